@@ -1,0 +1,100 @@
+#include "core/broadcast.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace lanewise {
+namespace {
+
+// The dimension of `operand` that lines up with `axis` of a result of rank `rank`.
+int64_t AlignedDim(const Shape& operand, size_t axis, size_t rank) {
+  const size_t missing = rank - operand.rank();
+  return axis < missing ? 1 : operand[axis - missing];
+}
+
+[[noreturn]] void RefuseShapes(std::span<const Shape* const> operands) {
+  std::vector<std::string> shapes;
+  for (const Shape* operand : operands) shapes.push_back(ToString(*operand));
+  FailArgument("the shapes ", JoinWords(shapes, " and "), " do not broadcast");
+}
+
+}  // namespace
+
+Shape BroadcastShapes(std::span<const Shape* const> operands) {
+  size_t rank = 0;
+  for (const Shape* operand : operands) rank = std::max(rank, operand->rank());
+  Shape result;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    int64_t common = 1;
+    for (const Shape* operand : operands) {
+      const int64_t dim = AlignedDim(*operand, axis, rank);
+      if (dim == 1) continue;
+      if (common != 1 && common != dim) RefuseShapes(operands);
+      common = dim;
+    }
+    result.push_back(common);
+  }
+  return result;
+}
+
+bool BroadcastsTo(const Shape& operand, const Shape& result) {
+  if (operand.rank() > result.rank()) return false;
+  for (size_t axis = 0; axis < result.rank(); ++axis) {
+    const int64_t dim = AlignedDim(operand, axis, result.rank());
+    if (dim != 1 && dim != result[axis]) return false;
+  }
+  return true;
+}
+
+AxisMask VaryingAxes(const Shape& operand, const Shape& result) {
+  AxisMask mask = 0;
+  for (size_t axis = 0; axis < result.rank(); ++axis) {
+    if (AlignedDim(operand, axis, result.rank()) != 1) mask |= AxisMask{1} << axis;
+  }
+  return mask;
+}
+
+Shape MergeAxes(const Shape& result, std::span<AxisMask> masks) {
+  Shape merged;
+  // The first original axis of each merged one.
+  std::array<size_t, kMaxRank> leaders{};
+  size_t rank = 0;
+  int64_t dim = 1;
+  for (size_t axis = 0; axis < result.rank(); ++axis) {
+    if (result[axis] == 1) continue;
+    const bool joins = rank > 0 && std::ranges::all_of(masks, [&](AxisMask mask) {
+                         return HasAxis(mask, axis) == HasAxis(mask, leaders[rank - 1]);
+                       });
+    if (!joins) {
+      if (rank > 0) merged.push_back(dim);
+      leaders[rank++] = axis;
+      dim = 1;
+    }
+    dim *= result[axis];
+  }
+  merged.push_back(dim);
+
+  for (AxisMask& mask : masks) {
+    // A lone element counts as varying, so that it is walked like any dense operand.
+    AxisMask rewritten = rank == 0 ? 1 : 0;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      if (HasAxis(mask, leaders[axis])) rewritten |= AxisMask{1} << axis;
+    }
+    mask = rewritten;
+  }
+  return merged;
+}
+
+Strides StridesOf(const Shape& result, AxisMask varying) {
+  Strides strides{};
+  int64_t stride = 1;
+  for (size_t axis = result.rank(); axis-- > 0;) {
+    if (!HasAxis(varying, axis)) continue;
+    strides[axis] = stride;
+    stride *= result[axis];
+  }
+  return strides;
+}
+
+}  // namespace lanewise

@@ -1,0 +1,176 @@
+#include "core/buffer_cache.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <new>
+#include <thread>
+
+#include "core/memory.h"
+#include "core/tensor_internals.h"
+
+namespace lanewise {
+namespace {
+
+// Capacities come in four steps for each power of two, from 256 bytes up.
+constexpr size_t kStepsPerDoubling = 4;
+constexpr size_t kSmallestCapacity = 256;
+
+constexpr size_t CapacityOf(size_t size_class) {
+  const size_t step = kSmallestCapacity / kStepsPerDoubling << (size_class / kStepsPerDoubling);
+  return step * (kStepsPerDoubling + size_class % kStepsPerDoubling);
+}
+
+constexpr size_t SizeClassOf(size_t bytes) {
+  if (bytes <= kSmallestCapacity) return 0;
+  const size_t doublings = std::bit_width((bytes - 1) / kSmallestCapacity) - 1;
+  const size_t steps = (bytes - 1) / (kSmallestCapacity / kStepsPerDoubling) >> doublings;
+  return doublings * kStepsPerDoubling + steps - kStepsPerDoubling + 1;
+}
+
+static_assert(CapacityOf(SizeClassOf(257)) == 320 && CapacityOf(SizeClassOf(512)) == 512);
+
+// A lock that gives up. Its holder is never more than a few instructions from releasing it, unless
+// it was descheduled or left behind by a fork; then the system's allocator serves instead.
+class BriefLock {
+ public:
+  explicit BriefLock(std::atomic_flag& flag) : flag_(flag) {
+    constexpr int kSpins = 64;
+    for (int attempt = 0; attempt < kSpins + 4 && !held_; ++attempt) {
+      if (attempt >= kSpins) std::this_thread::yield();
+      held_ = !flag_.test_and_set(std::memory_order_acquire);
+    }
+  }
+  BriefLock(const BriefLock&) = delete;
+  BriefLock& operator=(const BriefLock&) = delete;
+  ~BriefLock() {
+    if (held_) flag_.clear(std::memory_order_release);
+  }
+
+  bool held() const { return held_; }
+
+ private:
+  std::atomic_flag& flag_;
+  bool held_ = false;
+};
+
+}  // namespace
+
+// The idle buffers: one stack for each size class.
+class BufferCache::Shelves {
+ public:
+  // Precedes the elements, in the same allocation.
+  struct Block : detail::Storage {
+    std::shared_ptr<Shelves> home;
+    Block* next = nullptr;
+    size_t size_class = 0;
+    size_t last_run = 0;
+  };
+  static_assert(sizeof(Block) <= kAlignment);
+
+  explicit Shelves(size_t limit) : limit_(limit) {}
+
+  // A block of that class or up to twice the size, or null.
+  Block* Take(size_t size_class) {
+    const BriefLock lock(busy_);
+    if (!lock.held()) return nullptr;
+    for (size_t shelf = size_class; shelf <= size_class + kStepsPerDoubling; ++shelf) {
+      if (Block* block = tops_[shelf]) {
+        tops_[shelf] = block->next;
+        SetIdleBytes(idle_bytes() - CapacityOf(shelf));
+        block->references.store(1, std::memory_order_relaxed);
+        return block;
+      }
+    }
+    return nullptr;
+  }
+
+  static void Release(detail::Storage* storage) noexcept {
+    auto* block = static_cast<Block*>(storage);
+    if (!block->home->Keep(block)) Free(block);
+  }
+
+  void EndRun() {
+    // Concurrent runs may lose a count, which only delays the sweep.
+    const size_t runs = runs_.load(std::memory_order_relaxed) + 1;
+    runs_.store(runs, std::memory_order_relaxed);
+    if (runs % kIdleRuns == 0 && idle_bytes() != 0) FreeUnusedSince(runs - kIdleRuns);
+  }
+
+  void FreeUnusedSince(size_t run) {
+    Block* unused = nullptr;
+    if (const BriefLock lock(busy_); lock.held()) {
+      for (size_t shelf = 0; shelf < shelves_in_use_; ++shelf) {
+        Block** link = &tops_[shelf];
+        while (*link != nullptr && (*link)->last_run >= run) link = &(*link)->next;
+        while (Block* block = *link) {
+          *link = std::exchange(block->next, unused);
+          unused = block;
+          SetIdleBytes(idle_bytes() - CapacityOf(shelf));
+        }
+      }
+    }
+    while (unused != nullptr) Free(std::exchange(unused, unused->next));
+  }
+
+  // From now on, released blocks are freed.
+  void Close() { limit_.store(0); }
+
+  size_t idle_bytes() const { return idle_bytes_.load(std::memory_order_relaxed); }
+
+ private:
+  bool Keep(Block* block) {
+    const BriefLock lock(busy_);
+    const size_t total = idle_bytes() + CapacityOf(block->size_class);
+    if (!lock.held() || total > limit_.load()) return false;
+    SetIdleBytes(total);
+    block->last_run = runs_.load(std::memory_order_relaxed);
+    block->next = std::exchange(tops_[block->size_class], block);
+    shelves_in_use_ = std::max(shelves_in_use_, block->size_class + 1);
+    return true;
+  }
+
+  static void Free(Block* block) {
+    block->~Block();
+    std::free(block);
+  }
+
+  void SetIdleBytes(size_t bytes) { idle_bytes_.store(bytes, std::memory_order_relaxed); }
+
+  std::atomic_flag busy_;
+  std::atomic<size_t> limit_;
+  std::atomic<size_t> runs_{0};
+  std::atomic<size_t> idle_bytes_{0};
+  size_t shelves_in_use_ = 0;
+  std::array<Block*, SizeClassOf(2 * kMaxTensorBytes) + 1> tops_{};
+};
+
+BufferCache::BufferCache(size_t limit) : shelves_(std::make_shared<Shelves>(limit)) {}
+
+BufferCache::~BufferCache() {
+  shelves_->Close();
+  Trim();
+}
+
+void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape) {
+  const size_t size_class = SizeClassOf(ByteSize(type, shape));
+  Shelves::Block* block = shelves_->Take(size_class);
+  if (block == nullptr) {
+    block = new (AllocateAligned(kAlignment + CapacityOf(size_class))) Shelves::Block;
+    block->release = Shelves::Release;
+    block->home = shelves_;
+    block->size_class = size_class;
+  }
+  TensorInternals::Assign(tensor, type, shape, AddBytes(static_cast<void*>(block), kAlignment),
+                          detail::StorageRef(block));
+}
+
+void BufferCache::EndRun() { shelves_->EndRun(); }
+
+void BufferCache::Trim() { shelves_->FreeUnusedSince(SIZE_MAX); }
+
+size_t BufferCache::idle_bytes() const { return shelves_->idle_bytes(); }
+
+}  // namespace lanewise

@@ -1,0 +1,46 @@
+#ifndef LANEWISE_CORE_BUFFER_CACHE_H_
+#define LANEWISE_CORE_BUFFER_CACHE_H_
+
+#include <cstddef>
+#include <memory>
+
+#include "lanewise/tensor.h"
+
+namespace lanewise {
+
+// Recycles the memory of tensors, so that a repeated run pays for neither allocation nor page
+// faults. The buffer released last is reused first, while it is still in the CPU's caches.
+//
+// Thread-safe. Tensors may outlive the cache.
+class BufferCache {
+ public:
+  // A buffer that no run has used for between one and two times this many runs is freed.
+  static constexpr size_t kIdleRuns = 16;
+
+  // Keeps at most `limit` idle bytes.
+  explicit BufferCache(size_t limit);
+  BufferCache(const BufferCache&) = delete;
+  BufferCache& operator=(const BufferCache&) = delete;
+  ~BufferCache();
+
+  // Gives `tensor` uninitialised memory.
+  void Allocate(Tensor& tensor, ElementType type, const Shape& shape);
+  Tensor Allocate(ElementType type, const Shape& shape) {
+    Tensor tensor;
+    Allocate(tensor, type, shape);
+    return tensor;
+  }
+
+  // Counts a run, for kIdleRuns.
+  void EndRun();
+  void Trim();
+  size_t idle_bytes() const;
+
+ private:
+  class Shelves;
+  std::shared_ptr<Shelves> shelves_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_CORE_BUFFER_CACHE_H_

@@ -1,0 +1,70 @@
+// A model as its file has it, in plain types. Domains are normalised, and nothing is validated.
+#ifndef LANEWISE_CORE_GRAPH_H_
+#define LANEWISE_CORE_GRAPH_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "lanewise/attributes.h"
+#include "lanewise/proto_util.h"
+#include "lanewise/tensor.h"
+#include "lanewise/value_info.h"
+
+namespace lanewise {
+
+struct Node {
+  std::string name;
+  std::string domain;
+  std::string op_type;
+  FunctionImplId callee;
+  // "" stands for an omitted one.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+  // Inside a function: attributes that take the value of one of the function's own.
+  std::map<std::string, std::string> attribute_references;
+};
+
+// "node 'relu1' (Relu)", or for one without a name "node producing 'y' (Relu)".
+std::string DescribeNode(const Node& node);
+
+struct Initializer {
+  std::string name;
+  // Undefined if its type is one that lanewise lacks.
+  Tensor tensor;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<Initializer> initializers;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  std::vector<ValueInfo> intermediates;
+  // The values that are not tensors of a type that lanewise has, in words.
+  std::vector<std::string> unsupported_values;
+};
+
+// The version imported for each domain.
+using OpsetImports = std::map<std::string, int64_t, std::less<>>;
+
+struct Function {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes defaults;
+  std::vector<Node> nodes;
+  OpsetImports imports;
+};
+
+struct Model {
+  int64_t ir_version = 0;
+  OpsetImports imports;
+  Graph graph;
+  std::map<FunctionImplId, Function> functions;
+  std::map<std::string, std::string> metadata;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_CORE_GRAPH_H_

@@ -1,0 +1,69 @@
+// Aligned memory, and the arithmetic of sizes.
+#ifndef LANEWISE_CORE_MEMORY_H_
+#define LANEWISE_CORE_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "core/fail.h"
+#include "lanewise/element_type.h"
+#include "lanewise/shape.h"
+
+namespace lanewise {
+
+// A cache line, which is also the widest x86 vector.
+inline constexpr size_t kAlignment = 64;
+
+// Far beyond any machine, and low enough that padding a size cannot overflow.
+inline constexpr size_t kMaxTensorBytes = size_t{1} << 56;
+
+constexpr size_t DivideUp(size_t value, size_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr size_t RoundUp(size_t value, size_t unit) { return DivideUp(value, unit) * unit; }
+
+// Throws Error for a type that lanewise lacks and for a size above kMaxTensorBytes.
+inline size_t ByteSize(ElementType type, const Shape& shape) {
+  const size_t element_size = ElementSize(type);
+  if (element_size == 0) FailUnsupported("the element type ", type, " is not supported");
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(shape.element_count(), element_size, &bytes) ||
+      bytes > kMaxTensorBytes) {
+    FailArgument("a tensor of ", type, shape, " is too large");
+  }
+  return bytes;
+}
+
+// Aligned to kAlignment, and released with std::free. Throws Error when memory runs out.
+void* AllocateAligned(size_t bytes);
+
+// Pointer arithmetic in bytes, for code that is keyed by element size.
+template <typename Offset>
+const void* AddBytes(const void* pointer, Offset bytes) {
+  return static_cast<const std::byte*>(pointer) + bytes;
+}
+template <typename Offset>
+void* AddBytes(void* pointer, Offset bytes) {
+  return static_cast<std::byte*>(pointer) + bytes;
+}
+
+// Calls body(bytes), with a compile-time constant for the sizes of single elements, so that a
+// memcpy of that many becomes one move.
+template <class Body>
+void WithKnownSize(size_t bytes, const Body& body) {
+  switch (bytes) {
+    case 1:
+      return body(std::integral_constant<size_t, 1>());
+    case 2:
+      return body(std::integral_constant<size_t, 2>());
+    case 4:
+      return body(std::integral_constant<size_t, 4>());
+    case 8:
+      return body(std::integral_constant<size_t, 8>());
+    default:
+      return body(bytes);
+  }
+}
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_CORE_MEMORY_H_

@@ -1,0 +1,60 @@
+// What the library may do with a Tensor and its users may not.
+#ifndef LANEWISE_CORE_TENSOR_INTERNALS_H_
+#define LANEWISE_CORE_TENSOR_INTERNALS_H_
+
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "lanewise/tensor.h"
+
+namespace lanewise {
+
+// These work in place: a Tensor is large enough that temporaries show in the time of a small run.
+class TensorInternals {
+ public:
+  static void Assign(Tensor& tensor, ElementType type, const Shape& shape, void* data,
+                     detail::StorageRef storage) {
+    tensor.type_ = type;
+    tensor.writable_ = true;
+    tensor.data_ = data;
+    tensor.storage_ = std::move(storage);
+    tensor.shape_ = shape;
+  }
+
+  // Makes `tensor` refer to the memory of `source` without sharing in its ownership.
+  static void AssignView(Tensor& tensor, const Tensor& source) {
+    Assign(tensor, source.type_, source.shape_, source.data_, {});
+    tensor.writable_ = source.writable_;
+  }
+
+  static void MakeReadOnly(Tensor& tensor) { tensor.writable_ = false; }
+
+  static void Clear(Tensor& tensor) {
+    tensor.type_ = ElementType::kUndefined;
+    tensor.storage_ = {};
+  }
+
+  // Whether no other tensor, and no caller, can reach the memory.
+  static bool IsSoleOwner(const Tensor& tensor) {
+    return tensor.writable_ && tensor.storage_.unique();
+  }
+};
+
+inline bool Overlap(const Tensor& a, const Tensor& b) {
+  const auto a_start = reinterpret_cast<uintptr_t>(a.data());
+  const auto b_start = reinterpret_cast<uintptr_t>(b.data());
+  return a_start < b_start + b.byte_size() && b_start < a_start + a.byte_size();
+}
+
+// The tensors have the same size, and may overlap.
+inline void CopyElements(const Tensor& from, Tensor& to) {
+  if (from.size() != 0) std::memmove(to.mutable_data(), from.data(), from.byte_size());
+}
+
+// Kernels rely on a bool being 0 or 1, and a file may hold any byte.
+void NormalizeBools(Tensor& tensor);
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_CORE_TENSOR_INTERNALS_H_

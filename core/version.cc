@@ -1,0 +1,7 @@
+#include "lanewise/version.h"
+
+namespace lanewise {
+
+const char* Version() { return LANEWISE_VERSION; }
+
+}  // namespace lanewise

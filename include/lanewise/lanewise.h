@@ -1,0 +1,16 @@
+// The whole C++ interface.
+#ifndef LANEWISE_LANEWISE_H_
+#define LANEWISE_LANEWISE_H_
+
+// IWYU pragma: begin_exports
+#include "lanewise/elementwise_helpers.h"
+#include "lanewise/error.h"
+#include "lanewise/operator.h"
+#include "lanewise/opset.h"
+#include "lanewise/proto_util.h"
+#include "lanewise/session.h"
+#include "lanewise/tensor_file.h"
+#include "lanewise/type_solver.h"
+// IWYU pragma: end_exports
+
+#endif  // LANEWISE_LANEWISE_H_

@@ -1,0 +1,49 @@
+// How a Session or a Context computes.
+#ifndef LANEWISE_OPTIONS_H_
+#define LANEWISE_OPTIONS_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "lanewise/export.h"
+#include "lanewise/isa.h"
+
+namespace lanewise {
+
+// A host's own threads, used in place of lanewise's pool.
+class LANEWISE_API Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // How many tasks can run at once.
+  virtual size_t concurrency() const = 0;
+
+  // Calls task(0) to task(count - 1), on any threads and in any order, and returns when all have.
+  // Tasks neither throw nor wait for each other. Concurrent runs call this concurrently.
+  virtual void ParallelFor(size_t count, const std::function<void(size_t)>& task) = 0;
+};
+
+inline constexpr size_t kMaxThreads = 1024;
+
+struct Options {
+  // Absent for DefaultIsa(). One that the CPU lacks is an error.
+  std::optional<Isa> isa{};
+  // The most threads that one run uses, the caller included. 0 for DefaultThreadCount().
+  size_t threads = 0;
+  // If set, `threads` is ignored and lanewise starts none.
+  std::shared_ptr<Executor> executor{};
+  // Treats subnormal numbers as zero. That is faster on some CPUs, but results may then differ
+  // between architectures.
+  bool flush_to_zero = false;
+  // The most idle memory kept for later runs.
+  size_t cache_bytes = size_t{1} << 30;
+};
+
+// As many as the process's CPU affinity and cgroup quota allow.
+LANEWISE_API size_t DefaultThreadCount();
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_OPTIONS_H_
