@@ -1,0 +1,86 @@
+// Building blocks of the math functions. All of kernels/math takes float32 or float64 lanes, and
+// uses only operations that every target with FMA rounds alike.
+#if defined(LANEWISE_KERNELS_MATH_BASICS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LANEWISE_KERNELS_MATH_BASICS_INL_H_
+#undef LANEWISE_KERNELS_MATH_BASICS_INL_H_
+#else
+#define LANEWISE_KERNELS_MATH_BASICS_INL_H_
+#endif
+
+#include <utility>
+
+#include "kernels/math/coefficients.h"
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+template <class D>
+inline constexpr bool kIsFloat32 = std::is_same_v<TFromD<D>, float>;
+
+template <class D>
+inline constexpr int kMantissaBits = hwy::MantissaBits<TFromD<D>>();
+
+template <class D>
+inline constexpr int kExponentBias = kIsFloat32<D> ? 127 : 1023;
+
+// Adding this rounds a number to an integer, and leaves that integer in the sum's low bits.
+template <class D>
+inline constexpr double kRoundingShift = kIsFloat32<D> ? 0x1.8p23 : 0x1.8p52;
+
+// A constant that depends on the lane type.
+template <class D>
+HWY_INLINE Vec<D> Splat(D d, float float32, double float64) {
+  return Splat(d, kIsFloat32<D> ? float32 : float64);
+}
+
+template <class D, size_t kTerms, size_t... kStep>
+HWY_INLINE Vec<D> Horner(D d, Vec<D> x, const std::array<TFromD<D>, kTerms>& coefficients,
+                         std::index_sequence<kStep...>) {
+  Vec<D> sum = Set(d, coefficients[kTerms - 1]);
+  ((sum = MulAdd(sum, x, Set(d, coefficients[kTerms - 2 - kStep]))), ...);
+  return sum;
+}
+
+template <class D, size_t kFloat32Terms, size_t kFloat64Terms>
+HWY_INLINE Vec<D> Polynomial(D d, Vec<D> x, const Coefficients<kFloat32Terms, kFloat64Terms>& p) {
+  if constexpr (kIsFloat32<D>) {
+    return Horner(d, x, p.float32, std::make_index_sequence<kFloat32Terms - 1>());
+  } else {
+    return Horner(d, x, p.float64, std::make_index_sequence<kFloat64Terms - 1>());
+  }
+}
+
+// What rounding took from a * b to make `product`, exactly, barring overflow and underflow.
+template <class D, class V = Vec<D>>
+HWY_INLINE V ProductError([[maybe_unused]] D d, V a, V b, V product) {
+#if HWY_NATIVE_FMA
+  return MulSub(a, b, product);
+#else
+  // Dekker's method: halves of the operands multiply without rounding.
+  const V splitter = Splat(d, 0x1p12f + 1, 0x1p27 + 1);
+  const V a_high = Sub(Mul(a, splitter), MulSub(a, splitter, a));
+  const V b_high = Sub(Mul(b, splitter), MulSub(b, splitter, b));
+  const V a_low = Sub(a, a_high);
+  const V b_low = Sub(b, b_high);
+  const V partial = MulAdd(a_low, b_high, MulAdd(a_high, b_low, MulSub(a_high, b_high, product)));
+  return MulAdd(a_low, b_low, partial);
+#endif
+}
+
+// What rounding took from large + small to make `sum`, exactly, if |large| >= |small| or it is 0.
+template <class V>
+HWY_INLINE V SumError(V large, V small, V sum) {
+  return Sub(small, Sub(sum, large));
+}
+
+template <class D>
+HWY_INLINE bool AllPositiveAndNormal(D d, Vec<D> x) {
+  using Limits = std::numeric_limits<TFromD<D>>;
+  return AllTrue(d, And(Ge(x, Set(d, Limits::min())), Le(x, Set(d, Limits::max()))));
+}
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LANEWISE_KERNELS_MATH_BASICS_INL_H_

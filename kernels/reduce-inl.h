@@ -1,0 +1,226 @@
+// Reductions along rows and down columns, in an order that is the same at every vector width.
+//
+// A row is cut into blocks, whose results combine pairwise. Within a block, element i goes to
+// logical lane i % kGroup<T>, and the lanes then combine as a fixed tree. A narrow target makes
+// several passes over the block, which is in L1 by then.
+#if defined(LANEWISE_KERNELS_REDUCE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LANEWISE_KERNELS_REDUCE_INL_H_
+#undef LANEWISE_KERNELS_REDUCE_INL_H_
+#else
+#define LANEWISE_KERNELS_REDUCE_INL_H_
+#endif
+
+#include <bit>
+
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+template <typename T>
+inline constexpr size_t kLine = 64 / sizeof(T);
+
+// Four cache lines: enough independent sums to hide the latency of addition on AVX-512.
+template <typename T>
+inline constexpr size_t kGroup = 4 * kLine<T>;
+
+// The most terms that are added one after another.
+inline constexpr size_t kChain = 32;
+
+template <typename T>
+using LineTag = CappedTag<T, kLine<T>>;
+
+struct SumOf {
+  // -0 leaves every sum unchanged, where +0 would turn a sum of -0 positive.
+  template <typename T>
+  static constexpr T kIdentity = static_cast<T>(-0.0);
+  template <class V>
+  static HWY_INLINE V Combine(V a, V b) {
+    return Add(a, b);
+  }
+};
+
+struct MaxOf {
+  template <typename T>
+  static constexpr T kIdentity =
+      hwy::IsFloat<T>() ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::lowest();
+  template <class V>
+  static HWY_INLINE V Combine(V a, V b) {
+    return Maximum(a, b);
+  }
+};
+
+struct MinOf {
+  template <typename T>
+  static constexpr T kIdentity =
+      hwy::IsFloat<T>() ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
+  template <class V>
+  static HWY_INLINE V Combine(V a, V b) {
+    return Minimum(a, b);
+  }
+};
+
+// The terms of a reduction: here, the elements themselves.
+template <class Op, typename T>
+struct Elements {
+  const T* data;
+
+  template <class D>
+  HWY_INLINE Vec<D> Absorb(D d, Vec<D> total, size_t at) const {
+    return Op::Combine(total, LoadU(d, data + at));
+  }
+  template <class D>
+  HWY_INLINE Vec<D> AbsorbPart(D d, Vec<D> total, size_t at, size_t count) const {
+    return Op::Combine(total, LoadPartial(d, Set(d, Op::template kIdentity<T>), data + at, count));
+  }
+};
+
+// Combines lanes[i] with lanes[i + kHalf], and so on down to one.
+template <class Op, size_t kHalf, typename T>
+HWY_INLINE T CombineLanes(T* lanes) {
+  if constexpr (kHalf == 0) {
+    return lanes[0];
+  } else {
+    const CappedTag<T, kHalf> d;
+    for (size_t i = 0; i < kHalf; i += Lanes(d)) {
+      StoreU(Op::Combine(LoadU(d, lanes + i), LoadU(d, lanes + kHalf + i)), d, lanes + i);
+    }
+    return CombineLanes<Op, kHalf / 2>(lanes);
+  }
+}
+
+template <class D, class Terms>
+HWY_INLINE Vec<D> AbsorbUpTo(D d, const Terms& terms, Vec<D> total, size_t at, size_t end) {
+  if (at + Lanes(d) <= end) return terms.Absorb(d, total, at);
+  return at < end ? terms.AbsorbPart(d, total, at, end - at) : total;
+}
+
+template <class Op, typename T, class Terms>
+HWY_INLINE T ReduceBlock(const Terms& terms, size_t begin, size_t end) {
+  const LineTag<T> d;
+  constexpr size_t kStep = kLine<T>;
+  const size_t groups_end = end - (end - begin) % kGroup<T>;
+  alignas(64) T lanes[kStep];
+  for (size_t lane = 0; lane < kStep; lane += Lanes(d)) {
+    auto total0 = Set(d, Op::template kIdentity<T>);
+    auto total1 = total0;
+    auto total2 = total0;
+    auto total3 = total0;
+    size_t at = begin + lane;
+    for (; at < groups_end; at += kGroup<T>) {
+      total0 = terms.Absorb(d, total0, at);
+      total1 = terms.Absorb(d, total1, at + kStep);
+      total2 = terms.Absorb(d, total2, at + 2 * kStep);
+      total3 = terms.Absorb(d, total3, at + 3 * kStep);
+    }
+    // The last lines, which may be partial, go to one total so that their code exists once.
+    for (; at < end; at += kStep) total3 = AbsorbUpTo(d, terms, total3, at, end);
+    Store(Op::Combine(Op::Combine(total0, total1), Op::Combine(total2, total3)), d, lanes + lane);
+  }
+  return CombineLanes<Op, kStep / 2>(lanes);
+}
+
+// The largest `unit` times a power of two that is less than `count`.
+constexpr size_t FirstHalf(size_t count, size_t unit) {
+  return unit * std::bit_floor((count - 1) / unit);
+}
+
+template <class Op, typename T, class Terms>
+HWY_NOINLINE T ReduceRange(Terms terms, size_t begin, size_t end) {
+  constexpr size_t kBlock = kChain * kGroup<T>;
+  if (end - begin <= kBlock) return ReduceBlock<Op, T>(terms, begin, end);
+  const size_t middle = begin + FirstHalf(end - begin, kBlock);
+  T halves[2] = {ReduceRange<Op, T>(terms, begin, middle), ReduceRange<Op, T>(terms, middle, end)};
+  return CombineLanes<Op, 1>(halves);
+}
+
+// The sum of nothing is +0.
+template <class Op, typename T>
+inline constexpr T kEmptyResult = std::is_same_v<Op, SumOf> ? T{0} : Op::template kIdentity<T>;
+
+template <class Op, typename T>
+void ReduceEachRow(const MatrixView& matrix, void* results) {
+  const Elements<Op, T> terms{static_cast<const T*>(matrix.data)};
+  for (size_t row = 0; row < matrix.rows; ++row) {
+    const size_t begin = row * matrix.stride;
+    static_cast<T*>(results)[row] = matrix.columns == 0
+                                        ? kEmptyResult<Op, T>
+                                        : ReduceRange<Op, T>(terms, begin, begin + matrix.columns);
+  }
+}
+
+// How many columns are reduced together: long enough runs for the prefetcher, and little stack.
+template <typename T>
+inline constexpr size_t kStrip = 2048 / sizeof(T);
+
+// At most kChain rows, in order.
+template <class Op, typename T>
+HWY_INLINE void ReduceColumnBlock(const T* data, size_t rows, size_t columns, size_t stride,
+                                  T* results) {
+  const ScalableTag<T> d;
+  const size_t lanes = Lanes(d);
+  const Elements<Op, T> terms{data};
+  const auto identity = Set(d, Op::template kIdentity<T>);
+  const size_t end = rows * stride;
+  size_t column = 0;
+  for (; column + 4 * lanes <= columns; column += 4 * lanes) {
+    auto total0 = identity;
+    auto total1 = identity;
+    auto total2 = identity;
+    auto total3 = identity;
+    for (size_t at = column; at < end; at += stride) {
+      total0 = terms.Absorb(d, total0, at);
+      total1 = terms.Absorb(d, total1, at + lanes);
+      total2 = terms.Absorb(d, total2, at + 2 * lanes);
+      total3 = terms.Absorb(d, total3, at + 3 * lanes);
+    }
+    StoreU(total0, d, results + column);
+    StoreU(total1, d, results + column + lanes);
+    StoreU(total2, d, results + column + 2 * lanes);
+    StoreU(total3, d, results + column + 3 * lanes);
+  }
+  for (; column < columns; column += lanes) {
+    auto total = identity;
+    // Lanes past the last column read the next row, and are dropped. Only the end needs care.
+    const size_t readable = end - stride + columns;
+    for (size_t at = column; at < end; at += stride)
+      total = AbsorbUpTo(d, terms, total, at, readable);
+    StoreU(total, d, results + column);
+  }
+}
+
+// `results` has room for a whole number of vectors.
+template <class Op, typename T>
+HWY_NOINLINE void ReduceStrip(const T* data, size_t rows, size_t columns, size_t stride,
+                              T* results) {
+  if (rows <= kChain) return ReduceColumnBlock<Op>(data, rows, columns, stride, results);
+  const size_t first = FirstHalf(rows, kChain);
+  HWY_ALIGN T second[kStrip<T>];
+  ReduceStrip<Op>(data, first, columns, stride, results);
+  ReduceStrip<Op>(data + first * stride, rows - first, columns, stride, second);
+  const ScalableTag<T> d;
+  for (size_t i = 0; i < columns; i += Lanes(d)) {
+    Store(Op::Combine(Load(d, results + i), Load(d, second + i)), d, results + i);
+  }
+}
+
+template <class Op, typename T>
+void ReduceEachColumn(const MatrixView& matrix, void* results) {
+  auto* out = static_cast<T*>(results);
+  if (matrix.rows == 0) {
+    for (size_t i = 0; i < matrix.columns; ++i) out[i] = kEmptyResult<Op, T>;
+    return;
+  }
+  HWY_ALIGN T strip[kStrip<T>];
+  for (size_t first = 0; first < matrix.columns; first += kStrip<T>) {
+    const size_t width = HWY_MIN(kStrip<T>, matrix.columns - first);
+    ReduceStrip<Op>(static_cast<const T*>(matrix.data) + first, matrix.rows, width, matrix.stride,
+                    strip);
+    std::memcpy(out + first, strip, width * sizeof(T));
+  }
+}
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LANEWISE_KERNELS_REDUCE_INL_H_

@@ -1,0 +1,20 @@
+// Puts each target's table together. It is constant-initialised, so nothing runs at load.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/table.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/table_parts-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+constexpr const ElementwiseFamily* kFamilies[] = {
+    &kArithmeticFamily, &kActivationFamily,  &kComparisonFamily,
+    &kDivisionFamily,   &kExponentialFamily, &kPowerFamily,
+};
+
+constinit const KernelTable kTable = {kFamilies,      kCastKernels,    kMovementKernels,
+                                      kReduceKernels, kSoftmaxKernels, kMatMulKernels};
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

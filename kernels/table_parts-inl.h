@@ -1,0 +1,33 @@
+// The parts of one target's table. Each is defined by the source file of its name.
+#if defined(LANEWISE_KERNELS_TABLE_PARTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LANEWISE_KERNELS_TABLE_PARTS_INL_H_
+#undef LANEWISE_KERNELS_TABLE_PARTS_INL_H_
+#else
+#define LANEWISE_KERNELS_TABLE_PARTS_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "kernels/kernel_table.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+extern const ElementwiseFamily kActivationFamily;
+extern const ElementwiseFamily kArithmeticFamily;
+extern const ElementwiseFamily kComparisonFamily;
+extern const ElementwiseFamily kDivisionFamily;
+extern const ElementwiseFamily kExponentialFamily;
+extern const ElementwiseFamily kPowerFamily;
+extern const CastKernels kCastKernels;
+extern const MovementKernels kMovementKernels;
+extern const ReduceKernels kReduceKernels;
+extern const ByType<SoftmaxKernel> kSoftmaxKernels;
+extern const ByType<MatMulKernel> kMatMulKernels;
+
+extern const KernelTable kTable;
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LANEWISE_KERNELS_TABLE_PARTS_INL_H_
