@@ -1,0 +1,62 @@
+#ifndef LANEWISE_DISPATCH_DEVICE_H_
+#define LANEWISE_DISPATCH_DEVICE_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "core/buffer_cache.h"
+#include "dispatch/float_mode.h"
+#include "kernels/kernel_table.h"
+#include "lanewise/options.h"
+
+namespace lanewise {
+
+// What a Session or a Context computes with: one ISA's kernels, threads and cached memory.
+// Thread-safe.
+class Device {
+ public:
+  explicit Device(const Options& options);
+
+  Isa isa() const { return isa_; }
+  size_t threads() const { return threads_; }
+  const KernelTable& kernels() const { return kernels_; }
+  BufferCache& cache() { return cache_; }
+
+  // Hold one while kernels run on the calling thread.
+  ScopedFloatMode EnterFloatMode() const { return ScopedFloatMode(flush_to_zero_); }
+
+  // Work is counted in elements of a float32 Add in cache, at about 0.1 ns each. Less than this
+  // stays on the caller, since handing it over would cost more than it saves.
+  static constexpr size_t kLeastParallelWork = 300'000;
+
+  bool WorthThreads(size_t count, size_t work_each) const {
+    return threads_ > 1 && count > 1 &&
+           (work_each >= kLeastParallelWork || count * work_each >= kLeastParallelWork);
+  }
+
+  // Calls body(begin, end) on ranges that together cover 0 to `count`, and passes on an exception
+  // from any. Results must not depend on where the ranges are cut.
+  template <class Body>
+  void ParallelFor(size_t count, size_t work_each, const Body& body) {
+    if (WorthThreads(count, work_each)) {
+      Distribute(count, work_each, std::cref(body));
+    } else if (count != 0) {
+      body(size_t{0}, count);
+    }
+  }
+
+ private:
+  void Distribute(size_t count, size_t work_each, const std::function<void(size_t, size_t)>& body);
+
+  Isa isa_;
+  const KernelTable& kernels_;
+  size_t threads_;
+  std::shared_ptr<Executor> executor_;
+  bool flush_to_zero_;
+  BufferCache cache_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_DISPATCH_DEVICE_H_
