@@ -1,0 +1,80 @@
+// A node's kernel, ready to run, and what it is given on each run.
+#ifndef LANEWISE_OPSET_KERNEL_H_
+#define LANEWISE_OPSET_KERNEL_H_
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "dispatch/device.h"
+#include "dispatch/tile_program.h"
+#include "lanewise/tensor.h"
+
+namespace lanewise {
+
+// How an operator with a graph attribute reaches the runtime.
+class SubgraphRunner {
+ public:
+  // Runs the planned graph of that number. The outputs are overwritten, and may share memory with
+  // other values.
+  virtual void RunSubgraph(size_t graph, std::span<const Tensor* const> inputs,
+                           std::span<Tensor> outputs) = 0;
+
+ protected:
+  ~SubgraphRunner() = default;
+};
+
+class KernelCall {
+ public:
+  // An omitted input is null or undefined. An output that is defined already is the caller's
+  // memory.
+  KernelCall(Device& device, std::span<const Tensor* const> inputs,
+             std::span<Tensor* const> outputs, SubgraphRunner* subgraphs = nullptr)
+      : device_(device), inputs_(inputs), outputs_(outputs), subgraphs_(subgraphs) {}
+
+  Device& device() const { return device_; }
+  SubgraphRunner& subgraphs() const { return *subgraphs_; }
+
+  std::span<const Tensor* const> inputs() const { return inputs_; }
+  bool has_input(size_t i) const {
+    return i < inputs_.size() && inputs_[i] != nullptr && inputs_[i]->defined();
+  }
+  const Tensor& input(size_t i) const { return *inputs_[i]; }
+  size_t output_count() const { return outputs_.size(); }
+
+  // The memory for output i, uninitialised.
+  Tensor& Output(size_t i, ElementType type, const Shape& shape) const {
+    Tensor& output = *outputs_[i];
+    if (!output.defined()) {
+      device_.cache().Allocate(output, type, shape);
+    } else if (output.type() != type || output.shape() != shape) [[unlikely]] {
+      RefuseOutput(output, type, shape);
+    }
+    return output;
+  }
+
+  // Makes `value` output i, without a copy where it can.
+  void Forward(size_t i, Tensor value) const;
+
+ private:
+  [[noreturn]] static void RefuseOutput(const Tensor& output, ElementType type, const Shape& shape);
+
+  Device& device_;
+  std::span<const Tensor* const> inputs_;
+  std::span<Tensor* const> outputs_;
+  SubgraphRunner* subgraphs_;
+};
+
+struct Kernel {
+  // Checks the shapes, and throws Error without naming the node. Called concurrently.
+  std::function<void(const KernelCall&)> run;
+  // Set if `run` does no more than apply this to its inputs. Such a kernel can work in place.
+  std::shared_ptr<const TileProgram> program{};
+};
+
+// The kernel that broadcasts its inputs and applies `program`.
+Kernel ElementwiseKernel(TileProgram program);
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_OPSET_KERNEL_H_

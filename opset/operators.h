@@ -1,0 +1,35 @@
+// The functions that prepare each operator's kernel, by the file that defines them.
+#ifndef LANEWISE_OPSET_OPERATORS_H_
+#define LANEWISE_OPSET_OPERATORS_H_
+
+#include "kernels/elementwise_rows.h"
+#include "opset/kernel.h"
+#include "opset/node_setup.h"
+
+namespace lanewise {
+
+using Prepare = Kernel(NodeSetup& node);
+
+// elementwise_ops.cc
+Kernel PrepareFromRow(NodeSetup& node, const ElementwiseRow& row);
+Prepare PrepareCast, PrepareGelu, PreparePow;
+
+// creation_ops.cc
+Prepare PrepareConstant, PrepareOnes, PrepareZeros;
+
+// view_ops.cc
+Prepare PrepareIdentity, PrepareReshape, PrepareSqueeze, PrepareUnsqueeze;
+
+// copy_ops.cc
+Prepare PrepareConcat, PrepareGather, PrepareSlice, PrepareSplit, PrepareTranspose;
+
+// reduce_ops.cc
+Prepare PrepareGlobalAveragePool, PrepareReduceMax, PrepareReduceMean, PrepareReduceMin,
+    PrepareReduceSum, PrepareSoftmax;
+
+// product_ops.cc
+Prepare PrepareDot, PrepareGemm, PrepareMatMul;
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_OPSET_OPERATORS_H_

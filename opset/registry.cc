@@ -1,0 +1,170 @@
+// The opsets. Each operator is listed once, and the public declarations are derived from the lists.
+#include "opset/registry.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "lanewise/opset.h"
+#include "lanewise/proto_util.h"
+#include "lanewise/version.h"
+#include "opset/special_relations.h"
+
+namespace lanewise {
+namespace {
+
+using namespace relations;  // NOLINT(google-build-using-namespace)
+
+constexpr std::span<const TypeRelation> RelationsOf(Form form) {
+  if (form == Form::kUnary) return kElementwise;
+  if (form == Form::kComparison) return kComparison;
+  if (form == Form::kSelect) return kSelect;
+  return kBroadcastBinary;
+}
+
+constexpr OperatorDefinition FromRow(std::string_view name, Prepare* prepare = nullptr,
+                                     std::span<const TypeRelation> relations = {}) {
+  const ElementwiseRow& row = *FindRow(name);
+  return {{row.name,
+           row.types,
+           relations.empty() ? RelationsOf(row.form) : relations,
+           {InputCount(row.form)}},
+          prepare};
+}
+
+constexpr TypeHistory AnyType(int64_t since) { return BFloat16From(13, since, kAllTypes); }
+
+constexpr TypeSet kWideBefore13 = kWideTypes - kBFloat16Type;
+constexpr TypeHistory kSummable = BFloat16From(13, 1, kWideTypes);
+constexpr TypeHistory kExtremes{{1, kWideBefore13},
+                                {12, kWideBefore13 | kByteTypes},
+                                {13, kWideTypes | kByteTypes},
+                                {20, kWideTypes | kByteTypes | kBoolType}};
+constexpr TypeHistory Products(int64_t since) {
+  return {{since, kIeeeTypes}, {9, kWideBefore13}, {13, kWideTypes}};
+}
+constexpr Arity kNone{0};
+constexpr Arity kOneOrTwo{1, 2};
+constexpr Arity kOneOrMore{1, Arity::kVariadic};
+
+constexpr std::array kPrimitive = std::to_array<OperatorDefinition>({
+    FromRow("Add"),
+    FromRow("Sub"),
+    FromRow("Mul"),
+    FromRow("Div"),
+    FromRow("Neg"),
+    FromRow("Abs"),
+    FromRow("Sqrt"),
+    FromRow("Pow", PreparePow, kPower),
+    FromRow("Exp"),
+    FromRow("Log"),
+    {{"MatMul", Products(1), kMatMulBinary, {2}}, PrepareMatMul},
+    {{"ReduceSum", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceSum},
+    {{"ReduceMean", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceMean},
+    {{"ReduceMax", kExtremes, kReduceAxis, kOneOrTwo}, PrepareReduceMax},
+    {{"ReduceMin", kExtremes, kReduceAxis, kOneOrTwo}, PrepareReduceMin},
+    {{"Reshape", AnyType(5), kUnarySameElement, {2}}, PrepareReshape},
+    {{"Transpose", AnyType(1), kUnarySameElement}, PrepareTranspose},
+    {{"Concat", AnyType(4), kOneElementType, kOneOrMore}, PrepareConcat},
+    {{"Slice", AnyType(1), kIndexed, {1, 5}}, PrepareSlice},
+    {{"Split", AnyType(2), kUnarySameElement, kOneOrTwo, kOneOrMore}, PrepareSplit},
+    {{"Squeeze", AnyType(1), kUnarySameElement, kOneOrTwo}, PrepareSqueeze},
+    {{"Unsqueeze", AnyType(1), kUnarySameElement, kOneOrTwo}, PrepareUnsqueeze},
+    {{"Identity", AnyType(1), kElementwise}, PrepareIdentity},
+    {{"Cast", AnyType(6), kConvert}, PrepareCast},
+    FromRow("Equal"),
+    FromRow("Greater"),
+    FromRow("Less"),
+    FromRow("Where"),
+    // The schema allows only floats before opset 9, but exporters wrote integers all the same.
+    {{"Constant", AnyType(1), kConstantValue, kNone}, PrepareConstant},
+    {{"Gather", AnyType(1), kIndexed, {2}}, PrepareGather},
+});
+
+constexpr std::array kExtension = std::to_array<OperatorDefinition>({
+    FromRow("Relu"),
+    FromRow("Sigmoid"),
+    FromRow("Tanh"),
+    {{"Softmax", BFloat16From(13, 1, kFloatTypes), kElementwise}, PrepareSoftmax},
+    FromRow("LeakyRelu"),
+    FromRow("Gelu", PrepareGelu),
+    {{"Dot", kWideTypes, kDotProduct, {2}}, PrepareDot},
+    {{"Gemm", Products(7), kOneElementType, {2, 3}}, PrepareGemm},
+    {{"Zeros", kAllTypes, kFilled, kNone}, PrepareZeros},
+    {{"Ones", kAllTypes, kFilled, kNone}, PrepareOnes},
+    {{"GlobalAveragePool", BFloat16From(22, 1, kFloatTypes), kOneElementType},
+     PrepareGlobalAveragePool},
+});
+
+// An elementwise row that no list above names joins `standard` by itself.
+constexpr bool IsUnlisted(const ElementwiseRow& row) {
+  const auto names_row = [&](const OperatorDefinition& op) {
+    return op.declaration.name == row.name;
+  };
+  return !row.internal && std::ranges::none_of(kPrimitive, names_row) &&
+         std::ranges::none_of(kExtension, names_row);
+}
+
+constexpr size_t kFirstStandard = kPrimitive.size() + kExtension.size();
+constexpr size_t kOperatorCount = kFirstStandard + std::ranges::count_if(rows::kAll, IsUnlisted);
+
+constexpr auto kDefinitions = [] {
+  std::array<OperatorDefinition, kOperatorCount> all{};
+  auto* next = std::ranges::copy(kExtension, std::ranges::copy(kPrimitive, all.data()).out).out;
+  for (const ElementwiseRow& row : rows::kAll) {
+    if (IsUnlisted(row)) *next++ = FromRow(row.name);
+  }
+  std::sort(all.begin() + kFirstStandard, all.end(),
+            [](const auto& a, const auto& b) { return a.declaration.name < b.declaration.name; });
+  return all;
+}();
+
+constexpr auto kDeclarations = [] {
+  std::array<OperatorDeclaration, kOperatorCount> all{};
+  std::ranges::transform(kDefinitions, all.begin(), &OperatorDefinition::declaration);
+  return all;
+}();
+
+}  // namespace
+
+constexpr std::span<const OperatorDeclaration> kPrimitiveOps =
+    std::span(kDeclarations).first(kPrimitive.size());
+constexpr std::span<const OperatorDeclaration> kExtensionOps =
+    std::span(kDeclarations).subspan(kPrimitive.size(), kExtension.size());
+constexpr std::span<const OperatorDeclaration> kStandardOps =
+    std::span(kDeclarations).subspan(kFirstStandard);
+
+constexpr OpsetDeclaration kOnnxV1Opset = {"primitive", kOnnxDomain, kOnnxVersion, kPrimitiveOps};
+constexpr OpsetDeclaration kExtensionOpset = {"extension", kExtensionDomain, kExtensionVersion,
+                                              kExtensionOps};
+constexpr OpsetDeclaration kStandardOpset = {"standard", kStandardDomain, kStandardVersion,
+                                             kStandardOps};
+
+Kernel OperatorDefinition::PrepareKernel(NodeSetup& node) const {
+  Kernel kernel =
+      prepare != nullptr ? prepare(node) : PrepareFromRow(node, *FindRow(declaration.name));
+  node.RefuseUnreadAttributes();
+  return kernel;
+}
+
+std::span<const OperatorDefinition> AllOperators() { return kDefinitions; }
+
+const OperatorDefinition* FindOperator(std::string_view domain, std::string_view name) {
+  if (!NormalizeDomain(domain).empty()) return nullptr;
+  for (const OperatorDefinition& definition : kDefinitions) {
+    if (definition.declaration.name == name) return &definition;
+  }
+  return nullptr;
+}
+
+std::string VersionProblem(const OperatorDeclaration& declaration, int64_t opset) {
+  if (opset > kNewestOnnxOpset) {
+    return Text("unsupported opset ", opset, ": the newest that lanewise knows is ",
+                kNewestOnnxOpset);
+  }
+  if (opset >= declaration.since()) return "";
+  return Text("unsupported opset ", opset, " for ", declaration.name, ", which needs ",
+              declaration.since(), " or later");
+}
+
+}  // namespace lanewise

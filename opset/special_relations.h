@@ -1,0 +1,37 @@
+// The relations of operators that the public sets do not describe.
+#ifndef LANEWISE_OPSET_SPECIAL_RELATIONS_H_
+#define LANEWISE_OPSET_SPECIAL_RELATIONS_H_
+
+#include "core/type_sets.h"
+#include "lanewise/declaration.h"
+
+namespace lanewise::relations {
+
+inline constexpr TypeRelation kOneElementType[] = {
+    {kSameElementType, kAllInputs | kAllOutputs},
+};
+inline constexpr TypeRelation kPower[] = {
+    {kSameElementType, Input(0) | Output(0)},
+    {kSameElementType, Input(1), kNumericTypes},
+    {kBroadcastShape, kAllInputs | kAllOutputs},
+};
+inline constexpr TypeRelation kIndexed[] = {
+    {kSameElementType, Input(0) | Output(0)},
+    {kSameElementType, InputsFrom(1), kIndexTypes},
+};
+inline constexpr TypeRelation kDotProduct[] = {
+    {kSameElementType, kAllInputs | kAllOutputs},
+    {kSameShape, kAllInputs},
+};
+inline constexpr TypeRelation kFilled[] = {
+    {kSameElementType, Output(0)},
+    {kTypeFromAttribute, Output(0), {ElementType::kFloat32}, "dtype"},
+};
+inline constexpr TypeRelation kConstantValue[] = {
+    {kSameElementType, Output(0)},
+    {kTypeFromAttribute, Output(0), {}, "value"},
+};
+
+}  // namespace lanewise::relations
+
+#endif  // LANEWISE_OPSET_SPECIAL_RELATIONS_H_

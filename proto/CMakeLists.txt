@@ -1,0 +1,22 @@
+# ONNX's messages go in a package of our own, so that they cannot clash with a host's.
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(READ "${LANEWISE_ONNX_DIR}/onnx-ml.proto" schema)
+string(REPLACE "\npackage onnx;" "\npackage lanewise.schema;" schema "${schema}")
+if(NOT schema MATCHES "optimize_for = LITE_RUNTIME")
+  string(APPEND schema "\noption optimize_for = LITE_RUNTIME;\n")
+endif()
+file(WRITE "${generated}/draft.proto" "${schema}")
+file(COPY_FILE "${generated}/draft.proto" "${generated}/lanewise_onnx.proto" ONLY_IF_DIFFERENT)
+add_custom_command(
+  OUTPUT "${generated}/lanewise_onnx.pb.cc" "${generated}/lanewise_onnx.pb.h"
+  COMMAND protobuf::protoc --cpp_out=. lanewise_onnx.proto
+  DEPENDS "${generated}/lanewise_onnx.proto"
+  WORKING_DIRECTORY "${generated}")
+set_source_files_properties("${generated}/lanewise_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
+
+add_library(lanewise_schema INTERFACE)
+target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")
+target_link_libraries(lanewise_schema INTERFACE protobuf::libprotobuf-lite)
+
+lanewise_layer(proto USES lanewise_schema SOURCES
+  parse.cc reader.cc tensors.cc "${generated}/lanewise_onnx.pb.cc")

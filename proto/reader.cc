@@ -1,0 +1,226 @@
+#include "proto/reader.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "proto/parse.h"
+#include "proto/tensors.h"
+
+namespace lanewise {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kModelInWords = "an ONNX model";
+
+template <class Repeated>
+auto ToVector(const Repeated& field) {
+  return std::vector<typename Repeated::value_type>(field.begin(), field.end());
+}
+
+bool IsLacking(int32_t type_code) {
+  return type_code != 0 && ElementSize(static_cast<ElementType>(type_code)) == 0;
+}
+
+// What the value is, if that is something that lanewise lacks; else "".
+std::string UnsupportedKind(const schema::TypeProto& type) {
+  if (type.has_sequence_type()) return "sequence";
+  if (type.has_optional_type()) return "optional";
+  if (type.has_map_type()) return "map";
+  if (type.has_sparse_tensor_type()) return "sparse tensor";
+  if (type.has_opaque_type()) return "opaque";
+  const int32_t code = type.tensor_type().elem_type();
+  return IsLacking(code) ? ToString(static_cast<ElementType>(code)) : "";
+}
+
+std::string UnsupportedValue(std::string_view role, std::string_view name, std::string_view kind) {
+  return Text("unsupported type ", kind, " of ", role, " ", Quoted(name));
+}
+
+template <class Repeated>
+std::vector<ValueInfo> ReadValueInfos(const Repeated& protos, std::string_view role, Graph& graph) {
+  std::vector<ValueInfo> infos;
+  for (const schema::ValueInfoProto& proto : protos) {
+    ValueInfo& info = infos.emplace_back();
+    info.name = proto.name();
+    if (const std::string kind = UnsupportedKind(proto.type()); !kind.empty()) {
+      graph.unsupported_values.push_back(UnsupportedValue(role, info.name, kind));
+      continue;
+    }
+    const auto& tensor_type = proto.type().tensor_type();
+    info.type = static_cast<ElementType>(tensor_type.elem_type());
+    if (!tensor_type.has_shape()) continue;
+    std::vector<int64_t>& dims = info.dims.emplace();
+    for (const auto& dim : tensor_type.shape().dim()) {
+      // Some exporters write -1 for a dynamic dimension.
+      dims.push_back(dim.has_dim_value() ? std::max(dim.dim_value(), kUnknownDim) : kUnknownDim);
+      info.dim_names.push_back(dim.dim_param());
+    }
+  }
+  return infos;
+}
+
+template <class Repeated>
+OpsetImports ReadImports(const Repeated& protos) {
+  OpsetImports imports;
+  for (const schema::OperatorSetIdProto& proto : protos) {
+    // Of several imports of one domain, ONNX has the highest count.
+    int64_t& version = imports[std::string(NormalizeDomain(proto.domain()))];
+    version = std::max(version, proto.version());
+  }
+  return imports;
+}
+
+class Reader {
+ public:
+  explicit Reader(fs::path folder) : folder_(std::move(folder)) {}
+
+  Model ReadModel(schema::ModelProto& proto) const {
+    if (!proto.has_graph())
+      FailModel("it has no graph: it is truncated (cut short), or not ", kModelInWords);
+    if (proto.opset_import().empty()) {
+      FailModel("it imports no opset: it is truncated (cut short), or older than opset 7");
+    }
+    Model model;
+    model.ir_version = proto.ir_version();
+    model.imports = ReadImports(proto.opset_import());
+    model.graph = ReadGraph(*proto.mutable_graph());
+    for (schema::FunctionProto& function : *proto.mutable_functions()) {
+      const FunctionImplId id = GetFunctionImplId(function);
+      if (!model.functions.emplace(id, ReadFunction(function)).second) {
+        FailModel("duplicate function identifier ", Quoted(id));
+      }
+    }
+    for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
+    return model;
+  }
+
+  Graph ReadGraph(schema::GraphProto& proto) const {
+    Graph graph;
+    graph.inputs = ReadValueInfos(proto.input(), "input", graph);
+    graph.outputs = ReadValueInfos(proto.output(), "output", graph);
+    graph.intermediates = ReadValueInfos(proto.value_info(), "value", graph);
+    graph.nodes = ReadNodes(*proto.mutable_node());
+    for (schema::TensorProto& tensor : *proto.mutable_initializer()) {
+      AddInitializer(tensor, graph, [&] { return ReadTensor(tensor, folder_); });
+    }
+    for (schema::SparseTensorProto& sparse : *proto.mutable_sparse_initializer()) {
+      AddInitializer(sparse.values(), graph, [&] { return ReadSparseTensor(sparse, folder_); });
+    }
+    return graph;
+  }
+
+ private:
+  template <class Read>
+  static void AddInitializer(const schema::TensorProto& header, Graph& graph, const Read& read) {
+    Initializer& initializer = graph.initializers.emplace_back();
+    initializer.name = header.name();
+    if (IsLacking(header.data_type())) {
+      const std::string kind = ToString(static_cast<ElementType>(header.data_type()));
+      graph.unsupported_values.push_back(UnsupportedValue("initializer", header.name(), kind));
+      return;
+    }
+    try {
+      initializer.tensor = read();
+    } catch (...) {
+      RethrowAt(Text("initializer ", Quoted(initializer.name)));
+    }
+  }
+
+  Function ReadFunction(schema::FunctionProto& proto) const {
+    Function function{ToVector(proto.input()),
+                      ToVector(proto.output()),
+                      {},
+                      ReadNodes(*proto.mutable_node()),
+                      ReadImports(proto.opset_import())};
+    for (schema::AttributeProto& attribute : *proto.mutable_attribute_proto()) {
+      function.defaults.emplace(attribute.name(), ReadAttribute(attribute));
+    }
+    return function;
+  }
+
+  std::vector<Node> ReadNodes(google::protobuf::RepeatedPtrField<schema::NodeProto>& protos) const {
+    std::vector<Node> nodes;
+    nodes.reserve(static_cast<size_t>(protos.size()));
+    for (schema::NodeProto& proto : protos) {
+      Node& node = nodes.emplace_back(Node{proto.name(),
+                                           std::string(NormalizeDomain(proto.domain())),
+                                           proto.op_type(),
+                                           GetCalleeId(proto),
+                                           ToVector(proto.input()),
+                                           ToVector(proto.output()),
+                                           {},
+                                           {}});
+      for (schema::AttributeProto& attribute : *proto.mutable_attribute()) {
+        try {
+          const bool added =
+              attribute.ref_attr_name().empty()
+                  ? node.attributes.emplace(attribute.name(), ReadAttribute(attribute)).second
+                  : node.attribute_references.emplace(attribute.name(), attribute.ref_attr_name())
+                        .second;
+          if (!added) FailModel("it is given twice");
+        } catch (...) {
+          RethrowAt(Text(DescribeNode(node), ": attribute ", Quoted(attribute.name())));
+        }
+      }
+    }
+    return nodes;
+  }
+
+  Attribute ReadAttribute(schema::AttributeProto& proto) const {
+    using Proto = schema::AttributeProto;
+    const int32_t element_type =
+        proto.has_t() ? proto.t().data_type() : proto.sparse_tensor().values().data_type();
+    if (IsLacking(element_type)) {
+      return UnsupportedAttribute{Text("a tensor of ", static_cast<ElementType>(element_type))};
+    }
+    switch (proto.type()) {
+      case Proto::INT:
+        return proto.i();
+      case Proto::FLOAT:
+        return proto.f();
+      case Proto::STRING:
+        return proto.s();
+      case Proto::INTS:
+        return ToVector(proto.ints());
+      case Proto::FLOATS:
+        return ToVector(proto.floats());
+      case Proto::STRINGS:
+        return ToVector(proto.strings());
+      case Proto::TENSOR:
+        return ReadTensor(*proto.mutable_t(), folder_);
+      case Proto::SPARSE_TENSOR:
+        return ReadSparseTensor(*proto.mutable_sparse_tensor(), folder_);
+      case Proto::GRAPH:
+        return std::make_shared<const Graph>(ReadGraph(*proto.mutable_g()));
+      case Proto::UNDEFINED:
+        FailModel("it has no type");
+      default:
+        return UnsupportedAttribute{Text("of the type ", Proto::AttributeType_Name(proto.type()))};
+    }
+  }
+
+  fs::path folder_;
+};
+
+}  // namespace
+
+Model ReadModelFile(const fs::path& path) {
+  schema::ModelProto proto;
+  ParseMessageFile(path, kModelInWords, proto);
+  return Reader(path.has_parent_path() ? path.parent_path() : ".").ReadModel(proto);
+}
+
+Model ReadModel(std::string_view bytes, const fs::path& folder) {
+  schema::ModelProto proto;
+  ParseMessage(bytes, kModelInWords, proto);
+  return Reader(folder).ReadModel(proto);
+}
+
+Graph ReadGraph(std::string_view bytes) {
+  schema::GraphProto proto;
+  ParseMessage(bytes, "an ONNX graph", proto);
+  return Reader({}).ReadGraph(proto);
+}
+
+}  // namespace lanewise

@@ -1,0 +1,22 @@
+// ONNX's protobuf messages, read into the plain types of core/graph.h.
+#ifndef LANEWISE_PROTO_READER_H_
+#define LANEWISE_PROTO_READER_H_
+
+#include <filesystem>
+#include <string_view>
+
+#include "core/graph.h"
+
+namespace lanewise {
+
+// Errors leave the path of the model for the caller to add.
+Model ReadModelFile(const std::filesystem::path& path);
+
+// External data is looked for in `folder`, and is an error if that is empty.
+Model ReadModel(std::string_view bytes, const std::filesystem::path& folder);
+
+Graph ReadGraph(std::string_view bytes);
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_PROTO_READER_H_

@@ -1,0 +1,171 @@
+#include "proto/tensors.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <memory>
+
+#include "core/fail.h"
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/tensor_internals.h"
+#include "lanewise/tensor_file.h"
+#include "proto/parse.h"
+
+namespace lanewise {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class Dims>
+Shape ReadShape(const Dims& dims) {
+  Shape shape;
+  for (const int64_t dim : dims) shape.push_back(dim);
+  return shape;
+}
+
+uint64_t ParseCount(const std::string& key, const std::string& text) {
+  uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    FailModel("its external data has the bad ", key, " ", Quoted(text));
+  }
+  return count;
+}
+
+// Symbolic links are followed, since model caches are made of them.
+void CheckLocation(const std::string& location) {
+  const fs::path path(location);
+  if (location.empty()) FailModel("its external data has no location");
+  if (path.has_root_path() || std::ranges::find(path, fs::path("..")) != path.end() ||
+      location.find('\0') != std::string::npos) {
+    FailModel("its external data ", Quoted(location), " lies outside the model's folder");
+  }
+}
+
+Tensor ReadExternal(const schema::TensorProto& proto, ElementType type, const Shape& shape,
+                    const fs::path& folder) {
+  const size_t bytes = ByteSize(type, shape);
+  std::string location;
+  uint64_t offset = 0;
+  for (const auto& entry : proto.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() == "offset") offset = ParseCount(entry.key(), entry.value());
+    if (entry.key() == "length" && ParseCount(entry.key(), entry.value()) != bytes) {
+      FailModel("its external data has the length ", entry.value(), ", but ", type, shape,
+                " takes ", bytes, " bytes");
+    }
+  }
+  CheckLocation(location);
+  if (folder.empty()) {
+    FailArgument("its weights are in the external data file ", Quoted(location),
+                 ", so the model must be loaded by its path or given a folder");
+  }
+  const fs::path path = folder / location;
+  if (std::error_code error; !fs::exists(path, error) && !error) {
+    Fail(ErrorCode::kFile, "missing weights file: the external data ", Quoted(path.string()),
+         " was not found");
+  }
+  try {
+    const InputFile file(path);
+    file.RequireRange(offset, bytes);
+    Tensor tensor(type, shape);
+    file.Read(offset, bytes, tensor.mutable_data());
+    return tensor;
+  } catch (...) {
+    RethrowAt(Text("external data ", Quoted(path.string())));
+  }
+}
+
+Tensor ReadRaw(schema::TensorProto& proto, ElementType type, const Shape& shape) {
+  const size_t bytes = ByteSize(type, shape);
+  if (proto.raw_data().size() != bytes) {
+    FailModel(type, shape, " takes ", bytes, " bytes, but its data has ", proto.raw_data().size());
+  }
+  Tensor tensor(type, shape);
+  std::memcpy(tensor.mutable_data(), proto.raw_data().data(), bytes);
+  // Freed now, so that a model is never in memory twice.
+  std::string().swap(*proto.mutable_raw_data());
+  return tensor;
+}
+
+// Narrow types, and the bits of 16-bit floats, come in the low bytes of a wider field.
+template <class Field>
+Tensor ReadField(const Field& field, ElementType type, const Shape& shape) {
+  if (field.size() != shape.element_count()) {
+    FailModel(type, shape, " has ", shape.element_count(), " elements, but its data has ",
+              field.size());
+  }
+  Tensor tensor(type, shape);
+  void* out = tensor.mutable_data();
+  const size_t size = std::min(ElementSize(type), sizeof(field[0]));
+  for (const auto& value : field) {
+    std::memcpy(out, &value, size);
+    out = AddBytes(out, size);
+  }
+  return tensor;
+}
+
+Tensor ReadElements(schema::TensorProto& proto, const fs::path& folder) {
+  using enum ElementType;
+  const auto type = static_cast<ElementType>(proto.data_type());
+  if (type == kUndefined) FailModel("it has no element type");
+  if (ElementSize(type) == 0) FailUnsupported("the element type ", type, " is not supported");
+  if (proto.has_segment()) FailUnsupported("tensors in segments are not supported");
+  const Shape shape = ReadShape(proto.dims());
+  if (proto.data_location() == schema::TensorProto::EXTERNAL)
+    return ReadExternal(proto, type, shape, folder);
+  if (!proto.raw_data().empty()) return ReadRaw(proto, type, shape);
+  if (type == kFloat32) return ReadField(proto.float_data(), type, shape);
+  if (type == kFloat64) return ReadField(proto.double_data(), type, shape);
+  if (type == kInt64) return ReadField(proto.int64_data(), type, shape);
+  if (type == kUint32 || type == kUint64) return ReadField(proto.uint64_data(), type, shape);
+  return ReadField(proto.int32_data(), type, shape);
+}
+
+}  // namespace
+
+Tensor ReadTensor(schema::TensorProto& proto, const fs::path& folder) {
+  Tensor tensor = ReadElements(proto, folder);
+  NormalizeBools(tensor);
+  return tensor;
+}
+
+Tensor ReadSparseTensor(schema::SparseTensorProto& proto, const fs::path& folder) {
+  const Tensor values = ReadTensor(*proto.mutable_values(), folder);
+  const Tensor indices = ReadTensor(*proto.mutable_indices(), folder);
+  const Shape shape = ReadShape(proto.dims());
+  // Each value has either one index into the flattened tensor, or one for each axis.
+  const Shape indexed = indices.rank() == 2 ? shape : Shape{shape.element_count()};
+  if (indices.size() != values.size() * indexed.rank()) {
+    FailModel("its sparse indices ", indices, " do not match its values ", values);
+  }
+  Tensor dense(values.type(), shape);
+  std::memset(dense.mutable_data(), 0, dense.byte_size());
+  const size_t size = ElementSize(values.type());
+  auto index = indices.values<int64_t>().begin();
+  for (size_t i = 0; i < values.size(); ++i) {
+    int64_t offset = 0;
+    for (const int64_t dim : indexed) {
+      if (*index < 0 || *index >= dim)
+        FailModel("the sparse index ", *index, " is out of range for ", shape);
+      offset = offset * dim + *index++;
+    }
+    std::memcpy(AddBytes(dense.mutable_data(), static_cast<size_t>(offset) * size),
+                AddBytes(values.data(), i * size), size);
+  }
+  return dense;
+}
+
+Tensor LoadTensorProto(const fs::path& path, std::string* name) {
+  try {
+    schema::TensorProto proto;
+    ParseMessageFile(path, "an ONNX tensor", proto);
+    if (name != nullptr) *name = proto.name();
+    return ReadTensor(proto, fs::path(".") / path.parent_path());
+  } catch (...) {
+    RethrowAt(Printable(path.string()));
+  }
+}
+
+}  // namespace lanewise

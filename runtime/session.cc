@@ -1,0 +1,64 @@
+#include "lanewise/session.h"
+
+#include "runtime/executable.h"
+#include "runtime/model_source.h"
+
+namespace lanewise {
+
+class Session::Impl {
+ public:
+  Impl(Model model, std::shared_ptr<Device> device,
+       std::span<const CustomOperator> custom_operators)
+      : metadata(std::move(model.metadata)),
+        executable(std::move(model), std::move(device), custom_operators) {}
+
+  template <class Source>
+  static std::shared_ptr<const Impl> Load(const Source& source, const Options& options,
+                                          std::span<const CustomOperator> custom_operators) {
+    const auto device = std::make_shared<Device>(options);
+    return WithModel(source, [&](Model model) {
+      return std::make_shared<const Impl>(std::move(model), device, custom_operators);
+    });
+  }
+
+  const Signature& signature() const { return executable.plan().signature; }
+
+  std::map<std::string, std::string> metadata;
+  Executable executable;
+};
+
+Session::Session(const std::filesystem::path& path, const Options& options,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(path, options, custom_operators)) {}
+
+Session::Session(const ModelBytes& model, const Options& options,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(model, options, custom_operators)) {}
+
+std::span<const ValueInfo> Session::inputs() const {
+  return std::span(impl_->signature().inputs).first(impl_->signature().required_count());
+}
+
+std::span<const ValueInfo> Session::optional_inputs() const {
+  return std::span(impl_->signature().inputs).subspan(impl_->signature().required_count());
+}
+
+std::span<const ValueInfo> Session::outputs() const { return impl_->signature().outputs; }
+
+const std::map<std::string, std::string>& Session::metadata() const { return impl_->metadata; }
+
+Isa Session::isa() const { return impl_->executable.device().isa(); }
+
+size_t Session::threads() const { return impl_->executable.device().threads(); }
+
+std::vector<Tensor> Session::Run(const NamedTensors& inputs) const {
+  return impl_->executable.Run(inputs);
+}
+
+void Session::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
+  impl_->executable.Run(inputs, outputs);
+}
+
+void Session::trim() const { impl_->executable.Trim(); }
+
+}  // namespace lanewise

@@ -1,0 +1,73 @@
+#include "runtime/support.h"
+
+#include <map>
+
+#include "core/fail.h"
+#include "opset/attribute_type.h"
+#include "opset/registry.h"
+#include "runtime/backend_subgraph.h"
+
+namespace lanewise {
+namespace {
+
+std::vector<std::string> ProblemsOf(const FlatNode& node) {
+  if (node.custom != nullptr || IsBackendSubgraph(node)) return {};
+  if (node.definition == nullptr) {
+    return {Text("unknown or unsupported operator ", Quoted(node.op_type),
+                 node.domain.empty() ? "" : " of domain " + Quoted(node.domain))};
+  }
+  std::vector<std::string> problems;
+  const OperatorDeclaration& declaration = node.definition->declaration;
+  if (std::string problem = VersionProblem(declaration, node.opset); !problem.empty())
+    problems.push_back(std::move(problem));
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* unsupported = std::get_if<UnsupportedAttribute>(&attribute)) {
+      problems.push_back(
+          Text("unsupported attribute ", Quoted(name), ", ", unsupported->description));
+    }
+  }
+  for (const TypeRelation& relation : declaration.relations) {
+    if (relation.kind != TypeRelation::Kind::kTypeFromAttribute) continue;
+    const std::optional<ElementType> type = AttributeType(relation, node.attributes);
+    if (type && ElementSize(*type) == 0)
+      problems.push_back(Text("unsupported type ", *type, " for ", declaration.name));
+  }
+  return problems;
+}
+
+}  // namespace
+
+std::vector<std::string> FindUnsupported(const FlatModel& model) {
+  struct Occurrences {
+    const FlatNode* first;
+    size_t count = 0;
+  };
+  std::map<std::string, Occurrences> found;
+  for (const FlatGraph& graph : model.graphs) {
+    for (const FlatNode& node : graph.nodes) {
+      for (std::string& problem : ProblemsOf(node))
+        ++found.try_emplace(std::move(problem), Occurrences{&node}).first->second.count;
+    }
+  }
+  std::vector<std::string> problems;
+  for (const auto& [problem, where] : found) {
+    problems.push_back(Text(problem, ", at ", where.first->label,
+                            where.count > 1 ? Text(" and ", where.count - 1, " more") : ""));
+  }
+  problems.insert(problems.end(), model.unsupported_values.begin(), model.unsupported_values.end());
+  return problems;
+}
+
+void RequireSupport(const FlatModel& model) {
+  constexpr size_t kMostListed = 3;
+  const std::vector<std::string> problems = FindUnsupported(model);
+  if (problems.empty()) return;
+  std::string message = problems.front();
+  for (size_t i = 1; i < std::min(problems.size(), kMostListed); ++i) message += "; " + problems[i];
+  if (problems.size() > kMostListed) {
+    message += Text("; and ", problems.size() - kMostListed, " more, which `lanewise check` lists");
+  }
+  FailUnsupported(message);
+}
+
+}  // namespace lanewise
