@@ -1,0 +1,38 @@
+# The flags of all our code, and the function that makes a layer.
+
+add_library(lanewise_flags INTERFACE)
+target_compile_features(lanewise_flags INTERFACE cxx_std_20)
+target_compile_options(lanewise_flags INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
+  $<$<BOOL:${LANEWISE_WERROR}>:-Werror>
+  # The same bits everywhere: only an explicit MulAdd fuses, whatever flags a host project has.
+  -fno-fast-math -ffp-contract=off -fno-math-errno)
+
+add_library(lanewise_internal INTERFACE)
+target_link_libraries(lanewise_internal INTERFACE lanewise_flags)
+target_include_directories(lanewise_internal INTERFACE
+  "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
+target_compile_definitions(lanewise_internal INTERFACE $<$<BOOL:${LANEWISE_STATIC}>:LANEWISE_STATIC>)
+# The kernels are unrolled by hand, so -O3 would only add size and build time. A host that names no
+# build type still gets fast kernels.
+target_compile_options(lanewise_internal INTERFACE $<$<NOT:$<CONFIG:Debug,MinSizeRel>>:-O2>)
+
+# Highway, with the targets that have an Isa. Each further one would add a quarter to the build.
+set(LANEWISE_TARGETS "HWY_SSE2|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES|HWY_SVE"
+    CACHE STRING "The Highway targets to compile")
+add_library(lanewise_highway INTERFACE)
+target_link_libraries(lanewise_highway INTERFACE hwy::hwy ${LANEWISE_LIBGCC})
+target_compile_definitions(lanewise_highway INTERFACE
+  "HWY_DISABLED_TARGETS=(~(${LANEWISE_TARGETS}))" HWY_COMPILE_ALL_ATTAINABLE)
+
+# lanewise_layer(name SOURCES ... USES ...) makes the object library lanewise_<name>.
+function(lanewise_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
+  add_library(lanewise_${name} OBJECT ${layer_SOURCES})
+  target_link_libraries(lanewise_${name} PRIVATE lanewise_internal ${layer_USES})
+  target_compile_options(lanewise_${name} PRIVATE -ffunction-sections -fdata-sections)
+  set_target_properties(lanewise_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+    CXX_EXTENSIONS OFF)
+  set_property(GLOBAL APPEND PROPERTY LANEWISE_OBJECTS $<TARGET_OBJECTS:lanewise_${name}>)
+endfunction()

@@ -1,0 +1,28 @@
+# Puts the layers together as lanewise::lanewise.
+
+get_property(objects GLOBAL PROPERTY LANEWISE_OBJECTS)
+set(dependencies hwy::hwy ${LANEWISE_LIBGCC} protobuf::libprotobuf-lite Threads::Threads)
+
+if(LANEWISE_STATIC)
+  add_library(lanewise STATIC ${objects})
+  target_compile_definitions(lanewise INTERFACE LANEWISE_STATIC)
+else()
+  add_library(lanewise SHARED ${objects})
+  set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  target_link_options(lanewise PRIVATE
+    "LINKER:--version-script=${exports}" LINKER:--gc-sections LINKER:-Bsymbolic-functions)
+  set_target_properties(lanewise PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS "${exports}")
+endif()
+add_library(lanewise::lanewise ALIAS lanewise)
+set_target_properties(lanewise PROPERTIES LINKER_LANGUAGE CXX)
+target_compile_features(lanewise INTERFACE $<BUILD_INTERFACE:cxx_std_20>)
+target_include_directories(lanewise INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+foreach(dependency IN LISTS dependencies)
+  target_link_libraries(lanewise PRIVATE $<BUILD_INTERFACE:${dependency}>)
+endforeach()
+
+# The same code with its internals in reach, for the tests, benchmarks and accuracy sweep.
+add_library(lanewise_unsealed STATIC EXCLUDE_FROM_ALL ${objects})
+set_target_properties(lanewise_unsealed PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(lanewise_unsealed INTERFACE lanewise_internal ${dependencies})

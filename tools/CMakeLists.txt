@@ -1,0 +1,6 @@
+if(LANEWISE_BUILD_COMMAND OR LANEWISE_BUILD_TESTS)
+  add_subdirectory(cli)
+endif()
+if(LANEWISE_BUILD_TESTS OR LANEWISE_BUILD_BENCHMARKS)
+  add_subdirectory(accuracy)
+endif()

@@ -1,0 +1,22 @@
+#ifndef LANEWISE_TOOLS_CLI_COMPARE_H_
+#define LANEWISE_TOOLS_CLI_COMPARE_H_
+
+#include <string>
+
+#include "lanewise/tensor.h"
+
+namespace lanewise::cli {
+
+// The defaults are those of ONNX's own test runner.
+struct Tolerance {
+  double relative = 1e-3;
+  double absolute = 1e-7;
+};
+
+// How `actual` differs from `expected`, or "" if it does not. Integers and infinities must be
+// equal, and NaN matches NaN.
+std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance);
+
+}  // namespace lanewise::cli
+
+#endif  // LANEWISE_TOOLS_CLI_COMPARE_H_

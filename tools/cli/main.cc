@@ -1,0 +1,129 @@
+// The lanewise command: its arguments and its exit status.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <map>
+
+#include "commands.h"
+#include "lanewise/error.h"
+#include "lanewise/version.h"
+
+namespace lanewise::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("lanewise ") + Version());
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Exit status: 0, 1 for a failure, 2 for a wrong call.\nLANEWISE_ISA=name caps the default "
+        "ISA.");
+
+    AddJson(
+        AddOptions(Add("info", Info, "Show the CPU, and the ISAs compiled, available and chosen")));
+    AddJson(Add("ops", Ops, "List the operators and their types"));
+
+    CLI::App& run =
+        AddInputs(AddOptions(AddModel(Add("run", Run, "Run a model on .npy or .pb files"))));
+    run.add_option("-o,--output", arguments_.output_folder,
+                   "Write DIR/NAME.npy in place of a summary")
+        ->type_name("DIR");
+
+    CLI::App& test = AddOptions(Add("test", Test, "Run ONNX backend-test folders"));
+    test.add_option("DIR", arguments_.case_folders, "Searched recursively")->required();
+
+    AddJson(AddOptions(
+        AddModel(Add("check", Check, "Report all that a model needs and lanewise lacks"))));
+
+    CLI::App& bench = AddJson(AddInputs(
+        AddOptions(AddModel(Add("bench", Bench, "Time a model, on random inputs unless given")))));
+    bench.add_option("--dim", arguments_.dims, "The size of a dynamic dimension (default 1)")
+        ->type_name("NAME=SIZE")
+        ->allow_extra_args(false);
+    bench.add_option("--seconds", arguments_.seconds, "How long to measure")
+        ->check(CLI::Range(0.0, 3600.0))
+        ->capture_default_str();
+  }
+
+  int Execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kSuccess : kWrongCall;
+    }
+    if (app_.get_subcommands().empty()) {
+      std::cerr << app_.help();
+      return kWrongCall;
+    }
+    try {
+      if (!isa_.empty()) arguments_.options.isa = ParseIsa(isa_);
+    } catch (const Error& error) {
+      throw UsageError(error.what());
+    }
+    return commands_.at(app_.get_subcommands().front())(arguments_);
+  }
+
+ private:
+  using Command = int (*)(const Arguments&);
+
+  CLI::App& Add(const std::string& name, Command command, const std::string& description) {
+    CLI::App* app = app_.add_subcommand(name, description);
+    commands_[app] = command;
+    return *app;
+  }
+
+  CLI::App& AddModel(CLI::App& app) {
+    app.add_option("MODEL", arguments_.model, "An .onnx file")->required();
+    return app;
+  }
+
+  CLI::App& AddInputs(CLI::App& app) {
+    app.add_option("-i,--input", arguments_.inputs,
+                   "An input, from .npy or .pb. A sole input needs no NAME=")
+        ->type_name("NAME=FILE");
+    return app;
+  }
+
+  CLI::App& AddOptions(CLI::App& app) {
+    app.add_option("--isa", isa_, "The instruction set; `lanewise info` lists them")
+        ->type_name("NAME");
+    app.add_option("--threads", arguments_.options.threads,
+                   "The most threads to use (default: all allowed)")
+        ->check(CLI::Range(size_t{0}, kMaxThreads));
+    return app;
+  }
+
+  CLI::App& AddJson(CLI::App& app) {
+    app.add_flag("--json", arguments_.json, "Print JSON");
+    return app;
+  }
+
+  CLI::App app_{"Runs ONNX models on SIMD kernels chosen for this CPU.", "lanewise"};
+  std::map<const CLI::App*, Command> commands_;
+  Arguments arguments_;
+  std::string isa_;
+};
+
+int Report(const std::exception& error, int status) {
+  std::cerr << "lanewise: error: " << error.what() << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace lanewise::cli
+
+int main(int argc, char** argv) {
+  namespace cli = lanewise::cli;
+  // A file-size limit should be an error that is cleaned up after, not a death.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = cli::CommandLine().Execute(argc, argv);
+    if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const cli::UsageError& error) {
+    return cli::Report(error, cli::kWrongCall);
+  } catch (const std::exception& error) {
+    return cli::Report(error, cli::kFailure);
+  }
+}

@@ -1,0 +1,146 @@
+// Runs folders in ONNX's backend-test layout: model.onnx, test_data_set_N/ with input_N.pb and
+// output_N.pb, and optionally data.json with "rtol" and "atol".
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "commands.h"
+#include "compare.h"
+#include "lanewise/operator.h"
+#include "lanewise/session.h"
+#include "lanewise/tensor_file.h"
+#include "text.h"
+
+namespace lanewise::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<fs::path> FindCases(const std::vector<std::string>& folders) {
+  std::set<fs::path> cases;
+  for (const std::string& folder : folders) {
+    if (!fs::is_directory(folder))
+      throw std::runtime_error(Printable(folder) + ": there is no such folder");
+    bool found = false;
+    for (const auto& entry : fs::recursive_directory_iterator(
+             folder, fs::directory_options::follow_directory_symlink)) {
+      const fs::path name = entry.path().filename();
+      if (name != "model.onnx" && !name.string().starts_with("test_data_set_")) continue;
+      cases.insert(entry.path().parent_path().lexically_normal());
+      found = true;
+    }
+    if (!found)
+      throw std::runtime_error(
+          Printable(folder) +
+          ": no test case found (a folder with model.onnx and test_data_set_0)");
+  }
+  return cases;
+}
+
+Tolerance ReadTolerance(const fs::path& path) {
+  const Tolerance usual;
+  std::ifstream file(path);
+  if (!file) return usual;
+  try {
+    const auto settings = nlohmann::json::parse(file);
+    return {settings.value("rtol", usual.relative), settings.value("atol", usual.absolute)};
+  } catch (const nlohmann::json::exception& error) {
+    throw std::runtime_error(Printable(path.string() + ": " + error.what()));
+  }
+}
+
+std::vector<Tensor> LoadNumbered(const fs::path& folder, const std::string& prefix,
+                                 std::vector<std::string>& names) {
+  std::vector<Tensor> tensors;
+  for (fs::path path;
+       fs::exists(path = folder / (prefix + std::to_string(tensors.size()) + ".pb"));) {
+    tensors.push_back(LoadTensorProto(path, &names.emplace_back()));
+  }
+  return tensors;
+}
+
+// By the names in the files if the model knows them all, else by position.
+NamedTensors LoadCaseInputs(const Session& session, const fs::path& data_set) {
+  std::vector<std::string> names;
+  const std::vector<Tensor> tensors = LoadNumbered(data_set, "input_", names);
+  std::vector<std::string> known;
+  for (const auto infos : {session.inputs(), session.optional_inputs()}) {
+    for (const ValueInfo& info : infos) known.push_back(info.name);
+  }
+  if (tensors.size() > known.size())
+    throw std::runtime_error("it has more input files than the model has inputs");
+  const bool by_name = std::ranges::all_of(names, [&](const std::string& name) {
+    return std::ranges::count(known, name) == 1 && std::ranges::count(names, name) == 1;
+  });
+  NamedTensors inputs;
+  for (size_t i = 0; i < tensors.size(); ++i) inputs[by_name ? names[i] : known[i]] = tensors[i];
+  return inputs;
+}
+
+void RunDataSet(const Session& session, const fs::path& data_set, Tolerance tolerance) {
+  const std::vector<Tensor> outputs = session.Run(LoadCaseInputs(session, data_set));
+  std::vector<std::string> names;
+  const std::vector<Tensor> expected = LoadNumbered(data_set, "output_", names);
+  const std::string place = Printable(data_set.filename().string());
+  if (expected.size() != outputs.size()) {
+    throw std::runtime_error(place + " has " + std::to_string(expected.size()) +
+                             " output files, but the model gives " +
+                             std::to_string(outputs.size()));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string difference = Difference(outputs[i], expected[i], tolerance);
+    if (!difference.empty())
+      throw std::runtime_error(place + ", output " + Quoted(session.outputs()[i].name) + ": " +
+                               difference);
+  }
+}
+
+enum Outcome { kPassed, kFailed, kSkipped };
+
+Outcome RunCase(const fs::path& folder, const Options& options, std::string& reason) {
+  const fs::path model = folder / "model.onnx";
+  bool loaded = false;
+  try {
+    const Session session(model, options);
+    loaded = true;
+    std::set<fs::path> data_sets;
+    for (const auto& entry : fs::directory_iterator(folder)) {
+      if (entry.path().filename().string().starts_with("test_data_set_"))
+        data_sets.insert(entry.path());
+    }
+    if (data_sets.empty()) throw std::runtime_error("it has no test_data_set_0");
+    for (const fs::path& data_set : data_sets)
+      RunDataSet(session, data_set, ReadTolerance(folder / "data.json"));
+    return kPassed;
+  } catch (const std::exception& error) {
+    reason = error.what();
+    const std::string prefix = Printable(model.string()) + ": ";
+    if (reason.starts_with(prefix)) reason.erase(0, prefix.size());
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    return !loaded && ours != nullptr && ours->code() == ErrorCode::kUnsupported ? kSkipped
+                                                                                 : kFailed;
+  }
+}
+
+}  // namespace
+
+int Test(const Arguments& arguments) {
+  // A bad option is one error, not one for each case.
+  const Context checked(arguments.options);
+  constexpr std::string_view kLabels[] = {"PASS", "FAIL", "SKIP"};
+  size_t counts[std::size(kLabels)] = {};
+  for (const fs::path& folder : FindCases(arguments.case_folders)) {
+    std::string reason;
+    const Outcome outcome = RunCase(folder, arguments.options, reason);
+    ++counts[outcome];
+    std::cout << kLabels[outcome] << ' ' << Printable(folder.string())
+              << (reason.empty() ? "" : ": ") << reason << '\n';
+  }
+  std::cout << counts[kPassed] << " passed, " << counts[kFailed] << " failed, " << counts[kSkipped]
+            << " skipped\n";
+  return counts[kFailed] == 0 ? kSuccess : kFailure;
+}
+
+}  // namespace lanewise::cli

@@ -1,0 +1,36 @@
+#include "text.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "cast.h"
+
+namespace lanewise::cli {
+
+std::string Join(const std::vector<std::string>& words, std::string_view separator) {
+  std::string text;
+  for (const std::string& word : words)
+    text.append(&word == words.data() ? "" : separator).append(word);
+  return text;
+}
+
+void PrintJson(const nlohmann::ordered_json& document) {
+  std::cout << document.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace)
+            << '\n';
+}
+
+std::string FormatElement(const Tensor& tensor, size_t index) {
+  const size_t size = ElementSize(tensor.type());
+  const Tensor element = Tensor::Borrow(
+      tensor.type(), {}, static_cast<const char*>(tensor.data()) + index * size, size);
+  if (tensor.type() == ElementType::kUint64) return std::to_string(element.values<uint64_t>()[0]);
+  if (!kFloatTypes.contains(tensor.type()))
+    return std::to_string(CastTo(element, ElementType::kInt64).values<int64_t>()[0]);
+  std::ostringstream text;
+  text.precision(8);
+  text << CastTo(element, ElementType::kFloat64).values<double>()[0];
+  return text.str();
+}
+
+}  // namespace lanewise::cli

@@ -1,0 +1,32 @@
+// Text for the terminal and for JSON.
+#ifndef LANEWISE_TOOLS_CLI_TEXT_H_
+#define LANEWISE_TOOLS_CLI_TEXT_H_
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lanewise/error.h"
+#include "lanewise/tensor.h"
+
+namespace lanewise::cli {
+
+template <class Range>
+std::vector<std::string> Names(const Range& items) {
+  std::vector<std::string> names;
+  for (const auto& item : items) names.push_back(ToString(item));
+  return names;
+}
+
+std::string Join(const std::vector<std::string>& words, std::string_view separator);
+
+// Bytes that are not UTF-8 are replaced.
+void PrintJson(const nlohmann::ordered_json& document);
+
+// Integers in full, and floats with the digits that tell float32 values apart.
+std::string FormatElement(const Tensor& tensor, size_t index);
+
+}  // namespace lanewise::cli
+
+#endif  // LANEWISE_TOOLS_CLI_TEXT_H_

@@ -1,0 +1,54 @@
+"""Tests on CPUs that this machine is not. QEMU proves results, never speed."""
+
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import cmake, install
+from .shell import announce, cpu_count, output, run
+
+# Each QEMU model, and the best ISA that lanewise must find on it.
+X86_MODELS = {"qemu64": "baseline", "Westmere": "sse4", "Haswell": "avx2"}
+ARM_MODELS = {"cortex-a72": "neon", "max,sve128=on": "sve", "max,sve512=on": "sve"}
+
+
+def _require_choice(info_json: str, model: str, isa: str) -> None:
+    chosen = json.loads(info_json)["chosen"]
+    if chosen != isa:
+        sys.exit(f"On {model}, lanewise chose {chosen} and not {isa}.")
+
+
+def x86(_: list[str]) -> None:
+    """Run every kernel on old x86 CPUs, where a wider instruction would be illegal."""
+    install.system_packages(["qemu-user"])
+    folder = cmake.configure_with_tests()
+    cmake.build(folder, "lanewise_command", "kernels_test", "runtime_test")
+
+    def smoke(model: str) -> None:
+        isa = X86_MODELS[model]
+        announce(f"Smoke run as {model}")
+        qemu = ("qemu-x86_64", "-cpu", f"{model},check=off")
+        _require_choice(output(*qemu, folder / "bin/lanewise", "info", "--json"), model, isa)
+        run(*qemu, folder / "bin/kernels_test", "--gtest_brief=1", f"--gtest_filter=*/{isa}")
+        run(*qemu, folder / "bin/runtime_test", "--gtest_brief=1")
+
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(smoke, X86_MODELS))
+
+
+def arm(ctest_arguments: list[str]) -> None:
+    """Cross-build everything for AArch64, and test it on NEON and on SVE at two widths."""
+    install.system_packages(
+        [*install.DEV_PACKAGES, "g++-aarch64-linux-gnu", "qemu-user", "googletest"]
+    )
+    folder = cmake.configure_with_tests("aarch64", f"LANEWISE_SYSROOT={install.arm_sysroot()}")
+    cmake.build(folder)
+    emulator = Path(folder, "emulator").read_text().split("\n")
+    for model, isa in ARM_MODELS.items():
+        announce(f"Testing {isa} on {model}")
+        info = output(*emulator, "-cpu", model, folder / "bin/lanewise", "info", "--json")
+        _require_choice(info, model, isa)
+        # NEON is tested once, on a CPU that has nothing else.
+        env = {"QEMU_CPU": model, "GTEST_FILTER": "-Fork.*" + (":*/neon" if isa == "sve" else "")}
+        cmake.ctest(folder, *ctest_arguments, env=env)

@@ -1,0 +1,117 @@
+"""Installing what a command lacks: system packages with apt, Python packages in .deps."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from .fetch import fetch, host_platform, once
+from .shell import DEPS, ROOT, announce, output, run, succeeds
+
+Probe = Callable[[], bool]
+
+
+def _program(name: str) -> Probe:
+    return lambda: shutil.which(name) is not None
+
+
+def _header(name: str) -> Probe:
+    compiler = os.environ.get("CXX", "c++")
+    source = f"#if !__has_include(<{name}>)\n#error\n#endif\n"
+    return lambda: succeeds(compiler, "-E", "-x", "c++", "-", stdin=source)
+
+
+# Each Debian package, and how to tell that what it provides is there from any source.
+PROBES: dict[str, Probe] = {
+    "g++": _program(os.environ.get("CXX", "c++")),
+    "cmake": _program("cmake"),
+    "ninja-build": _program("ninja"),
+    "python3-venv": lambda: succeeds(sys.executable, "-c", "import ensurepip"),
+    "protobuf-compiler": _program("protoc"),
+    "libprotobuf-dev": _header("google/protobuf/message_lite.h"),
+    "libgtest-dev": _header("gtest/gtest.h"),
+    "libbenchmark-dev": _header("benchmark/benchmark.h"),
+    "googletest": Path("/usr/src/googletest/CMakeLists.txt").exists,
+    "g++-aarch64-linux-gnu": _program("aarch64-linux-gnu-g++"),
+    "qemu-user": _program("qemu-aarch64"),
+    "ccache": _program("ccache"),
+}
+
+BUILD_PACKAGES = [
+    "g++",
+    "cmake",
+    "ninja-build",
+    "python3-venv",
+    "protobuf-compiler",
+    "libprotobuf-dev",
+]
+DEV_PACKAGES = [*BUILD_PACKAGES, "libgtest-dev", "libbenchmark-dev"]
+
+
+def system_packages(packages: Iterable[str]) -> None:
+    missing = [package for package in packages if not PROBES[package]()]
+    if not missing:
+        return
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    if not all(map(shutil.which, ["apt-get", *sudo])):
+        sys.exit(f"Please install these, as Debian names them, and try again: {' '.join(missing)}")
+    announce(f"Installing {' '.join(missing)}")
+    apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes"]
+    # A broken third-party source fails the update without affecting these packages.
+    succeeds(*apt, "update")
+    run(*apt, "install", "--no-install-recommends", *missing)
+
+
+def python_packages(*groups: str) -> Path:
+    """Install tools/requirements/<group>.txt in .deps/venv, and return its bin folder."""
+    system_packages(["python3-venv"])
+    venv = DEPS / "venv"
+    once(venv, f"an environment for {venv}", lambda: run(sys.executable, "-m", "venv", venv))
+    for group in groups:
+        pins, stamp = ROOT / f"tools/requirements/{group}.txt", venv / f"{group}.installed"
+        if not stamp.exists() or stamp.read_text() != pins.read_text():
+            announce(f"Installing the Python packages in {pins.relative_to(ROOT)}")
+            run(venv / "bin/python", "-m", "pip", "install", "--requirement", pins)
+            shutil.copy(pins, stamp)
+    return venv / "bin"
+
+
+def conda_program(name: str) -> Path:
+    return fetch(name, DEPS, host_platform()) / "bin" / name
+
+
+def arm_sysroot() -> Path:
+    """Debian's arm64 protobuf, unpacked without changing the system's own package lists."""
+    sysroot = DEPS / "sysroot-aarch64"
+
+    def fill() -> None:
+        if not shutil.which("apt-get"):
+            sys.exit("The Arm cross build needs Debian's apt-get, for protobuf.")
+        with tempfile.TemporaryDirectory(dir=DEPS) as name:
+            scratch = Path(name)
+            (scratch / "lists/partial").mkdir(parents=True)
+            settings = [
+                "APT::Architecture=arm64",
+                "APT::Architectures=arm64",
+                "APT::Sandbox::User=root",
+                "Dir::State::status=/dev/null",
+                f"Dir::State::lists={scratch / 'lists'}",
+                f"Dir::Cache={scratch}",
+            ]
+            apt = ["apt-get", "--quiet", *(f"--option={setting}" for setting in settings)]
+            succeeds(*apt, "update")
+            needs = output("dpkg-query", "--show", "--showformat=${Depends}", "libprotobuf-dev")
+            run(
+                *apt,
+                "download",
+                "libprotobuf-dev",
+                *re.findall(r"libprotobuf[\w-]+", needs),
+                cwd=scratch,
+            )
+            for package in scratch.glob("*.deb"):
+                run("dpkg-deb", "--extract", package, sysroot)
+
+    return once(sysroot, f"arm64 {output('protoc', '--version').strip()}", fill)

@@ -1,0 +1,94 @@
+"""Formatting and static checks."""
+
+import json
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import cmake, install
+from .shell import ROOT, announce, cpu_count, output, run
+
+# What each folder's files may include, besides the standard library, the folder and lanewise/.
+MAY_INCLUDE = {
+    "include": set(),
+    "core": set(),
+    "kernels": {"core", "hwy"},
+    "dispatch": {"core", "kernels", "hwy"},
+    "proto": {"core", "google", "lanewise_onnx.pb.h"},
+    "opset": {"core", "kernels", "dispatch"},
+    "runtime": {"core", "kernels", "dispatch", "proto", "opset"},
+}
+# A declaration of protobuf's in one of these would reach the runtime.
+PROTOBUF_FREE = {"proto/reader.h"}
+
+
+def sources(*patterns: str) -> list[str]:
+    listed = output("git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
+    return [name for name in listed.splitlines() if (ROOT / name).exists()]
+
+
+def layering_faults() -> list[str]:
+    faults = []
+    for name in sources("*.h", "*.cc"):
+        layer = name.split("/")[0]
+        if layer not in MAY_INCLUDE:
+            continue
+        allowed = {"core"} if name in PROTOBUF_FREE else MAY_INCLUDE[layer] | {layer}
+        for bracket, path in re.findall(
+            r'^#include ([<"])(.*)[>"]', (ROOT / name).read_text(), re.M
+        ):
+            top = path.split("/")[0]
+            standard = bracket == "<" and top in (path, "sys")
+            leaks = top == "proto" != layer and path not in PROTOBUF_FREE
+            if leaks or not (standard or top == "lanewise" or top in allowed):
+                faults.append(f"{name} may not include {path}")
+    return faults
+
+
+def format_sources(_: list[str]) -> None:
+    """Format all C++ and Python."""
+    tools = install.python_packages("lint")
+    run(tools / "clang-format", "-i", *sources("*.h", "*.c", "*.cc"))
+    run(tools / "ruff", "format", "--quiet")
+    run(tools / "ruff", "check", "--quiet", "--fix")
+
+
+def _clang_tidy(tools: Path, only: list[str]) -> None:
+    folder = cmake.configure_with_tests()
+    cmake.build(folder, "lanewise_proto")
+    compiled = {
+        entry["file"] for entry in json.loads((folder / "compile_commands.json").read_text())
+    }
+    names = [name for name in only or sources("*.c", "*.cc") if str(ROOT / name) in compiled]
+    announce(f"clang-tidy on {len(names)} files")
+
+    def check(name: str) -> None:
+        # The kernels' source is the same for each target, so the widest and the narrowest serve.
+        targets = "-DHWY_DISABLED_TARGETS=(~(HWY_SSE2|HWY_AVX3|HWY_NEON_WITHOUT_AES))"
+        extra = ["-w", "-UHWY_DISABLED_TARGETS", targets]
+        run(
+            tools / "clang-tidy",
+            "--quiet",
+            "-p",
+            folder,
+            *(f"--extra-arg={a}" for a in extra),
+            name,
+        )
+
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(check, names))
+
+
+def lint(only: list[str]) -> None:
+    """Check formatting, includes, types and the workflow. Arguments limit clang-tidy's files."""
+    tools = install.python_packages("test", "lint")
+    announce("Includes, clang-format, ruff, mypy and actionlint")
+    if faults := layering_faults():
+        sys.exit("\n".join(faults))
+    run(tools / "clang-format", "--dry-run", "--Werror", *sources("*.h", "*.c", "*.cc"))
+    run(tools / "ruff", "format", "--check")
+    run(tools / "ruff", "check")
+    run(tools / "mypy")
+    run(install.conda_program("actionlint"), *sources(".github/workflows/*.yml"))
+    _clang_tidy(tools, only)

@@ -1,0 +1,70 @@
+"""The command line of tools/dev, and its short commands."""
+
+import argparse
+from collections.abc import Callable
+
+from . import cmake, emulation, install, lint
+from .shell import ROOT, run
+
+
+def demo(_: list[str]) -> None:
+    """Build, then classify handwritten digits on each ISA."""
+    install.system_packages(install.BUILD_PACKAGES)
+    folder = cmake.configure("release", "LANEWISE_BUILD_EXAMPLES=ON")
+    cmake.build(folder, "lanewise_command", "classify_digits")
+    run(folder / "bin/classify_digits", ROOT / "examples/digits")
+    print(f"\nThe command is {(folder / 'bin/lanewise').relative_to(ROOT)}.")
+
+
+def test(ctest_arguments: list[str]) -> None:
+    """Build and run the tests, on each ISA of this CPU. Arguments go to CTest."""
+    folder = cmake.configure_with_tests()
+    cmake.build(folder)
+    cmake.ctest(folder, *ctest_arguments)
+
+
+def bench(arguments: list[str]) -> None:
+    """Time the kernels. Arguments go to Google Benchmark, such as --benchmark_filter=Exp."""
+    folder = cmake.configure_with_tests()
+    cmake.build(folder, "lanewise_bench")
+    run(folder / "bin/lanewise_bench", *arguments)
+
+
+def coefficients(_: list[str]) -> None:
+    """Fit the polynomials of the math kernels again."""
+    run(install.python_packages("test", "generate") / "python", "tools/coefficients/generate.py")
+    lint.format_sources([])
+
+
+def digits(_: list[str]) -> None:
+    """Train the demo's model again."""
+    run(install.python_packages("test", "generate") / "python", "examples/digits/train.py")
+
+
+COMMANDS: dict[str, Callable[[list[str]], None]] = {
+    "demo": demo,
+    "test": test,
+    "bench": bench,
+    "format": lint.format_sources,
+    "lint": lint.lint,
+    "test-old-x86": emulation.x86,
+    "test-arm": emulation.arm,
+    "coefficients": coefficients,
+    "digits": digits,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="tools/dev",
+        description="Each command installs what it lacks. Downloads go in .deps, builds in build.",
+        epilog="\n".join(f"  {name:14}{command.__doc__}" for name, command in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on by the command")
+    arguments = parser.parse_args()
+    try:
+        COMMANDS[arguments.command](arguments.arguments)
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
