@@ -1,0 +1,70 @@
+// Every row's bare kernels, beside a scalar loop.
+#include "bench/suites.h"
+#include "core/fail.h"
+#include "dispatch/tables.h"
+#include "tools/accuracy/reference.h"
+
+namespace lanewise::bench {
+namespace {
+
+using enum ElementType;
+
+// Times kernel(args) at each footprint, on buffers of the types that `form` has.
+template <class Kernel>
+void RegisterOnBuffers(const ElementwiseRow& row, Form form, ElementType type,
+                       const std::string& implementation, Kernel kernel) {
+  for (const Footprint& footprint : kFootprints) {
+    Register(Text(row.name, "/", type, "/", implementation, "/", footprint.name),
+             [=, &row](benchmark::State& state) {
+               const Shape shape{footprint.bytes / static_cast<int64_t>(ElementSize(type))};
+               Tensor output(OutputType(form, type), shape);
+               ElementwiseArgs args{{}, output.mutable_data(), output.size(), 0, row.defaults()};
+               std::array<Tensor, 3> inputs;
+               size_t bytes = output.byte_size();
+               for (size_t i = 0; i < inputs.size(); ++i) {
+                 if (i < InputCount(form)) inputs[i] = Sample(InputType(form, i, type), shape);
+                 args.inputs[i] = inputs[inputs[i].defined() ? i : 0].data();
+                 bytes += inputs[i].byte_size();
+               }
+               Measure(state, bytes, [&] { kernel(args); });
+             });
+  }
+}
+
+const float* FloatsAt(const ElementwiseArgs& args, size_t input) {
+  return static_cast<const float*>(args.inputs[input]);
+}
+
+// The scalar loops use floats where the kernels have bools.
+void RegisterScalarLoop(const ElementwiseRow& row) {
+  constexpr Form kAllFloats[] = {Form::kUnary, Form::kBinary, Form::kTernary};
+  RegisterOnBuffers(
+      row, kAllFloats[InputCount(row.form) - 1], kFloat32, "scalar",
+      [loop = accuracy::FindReference(row.name)->float32_loop](const ElementwiseArgs& args) {
+        loop({FloatsAt(args, 0), FloatsAt(args, 1), FloatsAt(args, 2)}, args.parameters, args.count,
+             static_cast<float*>(args.output));
+      });
+}
+
+}  // namespace
+
+void RegisterElementwise() {
+  for (const ElementwiseRow& row : rows::kAll) {
+    if (row.types.newest().contains(kFloat32)) RegisterScalarLoop(row);
+    for (const ElementType type : row.types.newest().members()) {
+      for (const Isa isa : AvailableIsas()) {
+        if (const ElementwiseFn kernel = TableFor(isa).FindElementwise(row.name, type))
+          RegisterOnBuffers(row, row.form, type, ToString(isa), kernel);
+      }
+    }
+  }
+  for (const Isa isa : AvailableIsas()) {
+    RegisterOnBuffers(*FindRow("Add"), Form::kBinary, kFloat32, Text("compiled-", isa),
+                      [loop = CompiledAddLoop(isa)](const ElementwiseArgs& args) {
+                        loop(FloatsAt(args, 0), FloatsAt(args, 1), args.count,
+                             static_cast<float*>(args.output));
+                      });
+  }
+}
+
+}  // namespace lanewise::bench

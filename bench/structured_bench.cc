@@ -1,0 +1,114 @@
+// The float32 operators that are more than a row, through the single-operator interface.
+#include <algorithm>
+#include <cmath>
+
+#include "bench/suites.h"
+#include "core/fail.h"
+#include "lanewise/operator.h"
+
+namespace lanewise::bench {
+namespace {
+
+constexpr int64_t kRow = 256;
+
+// On `rows` rows of kRow. `b` is the second input, if there is one.
+using ScalarLoop = void (*)(const float* a, const float* b, int64_t rows, float* out);
+
+enum class Second { kNone, kAlike, kWeights };
+
+struct Case {
+  std::string_view op;
+  Attributes attributes;
+  Second second;
+  ScalarLoop scalar;
+};
+
+template <class Fold>
+void FoldRows(const float* a, const float* b, int64_t rows, float* out) {
+  for (int64_t row = 0; row < rows; ++row) {
+    float total = 0;
+    for (int64_t i = row * kRow; i < (row + 1) * kRow; ++i) total = Fold()(total, a[i], b[i]);
+    out[row] = total;
+  }
+}
+
+void ScalarSoftmax(const float* a, const float*, int64_t rows, float* out) {
+  for (int64_t row = 0; row < rows; ++row, a += kRow, out += kRow) {
+    const float max = *std::max_element(a, a + kRow);
+    float sum = 0;
+    for (int64_t i = 0; i < kRow; ++i) sum += out[i] = std::exp(a[i] - max);
+    for (int64_t i = 0; i < kRow; ++i) out[i] /= sum;
+  }
+}
+
+void ScalarMatMul(const float* a, const float* b, int64_t rows, float* out) {
+  std::fill_n(out, rows * kRow, 0.0f);
+  for (int64_t i = 0; i < rows * kRow; ++i) {
+    for (int64_t j = 0; j < kRow; ++j) out[i / kRow * kRow + j] += a[i] * b[i % kRow * kRow + j];
+  }
+}
+
+void ScalarTranspose(const float* a, const float*, int64_t rows, float* out) {
+  for (int64_t i = 0; i < rows * kRow; ++i) out[i % kRow * rows + i / kRow] = a[i];
+}
+
+void ScalarCast(const float* a, const float*, int64_t rows, float* out) {
+  auto* whole = reinterpret_cast<int32_t*>(out);
+  for (int64_t i = 0; i < rows * kRow; ++i) whole[i] = static_cast<int32_t>(a[i]);
+}
+
+std::vector<Case> Cases() {
+  const Attributes last_axis = {{"axes", std::vector<int64_t>{1}}};
+  const auto sum = [](float total, float a, float) { return total + a; };
+  const auto max = [](float total, float a, float) { return std::max(total, a); };
+  const auto dot = [](float total, float a, float b) { return total + a * b; };
+  return {{"ReduceSum", last_axis, Second::kNone, FoldRows<decltype(sum)>},
+          {"ReduceMax", last_axis, Second::kNone, FoldRows<decltype(max)>},
+          {"Dot", {}, Second::kAlike, FoldRows<decltype(dot)>},
+          {"Softmax", {}, Second::kNone, ScalarSoftmax},
+          {"MatMul", {}, Second::kWeights, ScalarMatMul},
+          {"Transpose", {}, Second::kNone, ScalarTranspose},
+          {"Cast", {{"to", 6}}, Second::kNone, ScalarCast}};
+}
+
+// Without an ISA, times the scalar loop.
+void Run(benchmark::State& state, const Case& benchmark, std::optional<Isa> isa, int64_t rows) {
+  // The last opset in which all reductions take their axes as an attribute.
+  constexpr int64_t kOpset = 12;
+  const Tensor a = Sample(ElementType::kFloat32, {rows, kRow});
+  const Tensor b =
+      Sample(ElementType::kFloat32, {benchmark.second == Second::kWeights ? kRow : rows, kRow});
+  std::vector<const Tensor*> inputs = {&a};
+  if (benchmark.second != Second::kNone) inputs.push_back(&b);
+  const Operator op(Context({.isa = isa, .threads = 1}), benchmark.op,
+                    std::vector(inputs.size(), a.type()), benchmark.attributes, 1, kOpset);
+  Tensor output;
+  op.Run(inputs, {&output, 1});
+  const size_t bytes = a.byte_size() + (inputs.size() - 1) * b.byte_size() + output.byte_size();
+  if (isa) return Measure(state, bytes, [&] { op.Run(inputs, {&output, 1}); });
+  Measure(state, bytes, [&] {
+    benchmark.scalar(a.values<float>().data(), b.values<float>().data(), rows,
+                     static_cast<float*>(output.mutable_data()));
+  });
+}
+
+}  // namespace
+
+void RegisterStructured() {
+  const std::vector<Isa> available = AvailableIsas();
+  std::vector<std::optional<Isa>> implementations = {std::nullopt};
+  implementations.insert(implementations.end(), available.begin(), available.end());
+  for (const Case& benchmark : Cases()) {
+    for (const std::optional<Isa> isa : implementations) {
+      for (const Footprint& footprint : kFootprints) {
+        Register(
+            Text(benchmark.op, "/float32/", isa ? ToString(*isa) : "scalar", "/", footprint.name),
+            [=](benchmark::State& state) {
+              Run(state, benchmark, isa, footprint.bytes / 4 / kRow);
+            });
+      }
+    }
+  }
+}
+
+}  // namespace lanewise::bench

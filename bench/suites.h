@@ -1,0 +1,51 @@
+// What the benchmarks share. A name reads kernel/type/implementation/size.
+#ifndef LANEWISE_BENCH_SUITES_H_
+#define LANEWISE_BENCH_SUITES_H_
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "lanewise/isa.h"
+#include "lanewise/tensor.h"
+
+namespace lanewise::bench {
+
+struct Footprint {
+  std::string_view name;
+  // The bytes of one operand. Three of them fit the level named.
+  int64_t bytes;
+};
+
+inline constexpr Footprint kFootprints[] = {
+    {"L1", 8 << 10}, {"L2", 256 << 10}, {"memory", 64 << 20}};
+
+// Values from 0.25 to 4, where every function is defined and no divisor is 0.
+Tensor Sample(ElementType type, const Shape& shape);
+
+void Register(const std::string& name, const std::function<void(benchmark::State&)>& body);
+
+// Times step(), which moves `bytes`.
+template <class Step>
+void Measure(benchmark::State& state, size_t bytes, const Step& step) {
+  step();
+  for ([[maybe_unused]] auto iteration : state) {
+    step();
+    benchmark::ClobberMemory();
+  }
+  state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(bytes));
+}
+
+// A plain loop that the compiler has vectorised for one ISA.
+using AddLoop = void (*)(const float* a, const float* b, size_t count, float* sum);
+AddLoop CompiledAddLoop(Isa isa);
+
+void RegisterApi();
+void RegisterElementwise();
+void RegisterStructured();
+
+}  // namespace lanewise::bench
+
+#endif  // LANEWISE_BENCH_SUITES_H_

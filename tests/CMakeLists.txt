@@ -1,0 +1,38 @@
+# A cross build has no GoogleTest of its own, but Debian ships the source.
+set(googletest_source /usr/src/googletest)
+if(CMAKE_CROSSCOMPILING AND EXISTS "${googletest_source}")
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  set(INSTALL_GTEST OFF CACHE BOOL "")
+  add_subdirectory("${googletest_source}" googletest EXCLUDE_FROM_ALL)
+  set_target_properties(gtest PROPERTIES COMPILE_OPTIONS "-O0;-w")
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+add_library(lanewise_test_support STATIC
+  support/guarded_buffer.cc support/model_builder.cc support/testing.cc)
+target_link_libraries(lanewise_test_support PUBLIC lanewise_reference lanewise_schema GTest::gtest)
+
+# One program for each layer, from the tests in its folder.
+foreach(layer core kernels dispatch proto opset runtime)
+  file(GLOB sources CONFIGURE_DEPENDS "${layer}/*_test.cc")
+  add_executable(${layer}_test ${sources})
+  target_link_libraries(${layer}_test PRIVATE lanewise_test_support GTest::gtest_main)
+  # Optimising these would take longer than running them.
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+  target_compile_definitions(${layer}_test PRIVATE LANEWISE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+endforeach()
+
+# The command is tested from Python, against NumPy and the onnx package.
+find_package(Python3 COMPONENTS Interpreter)
+execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import onnx, pytest"
+                RESULT_VARIABLE lacks_packages OUTPUT_QUIET ERROR_QUIET)
+if(lacks_packages)
+  message(WARNING "The command's tests need Python with onnx and pytest, so they are left out.")
+  return()
+endif()
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+add_test(NAME cli COMMAND "${Python3_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/cli")
+set_tests_properties(cli PROPERTIES
+  ENVIRONMENT "LANEWISE_COMMAND=${emulator} '$<TARGET_FILE:lanewise_command>'")

@@ -1,0 +1,164 @@
+#include <sys/wait.h>
+#include <unistd.h>
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <ctime>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "dispatch/cpu.h"
+#include "dispatch/device.h"
+#include "dispatch/thread_pool.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Whether two of the pool's threads were in tasks at one time. Gives up after a few seconds.
+bool RunsTwoAtOnce(ThreadPool& pool) {
+  std::atomic<int> present = 0;
+  std::atomic<bool> met = false;
+  pool.ParallelFor(2, [&](size_t) {
+    if (++present == 2) met = true;
+    for (int i = 0; i < 2000 && !met; ++i) std::this_thread::sleep_for(1ms);
+    --present;
+  });
+  return met;
+}
+
+TEST(ThreadPool, RunsEachTaskOnceForConcurrentCallers) {
+  ThreadPool pool(3);
+  std::atomic<int> wrong = 0;
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 4; ++caller) {
+    callers.emplace_back([&] {
+      for (size_t count = 0; count < 300; ++count) {
+        std::vector<int> calls(count);
+        pool.ParallelFor(count, [&](size_t i) { ++calls[i]; });
+        if (calls != std::vector<int>(count, 1)) ++wrong;
+      }
+    });
+  }
+  callers.clear();
+  EXPECT_EQ(wrong, 0);
+}
+
+TEST(ThreadPool, IdleWorkersSleepAndWakeAgain) {
+  ThreadPool pool(2);
+  ASSERT_TRUE(RunsTwoAtOnce(pool));
+  std::this_thread::sleep_for(100ms);
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(200ms);
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
+  EXPECT_TRUE(RunsTwoAtOnce(pool));
+}
+
+TEST(Fork, AChildComputesAndStartsItsOwnWorkers) {
+  auto pool = std::make_unique<ThreadPool>(2);
+  ASSERT_TRUE(RunsTwoAtOnce(*pool));
+  const pid_t child = fork();
+  if (child == 0) {
+    std::atomic<size_t> sum = 0;
+    pool->ParallelFor(5, [&](size_t i) { sum += i; });
+    const bool works = sum == 10 && RunsTwoAtOnce(*pool);
+    pool.reset();
+    _exit(works ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+// Runs tasks backwards on the caller.
+class CountingExecutor : public Executor {
+ public:
+  size_t concurrency() const override { return 5; }
+  void ParallelFor(size_t count, const std::function<void(size_t)>& task) override {
+    ++jobs;
+    while (count-- > 0) task(count);
+  }
+
+  int jobs = 0;
+};
+
+TEST(Threads, AHostsExecutorGetsOnlyLargeWork) {
+  const auto executor = std::make_shared<CountingExecutor>();
+  const Context context({.executor = executor});
+  EXPECT_EQ(context.threads(), 5);
+  Call(context, "Relu", {Iota(kFloat32, {1000})});
+  EXPECT_EQ(executor->jobs, 0);
+  const Tensor large = Iota(kFloat32, {1'000'000});
+  EXPECT_TRUE(Same(Call(context, "Relu", {large}), large));
+  EXPECT_EQ(executor->jobs, 1);
+}
+
+TEST(Threads, TheCountDoesNotChangeTheBits) {
+  Random random(1);
+  const Tensor square = Uniform(kFloat32, {700, 700}, random);
+  const Tensor narrow = Uniform(kFloat32, {700, 9}, random);
+  const auto compute = [&](const Options& options) {
+    const Context context(options);
+    return std::vector{
+        Call(context, "Tanh", {square}),
+        Call(context, "Mul", {square.Reshaped({700, 700, 1}), Floats({3}, {1, 2, 3})}),
+        Call(context, "MatMul", {square, narrow}),
+        Call(context, "MatMul", {narrow.Reshaped({9, 700}), square}),
+        Call(context, "ReduceSum", {square}),
+        Call(context, "ReduceSum", {square, List({0})}),
+        Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({0})}),
+        Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({1})}),
+        Call(context, "Softmax", {square}),
+        Call(context, "Softmax", {square}, {{"axis", 0}}),
+        Call(context, "Transpose", {square}),
+        Call(context, "Concat", {square, narrow}, {{"axis", 1}})};
+  };
+  const std::vector<Tensor> expected = compute({.threads = 1});
+  for (const Options& options :
+       {Options{.threads = 2}, Options{.executor = std::make_shared<CountingExecutor>()}}) {
+    const std::vector<Tensor> actual = compute(options);
+    for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(Same(actual[i], expected[i])) << i;
+  }
+}
+
+TEST(Threads, AnErrorInAnyTaskReachesTheCaller) {
+  const Tensor numbers = Iota(kInt32, {1'000'000});
+  EXPECT_TRUE(Fails([&] { Call(Context({.threads = 3}), "Div", {numbers, numbers}); },
+                    {"division by zero"}));
+}
+
+TEST(Threads, WorkersTakeTheRunsFloatMode) {
+  Tensor tiny(kFloat32, {2'000'000});
+  std::ranges::fill(tiny.mutable_values<float>(), 0x1p-140f);
+  const Tensor sum = Call(Context({.threads = 2, .flush_to_zero = true}), "Add", {tiny, tiny});
+  EXPECT_EQ(std::ranges::count(sum.values<float>(), 0.0f), sum.size());
+}
+
+TEST(Threads, TooManyIsAnError) {
+  EXPECT_TRUE(Fails([] { const Context context({.threads = 5000}); }, {"5000 threads", "limit"}));
+}
+
+TEST(CpuQuota, TheTightestCgroupV2AncestorCounts) {
+  const TemporaryFolder root;
+  EXPECT_EQ(CgroupCpuLimit(root.path()), std::nullopt);
+  root.Write("proc/self/cgroup", "0::/outer/inner\n");
+  root.Write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  EXPECT_EQ(CgroupCpuLimit(root.path()), std::nullopt);
+  root.Write("sys/fs/cgroup/outer/cpu.max", "250000 100000\n");
+  root.Write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(CgroupCpuLimit(root.path()), 3);
+}
+
+TEST(CpuQuota, CgroupV1InAContainer) {
+  const TemporaryFolder root;
+  root.Write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1234\n");
+  root.Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+  root.Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(CgroupCpuLimit(root.path()), 1);
+}
+
+}  // namespace
+}  // namespace lanewise

@@ -1,0 +1,142 @@
+#include <cmath>
+
+#include "tests/support/guarded_buffer.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+std::vector<double> Doubles(const Tensor& tensor) {
+  std::vector<double> values;
+  for (size_t i = 0; i < tensor.size(); ++i)
+    values.push_back(static_cast<double>(GetElement(tensor, i)));
+  return values;
+}
+
+class MatMul : public IsaTest {
+ protected:
+  // Whole numbers, small enough for every sum to be exact in float32.
+  Tensor Whole(ElementType type, const Shape& shape) {
+    return Run("Cast", {Uniform(kUnsignedTypes.contains(type) ? kUint8 : kInt8, shape, random_, 8)},
+               {{"to", static_cast<int64_t>(type)}});
+  }
+
+  // Both have rank 2 or more.
+  static Tensor Naive(const Tensor& a, const Tensor& b, const Shape& batch) {
+    const auto rows = static_cast<size_t>(a.shape()[a.rank() - 2]);
+    const auto depth = static_cast<size_t>(a.shape().back());
+    const auto columns = static_cast<size_t>(b.shape().back());
+    Shape shape = batch;
+    shape.push_back(a.shape()[a.rank() - 2]);
+    shape.push_back(b.shape().back());
+    Tensor product(a.type(), shape);
+    const std::vector<double> left = Doubles(a);
+    const std::vector<double> right = Doubles(b);
+    for (size_t i = 0; i < product.size(); ++i) {
+      const size_t matrix = i / columns / rows;
+      const double* row =
+          left.data() +
+          (BroadcastIndex(a.shape().dims().first(a.rank() - 2), batch, matrix) * rows +
+           i / columns % rows) *
+              depth;
+      const size_t column =
+          BroadcastIndex(b.shape().dims().first(b.rank() - 2), batch, matrix) * depth * columns +
+          i % columns;
+      double sum = 0;
+      for (size_t k = 0; k < depth; ++k) sum += row[k] * right[column + k * columns];
+      SetElement(product, i, sum);
+    }
+    return product;
+  }
+
+  void Check(ElementType type, const Shape& a_shape, const Shape& b_shape,
+             const Shape& batch = {}) {
+    const Tensor a = Guarded(Whole(type, a_shape));
+    const Tensor b = Guarded(Whole(type, b_shape));
+    const Tensor expected = Naive(a, b, batch);
+    Tensor output = Guarded(Tensor(type, expected.shape()));
+    Operator(context_, "MatMul", {type, type}).RunInto(output, a, b);
+    ASSERT_TRUE(Near(output, expected, 0)) << ToString(a) << " x " << ToString(b);
+  }
+};
+LANEWISE_ON_EACH_ISA(MatMul);
+
+TEST_P(MatMul, EveryTileShape) {
+  for (const ElementType type : {kFloat32, kFloat64, kInt32, kUint64}) {
+    for (int64_t columns = 1; columns < 84; columns += columns < 18 ? 1 : 5) {
+      for (int64_t rows = 1; rows < 14; ++rows) Check(type, {rows, 3}, {3, columns});
+    }
+  }
+}
+
+TEST_P(MatMul, EveryType) {
+  for (const ElementType type : kWideTypes.members()) Check(type, {7, 19}, {19, 70});
+}
+
+TEST_P(MatMul, SeveralBlocksInEachDirection) {
+  for (const ElementType type : {kFloat32, kFloat64}) {
+    Check(type, {7, 1100}, {1100, 67});
+    Check(type, {1, 1100}, {1100, 131});
+    Check(type, {700, 5}, {5, 18});
+    Check(type, {37, 600}, {600, 1});
+    Check(type, {3, 2}, {2, 1500});
+  }
+}
+
+TEST_P(MatMul, BatchesBroadcast) {
+  Check(kFloat32, {2, 3, 4, 5}, {2, 3, 5, 6}, {2, 3});
+  Check(kFloat32, {2, 1, 4, 5}, {3, 5, 6}, {2, 3});
+  Check(kFloat32, {4, 5}, {3, 5, 17}, {3});
+  Check(kFloat32, {3, 4, 5}, {5, 17}, {3});
+  Check(kFloat32, {3, 4, 5}, {1, 1, 5, 17}, {1, 3});
+  for (int64_t size = 1; size < 6; ++size)
+    Check(kFloat32, {101, size, size}, {101, size, size}, {101});
+}
+
+TEST_P(MatMul, EmptyDimensions) {
+  Check(kFloat32, {3, 0}, {0, 20});
+  Check(kFloat32, {0, 3}, {3, 2});
+  Check(kFloat32, {2, 3}, {3, 0});
+  Check(kInt64, {0, 2, 3}, {3, 2}, {0});
+}
+
+TEST_P(MatMul, IntegersWrap) {
+  const Tensor large = Make(kInt32, {1, 2}, {INT32_MAX, 65536});
+  EXPECT_TRUE(Same(Run("MatMul", {large, large.Reshaped({2, 1})}), Make(kInt32, {1, 1}, {1})));
+  EXPECT_TRUE(Same(Run("MatMul", {List({(1LL << 53) + 1}), List({3})}),
+                   Make(kInt64, {}, {(0x1p53L + 1) * 3})));
+}
+
+TEST_P(MatMul, TransposedAndPackedOperandsGiveTheSameBits) {
+  for (const ElementType type : {kFloat32, kFloat64, kFloat16}) {
+    for (const int64_t rows : {1, 5, 20}) {
+      const Tensor a = Uniform(type, {rows, 600}, random_);
+      const Tensor b = Uniform(type, {600, 75}, random_);
+      const Tensor expected = Run("MatMul", {a, b});
+      for (const int64_t flags : {0, 1, 2, 3}) {
+        const Attributes attributes = {{"transA", flags % 2}, {"transB", flags / 2}};
+        const Tensor left = Guarded(flags % 2 != 0 ? Run("Transpose", {a}) : a);
+        const Tensor right = Guarded(flags / 2 != 0 ? Run("Transpose", {b}) : b);
+        EXPECT_TRUE(Same(Run("Gemm", {left, right}, attributes), expected));
+        const Session packed = ModelBuilder()
+                                   .Input("a", type)
+                                   .Initializer("b", right)
+                                   .Node("Gemm", {"a", "b"}, {"c"}, attributes)
+                                   .Output("c")
+                                   .Load(options());
+        EXPECT_TRUE(Same(packed.Run({{"a", left}})[0], expected));
+      }
+    }
+  }
+}
+
+TEST_P(MatMul, RoundingErrorIsSmallBesideTheOperandsNorms) {
+  const Tensor a = Uniform(kFloat32, {4, 5000}, random_, 1);
+  const Tensor b = Uniform(kFloat32, {5000, 9}, random_, 1);
+  // Each operand's norm is about sqrt(5000 / 3).
+  EXPECT_TRUE(Near(Run("MatMul", {a, b}), Naive(a, b, {}), 0x1p-23 * 5000 / 3));
+}
+
+}  // namespace
+}  // namespace lanewise

@@ -1,0 +1,108 @@
+// Every target with FMA must give the bits recorded in digests.txt, which holds x86 and Arm to each
+// other. After a deliberate change of algorithm, run this test with LANEWISE_UPDATE_DIGESTS=1.
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+
+#include "dispatch/elementwise.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+using Digests = std::map<std::string, uint64_t>;
+
+// FNV-1a, with all NaNs as one.
+void Absorb(uint64_t& digest, const Tensor& tensor) {
+  const size_t size = ElementSize(tensor.type());
+  for (size_t i = 0; i < tensor.size(); ++i) {
+    const bool is_nan = kFloatTypes.contains(tensor.type()) && std::isnan(GetElement(tensor, i));
+    for (size_t byte = i * size; byte < (i + 1) * size; ++byte) {
+      digest = (digest ^ (is_nan ? 0xFF : static_cast<const uint8_t*>(tensor.data())[byte])) *
+               0x100000001B3;
+    }
+  }
+}
+
+class SameBits : public IsaTest {
+ protected:
+  void DigestRow(const ElementwiseRow& row, ElementType type) {
+    Device device(options());
+    TileBuilder builder(device.kernels());
+    std::vector<TileBuilder::Value> values;
+    for (size_t i = 0; i < InputCount(row.form); ++i)
+      values.push_back(builder.Input(InputType(row.form, i, type)));
+    const TileProgram program = builder.Finish(builder.Apply(row.name, values, row.defaults()));
+    random_.seed(1);
+    for (const double scale : {0.0, 1.5, 20.0}) {
+      std::array<Tensor, 3> inputs;
+      std::vector<const Tensor*> pointers;
+      for (size_t i = 0; i < values.size(); ++i) {
+        inputs[i] = scale == 0 ? RandomBits(values[i].type, {2001}, random_)
+                               : Uniform(values[i].type, {1001}, random_, scale);
+        pointers.push_back(&inputs[i]);
+      }
+      Tensor output(program.output_types[0], inputs[0].shape());
+      RunTileProgram(device, program, pointers, std::array{&output});
+      Absorb(digests_[std::string(row.name)], output);
+    }
+  }
+
+  void DigestOperator(const std::string& op, ElementType type, const std::vector<Shape>& shapes,
+                      const Attributes& attributes = {}, int64_t opset = kNewestOnnxOpset) {
+    random_.seed(1);
+    std::vector<Tensor> inputs;
+    for (const Shape& shape : shapes) inputs.push_back(Uniform(type, shape, random_));
+    Absorb(digests_[op], Run(op, inputs, attributes, opset));
+  }
+
+  void DigestOperators(ElementType type) {
+    for (const Shape& shape : {Shape{3, 5003}, Shape{211, 7}, Shape{40, 77}}) {
+      for (const int64_t axis : {0, 1}) {
+        DigestOperator("ReduceSum", type, {shape}, {{"axes", Ints{axis}}}, 12);
+        DigestOperator("ReduceMean", type, {shape}, {{"axes", Ints{axis}}}, 12);
+        DigestOperator("Softmax", type, {shape}, {{"axis", axis}});
+      }
+      DigestOperator("Dot", type, {shape, shape});
+    }
+    for (const Ints& size :
+         {Ints{1, 700, 70}, Ints{13, 1100, 19}, Ints{9, 300, 1}, Ints{3, 3, 3}}) {
+      DigestOperator("MatMul", type, {{2, size[0], size[1]}, {2, size[1], size[2]}});
+      DigestOperator("Gemm", type, {{size[0], size[1]}, {size[2], size[1]}, {size[2]}},
+                     {{"transB", 1}});
+    }
+  }
+
+  Digests digests_;
+};
+
+std::vector<Isa> FmaIsas() {
+  std::vector<Isa> isas = AvailableIsas();
+  std::erase_if(isas, [](Isa isa) { return !accuracy::HasFma(isa); });
+  return isas;
+}
+INSTANTIATE_TEST_SUITE_P(Isa, SameBits, testing::ValuesIn(FmaIsas()),
+                         [](const auto& instance) { return ToString(instance.param); });
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SameBits);
+
+TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
+  for (const ElementwiseRow& row : rows::kAll) {
+    for (const ElementType type : (row.types.newest() & kFloatTypes).members())
+      DigestRow(row, type);
+  }
+  for (const ElementType type : {kFloat32, kFloat64, kFloat16}) DigestOperators(type);
+
+  const std::string path = LANEWISE_TESTS_DIR "/kernels/digests.txt";
+  if (std::getenv("LANEWISE_UPDATE_DIGESTS") != nullptr && GetParam() == FmaIsas().front()) {
+    std::ofstream file(path);
+    for (const auto& [name, digest] : digests_) file << name << ' ' << std::hex << digest << '\n';
+  }
+  Digests recorded;
+  std::ifstream file(path);
+  for (std::string name; file >> name;) file >> std::hex >> recorded[name];
+  EXPECT_EQ(recorded.size(), digests_.size());
+  for (const auto& [name, digest] : digests_) EXPECT_EQ(digest, recorded[name]) << name;
+}
+
+}  // namespace
+}  // namespace lanewise

@@ -1,0 +1,45 @@
+#include "tests/support/guarded_buffer.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <stdexcept>
+
+#include "core/memory.h"
+
+namespace lanewise {
+
+GuardedBuffer::GuardedBuffer(size_t capacity)
+    : page_(static_cast<size_t>(sysconf(_SC_PAGESIZE))),
+      capacity_(RoundUp(capacity, page_)),
+      mapping_(static_cast<char*>(
+          mmap(nullptr, capacity_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
+  if (mapping_ == MAP_FAILED ||
+      mprotect(mapping_ + page_, capacity_, PROT_READ | PROT_WRITE) != 0) {
+    throw std::runtime_error("cannot map a guarded buffer");
+  }
+}
+
+GuardedBuffer::~GuardedBuffer() { munmap(mapping_, capacity_ + 2 * page_); }
+
+Tensor GuardedBuffer::Place(ElementType type, const Shape& shape, Against side) {
+  const size_t bytes = ByteSize(type, shape);
+  if (bytes > capacity_) throw std::logic_error("the guarded buffer is too small");
+  return Tensor::Borrow(type, shape,
+                        mapping_ + page_ + (side == Against::kEnd ? capacity_ - bytes : 0), bytes);
+}
+
+Tensor GuardedBuffer::Copy(const Tensor& source, const Shape& shape, Against side) {
+  Tensor tensor = Place(source.type(), shape, side);
+  std::memcpy(tensor.mutable_data(), source.data(), tensor.byte_size());
+  return tensor;
+}
+
+Tensor Guarded(const Tensor& source) {
+  const auto buffer = std::make_shared<GuardedBuffer>(source.byte_size());
+  Tensor copy = buffer->Copy(source, source.shape());
+  return Tensor::Borrow(copy.type(), copy.shape(), copy.mutable_data(), copy.byte_size(), buffer);
+}
+
+}  // namespace lanewise
