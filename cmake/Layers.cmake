@@ -12,7 +12,6 @@ add_library(lanewise_internal INTERFACE)
 target_link_libraries(lanewise_internal INTERFACE lanewise_flags)
 target_include_directories(lanewise_internal INTERFACE
   "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
-target_compile_definitions(lanewise_internal INTERFACE $<$<BOOL:${LANEWISE_STATIC}>:LANEWISE_STATIC>)
 # The kernels are unrolled by hand, so -O3 would only add size and build time. A host that names no
 # build type still gets fast kernels.
 target_compile_options(lanewise_internal INTERFACE $<$<NOT:$<CONFIG:Debug,MinSizeRel>>:-O2>)

@@ -5,7 +5,6 @@ set(dependencies hwy::hwy ${LANEWISE_LIBGCC} protobuf::libprotobuf-lite Threads:
 
 if(LANEWISE_STATIC)
   add_library(lanewise STATIC ${objects})
-  target_compile_definitions(lanewise INTERFACE LANEWISE_STATIC)
 else()
   add_library(lanewise SHARED ${objects})
   set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
@@ -16,7 +15,8 @@ else()
 endif()
 add_library(lanewise::lanewise ALIAS lanewise)
 set_target_properties(lanewise PROPERTIES LINKER_LANGUAGE CXX)
-target_compile_features(lanewise INTERFACE $<BUILD_INTERFACE:cxx_std_20>)
+# A C project has no C++ compiler to ask this of.
+target_compile_features(lanewise INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_include_directories(lanewise INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 foreach(dependency IN LISTS dependencies)
   target_link_libraries(lanewise PRIVATE $<BUILD_INTERFACE:${dependency}>)

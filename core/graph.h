@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -63,6 +64,7 @@ struct Model {
   Graph graph;
   std::map<FunctionImplId, Function> functions;
   std::map<std::string, std::string> metadata;
+  std::set<std::string> external_files;
 };
 
 }  // namespace lanewise

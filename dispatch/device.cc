@@ -28,6 +28,7 @@ Device::Device(const Options& options)
       threads_(ThreadCount(options)),
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
       flush_to_zero_(options.flush_to_zero),
+      optimize_(options.optimize),
       cache_(options.cache_bytes) {}
 
 void Device::Distribute(size_t count, size_t work_each,

@@ -20,6 +20,7 @@ class Device {
 
   Isa isa() const { return isa_; }
   size_t threads() const { return threads_; }
+  bool optimizes() const { return optimize_; }
   const KernelTable& kernels() const { return kernels_; }
   BufferCache& cache() { return cache_; }
 
@@ -54,6 +55,7 @@ class Device {
   size_t threads_;
   std::shared_ptr<Executor> executor_;
   bool flush_to_zero_;
+  bool optimize_;
   BufferCache cache_;
 };
 

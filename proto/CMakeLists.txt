@@ -19,4 +19,4 @@ target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")
 target_link_libraries(lanewise_schema INTERFACE protobuf::libprotobuf-lite)
 
 lanewise_layer(proto USES lanewise_schema SOURCES
-  parse.cc reader.cc tensors.cc "${generated}/lanewise_onnx.pb.cc")
+  external_data.cc parse.cc reader.cc tensors.cc "${generated}/lanewise_onnx.pb.cc")

@@ -73,9 +73,9 @@ OpsetImports ReadImports(const Repeated& protos) {
 
 class Reader {
  public:
-  explicit Reader(fs::path folder) : folder_(std::move(folder)) {}
+  explicit Reader(ExternalData external) : external_(std::move(external)) {}
 
-  Model ReadModel(schema::ModelProto& proto) const {
+  Model ReadModel(schema::ModelProto& proto) {
     if (!proto.has_graph())
       FailModel("it has no graph: it is truncated (cut short), or not ", kModelInWords);
     if (proto.opset_import().empty()) {
@@ -92,20 +92,21 @@ class Reader {
       }
     }
     for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
+    model.external_files = std::move(external_.used);
     return model;
   }
 
-  Graph ReadGraph(schema::GraphProto& proto) const {
+  Graph ReadGraph(schema::GraphProto& proto) {
     Graph graph;
     graph.inputs = ReadValueInfos(proto.input(), "input", graph);
     graph.outputs = ReadValueInfos(proto.output(), "output", graph);
     graph.intermediates = ReadValueInfos(proto.value_info(), "value", graph);
     graph.nodes = ReadNodes(*proto.mutable_node());
     for (schema::TensorProto& tensor : *proto.mutable_initializer()) {
-      AddInitializer(tensor, graph, [&] { return ReadTensor(tensor, folder_); });
+      AddInitializer(tensor, graph, [&] { return ReadTensor(tensor, external_); });
     }
     for (schema::SparseTensorProto& sparse : *proto.mutable_sparse_initializer()) {
-      AddInitializer(sparse.values(), graph, [&] { return ReadSparseTensor(sparse, folder_); });
+      AddInitializer(sparse.values(), graph, [&] { return ReadSparseTensor(sparse, external_); });
     }
     return graph;
   }
@@ -127,7 +128,7 @@ class Reader {
     }
   }
 
-  Function ReadFunction(schema::FunctionProto& proto) const {
+  Function ReadFunction(schema::FunctionProto& proto) {
     Function function{ToVector(proto.input()),
                       ToVector(proto.output()),
                       {},
@@ -139,7 +140,7 @@ class Reader {
     return function;
   }
 
-  std::vector<Node> ReadNodes(google::protobuf::RepeatedPtrField<schema::NodeProto>& protos) const {
+  std::vector<Node> ReadNodes(google::protobuf::RepeatedPtrField<schema::NodeProto>& protos) {
     std::vector<Node> nodes;
     nodes.reserve(static_cast<size_t>(protos.size()));
     for (schema::NodeProto& proto : protos) {
@@ -167,7 +168,7 @@ class Reader {
     return nodes;
   }
 
-  Attribute ReadAttribute(schema::AttributeProto& proto) const {
+  Attribute ReadAttribute(schema::AttributeProto& proto) {
     using Proto = schema::AttributeProto;
     const int32_t element_type =
         proto.has_t() ? proto.t().data_type() : proto.sparse_tensor().values().data_type();
@@ -188,9 +189,9 @@ class Reader {
       case Proto::STRINGS:
         return ToVector(proto.strings());
       case Proto::TENSOR:
-        return ReadTensor(*proto.mutable_t(), folder_);
+        return ReadTensor(*proto.mutable_t(), external_);
       case Proto::SPARSE_TENSOR:
-        return ReadSparseTensor(*proto.mutable_sparse_tensor(), folder_);
+        return ReadSparseTensor(*proto.mutable_sparse_tensor(), external_);
       case Proto::GRAPH:
         return std::make_shared<const Graph>(ReadGraph(*proto.mutable_g()));
       case Proto::UNDEFINED:
@@ -200,7 +201,7 @@ class Reader {
     }
   }
 
-  fs::path folder_;
+  ExternalData external_;
 };
 
 }  // namespace
@@ -208,19 +209,19 @@ class Reader {
 Model ReadModelFile(const fs::path& path) {
   schema::ModelProto proto;
   ParseMessageFile(path, kModelInWords, proto);
-  return Reader(path.has_parent_path() ? path.parent_path() : ".").ReadModel(proto);
+  return Reader({path.has_parent_path() ? path.parent_path() : "."}).ReadModel(proto);
 }
 
-Model ReadModel(std::string_view bytes, const fs::path& folder) {
+Model ReadModel(std::string_view bytes, ExternalData external) {
   schema::ModelProto proto;
   ParseMessage(bytes, kModelInWords, proto);
-  return Reader(folder).ReadModel(proto);
+  return Reader(std::move(external)).ReadModel(proto);
 }
 
 Graph ReadGraph(std::string_view bytes) {
   schema::GraphProto proto;
   ParseMessage(bytes, "an ONNX graph", proto);
-  return Reader({}).ReadGraph(proto);
+  return Reader(ExternalData()).ReadGraph(proto);
 }
 
 }  // namespace lanewise

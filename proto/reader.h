@@ -6,14 +6,14 @@
 #include <string_view>
 
 #include "core/graph.h"
+#include "proto/external_data.h"
 
 namespace lanewise {
 
 // Errors leave the path of the model for the caller to add.
 Model ReadModelFile(const std::filesystem::path& path);
 
-// External data is looked for in `folder`, and is an error if that is empty.
-Model ReadModel(std::string_view bytes, const std::filesystem::path& folder);
+Model ReadModel(std::string_view bytes, ExternalData external);
 
 Graph ReadGraph(std::string_view bytes);
 

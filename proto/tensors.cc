@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "core/fail.h"
-#include "core/file.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
 #include "lanewise/tensor_file.h"
@@ -33,18 +32,8 @@ uint64_t ParseCount(const std::string& key, const std::string& text) {
   return count;
 }
 
-// Symbolic links are followed, since model caches are made of them.
-void CheckLocation(const std::string& location) {
-  const fs::path path(location);
-  if (location.empty()) FailModel("its external data has no location");
-  if (path.has_root_path() || std::ranges::find(path, fs::path("..")) != path.end() ||
-      location.find('\0') != std::string::npos) {
-    FailModel("its external data ", Quoted(location), " lies outside the model's folder");
-  }
-}
-
 Tensor ReadExternal(const schema::TensorProto& proto, ElementType type, const Shape& shape,
-                    const fs::path& folder) {
+                    ExternalData& external) {
   const size_t bytes = ByteSize(type, shape);
   std::string location;
   uint64_t offset = 0;
@@ -56,25 +45,7 @@ Tensor ReadExternal(const schema::TensorProto& proto, ElementType type, const Sh
                 " takes ", bytes, " bytes");
     }
   }
-  CheckLocation(location);
-  if (folder.empty()) {
-    FailArgument("its weights are in the external data file ", Quoted(location),
-                 ", so the model must be loaded by its path or given a folder");
-  }
-  const fs::path path = folder / location;
-  if (std::error_code error; !fs::exists(path, error) && !error) {
-    Fail(ErrorCode::kFile, "missing weights file: the external data ", Quoted(path.string()),
-         " was not found");
-  }
-  try {
-    const InputFile file(path);
-    file.RequireRange(offset, bytes);
-    Tensor tensor(type, shape);
-    file.Read(offset, bytes, tensor.mutable_data());
-    return tensor;
-  } catch (...) {
-    RethrowAt(Text("external data ", Quoted(path.string())));
-  }
+  return external.Read(location, offset, type, shape);
 }
 
 Tensor ReadRaw(schema::TensorProto& proto, ElementType type, const Shape& shape) {
@@ -106,7 +77,7 @@ Tensor ReadField(const Field& field, ElementType type, const Shape& shape) {
   return tensor;
 }
 
-Tensor ReadElements(schema::TensorProto& proto, const fs::path& folder) {
+Tensor ReadElements(schema::TensorProto& proto, ExternalData& external) {
   using enum ElementType;
   const auto type = static_cast<ElementType>(proto.data_type());
   if (type == kUndefined) FailModel("it has no element type");
@@ -114,7 +85,7 @@ Tensor ReadElements(schema::TensorProto& proto, const fs::path& folder) {
   if (proto.has_segment()) FailUnsupported("tensors in segments are not supported");
   const Shape shape = ReadShape(proto.dims());
   if (proto.data_location() == schema::TensorProto::EXTERNAL)
-    return ReadExternal(proto, type, shape, folder);
+    return ReadExternal(proto, type, shape, external);
   if (!proto.raw_data().empty()) return ReadRaw(proto, type, shape);
   if (type == kFloat32) return ReadField(proto.float_data(), type, shape);
   if (type == kFloat64) return ReadField(proto.double_data(), type, shape);
@@ -125,15 +96,15 @@ Tensor ReadElements(schema::TensorProto& proto, const fs::path& folder) {
 
 }  // namespace
 
-Tensor ReadTensor(schema::TensorProto& proto, const fs::path& folder) {
-  Tensor tensor = ReadElements(proto, folder);
+Tensor ReadTensor(schema::TensorProto& proto, ExternalData& external) {
+  Tensor tensor = ReadElements(proto, external);
   NormalizeBools(tensor);
   return tensor;
 }
 
-Tensor ReadSparseTensor(schema::SparseTensorProto& proto, const fs::path& folder) {
-  const Tensor values = ReadTensor(*proto.mutable_values(), folder);
-  const Tensor indices = ReadTensor(*proto.mutable_indices(), folder);
+Tensor ReadSparseTensor(schema::SparseTensorProto& proto, ExternalData& external) {
+  const Tensor values = ReadTensor(*proto.mutable_values(), external);
+  const Tensor indices = ReadTensor(*proto.mutable_indices(), external);
   const Shape shape = ReadShape(proto.dims());
   // Each value has either one index into the flattened tensor, or one for each axis.
   const Shape indexed = indices.rank() == 2 ? shape : Shape{shape.element_count()};
@@ -162,7 +133,8 @@ Tensor LoadTensorProto(const fs::path& path, std::string* name) {
     schema::TensorProto proto;
     ParseMessageFile(path, "an ONNX tensor", proto);
     if (name != nullptr) *name = proto.name();
-    return ReadTensor(proto, fs::path(".") / path.parent_path());
+    ExternalData external{fs::path(".") / path.parent_path()};
+    return ReadTensor(proto, external);
   } catch (...) {
     RethrowAt(Printable(path.string()));
   }

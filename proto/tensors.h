@@ -1,17 +1,15 @@
 #ifndef LANEWISE_PROTO_TENSORS_H_
 #define LANEWISE_PROTO_TENSORS_H_
 
-#include <filesystem>
-
 #include "lanewise/tensor.h"
 #include "lanewise_onnx.pb.h"
+#include "proto/external_data.h"
 
 namespace lanewise {
 
-// Both take the data out of the message where that saves a copy. External data must lie in
-// `folder`.
-Tensor ReadTensor(schema::TensorProto& proto, const std::filesystem::path& folder);
-Tensor ReadSparseTensor(schema::SparseTensorProto& proto, const std::filesystem::path& folder);
+// Both free the message's data once it is copied.
+Tensor ReadTensor(schema::TensorProto& proto, ExternalData& external);
+Tensor ReadSparseTensor(schema::SparseTensorProto& proto, ExternalData& external);
 
 }  // namespace lanewise
 

@@ -21,7 +21,7 @@ auto WithModel(const std::filesystem::path& path, const Use& use) {
 template <class Use>
 auto WithModel(const ModelBytes& model, const Use& use) {
   try {
-    return use(ReadModel(model.bytes, model.folder));
+    return use(ReadModel(model.bytes, {model.folder, model.files}));
   } catch (const std::exception&) {
     RethrowAt("model");
   }

@@ -79,9 +79,10 @@ class Planner {
     std::vector<NodeSetup::Input> inputs;
     for (const ValueId input : node.inputs) {
       const FlatValue* value = input == kNoValue ? nullptr : &model_.values[input];
-      inputs.push_back(
-          {value != nullptr ? value->type : ElementType::kUndefined,
-           value != nullptr && value->constant.defined() ? &value->constant : nullptr});
+      inputs.push_back({value != nullptr ? value->type : ElementType::kUndefined,
+                        value != nullptr && value->constant.defined() && device_.optimizes()
+                            ? &value->constant
+                            : nullptr});
     }
     std::vector<ElementType> output_types;
     for (const ValueId output : node.outputs) output_types.push_back(model_.values[output].type);

@@ -10,6 +10,7 @@ class Session::Impl {
   Impl(Model model, std::shared_ptr<Device> device,
        std::span<const CustomOperator> custom_operators)
       : metadata(std::move(model.metadata)),
+        external_files(std::move(model.external_files)),
         executable(std::move(model), std::move(device), custom_operators) {}
 
   template <class Source>
@@ -24,6 +25,7 @@ class Session::Impl {
   const Signature& signature() const { return executable.plan().signature; }
 
   std::map<std::string, std::string> metadata;
+  std::set<std::string> external_files;
   Executable executable;
 };
 
@@ -46,6 +48,8 @@ std::span<const ValueInfo> Session::optional_inputs() const {
 std::span<const ValueInfo> Session::outputs() const { return impl_->signature().outputs; }
 
 const std::map<std::string, std::string>& Session::metadata() const { return impl_->metadata; }
+
+const std::set<std::string>& Session::external_files() const { return impl_->external_files; }
 
 Isa Session::isa() const { return impl_->executable.device().isa(); }
 

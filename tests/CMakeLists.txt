@@ -24,6 +24,12 @@ foreach(layer core kernels dispatch proto opset runtime)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
 endforeach()
 
+# Replaces operator new, so it needs a program of its own.
+add_executable(allocation_test allocation_test.cc)
+target_link_libraries(allocation_test PRIVATE lanewise_test_support GTest::gtest_main)
+target_link_options(allocation_test PRIVATE LINKER:--wrap=aligned_alloc)
+add_test(NAME allocation COMMAND allocation_test --gtest_brief=1)
+
 # The command is tested from Python, against NumPy and the onnx package.
 find_package(Python3 COMPONENTS Interpreter)
 execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import onnx, pytest"
@@ -36,3 +42,8 @@ list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
 add_test(NAME cli COMMAND "${Python3_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/cli")
 set_tests_properties(cli PROPERTIES
   ENVIRONMENT "LANEWISE_COMMAND=${emulator} '$<TARGET_FILE:lanewise_command>'")
+
+if(LANEWISE_BUILD_PYTHON)
+  add_test(NAME python COMMAND "${Python_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/python")
+  set_tests_properties(python PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()

@@ -39,6 +39,8 @@ struct Options {
   bool flush_to_zero = false;
   // The most idle memory kept for later runs.
   size_t cache_bytes = size_t{1} << 30;
+  // Without it a Session runs the graph as it is written, and packs no weights ahead of time.
+  bool optimize = true;
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -21,8 +22,9 @@ namespace lanewise {
 // A serialized ModelProto in memory. It need not outlive the call that reads it.
 struct ModelBytes {
   std::string_view bytes;
-  // Where its external data lies. Without one, a model that has any is an error.
+  // External data is looked for by its location in `files`, and then in `folder` if there is one.
   std::filesystem::path folder{};
+  std::map<std::string, std::string_view, std::less<>> files{};
 };
 
 // A model with its types checked and its kernels chosen. Any number of threads may run it at once.
@@ -41,6 +43,8 @@ class LANEWISE_API Session {
   std::span<const ValueInfo> outputs() const;
   // The model's metadata_props.
   const std::map<std::string, std::string>& metadata() const;
+  // The locations of its external data, relative to the model's folder.
+  const std::set<std::string>& external_files() const;
 
   Isa isa() const;
   size_t threads() const;

@@ -9,6 +9,7 @@ from .shell import BUILD, DEPS, ROOT, announce, cpu_count, run
 
 # With ccache, the presets that compile the same code with the same flags share the work.
 CCACHE = {"CCACHE_DIR": os.environ.get("CCACHE_DIR", str(DEPS / "ccache"))}
+WERROR = "ON" if os.environ.get("CI") else "OFF"
 
 
 def configure(preset: str, *definitions: str) -> Path:
@@ -17,7 +18,7 @@ def configure(preset: str, *definitions: str) -> Path:
     options = [f"-D{definition}" for definition in definitions]
     if shutil.which("ccache"):
         options.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
-    options.append(f"-DLANEWISE_WERROR={'ON' if os.environ.get('CI') else 'OFF'}")
+    options.append(f"-DLANEWISE_WERROR={WERROR}")
     stamp, settings = (
         folder / "configured-with",
         repr(options) + (ROOT / "CMakePresets.json").read_text(),
@@ -33,7 +34,9 @@ def configure(preset: str, *definitions: str) -> Path:
 def configure_with_tests(preset: str = "dev", *definitions: str) -> Path:
     install.system_packages(install.DEV_PACKAGES)
     python = install.python_packages("test") / "python"
-    return configure(preset, f"Python3_EXECUTABLE={python}", *definitions)
+    return configure(
+        preset, f"Python3_EXECUTABLE={python}", f"Python_EXECUTABLE={python}", *definitions
+    )
 
 
 def build(folder: Path, *targets: str) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -30,6 +31,8 @@ PROBES: dict[str, Probe] = {
     "cmake": _program("cmake"),
     "ninja-build": _program("ninja"),
     "python3-venv": lambda: succeeds(sys.executable, "-c", "import ensurepip"),
+    "python3-dev": Path(sysconfig.get_path("include"), "Python.h").exists,
+    "pkgconf": _program("pkg-config"),
     "protobuf-compiler": _program("protoc"),
     "libprotobuf-dev": _header("google/protobuf/message_lite.h"),
     "libgtest-dev": _header("gtest/gtest.h"),
@@ -48,7 +51,7 @@ BUILD_PACKAGES = [
     "protobuf-compiler",
     "libprotobuf-dev",
 ]
-DEV_PACKAGES = [*BUILD_PACKAGES, "libgtest-dev", "libbenchmark-dev"]
+DEV_PACKAGES = [*BUILD_PACKAGES, "ccache", "python3-dev", "libgtest-dev", "libbenchmark-dev"]
 
 
 def system_packages(packages: Iterable[str]) -> None:
@@ -65,10 +68,10 @@ def system_packages(packages: Iterable[str]) -> None:
     run(*apt, "install", "--no-install-recommends", *missing)
 
 
-def python_packages(*groups: str) -> Path:
-    """Install tools/requirements/<group>.txt in .deps/venv, and return its bin folder."""
+def python_packages(*groups: str, environment: str = "venv") -> Path:
+    """Install tools/requirements/<group>.txt in .deps/<environment>, and return its bin folder."""
     system_packages(["python3-venv"])
-    venv = DEPS / "venv"
+    venv = DEPS / environment
     once(venv, f"an environment for {venv}", lambda: run(sys.executable, "-m", "venv", venv))
     for group in groups:
         pins, stamp = ROOT / f"tools/requirements/{group}.txt", venv / f"{group}.installed"

@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "runtime": {"core", "kernels", "dispatch", "proto", "opset"},
 }
 # A declaration of protobuf's in one of these would reach the runtime.
-PROTOBUF_FREE = {"proto/reader.h"}
+PROTOBUF_FREE = {"proto/external_data.h", "proto/reader.h"}
 
 
 def sources(*patterns: str) -> list[str]:
@@ -34,13 +34,14 @@ def layering_faults() -> list[str]:
         layer = name.split("/")[0]
         if layer not in MAY_INCLUDE:
             continue
-        allowed = {"core"} if name in PROTOBUF_FREE else MAY_INCLUDE[layer] | {layer}
+        allowed = {layer} | ({"core"} if name in PROTOBUF_FREE else MAY_INCLUDE[layer])
         for bracket, path in re.findall(
             r'^#include ([<"])(.*)[>"]', (ROOT / name).read_text(), re.M
         ):
             top = path.split("/")[0]
             standard = bracket == "<" and top in (path, "sys")
-            leaks = top == "proto" != layer and path not in PROTOBUF_FREE
+            sealed = layer != "proto" or name in PROTOBUF_FREE
+            leaks = sealed and top == "proto" and path not in PROTOBUF_FREE
             if leaks or not (standard or top == "lanewise" or top in allowed):
                 faults.append(f"{name} may not include {path}")
     return faults

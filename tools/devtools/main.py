@@ -1,10 +1,11 @@
 """The command line of tools/dev, and its short commands."""
 
 import argparse
+import platform
 from collections.abc import Callable
 
-from . import cmake, emulation, install, lint
-from .shell import ROOT, run
+from . import cmake, emulation, install, lint, packages
+from .shell import ROOT, run, succeeds
 
 
 def demo(_: list[str]) -> None:
@@ -30,6 +31,25 @@ def bench(arguments: list[str]) -> None:
     run(folder / "bin/lanewise_bench", *arguments)
 
 
+def compare(arguments: list[str]) -> None:
+    """Race ONNX Runtime, PyTorch and NumPy from Python. See `tools/dev compare --help`."""
+    folder = cmake.configure_with_tests()
+    cmake.build(folder, "lanewise_python")
+    python = install.python_packages("peers", environment="peers") / "python"
+    run(python, "bench/compare.py", *arguments, env={"PYTHONPATH": str(folder / "python")})
+
+
+def test_threads(_: list[str]) -> None:
+    """Run the thread pool and concurrent runs under ThreadSanitizer."""
+    folder = cmake.configure_with_tests("tsan")
+    cmake.build(folder, "dispatch_test", "runtime_test")
+    # GCC 12's sanitizer cannot map its shadow memory where addresses are randomised widely.
+    launcher = ["setarch", platform.machine(), "--addr-no-randomize"]
+    for program, tests in (("dispatch_test", "Thread*"), ("runtime_test", "Sessions.*:CApi.*")):
+        command = [folder / "bin" / program, "--gtest_brief=1", f"--gtest_filter={tests}"]
+        run(*(launcher if succeeds(*launcher, "true") else []), *command)
+
+
 def coefficients(_: list[str]) -> None:
     """Fit the polynomials of the math kernels again."""
     run(install.python_packages("test", "generate") / "python", "tools/coefficients/generate.py")
@@ -45,8 +65,11 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "demo": demo,
     "test": test,
     "bench": bench,
+    "compare": compare,
     "format": lint.format_sources,
     "lint": lint.lint,
+    "test-packages": packages.test_packages,
+    "test-threads": test_threads,
     "test-old-x86": emulation.x86,
     "test-arm": emulation.arm,
     "coefficients": coefficients,
@@ -58,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="tools/dev",
         description="Each command installs what it lacks. Downloads go in .deps, builds in build.",
-        epilog="\n".join(f"  {name:14}{command.__doc__}" for name, command in COMMANDS.items()),
+        epilog="\n".join(f"  {name:15}{command.__doc__}" for name, command in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")

@@ -1,0 +1,1 @@
+"""The suites and the harness of compare.py."""

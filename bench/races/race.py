@@ -1,0 +1,111 @@
+"""Timing several implementations of one task against each other."""
+
+import gc
+import re
+import statistics
+import time
+import timeit
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import lanewise
+import numpy as np
+import onnxruntime
+import torch
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Contender = Callable[[], Any]
+OURS = "lanewise"
+_BATCH_SECONDS = 0.005
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    isa: str | None
+    rounds: int
+
+    def load_ours(self, model: bytes | str) -> lanewise.InferenceSession:
+        return lanewise.InferenceSession(model, threads=self.threads, isa=self.isa)
+
+    def load_theirs(self, model: bytes | str) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+@dataclass(frozen=True)
+class Race:
+    """Every contender allocates its own result. All must agree to `tolerance` of the largest
+    element, unless that is None because they return no array."""
+
+    name: str
+    contenders: Mapping[str, Contender]
+    tolerance: float | None
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    seconds: dict[str, float]
+
+    @property
+    def fastest_peer(self) -> str:
+        return min((name for name in self.seconds if name != OURS), key=self.seconds.__getitem__)
+
+    @property
+    def ratio(self) -> float:
+        return self.seconds[self.fastest_peer] / self.seconds[OURS]
+
+
+def session_contenders(model: bytes | str, feed: Mapping[str, Array], settings: Settings) -> dict[str, Contender]:
+    ours = settings.load_ours(model)
+    contenders: dict[str, Contender] = {OURS: lambda: ours.run(None, feed)}
+    try:
+        theirs = settings.load_theirs(model)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        return contenders
+    return contenders | {"onnxruntime": lambda: theirs.run(None, feed)}
+
+
+def _check(race: Race, tolerance: float) -> None:
+    def first_output(contender: Contender) -> Array:
+        result = contender()
+        return np.asarray(result[0] if isinstance(result, list) else result)
+
+    ours = first_output(race.contenders[OURS])
+    margin = tolerance * float(np.abs(ours.astype(np.float64)).max())
+    for name, contender in race.contenders.items():
+        theirs = first_output(contender)
+        if theirs.dtype != ours.dtype or theirs.shape != ours.shape:
+            raise AssertionError(f"{race.name}: {name} gives {theirs.dtype}{theirs.shape}")
+        np.testing.assert_allclose(ours.astype(np.float64), theirs.astype(np.float64), rtol=0, atol=margin, err_msg=f"{race.name}: {name}")
+
+
+def _time(race: Race, settings: Settings) -> Result:
+    """The median over rounds in which the contenders take turns, so that drift hits all alike."""
+    timers = {name: timeit.Timer(contender) for name, contender in race.contenders.items()}
+    calls = {name: 1 + int(_BATCH_SECONDS / min(timer.repeat(3, 1))) for name, timer in timers.items()}
+    samples: dict[str, list[float]] = {name: [] for name in timers}
+    for _ in range(settings.rounds):
+        for name, timer in timers.items():
+            if settings.threads > 1:
+                time.sleep(0.1)  # Until the last contender's workers have stopped spinning.
+            timer.timeit(1 + calls[name] // 4)
+            samples[name].append(timer.timeit(calls[name]) / calls[name])
+    return Result(race.name, {name: statistics.median(times) for name, times in samples.items()})
+
+
+def run_suite(races: Iterable[Race], settings: Settings, pattern: str) -> Iterable[Result]:
+    torch.set_num_threads(settings.threads)
+    torch.set_grad_enabled(False)
+    for race in races:
+        if not re.search(pattern, race.name):
+            continue
+        if race.tolerance is not None:
+            _check(race, race.tolerance)
+        gc.collect()
+        yield _time(race, settings)

@@ -1,0 +1,72 @@
+# The installed tree, which is relocatable: CMake package, pkg-config file and archive.
+
+include(CMakePackageConfigHelpers)
+
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR lanewise/bin)
+  set(CMAKE_INSTALL_LIBDIR lanewise/lib)
+  # A wheel cannot hold the symbolic links of a versioned library.
+  set_property(TARGET lanewise PROPERTY VERSION)
+  set_property(TARGET lanewise PROPERTY SOVERSION)
+endif()
+
+# Bundled libraries get a folder of their own, where they cannot shadow the system's.
+set(bundle_dir "${CMAKE_INSTALL_LIBDIR}/lanewise")
+get_target_property(protobuf_library protobuf::libprotobuf-lite LOCATION)
+set(static_links "")
+set(static_flags "")
+foreach(library IN ITEMS "${LANEWISE_HIGHWAY_LIBRARY}" "${protobuf_library}" ${LANEWISE_LIBGCC})
+  file(REAL_PATH "${library}" real)
+  execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${real}" OUTPUT_VARIABLE headers ERROR_QUIET)
+  if(LANEWISE_BUNDLE AND headers MATCHES "SONAME +([^\n]+)")
+    install(FILES "${real}" DESTINATION "${bundle_dir}" RENAME "${CMAKE_MATCH_1}")
+    list(APPEND static_links "$<INSTALL_PREFIX>/${bundle_dir}/${CMAKE_MATCH_1}")
+    string(APPEND static_flags " \${libdir}/lanewise/${CMAKE_MATCH_1}")
+  else()
+    list(APPEND static_links "${library}")
+    string(APPEND static_flags " ${library}")
+  endif()
+endforeach()
+
+set(pkg_config_libs "-L\${libdir} -llanewise")
+if(LANEWISE_STATIC)
+  foreach(link IN LISTS static_links ITEMS stdc++ m pthread)
+    target_link_libraries(lanewise INTERFACE "$<INSTALL_INTERFACE:${link}>")
+  endforeach()
+  string(APPEND pkg_config_libs "${static_flags} -Wl,-rpath,\${libdir}/lanewise -lstdc++ -lm -pthread")
+endif()
+
+set_target_properties(lanewise PROPERTIES INSTALL_RPATH "$ORIGIN/lanewise")
+install(TARGETS lanewise EXPORT lanewise INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+
+if(LANEWISE_BUILD_COMMAND)
+  file(RELATIVE_PATH bin_to_lib "/${CMAKE_INSTALL_BINDIR}" "/${CMAKE_INSTALL_LIBDIR}")
+  set_target_properties(lanewise_command PROPERTIES
+    INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/${bin_to_lib}/lanewise")
+  install(TARGETS lanewise_command)
+endif()
+
+if(SKBUILD)
+  set_target_properties(lanewise_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS lanewise_python DESTINATION lanewise)
+  return()
+endif()
+
+install(DIRECTORY include/lanewise TYPE INCLUDE)
+install(FILES LICENSE NOTICE TYPE DOC)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/lanewise")
+install(EXPORT lanewise NAMESPACE lanewise:: FILE lanewiseConfig.cmake DESTINATION "${package_dir}")
+write_basic_package_version_file(lanewiseConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES "${PROJECT_BINARY_DIR}/lanewiseConfigVersion.cmake" DESTINATION "${package_dir}")
+
+file(RELATIVE_PATH pkg_config_to_include "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/lanewise.pc.in lanewise.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/lanewise.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_SYSTEM_NAME "linux-${CMAKE_SYSTEM_PROCESSOR}")
+  include(CPack)
+endif()

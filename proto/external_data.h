@@ -1,0 +1,27 @@
+#ifndef LANEWISE_PROTO_EXTERNAL_DATA_H_
+#define LANEWISE_PROTO_EXTERNAL_DATA_H_
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "lanewise/tensor.h"
+
+namespace lanewise {
+
+// The files that hold a model's external data, in memory or in a folder.
+struct ExternalData {
+  // The tensor that starts at `offset` in the file `location`.
+  Tensor Read(const std::string& location, uint64_t offset, ElementType type, const Shape& shape);
+
+  // Empty if there is none.
+  std::filesystem::path folder{};
+  std::map<std::string, std::string_view, std::less<>> in_memory{};
+  std::set<std::string> used{};
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_PROTO_EXTERNAL_DATA_H_

@@ -1,0 +1,146 @@
+"""Running whole models."""
+
+import os
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from . import _native, compat
+from .compat import GraphOptimizationLevel, ModelMetadata, NodeArg, Provider, SessionOptions
+
+
+class _Message(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | _Message
+
+_PICKLE_FORMAT = 1
+# A session keeps a copy of a model file up to this size, and so pickles even if the file is gone.
+# A larger one is read again, since keeping it would hold the weights twice.
+_MOST_KEPT_BYTES = 1 << 20
+
+
+class _SourceFile:
+    """A file that a session was loaded from, as it was then."""
+
+    def __init__(self, path: bytes) -> None:
+        self._path = path
+        self._contents = None
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            self._version = self._version_of(descriptor)
+            if self._version[0] <= _MOST_KEPT_BYTES:
+                self._contents = os.read(descriptor, self._version[0])
+            else:
+                self._path = os.path.realpath(path)
+        finally:
+            os.close(descriptor)
+
+    @staticmethod
+    def _version_of(file: int | bytes) -> tuple[int, int]:
+        status = os.stat(file)  # noqa: PTH116
+        return status.st_size, status.st_mtime_ns
+
+    def read(self) -> bytes:
+        if self._contents is not None:
+            return self._contents
+        path = Path(os.fsdecode(self._path))
+        if not path.exists() or self._version_of(self._path) != self._version:
+            raise pickle.PicklingError(f"{path} was changed or removed after the session loaded it")
+        return path.read_bytes()
+
+
+class InferenceSession(_native.Session):
+    """A model, ready to run. Any number of threads may run it at once.
+
+    `threads` is the most that one run uses; by default, as many as the process may. `isa` is one
+    of `available_isas()`; by default, the best. `optimize=False` runs the graph as it is written.
+    The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
+    and the providers may come second and third.
+
+    A pickle holds the model and its weights, so it loads on a machine that has neither.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: ModelSource,
+        threads: int | SessionOptions | None = None,
+        isa: str | Sequence[Provider] | None = None,
+        optimize: bool = True,
+        *,
+        flush_to_zero: bool = False,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+        provider_options: object = None,
+    ) -> None:
+        if isinstance(threads, SessionOptions):
+            threads, sess_options = None, threads
+        if isa is not None and not isinstance(isa, str):
+            isa, providers = None, isa
+        if providers:
+            compat.warn_of_other_providers(providers)
+        if sess_options is not None:
+            threads = threads or sess_options.intra_op_num_threads
+            optimize &= (
+                sess_options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
+            )
+        self._settings = (threads, isa, optimize, flush_to_zero)
+
+        if isinstance(path_or_bytes, (str, os.PathLike)):
+            self._load_file(os.fsencode(path_or_bytes))
+        elif isinstance(path_or_bytes, (bytes, bytearray, memoryview)):
+            self._load_bytes(bytes(path_or_bytes), {})
+        elif hasattr(path_or_bytes, "SerializeToString"):
+            self._load_bytes(path_or_bytes.SerializeToString(), {})
+        else:
+            raise TypeError(
+                f"expected a path, bytes or a ModelProto, not {type(path_or_bytes).__name__}"
+            )
+
+    def _load_file(self, path: bytes) -> None:
+        super().__init__(path, _native.Options(*self._settings))
+        self._model: bytes | _SourceFile = _SourceFile(path)
+        folder = path[: path.rfind(b"/") + 1]
+        self._files: dict[bytes, bytes | _SourceFile] = {
+            name: _SourceFile(folder + name) for name in self._external_files()
+        }
+
+    def _load_bytes(self, model: bytes, files: dict[bytes, bytes]) -> None:
+        super().__init__(model, files, _native.Options(*self._settings))
+        self._model, self._files = model, dict(files)
+
+    def __getstate__(self) -> dict[str, Any]:
+        def read(source: bytes | _SourceFile) -> bytes:
+            return source if isinstance(source, bytes) else source.read()
+
+        files = {name: read(source) for name, source in self._files.items()}
+        return {
+            "format": _PICKLE_FORMAT,
+            "model": read(self._model),
+            "files": files,
+            "settings": self._settings,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] != _PICKLE_FORMAT:
+            raise pickle.UnpicklingError("this session was pickled by a newer lanewise")
+        self._settings = state["settings"]
+        self._load_bytes(state["model"], state["files"])
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(map(NodeArg._from_native, self._inputs()))
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a default."""
+        return list(map(NodeArg._from_native, self._optional_inputs()))
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(map(NodeArg._from_native, self._outputs()))
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(self._metadata())
+
+    def get_providers(self) -> list[str]:
+        return compat.get_available_providers()

@@ -1,0 +1,33 @@
+// Between Python's arrays and tensors. NumPy's own C interface is used, since going through DLPack
+// would cost more than a small model's whole run.
+#ifndef LANEWISE_PYTHON_NATIVE_ARRAYS_H_
+#define LANEWISE_PYTHON_NATIVE_ARRAYS_H_
+
+#include <nanobind/nanobind.h>
+
+#include "lanewise/tensor.h"
+
+namespace lanewise::python {
+
+namespace nb = nanobind;
+
+void ImportNumpy();
+
+nb::object DtypeOf(ElementType type);
+// Of anything that numpy.dtype takes. Throws TypeError if lanewise lacks it.
+ElementType TypeOfDtype(nb::handle dtype);
+
+// A NumPy array on the memory of an array or a DLPack object. Other values are converted, to `type`
+// if that is defined.
+nb::object AsArray(nb::handle value, ElementType type);
+
+// Views an array's memory if it is dense, aligned and in native order, and else a copy of it.
+// `owner` is set to what must outlive the tensor.
+Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner);
+
+// An array that owns the tensor.
+nb::object ToArray(Tensor& tensor);
+
+}  // namespace lanewise::python
+
+#endif  // LANEWISE_PYTHON_NATIVE_ARRAYS_H_

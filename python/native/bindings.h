@@ -1,0 +1,21 @@
+#ifndef LANEWISE_PYTHON_NATIVE_BINDINGS_H_
+#define LANEWISE_PYTHON_NATIVE_BINDINGS_H_
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+namespace lanewise::python {
+
+// A model's names need not be UTF-8, and must still find their way back.
+inline nanobind::str ToStr(std::string_view text) {
+  return nanobind::steal<nanobind::str>(
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+void BindOperator(nanobind::module_& module);
+void BindSession(nanobind::module_& module);
+
+}  // namespace lanewise::python
+
+#endif  // LANEWISE_PYTHON_NATIVE_BINDINGS_H_

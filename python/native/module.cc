@@ -1,0 +1,64 @@
+// lanewise._native. The package's Python modules build the public interface on it.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "lanewise/error.h"
+#include "lanewise/options.h"
+#include "lanewise/version.h"
+#include "python/native/arrays.h"
+#include "python/native/bindings.h"
+
+namespace lanewise::python {
+namespace {
+
+void TranslateError(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("lanewise.errors")
+                                .attr("BY_CODE")[nb::int_(static_cast<int>(error.code()))];
+    PyErr_SetObject(type.ptr(), ToStr(error.what()).ptr());
+  }
+}
+
+void MakeOptions(Options* options, std::optional<int64_t> threads,
+                 const std::optional<std::string>& isa, bool optimize, bool flush_to_zero) {
+  if (threads.value_or(0) < 0)
+    throw Error(ErrorCode::kInvalidArgument, "threads must not be negative");
+  new (options) Options{.isa = isa ? std::optional(ParseIsa(*isa)) : std::nullopt,
+                        .threads = static_cast<size_t>(threads.value_or(0)),
+                        .flush_to_zero = flush_to_zero,
+                        .optimize = optimize};
+}
+
+std::vector<std::string> AvailableIsaNames() {
+  std::vector<std::string> names;
+  for (const Isa isa : AvailableIsas()) names.push_back(ToString(isa));
+  return names;
+}
+
+void Bind(nb::module_& module) {
+  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+  ImportNumpy();
+  // The package's caches live as long as the interpreter.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(TranslateError);
+  module.attr("version") = Version();
+  module.attr("newest_opset") = kNewestOnnxOpset;
+  module.def("available_isas", AvailableIsaNames);
+  module.def("cpu_name", CpuName);
+  module.def("type_code", [](nb::handle dtype) { return static_cast<int>(TypeOfDtype(dtype)); });
+  module.def("as_array",
+             [](nb::handle value, int code) { return AsArray(value, ElementType{code}); });
+  nb::class_<Options>(module, "Options")
+      .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
+           "flush_to_zero"_a);
+  BindSession(module);
+  BindOperator(module);
+}
+
+}  // namespace
+}  // namespace lanewise::python
+
+NB_MODULE(_native, module) { lanewise::python::Bind(module); }

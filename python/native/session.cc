@@ -1,0 +1,162 @@
+#include "lanewise/session.h"
+
+#include <nanobind/stl/string.h>
+
+#include <memory_resource>
+
+#include "lanewise/error.h"
+#include "python/native/arrays.h"
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
+
+namespace lanewise::python {
+namespace {
+
+std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+// (name, type code, dims or None), with each dimension a number, a symbol or None.
+nb::list Describe(std::span<const ValueInfo> infos) {
+  nb::list described;
+  for (const ValueInfo& info : infos) {
+    nb::list dims;
+    for (size_t axis = 0; info.dims && axis < info.dims->size(); ++axis) {
+      const std::string& symbol = info.dim_names[axis];
+      const int64_t dim = (*info.dims)[axis];
+      dims.append(dim != kUnknownDim ? nb::object(nb::int_(dim))
+                  : symbol.empty()   ? nb::none()
+                                     : nb::object(ToStr(symbol)));
+    }
+    described.append(nb::make_tuple(ToStr(info.name), static_cast<int>(info.type),
+                                    info.dims ? nb::object(dims) : nb::none()));
+  }
+  return described;
+}
+
+class PythonSession {
+ public:
+  template <class Source>
+  PythonSession(const Source& source, const Options& options) : session_(Load(source, options)) {
+    for (const auto infos : {session_.inputs(), session_.optional_inputs()}) {
+      for (const ValueInfo& info : infos) {
+        input_positions_[ToStr(info.name)] = inputs_.size();
+        inputs_.push_back(&info);
+      }
+    }
+    for (size_t i = 0; i < session_.outputs().size(); ++i)
+      output_positions_[ToStr(session_.outputs()[i].name)] = i;
+  }
+
+  const Session& session() const { return session_; }
+
+  nb::list Run(nb::handle output_names, nb::handle feed, nb::handle /*run_options*/) {
+    std::array<std::byte, 4096> stack;
+    std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+    std::pmr::vector<size_t> wanted(&memory);
+    if (nb::isinstance<nb::str>(output_names))
+      throw nb::type_error("output_names must be a list of names, or None");
+    if (!output_names.is_none()) {
+      for (const nb::handle name : output_names)
+        wanted.push_back(Position(output_positions_, name, "output", session_.outputs()));
+    }
+
+    std::pmr::vector<nb::object> owners(inputs_.size(), &memory);
+    std::pmr::vector<Tensor> inputs(inputs_.size(), &memory);
+    for (const auto [name, value] :
+         PyDict_CheckExact(feed.ptr()) ? nb::borrow<nb::dict>(feed) : ToDict(feed)) {
+      const size_t i = Position(input_positions_, name, "input", session_.inputs());
+      if (!value.is_none()) inputs[i] = Borrow(*inputs_[i], value, owners[i]);
+    }
+    std::pmr::vector<Tensor> outputs(session_.outputs().size(), &memory);
+    gil_.Run(inputs, [&] { session_.Run(inputs, outputs); });
+
+    nb::list results;
+    for (size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i)
+      results.append(ToArray(outputs[wanted.empty() ? i : wanted[i]]));
+    return results;
+  }
+
+ private:
+  template <class Source>
+  static Session Load(const Source& source, const Options& options) {
+    const nb::gil_scoped_release release;
+    return Session(source, options);
+  }
+
+  static nb::dict ToDict(nb::handle feed) {
+    if (!nb::hasattr(feed, "keys"))
+      throw nb::type_error("input_feed must map input names to arrays");
+    return nb::borrow<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(feed));
+  }
+
+  static size_t Position(const nb::dict& positions, nb::handle name, const char* noun,
+                         std::span<const ValueInfo> known) {
+    if (PyObject* position = PyDict_GetItem(positions.ptr(), name.ptr()))
+      return PyLong_AsSize_t(position);
+    std::string message =
+        std::string("the model has no ") + noun + " " + nb::repr(name).c_str() + "; it has ";
+    for (const ValueInfo& info : known)
+      message += (&info == known.data() ? "" : ", ") + Quoted(info.name);
+    throw Error(ErrorCode::kInvalidArgument, message + (known.empty() ? "none" : ""));
+  }
+
+  static Tensor Borrow(const ValueInfo& info, nb::handle value, nb::object& owner) {
+    try {
+      return BorrowInput(value, info.type, owner);
+    } catch (const std::exception& error) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the input " + Quoted(info.name) + ": " + error.what());
+    }
+  }
+
+  Session session_;
+  std::vector<const ValueInfo*> inputs_;
+  nb::dict input_positions_;
+  nb::dict output_positions_;
+  GilPolicy gil_;
+};
+
+void FromPath(PythonSession* self, const nb::bytes& path, const Options& options) {
+  new (self) PythonSession(std::filesystem::path(View(path)), options);
+}
+
+void FromBytes(PythonSession* self, const nb::bytes& model, const nb::dict& files,
+               const Options& options) {
+  ModelBytes source{View(model)};
+  for (const auto [location, contents] : files)
+    source.files.emplace(View(nb::cast<nb::bytes>(location)), View(nb::cast<nb::bytes>(contents)));
+  new (self) PythonSession(source, options);
+}
+
+}  // namespace
+
+void BindSession(nb::module_& module) {
+  using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+  using Self = const PythonSession&;
+  nb::class_<PythonSession>(module, "Session")
+      .def("__init__", FromPath)
+      .def("__init__", FromBytes)
+      .def("run", &PythonSession::Run, "output_names"_a.none(), "input_feed"_a,
+           "run_options"_a = nb::none(), "Compute the outputs named, or all of them for None.")
+      .def(
+          "trim", [](Self self) { self.session().trim(); }, "Give idle memory back to the system.")
+      .def_prop_ro("isa", [](Self self) { return ToString(self.session().isa()); })
+      .def_prop_ro("threads", [](Self self) { return self.session().threads(); })
+      .def("_inputs", [](Self self) { return Describe(self.session().inputs()); })
+      .def("_optional_inputs", [](Self self) { return Describe(self.session().optional_inputs()); })
+      .def("_outputs", [](Self self) { return Describe(self.session().outputs()); })
+      .def("_metadata",
+           [](Self self) {
+             nb::dict metadata;
+             for (const auto& [key, value] : self.session().metadata())
+               metadata[ToStr(key)] = ToStr(value);
+             return metadata;
+           })
+      .def("_external_files", [](Self self) {
+        nb::list locations;
+        for (const std::string& location : self.session().external_files())
+          locations.append(nb::bytes(location.data(), location.size()));
+        return locations;
+      });
+}
+
+}  // namespace lanewise::python

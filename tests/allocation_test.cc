@@ -1,0 +1,87 @@
+// Warm calls into the caller's memory allocate nothing.
+#include <cstdlib>
+#include <new>
+
+#include "lanewise/c_api.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/testing.h"
+
+namespace {
+size_t allocations = 0;
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap sets these names.
+extern "C" void* __real_aligned_alloc(size_t alignment, size_t bytes);
+extern "C" void* __wrap_aligned_alloc(size_t alignment, size_t bytes) {
+  ++allocations;
+  return __real_aligned_alloc(alignment, bytes);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+[[gnu::noinline]] void* operator new(size_t bytes) {
+  ++allocations;
+  if (void* block = std::malloc(bytes)) return block;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, size_t) noexcept { std::free(block); }
+
+namespace lanewise {
+namespace {
+
+template <class Action>
+size_t AllocationsWhenWarm(const Action& action) {
+  action();
+  const size_t before = allocations;
+  for (int i = 0; i < 100; ++i) action();
+  return allocations - before;
+}
+
+TEST(Allocation, IsCounted) {
+  EXPECT_EQ(AllocationsWhenWarm([] { return Tensor(kFloat32, {16}); }), 100);
+  EXPECT_GT(AllocationsWhenWarm([] { return ToString(kAllTypes); }), 0);
+}
+
+TEST(Allocation, NoneInASingleOperatorCall) {
+  for (const ElementType type : {kFloat32, kFloat16}) {
+    const Operator add(Context(), "Add", {type, type});
+    const Tensor matrix = Iota(type, {4, 4});
+    const Tensor row = Iota(type, {4});
+    Tensor sum(type, {4, 4});
+    EXPECT_EQ(AllocationsWhenWarm([&] { add.RunInto(sum, matrix, matrix); }), 0);
+    EXPECT_EQ(AllocationsWhenWarm([&] { add.RunInto(sum, matrix, row); }), 0);
+  }
+}
+
+TEST(Allocation, NoneInARunFromCxxOrC) {
+  const ModelBuilder model = ModelBuilder()
+                                 .Input("x")
+                                 .Initializer("w", Iota(kFloat32, {4, 4}))
+                                 .Node("MatMul", {"x", "w"}, {"p"})
+                                 .Node("Softmax", {"p"}, {"s"})
+                                 .Node("ReduceMean", {"s"}, {"y"})
+                                 .Output("y");
+  const Session session = model.Load();
+  const std::array inputs = {Iota(kFloat32, {2, 4})};
+  std::array outputs = {Tensor(kFloat32, {1, 1})};
+  EXPECT_EQ(AllocationsWhenWarm([&] { session.Run(inputs, outputs); }), 0);
+
+  const std::string bytes = model.Bytes();
+  lw_session* handle = nullptr;
+  lw_tensor* input = nullptr;
+  lw_tensor* output = nullptr;
+  ASSERT_EQ(lw_session_create_from_bytes(bytes.data(), bytes.size(), nullptr, nullptr, &handle),
+            LW_OK);
+  ASSERT_EQ(lw_tensor_borrow_const(LW_FLOAT32, inputs[0].shape().begin(), 2, inputs[0].data(), 32,
+                                   &input),
+            LW_OK);
+  EXPECT_EQ(
+      AllocationsWhenWarm([&] { ASSERT_EQ(lw_session_run(handle, &input, 1, &output, 1), LW_OK); }),
+      0);
+  lw_tensor_release(output);
+  lw_tensor_release(input);
+  lw_session_release(handle);
+}
+
+}  // namespace
+}  // namespace lanewise

@@ -1,0 +1,22 @@
+# A user's project. `tools/dev test-packages` copies it and examples/ out of the checkout.
+cmake_minimum_required(VERSION 3.24)
+set(LANGUAGE CXX CACHE STRING "C or CXX")
+project(consumer LANGUAGES ${LANGUAGE})
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(lanewise GIT_REPOSITORY "${REPOSITORY}" GIT_TAG "${REVISION}")
+  FetchContent_MakeAvailable(lanewise)
+elseif(CHECKOUT)
+  add_subdirectory("${CHECKOUT}" lanewise)
+else()
+  find_package(lanewise 0.1 REQUIRED)
+endif()
+
+if(LANGUAGE STREQUAL "C")
+  add_executable(consumer run_model.c)
+else()
+  add_executable(consumer digits/classify.cc)
+endif()
+target_link_libraries(consumer PRIVATE lanewise::lanewise)
+target_compile_options(consumer PRIVATE -Wall -Wextra -Wpedantic -Werror)

@@ -1,0 +1,133 @@
+// examples/run_model.c uses the interface from C itself.
+#include "lanewise/c_api.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+template <class T, void (*kRelease)(T*)>
+struct Handle {
+  Handle() = default;
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() { kRelease(pointer); }
+
+  T* pointer = nullptr;
+};
+using TensorHandle = Handle<lw_tensor, lw_tensor_release>;
+
+testing::AssertionResult Reports(lw_status actual, lw_status expected, std::string_view fragment) {
+  if (actual == expected &&
+      std::string_view(lw_last_error()).find(fragment) != std::string_view::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << actual << ": " << lw_last_error();
+}
+
+Tensor View(const lw_tensor* tensor) {
+  return Tensor::Borrow(ElementType{lw_tensor_type(tensor)},
+                        std::span(lw_tensor_dims(tensor), lw_tensor_rank(tensor)),
+                        lw_tensor_data(tensor), lw_tensor_byte_size(tensor));
+}
+
+class CApi : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_EQ(lw_options_create(&options_.pointer), LW_OK);
+    ASSERT_EQ(lw_tensor_borrow_const(LW_FLOAT32, x_.shape().begin(), 1, x_.data(), x_.byte_size(),
+                                     &input_.pointer),
+              LW_OK);
+  }
+
+  lw_status Load(const ModelBuilder& model) {
+    const std::string bytes = model.Bytes();
+    return lw_session_create_from_bytes(bytes.data(), bytes.size(), nullptr, options_.pointer,
+                                        &session_.pointer);
+  }
+
+  static ModelBuilder Negation() {
+    return ModelBuilder().Input("x", kFloat32, Ints{-1}).Node("Neg", {"x"}, {"y"}).Output("y");
+  }
+
+  Tensor x_ = Floats({2}, {1, -2});
+  Handle<lw_options, lw_options_release> options_;
+  Handle<lw_session, lw_session_release> session_;
+  TensorHandle input_;
+  TensorHandle output_;
+};
+
+TEST_F(CApi, DescribesAndRunsAModel) {
+  const std::string isa = ToString(AvailableIsas().front());
+  ASSERT_EQ(lw_options_set_isa(options_.pointer, isa.c_str()), LW_OK);
+  ASSERT_EQ(Load(Negation()), LW_OK);
+  EXPECT_EQ(lw_session_isa(session_.pointer), isa);
+  const lw_value_info* info = lw_session_input(session_.pointer, 0);
+  EXPECT_STREQ(lw_value_info_name(info), "x");
+  EXPECT_EQ(lw_value_info_rank(info), 1);
+  EXPECT_EQ(lw_value_info_dims(info)[0], -1);
+  EXPECT_EQ(lw_value_info_type(lw_session_output(session_.pointer, 0)), LW_FLOAT32);
+  EXPECT_EQ(lw_session_input(session_.pointer, 1), nullptr);
+
+  ASSERT_EQ(lw_session_run(session_.pointer, &input_.pointer, 1, &output_.pointer, 1), LW_OK);
+  lw_session_release(std::exchange(session_.pointer, nullptr));
+  EXPECT_TRUE(Same(View(output_.pointer), Floats({2}, {-1, 2})));
+}
+
+TEST_F(CApi, WritesTheCallersMemory) {
+  ASSERT_EQ(Load(Negation()), LW_OK);
+  float memory[2] = {};
+  ASSERT_EQ(
+      lw_tensor_borrow(LW_FLOAT32, x_.shape().begin(), 1, memory, sizeof(memory), &output_.pointer),
+      LW_OK);
+  ASSERT_EQ(lw_session_run(session_.pointer, &input_.pointer, 1, &output_.pointer, 1), LW_OK);
+  EXPECT_EQ(memory[1], 2);
+  EXPECT_EQ(lw_tensor_mutable_data(input_.pointer), nullptr);
+}
+
+TEST_F(CApi, FailuresHaveACodeAndAMessage) {
+  EXPECT_TRUE(Reports(lw_session_create("absent.onnx", nullptr, &session_.pointer), LW_FILE_ERROR,
+                      "absent.onnx"));
+  EXPECT_TRUE(Reports(lw_session_create(nullptr, nullptr, &session_.pointer), LW_INVALID_ARGUMENT,
+                      "'path' is NULL"));
+  EXPECT_TRUE(Reports(Load(Negation().Node("Neg", {"z"}, {"z"})), LW_INVALID_MODEL, "cycle"));
+  EXPECT_TRUE(Reports(Load(Negation().Node("Det", {"x"}, {"z"})), LW_UNSUPPORTED, "Det"));
+  EXPECT_TRUE(Reports(lw_options_set_isa(options_.pointer, "mmx"), LW_INVALID_ARGUMENT, "mmx"));
+  const int64_t huge = 1LL << 55;
+  EXPECT_TRUE(
+      Reports(lw_tensor_create(LW_UINT8, &huge, 1, &output_.pointer), LW_OUT_OF_MEMORY, "memory"));
+  EXPECT_TRUE(Reports(lw_tensor_create(77, nullptr, 0, &output_.pointer), LW_UNSUPPORTED, "77"));
+  EXPECT_TRUE(Reports(lw_session_run(nullptr, nullptr, 0, &output_.pointer, 1), LW_INVALID_ARGUMENT,
+                      "'session'"));
+  ASSERT_EQ(Load(Negation()), LW_OK);
+  EXPECT_TRUE(Reports(lw_session_run(session_.pointer, nullptr, 0, &output_.pointer, 1),
+                      LW_INVALID_ARGUMENT, "'x' is missing"));
+  EXPECT_EQ(output_.pointer, nullptr);
+}
+
+TEST_F(CApi, RunsAnOperatorOnTheHostsExecutor) {
+  int jobs = 0;
+  const lw_parallel_for serially = [](void* host, size_t count, void (*task)(void*, size_t),
+                                      void* job) {
+    ++*static_cast<int*>(host);
+    for (size_t i = 0; i < count; ++i) task(job, i);
+  };
+  ASSERT_EQ(lw_options_set_executor(options_.pointer, serially, &jobs, 4), LW_OK);
+  Handle<lw_context, lw_context_release> context;
+  Handle<lw_attributes, lw_attributes_release> attributes;
+  Handle<lw_operator, lw_operator_release> ones;
+  const int64_t count = 1'000'000;
+  ASSERT_EQ(lw_context_create(options_.pointer, &context.pointer), LW_OK);
+  ASSERT_EQ(lw_attributes_create(&attributes.pointer), LW_OK);
+  ASSERT_EQ(lw_attributes_set_ints(attributes.pointer, "dims", &count, 1), LW_OK);
+  ASSERT_EQ(lw_attributes_set_int(attributes.pointer, "dtype", LW_INT32), LW_OK);
+  ASSERT_EQ(lw_operator_create(context.pointer, "Ones", nullptr, 0, attributes.pointer, 0, 0,
+                               &ones.pointer),
+            LW_OK);
+  ASSERT_EQ(lw_operator_run(ones.pointer, nullptr, 0, &output_.pointer, 1), LW_OK);
+  EXPECT_TRUE(
+      Same(Call(Context(), "ReduceSum", {View(output_.pointer)}), Make(kInt32, {1}, {count})));
+  EXPECT_EQ(jobs, 1);
+}
+
+}  // namespace
+}  // namespace lanewise
