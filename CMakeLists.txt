@@ -14,6 +14,7 @@ option(LANEWISE_BUILD_EXAMPLES "Build the examples" OFF)
 option(LANEWISE_BUILD_TESTS "Build the tests" OFF)
 option(LANEWISE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(LANEWISE_WERROR "Treat warnings as errors" OFF)
+option(LANEWISE_UNITY "Compile each layer's files together, which takes a third of the time" ON)
 option(LANEWISE_FETCH "Fetch the dependencies that are not installed" ON)
 set(LANEWISE_DEPS_DIR "${PROJECT_BINARY_DIR}/deps" CACHE PATH "Where fetched dependencies go")
 
@@ -22,6 +23,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+set(CMAKE_UNITY_BUILD ${LANEWISE_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)

@@ -1,7 +1,15 @@
 find_package(benchmark REQUIRED)
 
 add_executable(lanewise_bench
-  api_bench.cc compiled_loops.cc elementwise_bench.cc main.cc structured_bench.cc)
-target_link_libraries(lanewise_bench PRIVATE lanewise_reference lanewise_highway benchmark::benchmark)
+  api_bench.cc compiled_loops.cc elementwise_bench.cc limits.cc main.cc peers.cc structured_bench.cc)
+target_link_libraries(lanewise_bench PRIVATE
+  lanewise_reference lanewise_highway benchmark::benchmark ${CMAKE_DL_LIBS})
 # The compiler's best, for the loops that the kernels are held against.
 set_source_files_properties(compiled_loops.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(limits.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+find_library(LANEWISE_ONEDNN dnnl)
+if(LANEWISE_ONEDNN)
+  target_link_libraries(lanewise_bench PRIVATE ${LANEWISE_ONEDNN})
+  target_compile_definitions(lanewise_bench PRIVATE LANEWISE_HAS_ONEDNN)
+endif()

@@ -10,13 +10,21 @@ SUITES = ("overhead", "math", "stream")
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
-    parser.add_argument("--case", type=Path, action="append", default=[], help="an ONNX backend-test folder to race")
-    parser.add_argument("--filter", default="", help="only the cases whose name matches this regular expression")
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)"
+    )
+    parser.add_argument(
+        "--case", type=Path, action="append", default=[], help="an ONNX backend-test folder to race"
+    )
+    parser.add_argument(
+        "--filter", default="", help="only the cases whose name matches this regular expression"
+    )
     parser.add_argument("--threads", type=int, default=1, help="for every contender")
     parser.add_argument("--isa", help="lanewise's; the peers keep their own choice")
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--output", type=Path, default=Path("build/compare"), help="for SUITE.json and SUITE.svg")
+    parser.add_argument(
+        "--output", type=Path, default=Path("build/compare"), help="for SUITE.json and SUITE.svg"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")
@@ -34,12 +42,21 @@ def main() -> None:
     from races.race import Settings, run_suite
 
     settings = Settings(arguments.threads, arguments.isa, arguments.rounds)
-    builders = {"overhead": overhead.suite, "math": elementwise.math_suite, "stream": elementwise.stream_suite}
-    suites = {name: builders[name](settings) for name in arguments.suites or ([] if arguments.case else SUITES)}
+    builders = {
+        "overhead": overhead.suite,
+        "math": elementwise.math_suite,
+        "stream": elementwise.stream_suite,
+    }
+    suites = {
+        name: builders[name](settings)
+        for name in arguments.suites or ([] if arguments.case else SUITES)
+    }
     suites |= {folder.name: overhead.from_folder(folder, settings) for folder in arguments.case}
     for name, races in suites.items():
         print(f"\n{name}", file=sys.stderr)
-        report.publish(name, run_suite(races, settings, arguments.filter), settings, arguments.output)
+        report.publish(
+            name, run_suite(races, settings, arguments.filter), settings, arguments.output
+        )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ void RegisterOnBuffers(const ElementwiseRow& row, Form form, ElementType type,
                  args.inputs[i] = inputs[inputs[i].defined() ? i : 0].data();
                  bytes += inputs[i].byte_size();
                }
-               Measure(state, bytes, [&] { kernel(args); });
+               Measure(state, footprint, bytes, [&] { kernel(args); });
              });
   }
 }

@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
   lanewise::bench::RegisterElementwise();
   lanewise::bench::RegisterStructured();
   lanewise::bench::RegisterApi();
+  lanewise::bench::RegisterPeers();
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 }

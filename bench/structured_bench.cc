@@ -32,6 +32,10 @@ void FoldRows(const float* a, const float* b, int64_t rows, float* out) {
   }
 }
 
+void ScalarAdd(const float* a, const float* b, int64_t rows, float* out) {
+  for (int64_t i = 0; i < rows * kRow; ++i) out[i] = a[i] + b[i];
+}
+
 void ScalarSoftmax(const float* a, const float*, int64_t rows, float* out) {
   for (int64_t row = 0; row < rows; ++row, a += kRow, out += kRow) {
     const float max = *std::max_element(a, a + kRow);
@@ -62,7 +66,8 @@ std::vector<Case> Cases() {
   const auto sum = [](float total, float a, float) { return total + a; };
   const auto max = [](float total, float a, float) { return std::max(total, a); };
   const auto dot = [](float total, float a, float b) { return total + a * b; };
-  return {{"ReduceSum", last_axis, Second::kNone, FoldRows<decltype(sum)>},
+  return {{"Add", {}, Second::kAlike, ScalarAdd},
+          {"ReduceSum", last_axis, Second::kNone, FoldRows<decltype(sum)>},
           {"ReduceMax", last_axis, Second::kNone, FoldRows<decltype(max)>},
           {"Dot", {}, Second::kAlike, FoldRows<decltype(dot)>},
           {"Softmax", {}, Second::kNone, ScalarSoftmax},
@@ -72,7 +77,9 @@ std::vector<Case> Cases() {
 }
 
 // Without an ISA, times the scalar loop.
-void Run(benchmark::State& state, const Case& benchmark, std::optional<Isa> isa, int64_t rows) {
+void Run(benchmark::State& state, const Case& benchmark, std::optional<Isa> isa,
+         const Footprint& footprint) {
+  const int64_t rows = footprint.bytes / 4 / kRow;
   // The last opset in which all reductions take their axes as an attribute.
   constexpr int64_t kOpset = 12;
   const Tensor a = Sample(ElementType::kFloat32, {rows, kRow});
@@ -85,7 +92,7 @@ void Run(benchmark::State& state, const Case& benchmark, std::optional<Isa> isa,
   Tensor output;
   op.Run(inputs, {&output, 1});
   const size_t bytes = a.byte_size() + (inputs.size() - 1) * b.byte_size() + output.byte_size();
-  if (isa) return Measure(state, bytes, [&] { op.Run(inputs, {&output, 1}); });
+  if (isa) return Measure(state, footprint, bytes, [&] { op.Run(inputs, {&output, 1}); });
   Measure(state, bytes, [&] {
     benchmark.scalar(a.values<float>().data(), b.values<float>().data(), rows,
                      static_cast<float*>(output.mutable_data()));
@@ -101,11 +108,9 @@ void RegisterStructured() {
   for (const Case& benchmark : Cases()) {
     for (const std::optional<Isa> isa : implementations) {
       for (const Footprint& footprint : kFootprints) {
-        Register(
-            Text(benchmark.op, "/float32/", isa ? ToString(*isa) : "scalar", "/", footprint.name),
-            [=](benchmark::State& state) {
-              Run(state, benchmark, isa, footprint.bytes / 4 / kRow);
-            });
+        Register(Text(benchmark.op, "Operator/float32/", isa ? ToString(*isa) : "scalar", "/",
+                      footprint.name),
+                 [=](benchmark::State& state) { Run(state, benchmark, isa, footprint); });
       }
     }
   }

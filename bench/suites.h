@@ -5,6 +5,7 @@
 #include <benchmark/benchmark.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -38,12 +39,41 @@ void Measure(benchmark::State& state, size_t bytes, const Step& step) {
   state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(bytes));
 }
 
+// Both are measured on one thread, and are for each second.
+double PeakMultiplyAdds(Isa isa);
+// The bytes that a loop over three such operands moves.
+double PeakBandwidth(const Footprint& footprint);
+
+// The same as Measure, with the share of the bandwidth that it reaches.
+template <class Step>
+void Measure(benchmark::State& state, const Footprint& footprint, size_t bytes, const Step& step) {
+  const double share = static_cast<double>(bytes) / PeakBandwidth(footprint);
+  Measure(state, bytes, step);
+  state.counters["of_bandwidth"] = {share, benchmark::Counter::kIsIterationInvariantRate};
+}
+
+// Times step(), which does so many float32 multiply-adds, against the peak of `isa` or the best.
+template <class Step>
+void MeasureProduct(benchmark::State& state, std::optional<Isa> isa, int64_t multiply_adds,
+                    const Step& step) {
+  const double share =
+      static_cast<double>(multiply_adds) / PeakMultiplyAdds(isa.value_or(AvailableIsas().back()));
+  step();
+  for ([[maybe_unused]] auto iteration : state) step();
+  state.counters["flop"] = {2 * static_cast<double>(multiply_adds),
+                            benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["of_fma_peak"] = {share, benchmark::Counter::kIsIterationInvariantRate};
+}
+
+inline constexpr int64_t kSquareSizes[] = {64, 256, 1024};
+
 // A plain loop that the compiler has vectorised for one ISA.
 using AddLoop = void (*)(const float* a, const float* b, size_t count, float* sum);
 AddLoop CompiledAddLoop(Isa isa);
 
 void RegisterApi();
 void RegisterElementwise();
+void RegisterPeers();
 void RegisterStructured();
 
 }  // namespace lanewise::bench

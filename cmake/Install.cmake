@@ -27,6 +27,10 @@ foreach(library IN ITEMS "${LANEWISE_HIGHWAY_LIBRARY}" "${protobuf_library}" ${L
     string(APPEND static_flags " ${library}")
   endif()
 endforeach()
+if(LANEWISE_LIBGCC)
+  list(GET static_links -1 installed_libgcc)
+  target_link_libraries(lanewise INTERFACE "$<INSTALL_INTERFACE:${installed_libgcc}>")
+endif()
 
 set(pkg_config_libs "-L\${libdir} -llanewise")
 if(LANEWISE_STATIC)

@@ -4,6 +4,8 @@ add_library(lanewise_flags INTERFACE)
 target_compile_features(lanewise_flags INTERFACE cxx_std_20)
 target_compile_options(lanewise_flags INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
+  # It takes the files of a unity build for headers.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
   $<$<BOOL:${LANEWISE_WERROR}>:-Werror>
   # The same bits everywhere: only an explicit MulAdd fuses, whatever flags a host project has.
   -fno-fast-math -ffp-contract=off -fno-math-errno)
@@ -14,7 +16,8 @@ target_include_directories(lanewise_internal INTERFACE
   "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 # The kernels are unrolled by hand, so -O3 would only add size and build time. A host that names no
 # build type still gets fast kernels.
-target_compile_options(lanewise_internal INTERFACE $<$<NOT:$<CONFIG:Debug,MinSizeRel>>:-O2>)
+target_compile_options(lanewise_internal INTERFACE
+  $<$<NOT:$<OR:$<CONFIG:Debug,MinSizeRel>,$<BOOL:$<TARGET_PROPERTY:LANEWISE_UNOPTIMISED>>>>:-O2>)
 
 # Highway, with the targets that have an Isa. Each further one would add a quarter to the build.
 set(LANEWISE_TARGETS "HWY_SSE2|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES|HWY_SVE"

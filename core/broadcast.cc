@@ -48,6 +48,7 @@ bool BroadcastsTo(const Shape& operand, const Shape& result) {
 }
 
 AxisMask VaryingAxes(const Shape& operand, const Shape& result) {
+  if (operand.element_count() == 1) return 0;
   AxisMask mask = 0;
   for (size_t axis = 0; axis < result.rank(); ++axis) {
     if (AlignedDim(operand, axis, result.rank()) != 1) mask |= AxisMask{1} << axis;

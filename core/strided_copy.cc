@@ -9,15 +9,15 @@ namespace lanewise {
 namespace {
 
 // A view with no axis of size 1, no two that could be one, and its contiguous tail as the element.
-struct Walk {
+struct CopyLoops {
   size_t rank = 0;
   Strides dims{};
   Strides byte_strides{};
   size_t run_bytes = 0;
 };
 
-Walk Simplify(const Shape& shape, const Strides& strides, size_t element_size) {
-  Walk walk{.run_bytes = element_size};
+CopyLoops Simplify(const Shape& shape, const Strides& strides, size_t element_size) {
+  CopyLoops walk{.run_bytes = element_size};
   for (size_t axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;
     const int64_t stride = strides[axis] * static_cast<int64_t>(element_size);
@@ -36,7 +36,7 @@ Walk Simplify(const Shape& shape, const Strides& strides, size_t element_size) {
 
 // Returns the end of what it wrote.
 template <typename Size>
-std::byte* CopyAxis(const Walk& walk, Size run_bytes, size_t axis, const std::byte* source,
+std::byte* CopyAxis(const CopyLoops& walk, Size run_bytes, size_t axis, const std::byte* source,
                     std::byte* destination) {
   const int64_t count = walk.dims[axis];
   const int64_t stride = walk.byte_strides[axis];
@@ -57,7 +57,7 @@ std::byte* CopyAxis(const Walk& walk, Size run_bytes, size_t axis, const std::by
 void StridedCopy(const void* source, const Shape& shape, const Strides& strides,
                  size_t element_size, void* destination) {
   if (shape.element_count() == 0) return;
-  const Walk walk = Simplify(shape, strides, element_size);
+  const CopyLoops walk = Simplify(shape, strides, element_size);
   if (walk.rank == 0) {
     std::memcpy(destination, source, walk.run_bytes);
     return;

@@ -1,5 +1,7 @@
 #include "dispatch/elementwise.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -16,6 +18,10 @@ constexpr size_t kLongestTile = 2048;
 // Where no buffer is needed, tiles only serve to share out the work.
 constexpr size_t kLongestUnbufferedTile = 16384;
 
+// An output this large will have left the caches before it is read, so it is better written past
+// them, which spares reading its old contents.
+constexpr size_t kLeastStreamedBytes = size_t{24} << 20;
+
 void Call(const TileProgram::Instruction& instruction, const ElementwiseArgs& args) {
   if (!instruction.kernel(args)) [[unlikely]]
     FailArgument(instruction.fault);
@@ -30,6 +36,8 @@ struct Tiling {
   size_t block;
   size_t inner;
   size_t blocks_per_axis;
+  // Whether the sole output is made in a buffer and streamed from there.
+  bool streams;
 
   size_t count() const { return static_cast<size_t>(shape.Product(0, axis)) * blocks_per_axis; }
   AxisMask TileAxes(size_t input) const { return masks[input] >> axis; }
@@ -45,8 +53,11 @@ size_t TileCapacity(size_t bytes, size_t buffers) {
 }
 
 Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inputs,
-                 const Shape& result) {
+                 std::span<Tensor* const> outputs) {
+  const Shape& result = outputs[0]->shape();
   Tiling tiling;
+  tiling.streams = outputs.size() == 1 && outputs[0]->byte_size() >= kLeastStreamedBytes &&
+                   std::ranges::find(inputs, outputs[0]->data(), &Tensor::data) == inputs.end();
   for (size_t i = 0; i < inputs.size(); ++i)
     tiling.masks[i] = VaryingAxes(inputs[i]->shape(), result);
   tiling.shape = MergeAxes(result, std::span(tiling.masks).first(inputs.size()));
@@ -55,6 +66,10 @@ Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inpu
   size_t buffers = program.sizes.size() - program.first_temporary();
   size_t bytes = std::accumulate(program.sizes.end() - static_cast<ptrdiff_t>(buffers),
                                  program.sizes.end(), size_t{0});
+  if (tiling.streams) {
+    bytes += program.sizes[inputs.size()];
+    ++buffers;
+  }
   const size_t row_capacity = TileCapacity(bytes, buffers);
   // Short rows share a tile. An operand that partly repeats in it is then written out in full, with
   // one more buffer for the stages of that.
@@ -103,6 +118,7 @@ class TileRunner {
       }
     }
     if (widest != 0) staging_ = TakeBuffer(widest);
+    if (tiling.streams) unstreamed_ = TakeBuffer(program.sizes[inputs.size()]);
     for (size_t i = 0; i < program.constants.size(); ++i) {
       registers_[program.operand_count() + i] = const_cast<uint64_t*>(&program.constants[i]);
       repeated_ |= Bit(program.operand_count() + i);
@@ -129,7 +145,11 @@ class TileRunner {
         registers_[r] = AddBytes(outputs_[i]->mutable_data(),
                                  (outer * length + step) * tiling_.inner * program_.sizes[r]);
       }
-      Execute(steps * tiling_.inner);
+      if (tiling_.streams) {
+        ExecuteAndStream(steps * tiling_.inner);
+      } else {
+        Execute(steps * tiling_.inner);
+      }
 
       step += steps;
       if (step < length) continue;
@@ -140,6 +160,7 @@ class TileRunner {
         position_[axis] = 0;
       }
     }
+    if (tiling_.streams) hwy::FlushStream();
   }
 
  private:
@@ -214,6 +235,12 @@ class TileRunner {
     }
   }
 
+  void ExecuteAndStream(size_t count) {
+    void* destination = std::exchange(registers_[inputs_.size()], unstreamed_);
+    Execute(count);
+    kernels_.movement.stream(unstreamed_, count * program_.sizes[inputs_.size()], destination);
+  }
+
   alignas(kAlignment) std::byte arena_[kArenaBytes];
   const KernelTable& kernels_;
   const TileProgram& program_;
@@ -222,6 +249,7 @@ class TileRunner {
   std::span<Tensor* const> outputs_;
   size_t arena_used_ = 0;
   void* staging_ = nullptr;
+  void* unstreamed_ = nullptr;
   uint64_t repeated_ = 0;
   std::array<size_t, kMaxRank> position_;
   std::array<void*, TileProgram::kMaxRegisters> registers_;
@@ -232,10 +260,15 @@ class TileRunner {
 // One kernel on equal shapes and scalars needs no tiles. Returns false for anything else.
 bool RunDirectly(const TileProgram& program, std::span<const Tensor* const> inputs,
                  Tensor& output) {
-  if (program.instructions.size() != 1 || !program.constants.empty()) return false;
+  if (program.instructions.size() != 1 || output.byte_size() >= kLeastStreamedBytes) return false;
   const TileProgram::Instruction& instruction = program.instructions.front();
   ElementwiseArgs args{{}, output.mutable_data(), output.size(), 0, instruction.parameters};
   for (size_t i = 0; i < instruction.input_count; ++i) {
+    if (instruction.inputs[i] >= program.operand_count()) {
+      args.inputs[i] = &program.constants[instruction.inputs[i] - program.operand_count()];
+      args.repeated |= uint32_t{1} << i;
+      continue;
+    }
     const Tensor& input = *inputs[instruction.inputs[i]];
     args.inputs[i] = input.data();
     if (input.size() == args.count) continue;
@@ -249,7 +282,7 @@ bool RunDirectly(const TileProgram& program, std::span<const Tensor* const> inpu
 [[gnu::noinline]] void RunTiled(Device& device, const TileProgram& program,
                                 std::span<const Tensor* const> inputs,
                                 std::span<Tensor* const> outputs) {
-  const Tiling tiling = PlanTiles(program, inputs, outputs[0]->shape());
+  const Tiling tiling = PlanTiles(program, inputs, outputs);
   const size_t tiles = tiling.count();
   device.ParallelFor(
       tiles, outputs[0]->size() / tiles * program.work, [&](size_t begin, size_t end) {
@@ -266,6 +299,12 @@ void RunTileProgram(Device& device, const TileProgram& program,
   if (!device.WorthThreads(count, program.work) && RunDirectly(program, inputs, *outputs[0]))
     return;
   RunTiled(device, program, inputs, outputs);
+}
+
+double ScalarValue(Device& device, const Tensor& scalar) {
+  Tensor scratch;
+  const Converter widen(device.kernels(), scalar.type(), ElementType::kFloat64);
+  return widen(device, scalar, scratch).values<double>()[0];
 }
 
 Converter::Converter(const KernelTable& kernels, ElementType from, ElementType to) : from_(from) {

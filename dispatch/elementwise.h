@@ -20,6 +20,9 @@ inline void RunTileProgram(Device& device, const TileProgram& program,
   RunTileProgram(device, program, {inputs.begin(), inputs.size()}, std::array{&output});
 }
 
+// The value of a tensor of one element. Too slow for every run.
+double ScalarValue(Device& device, const Tensor& scalar);
+
 // Casts whole tensors, for operators that compute in another type than their input's.
 class Converter {
  public:

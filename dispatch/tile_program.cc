@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "core/fail.h"
 
@@ -21,6 +22,12 @@ Value TileBuilder::Input(ElementType type) {
 Value TileBuilder::Constant(double value, ElementType type) {
   const Definition exact{Origin::kConstant, sizeof(value), std::bit_cast<uint64_t>(value)};
   return Cast(Define(exact, ElementType::kFloat64), type);
+}
+
+Value TileBuilder::Constant(const Tensor& scalar) {
+  Definition definition{Origin::kConstant, scalar.byte_size()};
+  std::memcpy(&definition.bits, scalar.data(), definition.size);
+  return Define(std::move(definition), scalar.type());
 }
 
 Value TileBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, ElementType type,

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "kernels/kernel_table.h"
+#include "lanewise/tensor.h"
 
 namespace lanewise {
 
@@ -55,6 +56,8 @@ class TileBuilder {
   // The program's next input.
   Value Input(ElementType type);
   Value Constant(double value, ElementType type);
+  // From a tensor of one element.
+  Value Constant(const Tensor& scalar);
   Value Cast(Value value, ElementType to);
   // The same bits under a type of the same size.
   static Value Reinterpret(Value value, ElementType type) { return {value.id, type}; }

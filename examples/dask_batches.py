@@ -21,7 +21,9 @@ def main() -> None:
     # The cluster supplies the parallelism, so each run keeps to one thread.
     session = lanewise.InferenceSession(DIGITS / "model.onnx", threads=1)
     batches = np.array_split(np.load(DIGITS / "images.npy"), 8)
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+    with Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as client:
         # Sent to each worker once, not with each batch.
         shared = client.scatter(session, broadcast=True)
         digits = np.concatenate(client.gather(client.map(classify, batches, session=shared)))

@@ -1,3 +1,14 @@
-lanewise_layer(kernels USES lanewise_highway SOURCES
-  activation.cc arithmetic.cc cast.cc comparison.cc division.cc exponential.cc matmul.cc
-  movement.cc power.cc reduce.cc softmax.cc table.cc)
+set(math_sources activation.cc exponential.cc power.cc softmax.cc trigonometric.cc)
+lanewise_layer(kernels USES lanewise_highway SOURCES ${math_sources}
+  arithmetic.cc bitwise.cc cast.cc comparison.cc division.cc math/huge_angle.cc matmul.cc
+  movement.cc reduce.cc table.cc)
+
+# On x86, GCC leaves the vectors of an unrolled step one after another. Their dependency chains are
+# longer than the CPU looks ahead, so it is told to interleave them.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(${math_sources} PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
+# Highway includes each file again for each target, so they cannot share a unit.
+set_target_properties(lanewise_kernels PROPERTIES UNITY_BUILD OFF)

@@ -61,6 +61,82 @@ struct SqrtOp : Functor {
   }
 };
 
+struct ReciprocalOp : Functor {
+  static constexpr std::string_view kName = "Reciprocal";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return Div(Splat(d, 1), x);
+  }
+};
+
+// Where rounding is emulated, a zero result can lose its sign.
+template <class V>
+HWY_INLINE V SignedLike(V x, V rounded) {
+  return HWY_TARGET == HWY_SSE2 ? CopySign(rounded, x) : rounded;
+}
+
+struct FloorOp : Functor {
+  static constexpr std::string_view kName = "Floor";
+  template <class D, class V>
+  V operator()(D, V x) const {
+    return SignedLike(x, Floor(x));
+  }
+};
+
+struct CeilOp : Functor {
+  static constexpr std::string_view kName = "Ceil";
+  template <class D, class V>
+  V operator()(D, V x) const {
+    return SignedLike(x, Ceil(x));
+  }
+};
+
+struct RoundOp : Functor {
+  static constexpr std::string_view kName = "Round";
+  template <class D, class V>
+  V operator()(D, V x) const {
+    return SignedLike(x, Round(x));
+  }
+};
+
+struct SignOp : Functor {
+  static constexpr std::string_view kName = "Sign";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    if constexpr (FloatVector<V>) {
+      return IfThenZeroElse(Eq(x, Zero(d)), IfThenElse(IsNaN(x), x, CopySign(Set(d, 1), x)));
+    } else if constexpr (hwy::IsSigned<TFromD<D>>()) {
+      return Max(Min(x, Set(d, 1)), Set(d, -1));
+    } else {
+      return Min(x, Set(d, 1));
+    }
+  }
+};
+
+struct MaxOp : Functor {
+  static constexpr std::string_view kName = "Max";
+  template <class D, class V>
+  V operator()(D, V a, V b) const {
+    return Maximum(a, b);
+  }
+};
+
+struct MinOp : Functor {
+  static constexpr std::string_view kName = "Min";
+  template <class D, class V>
+  V operator()(D, V a, V b) const {
+    return Minimum(a, b);
+  }
+};
+
+struct ClampOp : Functor {
+  static constexpr std::string_view kName = "Clamp";
+  template <class D, class V>
+  V operator()(D, V x, V low, V high) const {
+    return Minimum(Maximum(x, low), high);
+  }
+};
+
 struct CopyOp : BitsFunctor {
   static constexpr std::string_view kName = "Copy";
   template <class D, class V>
@@ -72,7 +148,8 @@ struct CopyOp : BitsFunctor {
 }  // namespace
 
 constinit const ElementwiseFamily kArithmeticFamily =
-    kEntries<AddOp, SubOp, MulOp, NegOp, AbsOp, SqrtOp, CopyOp>;
+    kEntries<AddOp, SubOp, MulOp, NegOp, AbsOp, SqrtOp, ReciprocalOp, FloorOp, CeilOp, RoundOp,
+             SignOp, MaxOp, MinOp, ClampOp, CopyOp>;
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,4 +1,4 @@
-// Operators that give or take bools.
+// Operators that test elements, and Where.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/comparison.cc"
 #include <hwy/foreach_target.h>
@@ -26,11 +26,37 @@ struct GreaterOp : Functor {
   }
 };
 
-struct LessOp : Functor {
-  static constexpr std::string_view kName = "Less";
+struct GreaterOrEqualOp : Functor {
+  static constexpr std::string_view kName = "GreaterOrEqual";
   template <class D, class V>
   auto operator()(D d, V a, V b) const {
-    return BoolsFromMask(d, Lt(a, b));
+    return BoolsFromMask(d, Ge(a, b));
+  }
+};
+
+struct LessOp : Mirrored<GreaterOp> {
+  static constexpr std::string_view kName = "Less";
+};
+
+struct LessOrEqualOp : Mirrored<GreaterOrEqualOp> {
+  static constexpr std::string_view kName = "LessOrEqual";
+};
+
+struct IsNaNOp : Functor {
+  static constexpr std::string_view kName = "IsNaN";
+  template <class D, class V>
+  auto operator()(D d, V x) const {
+    return BoolsFromMask(d, IsNaN(x));
+  }
+};
+
+struct IsInfOp : Functor {
+  static constexpr std::string_view kName = "IsInf";
+  // An infinity that is not wanted is replaced by NaN, which equals nothing.
+  template <class D, class V>
+  auto operator()(D d, V x) const {
+    return BoolsFromMask(d, Or(Eq(x, parameters[0] != 0 ? Neg(Inf(d)) : NaN(d)),
+                               Eq(x, parameters[1] != 0 ? Inf(d) : NaN(d))));
   }
 };
 
@@ -44,7 +70,9 @@ struct WhereOp : BitsFunctor {
 
 }  // namespace
 
-constinit const ElementwiseFamily kComparisonFamily = kEntries<EqualOp, GreaterOp, LessOp, WhereOp>;
+constinit const ElementwiseFamily kComparisonFamily =
+    kEntries<EqualOp, GreaterOp, GreaterOrEqualOp, LessOp, LessOrEqualOp, IsNaNOp, IsInfOp,
+             WhereOp>;
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,10 +1,14 @@
-// Division. No target divides integers in vectors, so they go through a float that holds them.
+// Quotients and remainders. No target divides integers in vectors, so they go through a float that
+// holds them.
+#include <cmath>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/division.cc"
 #include <hwy/foreach_target.h>
 
 #include "kernels/convert-inl.h"
 #include "kernels/map-inl.h"
+#include "kernels/math/basics-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -84,9 +88,63 @@ struct DivOp : DivisionFunctor {
   }
 };
 
+// Turns a remainder with the dividend's sign into one with the divisor's.
+template <class D, class V = Vec<D>>
+HWY_INLINE V WithSignOfDivisor(D d, V remainder, V b) {
+  const auto differs = AndNot(Eq(remainder, Zero(d)), Xor(Lt(remainder, Zero(d)), Lt(b, Zero(d))));
+  const V result = IfThenElse(differs, Add(remainder, b), remainder);
+  if constexpr (FloatVector<V>) return CopySign(result, b);
+  return result;
+}
+
+template <bool kFloored>
+struct IntegerRemainder : DivisionFunctor {
+  static constexpr std::string_view kName = kFloored ? "Mod" : "Fmod";
+  template <class D, class V>
+  V operator()(D d, V a, V b) {
+    const V remainder = Sub(a, Mul(Quotient(d, a, b), b));
+    return kFloored ? WithSignOfDivisor(d, remainder, b) : remainder;
+  }
+};
+
+template <bool kFloored>
+struct FloatRemainder : RareLanesFunctor {
+  static constexpr std::string_view kName = kFloored ? "Mod" : "Fmod";
+
+  // The quotient is then at most 1 too large, and no product overflows or vanishes.
+  template <class D, class V>
+  auto IsUsual(D d, V a, V b) const {
+    const auto moderate = And(Gt(Abs(b), Splat(d, 0x1p-60)), Lt(Abs(b), Splat(d, 0x1p60)));
+    return And(moderate, Lt(Abs(a), Mul(Abs(b), Splat(d, 0x1p22f, 0x1p51))));
+  }
+  template <class D, class V>
+  V operator()(D d, V a, V b) const {
+    const V quotient = Trunc(Div(Abs(a), Abs(b)));
+    const V product = Mul(quotient, Abs(b));
+    const V rest = Sub(Sub(Abs(a), product), ProductError(d, quotient, Abs(b), product));
+    const V remainder = CopySign(IfThenElse(Lt(rest, Zero(d)), Add(rest, Abs(b)), rest), a);
+    return kFloored ? WithSignOfDivisor(d, remainder, b) : remainder;
+  }
+  // fmod is exact, so every C library gives the same bits.
+  template <class D, class V>
+  V Anything(D d, V a, V b) const {
+    if (AllTrue(d, IsUsual(d, a, b))) return (*this)(d, a, b);
+    HWY_ALIGN TFromD<D> dividends[HWY_MAX_LANES_D(D)];
+    HWY_ALIGN TFromD<D> divisors[HWY_MAX_LANES_D(D)];
+    Store(a, d, dividends);
+    Store(b, d, divisors);
+    for (size_t i = 0; i < Lanes(d); ++i) dividends[i] = std::fmod(dividends[i], divisors[i]);
+    return kFloored ? WithSignOfDivisor(d, Load(d, dividends), b) : Load(d, dividends);
+  }
+};
+
+template <bool kFloored>
+using RemainderOp = ByKind<FloatRemainder<kFloored>, IntegerRemainder<kFloored>>;
+
 }  // namespace
 
-constinit const ElementwiseFamily kDivisionFamily = kEntries<DivOp>;
+constinit const ElementwiseFamily kDivisionFamily =
+    kEntries<DivOp, RemainderOp<true>, RemainderOp<false>>;
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

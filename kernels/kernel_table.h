@@ -55,6 +55,8 @@ struct MovementKernels {
   // Writes each of `chunks` consecutive chunks `repeats` times: ab -> aaabbb.
   void (*repeat_chunks)(const void* source, size_t chunks, size_t chunk_bytes, size_t repeats,
                         void* destination);
+  // Copies past the caches. Other threads see the bytes only after hwy::FlushStream().
+  void (*stream)(const void* source, size_t bytes, void* destination);
 };
 
 enum class Reduction : uint8_t { kSum, kMax, kMin };

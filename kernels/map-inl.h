@@ -26,6 +26,10 @@ struct Functor {
   // Set by functors that only move bits, so that 16-bit floats need no conversion.
   static constexpr bool kTakesHalves = false;
 
+  // Set by functors whose call serves only the lanes in the mask IsUsual(d, vectors...). Their
+  // Anything(d, vectors...) serves all, and gives the usual lanes the same bits.
+  static constexpr bool kHasRareLanes = false;
+
   Parameters parameters;
   // Cleared if an element has no result.
   bool ok = true;
@@ -40,6 +44,23 @@ struct BitsFunctor : Functor {
   template <typename T>
   using Lane = hwy::MakeUnsigned<T>;
   static constexpr bool kTakesHalves = true;
+};
+
+struct RareLanesFunctor : Functor {
+  static constexpr bool kHasRareLanes = true;
+};
+
+// Stands for the functor F with its two inputs exchanged, and shares F's kernels.
+template <class F>
+struct Mirrored : F {
+  using Original = F;
+};
+
+// Stands for two functors of one row.
+template <class ForFloats, class ForIntegers>
+struct ByKind : ForFloats {
+  template <typename T>
+  using For = std::conditional_t<hwy::IsFloat<T>(), ForFloats, ForIntegers>;
 };
 
 // Walks one input. A repeated element is spread over a small buffer that the cursor then stays on,
@@ -71,41 +92,70 @@ class Cursor {
   size_t moving_;
 };
 
+template <size_t kVector, class F, class D, class... Cursors>
+HWY_INLINE auto UsualUpTo(const F& functor, D d, const Cursors&... inputs) {
+  const auto usual = functor.IsUsual(d, inputs.Whole(kVector)...);
+  if constexpr (kVector == 0) {
+    return usual;
+  } else {
+    return And(UsualUpTo<kVector - 1>(functor, d, inputs...), usual);
+  }
+}
+
+// One branch for all the vectors of a step, so that their instructions can interleave.
+template <size_t kUnroll, class F, class D, class... Cursors>
+HWY_INLINE bool AllUsual(const F& functor, D d, const Cursors&... inputs) {
+  if constexpr (F::kHasRareLanes) {
+    return AllTrue(d, UsualUpTo<kUnroll - 1>(functor, d, inputs...));
+  } else {
+    return true;
+  }
+}
+
+// All loads precede all stores, which the compiler cannot arrange since they may alias.
+template <size_t kUnroll, class F, class D, class DOut, class... Cursors>
+HWY_INLINE void MapStep(F& functor, D d, DOut d_out, TFromD<DOut>* out, const Cursors&... inputs) {
+  const size_t lanes = Lanes(d);
+  const auto first = functor(d, inputs.Whole(0)...);
+  if constexpr (kUnroll == 1) {
+    StoreU(first, d_out, out);
+  } else if constexpr (kUnroll == 2) {
+    const auto second = functor(d, inputs.Whole(1)...);
+    StoreU(first, d_out, out);
+    StoreU(second, d_out, out + lanes);
+  } else {
+    const auto second = functor(d, inputs.Whole(1)...);
+    const auto third = functor(d, inputs.Whole(2)...);
+    const auto fourth = functor(d, inputs.Whole(3)...);
+    StoreU(first, d_out, out);
+    StoreU(second, d_out, out + lanes);
+    StoreU(third, d_out, out + 2 * lanes);
+    StoreU(fourth, d_out, out + 3 * lanes);
+  }
+}
+
 template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
 HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors... inputs) {
   F functor{};
   functor.parameters = args.parameters;
   auto* out = static_cast<TFromD<DOut>*>(args.output);
-  const size_t lanes = Lanes(d);
-  const size_t step = kUnroll * lanes;
-  size_t left = args.count;
-  for (auto* const end = out + left / step * step; out != end; out += step) {
-    // All loads precede all stores, which the compiler cannot arrange since they may alias.
-    const auto first = functor(d, inputs.Whole(0)...);
-    if constexpr (kUnroll >= 2) {
-      const auto second = functor(d, inputs.Whole(1)...);
-      if constexpr (kUnroll == 4) {
-        const auto third = functor(d, inputs.Whole(2)...);
-        const auto fourth = functor(d, inputs.Whole(3)...);
-        StoreU(first, d_out, out);
-        StoreU(second, d_out, out + lanes);
-        StoreU(third, d_out, out + 2 * lanes);
-        StoreU(fourth, d_out, out + 3 * lanes);
-      } else {
-        StoreU(first, d_out, out);
-        StoreU(second, d_out, out + lanes);
-      }
-    } else {
-      StoreU(first, d_out, out);
+  auto* const end = out + args.count;
+  const size_t step = kUnroll * Lanes(d);
+  while (out != end) {
+    for (auto* const steps_end = end - static_cast<size_t>(end - out) % step;
+         out != steps_end && HWY_LIKELY(AllUsual<kUnroll>(functor, d, inputs...)); out += step) {
+      MapStep<kUnroll>(functor, d, d_out, out, inputs...);
+      (inputs.Advance(step), ...);
     }
-    (inputs.Advance(step), ...);
-  }
-  for (left %= step; left != 0;) {
-    const size_t count = HWY_MIN(left, lanes);
-    StorePartial(functor(d, inputs.Part(count)...), d_out, out, count);
+    if (out == end) break;
+    const size_t count = HWY_MIN(static_cast<size_t>(end - out), Lanes(d));
+    if constexpr (F::kHasRareLanes) {
+      StorePartial(functor.Anything(d, inputs.Part(count)...), d_out, out, count);
+    } else {
+      StorePartial(functor(d, inputs.Part(count)...), d_out, out, count);
+    }
     (inputs.Advance(count), ...);
     out += count;
-    left -= count;
   }
   return functor.ok;
 }
@@ -129,16 +179,39 @@ HWY_FLATTEN bool Map(const ElementwiseArgs& args) {
   return MapIndexed<F, kUnroll, Out, In...>(args, std::index_sequence_for<In...>());
 }
 
+template <ElementwiseFn kKernel>
+bool MapMirrored(const ElementwiseArgs& args) {
+  ElementwiseArgs mirrored = args;
+  std::swap(mirrored.inputs[0], mirrored.inputs[1]);
+  mirrored.repeated = (args.repeated >> 1) | ((args.repeated & 1) << 1);
+  return kKernel(mirrored);
+}
+
+// A cheap kernel is unrolled to spread the cost of its loop. A costly one is a long chain of
+// dependent instructions, and interleaves as many as the registers hold.
+template <typename T>
+consteval size_t UnrollFor(const ElementwiseRow& row) {
+  if (row.cost == 1) return std::is_same_v<T, float> ? 4 : 2;
+  if (!hwy::IsFloat<T>() || !HWY_NATIVE_FMA) return 1;
+  return kHasAvx512 || (HWY_ARCH_X86 && std::is_same_v<T, float>) ? 4 : 2;
+}
+
 template <class F, typename T>
 consteval ElementwiseFn KernelFor() {
-  constexpr ElementwiseRow kRow = *FindRow(F::kName);
-  // Unrolling pays only while the loop's own instructions are a good share of the work.
-  constexpr size_t kUnroll = kRow.cost == 1 ? 4 : 1;
-  if constexpr (kRow.form == Form::kUnary) return Map<F, kUnroll, T, T>;
-  if constexpr (kRow.form == Form::kBinary) return Map<F, kUnroll, T, T, T>;
-  if constexpr (kRow.form == Form::kTernary) return Map<F, kUnroll, T, T, T, T>;
-  if constexpr (kRow.form == Form::kComparison) return Map<F, kUnroll, uint8_t, T, T>;
-  if constexpr (kRow.form == Form::kSelect) return Map<F, kUnroll, T, uint8_t, T, T>;
+  constexpr Form kForm = FindRow(F::kName)->form;
+  constexpr size_t kUnroll = UnrollFor<T>(*FindRow(F::kName));
+  if constexpr (requires { typename F::Original; }) {
+    return MapMirrored<KernelFor<typename F::Original, T>()>;
+  } else if constexpr (requires { typename F::template For<T>; }) {
+    return KernelFor<typename F::template For<T>, T>();
+  } else {
+    if constexpr (kForm == Form::kUnary) return Map<F, kUnroll, T, T>;
+    if constexpr (kForm == Form::kBinary) return Map<F, kUnroll, T, T, T>;
+    if constexpr (kForm == Form::kTernary) return Map<F, kUnroll, T, T, T, T>;
+    if constexpr (kForm == Form::kPredicate) return Map<F, kUnroll, uint8_t, T>;
+    if constexpr (kForm == Form::kComparison) return Map<F, kUnroll, uint8_t, T, T>;
+    if constexpr (kForm == Form::kSelect) return Map<F, kUnroll, T, uint8_t, T, T>;
+  }
 }
 
 template <class F>

@@ -26,24 +26,54 @@ HWY_INLINE V WrappingPow(D d, V base, V exponent) {
   return BitCast(d, result);
 }
 
-struct PowOp : Functor {
+struct FloatPowOp : RareLanesFunctor {
   static constexpr std::string_view kName = "Pow";
   template <typename T>
-  using Widest = std::conditional_t<hwy::IsFloat<T>(), double, T>;
+  using Widest = double;
 
   template <class D, class V>
+  auto IsUsual(D d, V base, V exponent) const {
+    return And(IsPositiveAndNormal(d, base), Lt(Abs(exponent), Inf(d)));
+  }
+  template <class D, class V>
+  V operator()(D d, V base, V exponent) const {
+    const Rebind<double, D> wide;
+    return Convert(d, PowOfUsual<TFromD<D>>(wide, Convert(wide, base), Convert(wide, exponent)));
+  }
+  template <class D, class V>
+  V Anything(D d, V base, V exponent) const {
+    const Rebind<double, D> wide;
+    return Convert(d, PowOfAnything<TFromD<D>>(wide, Convert(wide, base), Convert(wide, exponent)));
+  }
+};
+
+struct IntegerPowOp : Functor {
+  static constexpr std::string_view kName = "Pow";
+  // A negative power truncates to 0, unless the base is 1 or -1; then only its parity counts.
+  template <class D, class V>
   V operator()(D d, V base, V exponent) {
-    if constexpr (FloatVector<V>) {
-      const Rebind<double, D> wide;
-      return Convert(d, Pow<TFromD<D>>(wide, Convert(wide, base), Convert(wide, exponent)));
-    } else {
-      // A negative power truncates to 0, unless the base is 1 or -1; then only its parity counts.
-      const V one = Set(d, 1);
-      const auto negative = Lt(exponent, Zero(d));
-      ok &= AllFalse(d, And(negative, Eq(base, Zero(d))));
-      const V power = WrappingPow(d, base, IfThenElse(negative, And(exponent, one), exponent));
-      return IfThenZeroElse(And(negative, Ne(Abs(base), one)), power);
-    }
+    const V one = Set(d, 1);
+    const auto negative = Lt(exponent, Zero(d));
+    ok &= AllFalse(d, And(negative, Eq(base, Zero(d))));
+    const V power = WrappingPow(d, base, IfThenElse(negative, And(exponent, one), exponent));
+    return IfThenZeroElse(And(negative, Ne(Abs(base), one)), power);
+  }
+};
+
+struct PowThreeOp : Functor {
+  static constexpr std::string_view kName = "PowThree";
+  template <class D, class V>
+  V operator()(D, V x) const {
+    return Mul(Mul(x, x), x);
+  }
+};
+
+struct PowHalfOp : Functor {
+  static constexpr std::string_view kName = "PowHalf";
+  // Unlike the square root, it takes -0 to +0 and -infinity to infinity.
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return Abs(IfThenElse(Eq(x, Neg(Inf(d))), x, Sqrt(x)));
   }
 };
 
@@ -65,7 +95,9 @@ struct CopySignIfOddOp : Functor {
 
 }  // namespace
 
-constinit const ElementwiseFamily kPowerFamily = kEntries<PowOp, PowUnsignedOp, CopySignIfOddOp>;
+constinit const ElementwiseFamily kPowerFamily =
+    kEntries<ByKind<FloatPowOp, IntegerPowOp>, PowThreeOp, PowHalfOp, PowUnsignedOp,
+             CopySignIfOddOp>;
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -9,8 +9,8 @@ HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
 constexpr const ElementwiseFamily* kFamilies[] = {
-    &kArithmeticFamily, &kActivationFamily,  &kComparisonFamily,
-    &kDivisionFamily,   &kExponentialFamily, &kPowerFamily,
+    &kArithmeticFamily,  &kActivationFamily, &kComparisonFamily, &kDivisionFamily,
+    &kExponentialFamily, &kPowerFamily,      &kBitwiseFamily,    &kTrigonometricFamily,
 };
 
 constinit const KernelTable kTable = {kFamilies,      kCastKernels,    kMovementKernels,

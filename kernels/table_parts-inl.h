@@ -15,10 +15,12 @@ namespace lanewise::HWY_NAMESPACE {
 
 extern const ElementwiseFamily kActivationFamily;
 extern const ElementwiseFamily kArithmeticFamily;
+extern const ElementwiseFamily kBitwiseFamily;
 extern const ElementwiseFamily kComparisonFamily;
 extern const ElementwiseFamily kDivisionFamily;
 extern const ElementwiseFamily kExponentialFamily;
 extern const ElementwiseFamily kPowerFamily;
+extern const ElementwiseFamily kTrigonometricFamily;
 extern const CastKernels kCastKernels;
 extern const MovementKernels kMovementKernels;
 extern const ReduceKernels kReduceKernels;

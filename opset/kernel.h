@@ -65,15 +65,24 @@ class KernelCall {
   SubgraphRunner* subgraphs_;
 };
 
+// What an elementwise kernel does, in a form that can be fused.
+struct ElementwiseWork {
+  TileProgram program;
+  // The node's input for each of the program's.
+  std::vector<size_t> operands;
+  // Whether the other operands must broadcast to the first.
+  bool one_way = false;
+};
+
 struct Kernel {
   // Checks the shapes, and throws Error without naming the node. Called concurrently.
   std::function<void(const KernelCall&)> run;
-  // Set if `run` does no more than apply this to its inputs. Such a kernel can work in place.
-  std::shared_ptr<const TileProgram> program{};
+  // Set if `run` does no more than this. Such a kernel can work in place.
+  std::shared_ptr<const ElementwiseWork> elementwise{};
 };
 
-// The kernel that broadcasts its inputs and applies `program`.
-Kernel ElementwiseKernel(TileProgram program);
+// The kernel that broadcasts the operands and applies the program.
+Kernel ElementwiseKernel(ElementwiseWork work);
 
 }  // namespace lanewise
 

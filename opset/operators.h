@@ -12,7 +12,11 @@ using Prepare = Kernel(NodeSetup& node);
 
 // elementwise_ops.cc
 Kernel PrepareFromRow(NodeSetup& node, const ElementwiseRow& row);
-Prepare PrepareCast, PrepareGelu, PreparePow;
+Prepare PrepareBitShift, PrepareCast, PrepareCastLike, PrepareClip, PrepareErf, PrepareGelu,
+    PrepareMax, PrepareMean, PrepareMin, PrepareMod, PreparePRelu, PrepareShrink, PrepareSum;
+
+// power_ops.cc
+Prepare PreparePow;
 
 // creation_ops.cc
 Prepare PrepareConstant, PrepareOnes, PrepareZeros;

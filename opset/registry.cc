@@ -17,6 +17,7 @@ using namespace relations;  // NOLINT(google-build-using-namespace)
 
 constexpr std::span<const TypeRelation> RelationsOf(Form form) {
   if (form == Form::kUnary) return kElementwise;
+  if (form == Form::kPredicate) return kPredicate;
   if (form == Form::kComparison) return kComparison;
   if (form == Form::kSelect) return kSelect;
   return kBroadcastBinary;
@@ -96,21 +97,40 @@ constexpr std::array kExtension = std::to_array<OperatorDefinition>({
      PrepareGlobalAveragePool},
 });
 
+constexpr TypeHistory kFloats13 = rows::kFloats13;
+
+// In any order.
+constexpr std::array kStandard = std::to_array<OperatorDefinition>({
+    FromRow("BitShift", PrepareBitShift),
+    FromRow("Erf", PrepareErf),
+    FromRow("Mod", PrepareMod),
+    FromRow("PRelu", PreparePRelu, kElementwise),
+    {{"CastLike", {{15, kAllTypes}}, kConvertLike, {2}}, PrepareCastLike},
+    {{"Clip", rows::kMinMax, kElementwise, {1, 3}}, PrepareClip},
+    {{"Max", rows::kMinMax, kBroadcastBinary, kOneOrMore}, PrepareMax},
+    {{"Min", rows::kMinMax, kBroadcastBinary, kOneOrMore}, PrepareMin},
+    {{"Sum", kFloats13, kBroadcastBinary, kOneOrMore}, PrepareSum},
+    {{"Mean", kFloats13, kBroadcastBinary, kOneOrMore}, PrepareMean},
+    {{"Shrink", {{9, kNumericTypes - kBFloat16Type}}, kElementwise}, PrepareShrink},
+});
+
 // An elementwise row that no list above names joins `standard` by itself.
 constexpr bool IsUnlisted(const ElementwiseRow& row) {
   const auto names_row = [&](const OperatorDefinition& op) {
     return op.declaration.name == row.name;
   };
   return !row.internal && std::ranges::none_of(kPrimitive, names_row) &&
-         std::ranges::none_of(kExtension, names_row);
+         std::ranges::none_of(kExtension, names_row) && std::ranges::none_of(kStandard, names_row);
 }
 
 constexpr size_t kFirstStandard = kPrimitive.size() + kExtension.size();
-constexpr size_t kOperatorCount = kFirstStandard + std::ranges::count_if(rows::kAll, IsUnlisted);
+constexpr size_t kOperatorCount =
+    kFirstStandard + kStandard.size() + std::ranges::count_if(rows::kAll, IsUnlisted);
 
 constexpr auto kDefinitions = [] {
   std::array<OperatorDefinition, kOperatorCount> all{};
   auto* next = std::ranges::copy(kExtension, std::ranges::copy(kPrimitive, all.data()).out).out;
+  next = std::ranges::copy(kStandard, next).out;
   for (const ElementwiseRow& row : rows::kAll) {
     if (IsUnlisted(row)) *next++ = FromRow(row.name);
   }

@@ -15,6 +15,16 @@ inline constexpr TypeRelation kPower[] = {
     {kSameElementType, Input(1), kNumericTypes},
     {kBroadcastShape, kAllInputs | kAllOutputs},
 };
+inline constexpr TypeRelation kPredicate[] = {
+    {kSameElementType, Input(0)},
+    {kSameElementType, Output(0), kBoolType},
+    {kSameShape, Input(0) | Output(0)},
+};
+inline constexpr TypeRelation kConvertLike[] = {
+    {kSameElementType, Input(0)},
+    {kSameElementType, Input(1) | Output(0)},
+    {kSameShape, Input(0) | Output(0)},
+};
 inline constexpr TypeRelation kIndexed[] = {
     {kSameElementType, Input(0) | Output(0)},
     {kSameElementType, InputsFrom(1), kIndexTypes},

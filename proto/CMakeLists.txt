@@ -12,7 +12,7 @@ add_custom_command(
   COMMAND protobuf::protoc --cpp_out=. lanewise_onnx.proto
   DEPENDS "${generated}/lanewise_onnx.proto"
   WORKING_DIRECTORY "${generated}")
-set_source_files_properties("${generated}/lanewise_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties("${generated}/lanewise_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS "-w;-O1")
 
 add_library(lanewise_schema INTERFACE)
 target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")

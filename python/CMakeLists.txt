@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(lanewise_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN lanewise
   native/arrays.cc native/module.cc native/operator.cc native/session.cc)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(lanewise_python PRIVATE lanewise::lanewise lanewise_flags Python::NumPy)
 target_include_directories(lanewise_python PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(lanewise_python PROPERTIES

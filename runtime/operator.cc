@@ -67,8 +67,8 @@ struct Operator::Prepared {
   bool MayWrite(std::span<const Tensor* const> inputs, const Tensor& output) const {
     return std::ranges::all_of(inputs, [&](const Tensor* input) {
       if (input == nullptr || !Overlap(*input, output)) return true;
-      return kernel.program && input->data() == output.data() && input->size() == output.size() &&
-             input->byte_size() == output.byte_size();
+      return kernel.elementwise && input->data() == output.data() &&
+             input->size() == output.size() && input->byte_size() == output.byte_size();
     });
   }
 

@@ -19,7 +19,8 @@ foreach(layer core kernels dispatch proto opset runtime)
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE lanewise_test_support GTest::gtest_main)
   # Optimising these would take longer than running them.
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+  set_target_properties(${layer}_test PROPERTIES LANEWISE_UNOPTIMISED ON)
+  target_compile_options(${layer}_test PRIVATE -O0)
   target_compile_definitions(${layer}_test PRIVATE LANEWISE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
 endforeach()
@@ -29,6 +30,10 @@ add_executable(allocation_test allocation_test.cc)
 target_link_libraries(allocation_test PRIVATE lanewise_test_support GTest::gtest_main)
 target_link_options(allocation_test PRIVATE LINKER:--wrap=aligned_alloc)
 add_test(NAME allocation COMMAND allocation_test --gtest_brief=1)
+
+if(TARGET lanewise_accuracy)
+  add_test(NAME accuracy COMMAND lanewise_accuracy --stride 1021)
+endif()
 
 # The command is tested from Python, against NumPy and the onnx package.
 find_package(Python3 COMPONENTS Interpreter)

@@ -19,16 +19,31 @@ _random = np.random.default_rng(1)
 Peer = Callable[..., Any] | None
 
 
-def _values(dtype: DTypeLike, shape: Sequence[int] = (_COUNT,), low: float = -5, high: float = 5) -> Array:
+def _values(
+    dtype: DTypeLike, shape: Sequence[int] = (_COUNT,), low: float = -5, high: float = 5
+) -> Array:
     return np.asarray(_random.uniform(low, high, shape)).astype(dtype)
 
 
-def _race(name: str, op: str, inputs: Sequence[Array], in_torch: Peer, in_numpy: Peer, settings: Settings, **attributes: Any) -> Race:
+def _race(
+    name: str,
+    op: str,
+    inputs: Sequence[Array],
+    in_torch: Peer,
+    in_numpy: Peer,
+    settings: Settings,
+    **attributes: Any,
+) -> Race:
     feed = {f"x{i}": value for i, value in enumerate(inputs)}
     graph = helper.make_graph(
         [helper.make_node(op, list(feed), ["y"], **attributes)],
         op,
-        [helper.make_tensor_value_info(key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape) for key, value in feed.items()],
+        [
+            helper.make_tensor_value_info(
+                key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
+            )
+            for key, value in feed.items()
+        ],
         [helper.make_empty_tensor_value_info("y")],
     )
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
@@ -104,12 +119,40 @@ def stream_suite(settings: Settings) -> Iterator[Race]:
     yield race("Where float32", "Where", [a > 0, a, b], torch.where, np.where)
     for dtype in ("int32", "int64"):
         operands = [_values(dtype, low=0, high=1e6), _values(dtype, low=1, high=1e3)]
-        yield race(f"Div {dtype}", "Div", operands, partial(torch.div, rounding_mode="trunc"), np.floor_divide)
-    for source, target in (("float32", "float16"), ("float32", "int32"), ("uint8", "float32"), ("int64", "float32")):
+        yield race(
+            f"Div {dtype}",
+            "Div",
+            operands,
+            partial(torch.div, rounding_mode="trunc"),
+            np.floor_divide,
+        )
+    for source, target in (
+        ("float32", "float16"),
+        ("float32", "int32"),
+        ("uint8", "float32"),
+        ("int64", "float32"),
+    ):
         code = helper.np_dtype_to_tensor_dtype(np.dtype(target))
-        casts = partial(torch.Tensor.to, dtype=getattr(torch, target)), partial(np.ndarray.astype, dtype=target)
-        yield race(f"Cast {source} to {target}", "Cast", [_values(source, low=0, high=200)], *casts, to=code)
+        casts = (
+            partial(torch.Tensor.to, dtype=getattr(torch, target)),
+            partial(np.ndarray.astype, dtype=target),
+        )
+        yield race(
+            f"Cast {source} to {target}",
+            "Cast",
+            [_values(source, low=0, high=200)],
+            *casts,
+            to=code,
+        )
     for name, shapes in _BROADCASTS.items():
-        yield race(f"Add, {name}", "Add", [_values("float32", shape) for shape in shapes], *binary["Add"])
+        yield race(
+            f"Add, {name}", "Add", [_values("float32", shape) for shape in shapes], *binary["Add"]
+        )
     mask = _values("float32", (74, 74)) > 0
-    yield race("Where, three-way", "Where", [mask, _values("float32", (12, 74, 74)), _values("float32", ())], torch.where, np.where)
+    yield race(
+        "Where, three-way",
+        "Where",
+        [mask, _values("float32", (12, 74, 74)), _values("float32", ())],
+        torch.where,
+        np.where,
+    )

@@ -61,7 +61,9 @@ class Result:
         return self.seconds[self.fastest_peer] / self.seconds[OURS]
 
 
-def session_contenders(model: bytes | str, feed: Mapping[str, Array], settings: Settings) -> dict[str, Contender]:
+def session_contenders(
+    model: bytes | str, feed: Mapping[str, Array], settings: Settings
+) -> dict[str, Contender]:
     ours = settings.load_ours(model)
     contenders: dict[str, Contender] = {OURS: lambda: ours.run(None, feed)}
     try:
@@ -82,13 +84,21 @@ def _check(race: Race, tolerance: float) -> None:
         theirs = first_output(contender)
         if theirs.dtype != ours.dtype or theirs.shape != ours.shape:
             raise AssertionError(f"{race.name}: {name} gives {theirs.dtype}{theirs.shape}")
-        np.testing.assert_allclose(ours.astype(np.float64), theirs.astype(np.float64), rtol=0, atol=margin, err_msg=f"{race.name}: {name}")
+        np.testing.assert_allclose(
+            ours.astype(np.float64),
+            theirs.astype(np.float64),
+            rtol=0,
+            atol=margin,
+            err_msg=f"{race.name}: {name}",
+        )
 
 
 def _time(race: Race, settings: Settings) -> Result:
     """The median over rounds in which the contenders take turns, so that drift hits all alike."""
     timers = {name: timeit.Timer(contender) for name, contender in race.contenders.items()}
-    calls = {name: 1 + int(_BATCH_SECONDS / min(timer.repeat(3, 1))) for name, timer in timers.items()}
+    calls = {
+        name: 1 + int(_BATCH_SECONDS / min(timer.repeat(3, 1))) for name, timer in timers.items()
+    }
     samples: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(settings.rounds):
         for name, timer in timers.items():

@@ -20,10 +20,21 @@ def _chart(title: str, results: list[Result], path: Path) -> None:
     figure = Figure(figsize=(8, 1.2 + 0.24 * len(results)), layout="constrained")
     axes = figure.subplots()
     ratios = [result.ratio for result in results]
-    bars = axes.barh([result.name for result in results], ratios, color=["#2a7ab0" if ratio >= 1 else "#c8553d" for ratio in ratios])
-    axes.bar_label(bars, [f" {result.ratio:.2f}x {result.fastest_peer}" for result in results], fontsize=8)
+    bars = axes.barh(
+        [result.name for result in results],
+        ratios,
+        color=["#2a7ab0" if ratio >= 1 else "#c8553d" for ratio in ratios],
+    )
+    axes.bar_label(
+        bars, [f" {result.ratio:.2f}x {result.fastest_peer}" for result in results], fontsize=8
+    )
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(title=title, xlabel="fastest peer's time / lanewise's", xlim=(0, 1.3 * max(ratios)), ylim=(len(results) - 0.4, -0.6))
+    axes.set(
+        title=title,
+        xlabel="fastest peer's time / lanewise's",
+        xlim=(0, 1.3 * max(ratios)),
+        ylim=(len(results) - 0.4, -0.6),
+    )
     figure.savefig(path)
 
 
@@ -31,7 +42,10 @@ def publish(suite: str, running: Iterable[Result], settings: Settings, folder: P
     print(f"{'time in us':34}{''.join(f'{name:>13}' for name in _COLUMNS)}{'ratio':>9}")
     results = []
     for result in running:
-        times = (f"{result.seconds[name] * 1e6:13.2f}" if name in result.seconds else f"{'-':>13}" for name in _COLUMNS)
+        times = (
+            f"{result.seconds[name] * 1e6:13.2f}" if name in result.seconds else f"{'-':>13}"
+            for name in _COLUMNS
+        )
         print(f"{result.name:34}{''.join(times)}{result.ratio:8.2f}x")
         results.append(result)
     if not results:
@@ -45,10 +59,15 @@ def publish(suite: str, running: Iterable[Result], settings: Settings, folder: P
         "cpu": lanewise.cpu_name(),
         "isa": settings.isa or lanewise.available_isas()[-1],
         "threads": settings.threads,
-        "versions": {module.__name__: module.__version__ for module in (lanewise, onnxruntime, torch, np)},
+        "versions": {
+            module.__name__: module.__version__ for module in (lanewise, onnxruntime, torch, np)
+        },
         "geometric_mean": mean,
         "worst": worst.ratio,
-        "cases": [{"name": r.name, "seconds": r.seconds, "fastest_peer": r.fastest_peer, "ratio": r.ratio} for r in results],
+        "cases": [
+            {"name": r.name, "seconds": r.seconds, "fastest_peer": r.fastest_peer, "ratio": r.ratio}
+            for r in results
+        ],
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{suite}.json").write_text(json.dumps(document, indent=2) + "\n")

@@ -7,6 +7,7 @@
 #define LANEWISE_KERNELS_MATH_BASICS_INL_H_
 #endif
 
+#include <numbers>
 #include <utility>
 
 #include "kernels/math/coefficients.h"
@@ -51,6 +52,18 @@ HWY_INLINE Vec<D> Polynomial(D d, Vec<D> x, const Coefficients<kFloat32Terms, kF
   }
 }
 
+// x + x^3 P(x^2).
+template <class D, class P, class V = Vec<D>>
+HWY_INLINE V OddSeries(D d, V x, V square, const P& p) {
+  return MulAdd(Mul(x, square), Polynomial(d, square, p), x);
+}
+
+// Term i, for the lane type.
+template <class D, class P>
+HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
+  return Splat(d, p.float32[i], p.float64[i]);
+}
+
 // What rounding took from a * b to make `product`, exactly, barring overflow and underflow.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ProductError([[maybe_unused]] D d, V a, V b, V product) {
@@ -75,9 +88,9 @@ HWY_INLINE V SumError(V large, V small, V sum) {
 }
 
 template <class D>
-HWY_INLINE bool AllPositiveAndNormal(D d, Vec<D> x) {
+HWY_INLINE Mask<D> IsPositiveAndNormal(D d, Vec<D> x) {
   using Limits = std::numeric_limits<TFromD<D>>;
-  return AllTrue(d, And(Ge(x, Set(d, Limits::min())), Le(x, Set(d, Limits::max()))));
+  return And(Ge(x, Set(d, Limits::min())), Le(x, Set(d, Limits::max())));
 }
 
 }  // namespace lanewise::HWY_NAMESPACE

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 namespace lanewise {
 
@@ -14,71 +15,131 @@ struct Coefficients {
   std::array<double, kFloat64Terms> float64;
 };
 
-// e^r - 1 = r + r^2 P(r), with P's argument in [-0.3467, 0.3467].
-// Error of the fit: 2^-26.1 in float32, 2^-61.6 in float64.
+// e^r - 1 = r + r^2 P(r).
+// Error of the fit: 2^-26.1 on [-0.3467, 0.3467] in float32, 2^-61.6 on [-0.3467, 0.3467] in
+// float64.
 inline constexpr Coefficients<5, 11> kExpm1 = {
     {0x1.fffffep-2f, 0x1.5554b4p-3f, 0x1.5556f2p-5f, 0x1.122544p-7f, 0x1.6b9c54p-10f},
     {0x1p-1, 0x1.5555555555559p-3, 0x1.5555555555558p-5, 0x1.111111110f71p-7, 0x1.6c16c16c172a7p-10,
      0x1.a01a01af9dcb5p-13, 0x1.a01a019ac04ecp-16, 0x1.71ddf92ae7ad3p-19, 0x1.27e50021aca2cp-22,
      0x1.af5d2d74241d8p-26, 0x1.1f2e4945dd158p-29}};
 
-// 2^r = 1 + r P(r), with P's argument in [-0.5, 0.5].
-// Error of the fit: 2^-23.4 in float32, 2^-28.9 in float64.
+// 2^64 e^-r = 2^64 + r P(r).
+// Error of the fit: 2^-23.4 on [-0.3467, 0.3467] in float32, 2^-57.9 on [-0.3467, 0.3467] in
+// float64.
+inline constexpr Coefficients<5, 11> kSigmoidDecay = {
+    {-0x1.fffff6p+63f, 0x1.fffdc4p+62f, -0x1.555a7ep+61f, 0x1.573acep+59f, -0x1.0fa13cp+57f},
+    {-0x1p+64, 0x1.000000000000ap+63, -0x1.555555555550bp+61, 0x1.555555555079p+59,
+     -0x1.1111111124b13p+57, 0x1.6c16c1843e9d5p+54, -0x1.a01a0136d40edp+51, 0x1.a01999f8f96a3p+48,
+     -0x1.71df0f45d1bb5p+45, 0x1.28ad750088eddp+42, -0x1.ad9bf71453d71p+38}};
+
+// 2^r = 1 + r P(r).
+// Error of the fit: 2^-23.4 on [-0.5, 0.5] in float32, 2^-28.9 on [-0.5, 0.5] in float64.
 inline constexpr Coefficients<5, 6> kExp2 = {
     {0x1.62e42ap-1f, 0x1.ebf9c2p-3f, 0x1.c6b6dap-5f, 0x1.3ce8b2p-7f, 0x1.5bd97cp-10f},
     {0x1.62e430af273f7p-1, 0x1.ebfbdc3c313ecp-3, 0x1.c6aee88e6bf0dp-5, 0x1.3b2d4cf133703p-7,
      0x1.5f3e530112b88p-10, 0x1.41fbbc676e82bp-13}};
 
-// log(1 + f) = f + f^2 P(f), with P's argument in [-0.2929, 0.4143].
-// Error of the fit: 2^-25.0 in float32.
+// log(1 + f) = f + f^2 P(f).
+// Error of the fit: 2^-25.0 on [-0.2929, 0.4143] in float32.
 inline constexpr Coefficients<8, 0> kLog1p = {
     {-0x1.fffffap-2f, 0x1.5556f2p-2f, -0x1.0004aap-2f, 0x1.98d31cp-3f, -0x1.535b9cp-3f,
      0x1.318132p-3f, -0x1.250a66p-3f, 0x1.65e20ap-4f},
     {}};
 
-// log((1 + s) / (1 - s)) = 2s + s^3 P(s^2), with P's argument in [0, 0.02944].
-// Error of the fit: 2^-59.5 in float64.
+// log((1 + s) / (1 - s)) = 2s + s^3 P(s^2).
+// Error of the fit: 2^-59.5 on [0, 0.02944] in float64.
 inline constexpr Coefficients<0, 7> kLogRatio = {
     {},
     {0x1.5555555555592p-1, 0x1.999999997ff08p-2, 0x1.24924941e2e88p-2, 0x1.c71c5212a4392p-3,
      0x1.74663d56ae73bp-3, 0x1.39a1dca8c58b9p-3, 0x1.2f04421434129p-3}};
 
-// log((1 + s) / (1 - s)) = 2s + 2s^3 / 3 + s^5 P(s^2), with P's argument in [0, 0.02944].
-// Error of the fit: 2^-73.5 in float64.
+// log((1 + s) / (1 - s)) = 2s + 2s^3 / 3 + s^5 P(s^2).
+// Error of the fit: 2^-73.5 on [0, 0.02944] in float64.
 inline constexpr Coefficients<0, 8> kLogRatioExtended = {
     {},
     {0x1.9999999999996p-2, 0x1.2492492492f51p-2, 0x1.c71c71c5968d1p-3, 0x1.745d182959256p-3,
      0x1.3b1364c8385fbp-3, 0x1.11206f63d2c53p-3, 0x1.de3d66431526ap-4, 0x1.eac621620383p-4}};
 
-// log2((1 + s) / (1 - s)) = s P(s^2), with P's argument in [0, 0.02944].
-// Error of the fit: 2^-37.8 in float64.
+// log2((1 + s) / (1 - s)) = s P(s^2).
+// Error of the fit: 2^-37.8 on [0, 0.02944] in float64.
 inline constexpr Coefficients<0, 5> kLog2Ratio = {
     {},
     {0x1.71547652bee7bp+1, 0x1.ec709d123ed91p-1, 0x1.2777804871c44p-1, 0x1.a58d6011d47dap-2,
      0x1.5ceb07bd73af5p-2}};
 
-// tanh(x) = x + x^3 P(x^2), with P's argument in [0, 0.5625].
-// Error of the fit: 2^-24.9 in float32.
+// tanh(x) = x + x^3 P(x^2).
+// Error of the fit: 2^-26.1 on [0, 0.4808] in float32.
 inline constexpr Coefficients<5, 0> kTanh = {
-    {-0x1.5554a4p-2f, 0x1.10ed66p-3f, -0x1.b5605p-5f, 0x1.4233a2p-6f, -0x1.389a98p-8f}, {}};
+    {-0x1.5554fcp-2f, 0x1.10fc3p-3f, -0x1.b6e4c6p-5f, 0x1.49f42cp-6f, -0x1.53a3f2p-8f}, {}};
 
-// Phi(x) = 1/2 + x P(x^2), with P's argument in [0, 1].
-// Error of the fit: 2^-24.9 in float32, 2^-55.9 in float64.
-inline constexpr Coefficients<5, 10> kGeluCentre = {
-    {0x1.98844ap-2f, -0x1.1055cap-4f, 0x1.466e9p-7f, -0x1.30b9f2p-10f, 0x1.7e823ep-14f},
+// sin(x) = x + x^3 P(x^2).
+// Error of the fit: 2^-27.7 on [0, 0.64] in float32, 2^-57.5 on [0, 0.64] in float64.
+inline constexpr Coefficients<3, 6> kSin = {
+    {-0x1.555544p-3f, 0x1.1106aep-7f, -0x1.990f92p-13f},
+    {-0x1.5555555555545p-3, 0x1.111111110f272p-7, -0x1.a01a019b4f0d9p-13, 0x1.71de34cdf114ap-19,
+     -0x1.ae5de0a628ba1p-26, 0x1.5d6c22cc3b4c6p-33}};
+
+// cos(x) = 1 + x^2 P(x^2).
+// Error of the fit: 2^-32.6 on [0, 0.64] in float32, 2^-63.5 on [0, 0.64] in float64.
+inline constexpr Coefficients<4, 7> kCos = {
+    {-0x1p-1f, 0x1.555548p-5f, -0x1.6c0af4p-10f, 0x1.999116p-16f},
+    {-0x1p-1, 0x1.5555555555548p-5, -0x1.6c16c16c149a8p-10, 0x1.a01a019bef826p-16,
+     -0x1.27e4f77ea2202p-22, 0x1.1ee98dd9ad0bfp-29, -0x1.8f7e374edf7bap-37}};
+
+// asin(x) = x + x^3 P(x^2).
+// Error of the fit: 2^-27.6 on [0, 0.25] in float32, 2^-55.9 on [0, 0.25] in float64.
+inline constexpr Coefficients<5, 12> kAsin = {
+    {0x1.5555c8p-3f, 0x1.330204p-4f, 0x1.747bb8p-5f, 0x1.8c3e5p-6f, 0x1.595c6p-5f},
+    {0x1.555555555539p-3, 0x1.333333336e80fp-4, 0x1.6db6db427a504p-5, 0x1.f1c72c38fab53p-6,
+     0x1.6e89f4402aa89p-6, 0x1.1c6be1a542c0cp-6, 0x1.c6fdc1c7c9708p-7, 0x1.8ec2fbd130c9fp-7,
+     0x1.abcf649d2c56p-8, 0x1.3ff4a3ee91f35p-6, -0x1.09d31ef75e36ep-6, 0x1.056d693b6411ap-5}};
+
+// atan(x) = x + x^3 P(x^2).
+// Error of the fit: 2^-27.5 on [0, 0.25] in float32, 2^-57.8 on [0, 0.25] in float64.
+inline constexpr Coefficients<5, 12> kAtan = {
+    {-0x1.555512p-2f, 0x1.997b06p-3f, -0x1.2249a8p-3f, 0x1.9ffa6cp-4f, -0x1.a3d28cp-5f},
+    {-0x1.5555555555516p-2, 0x1.9999999991142p-3, -0x1.249249215de3ap-3, 0x1.c71c7090e8e1fp-4,
+     -0x1.745cf4cb380f3p-4, 0x1.3b113dc134b7fp-4, -0x1.10f31f1c7d3c8p-4, 0x1.dfe977b5a7bdp-5,
+     -0x1.a398649595b01p-5, 0x1.56f5bf408da37p-5, -0x1.c17fb3b9f04e9p-6, 0x1.4b83d88a995fep-7}};
+
+// erf(x) = x + x P(x^2).
+// Error of the fit: 2^-26.1 on [0, 0.7656] in float32, 2^-55.3 on [0, 0.7656] in float64.
+inline constexpr Coefficients<6, 11> kErfCentre = {
+    {0x1.06eba6p-3f, -0x1.8126eep-2f, 0x1.ce1beep-4f, -0x1.b6a216p-6f, 0x1.47c52ap-8f,
+     -0x1.3c566ap-11f},
+    {0x1.06eba8214db68p-3, -0x1.812746b03796dp-2, 0x1.ce2f21a03c3b5p-4, -0x1.b82ce3106d82ep-6,
+     0x1.565bccb5af758p-8, -0x1.c02da2ffbe987p-11, 0x1.f9a11ea4f4cacp-14, -0x1.f4aa4b00cfe58p-17,
+     0x1.b7e84b7b18113p-20, -0x1.4f7a2d24838cp-23, 0x1.6783f98968f8p-27}};
+
+// 1 - erf(a) = e^P(a - 0.875).
+// Error of the fit: 2^-25.0 on [0, 3.125] in float32, 2^-52.8 on [0, 5.125] in float64.
+inline constexpr Coefficients<6, 17> kErfTail = {
+    {-0x1.88673p+0f, -0x1.37111ap+1f, -0x1.a742dcp-1f, -0x1.7b22f6p-5f, 0x1.4e7ce6p-7f,
+     -0x1.506c4p-10f},
+    {-0x1.88672ea9b34dep+0, -0x1.3711709c179bbp+1, -0x1.a730790b61fd5p-1, -0x1.802c2778d6515p-5,
+     0x1.730b0a31ef53fp-7, -0x1.19042cd18bc85p-9, 0x1.a4f813107653bp-13, 0x1.f28237517bb85p-15,
+     -0x1.4c8c873bb86bcp-15, 0x1.a4a07a195a48cp-17, -0x1.44715b342a97cp-19, 0x1.3bd8f9f5e1d41p-23,
+     0x1.554f2be0bd233p-24, -0x1.0ed0a54867b8p-25, 0x1.93ed899da36a8p-28, -0x1.48104bb0dd502p-31,
+     0x1.d0f041b5a28d1p-36}};
+
+// Phi(x) = 1/2 + x P(x^2).
+// Error of the fit: 2^-55.9 on [0, 1] in float64.
+inline constexpr Coefficients<0, 10> kGeluCentre = {
+    {},
     {0x1.9884533d4364ep-2, -0x1.1058377e2cc4bp-4, 0x1.46d042974f8fdp-7, -0x1.37403f643c1f6p-10,
      0x1.e42b0aef58241p-14, -0x1.3ce8bee0892c9p-17, 0x1.6582b36dd35c2p-21, -0x1.618be9e3237a9p-25,
      0x1.3112f2237adf9p-29, -0x1.863115896bcf7p-34}};
 
-// Phi(-a) = 2^P(a - 1), with P's argument in [0, 13.5].
-// Error of the fit: 2^-23.6 in float32.
-inline constexpr Coefficients<10, 0> kGeluTailLog2 = {
-    {-0x1.53f8e8p+1f, -0x1.19a2bap+1f, -0x1.27ddc2p-1f, -0x1.c94a68p-6f, 0x1.318626p-8f,
-     -0x1.3d9948p-11f, 0x1.d8c97ep-15f, -0x1.cedef8p-19f, 0x1.0776c2p-23f, -0x1.064e2cp-29f},
+// Phi(-a) = 2^(a^2 P(a / (a + 4)) - 1.1511041 a - 1).
+// Error of the fit: 2^-28.6 on [0.001, 0.7838] in float32.
+inline constexpr Coefficients<8, 0> kGeluExponent = {
+    {-0x1.d63ea8p-2f, -0x1.ad7cbep-3f, -0x1.956462p-4f, 0x1.a0e794p-7f, 0x1.cfa646p-5f,
+     0x1.8cc4f6p-6f, -0x1.2f3258p-4f, 0x1.c3fa9ep-6f},
     {}};
 
-// Phi(-a) = e^(-a^2 / 2) P((a - 5) / (a + 5)), with P's argument in [-0.6667, 0.7727].
-// Error of the fit: 2^-57.9 in float64.
+// Phi(-a) = e^(-a^2 / 2) P((a - 5) / (a + 5)).
+// Error of the fit: 2^-57.9 on [-0.6667, 0.7727] in float64.
 inline constexpr Coefficients<0, 18> kGeluTailRatio = {
     {},
     {0x1.3b0fbcb4c7784p-4, -0x1.25cd1321c8bd9p-3, 0x1.db6af8722f923p-4, -0x1.4b4ce479ffe5ep-4,
@@ -86,6 +147,25 @@ inline constexpr Coefficients<0, 18> kGeluTailRatio = {
      0x1.cc6e025c21baap-13, 0x1.19999e999ba11p-13, -0x1.fadf3a8e3068dp-15, 0x1.017b69deab80dp-20,
      0x1.bd29fa894db4cp-18, -0x1.536868ed187f3p-20, -0x1.5fa0361d1435fp-21, 0x1.f4b5df326f612p-23,
      0x1.e0012de5aa65p-25, -0x1.e3f6330dcbedbp-26}};
+
+// pi / 2, as a sum.
+inline constexpr Coefficients<3, 3> kHalfPi = {
+    {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f},
+    {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110}};
+
+// The same in parts that multiply without rounding.
+inline constexpr Coefficients<4, 4> kHalfPiShort = {
+    {0x1.92p+0f, 0x1.fb4p-12f, 0x1.444p-24f, 0x1.68c234p-39f},
+    {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104}};
+
+// The bits of 1 / (2 pi), with 2 words before the point.
+inline constexpr std::array<uint64_t, 21> kTurnsPerRadian = {
+    0x0000000000000000, 0x0000000000000000, 0x28be60db9391054a, 0x7f09d5f47d4d3770,
+    0x36d8a5664f10e410, 0x7f9458eaf7aef158, 0x6dc91b8e909374b8, 0x01924bba82746487,
+    0x3f877ac72c4a69cf, 0xba208d7d4baed121, 0x3a671c09ad17df90, 0x4e64758e60d4ce7d,
+    0x272117e2ef7e4a0e, 0xc7fe25fff7816603, 0xfbcbc462d6829b47, 0xdb4d9fb3c9f2c26d,
+    0xd3d18fd9a797fa8b, 0x5d49eeb1faf97c5e, 0xcf41ce7de294a4ba, 0x9afed7ec47e35742,
+    0x1580cc11bf1edaea};
 
 }  // namespace lanewise
 

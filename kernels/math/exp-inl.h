@@ -26,8 +26,8 @@ HWY_INLINE Vec<D> Ln2Low(D d) {
 
 // Rounds like kRoundingShift, and leaves a biased exponent in the low bits.
 template <class D>
-HWY_INLINE Vec<D> ExponentShift(D d) {
-  return Splat(d, kRoundingShift<D> + kExponentBias<D>);
+HWY_INLINE Vec<D> ExponentShift(D d, int lift = 0) {
+  return Splat(d, kRoundingShift<D> + kExponentBias<D> + lift);
 }
 
 // 2^n, for a whole n in the range of normal exponents, given n + ExponentShift.
@@ -50,12 +50,18 @@ HWY_INLINE V TimesPow2([[maybe_unused]] D d, V v, V n) {
   }
 }
 
-// Splits x into n ln 2 + r with |r| <= ln(2) / 2. Returns r, and gives n + ExponentShift.
+// Splits x into n ln 2 + r with |r| <= ln(2) / 2. Returns r, and gives n + ExponentShift(lift).
 template <class D, class V = Vec<D>>
-HWY_INLINE V ReduceByLn2(D d, V x, V& shifted) {
-  shifted = MulAdd(x, Splat(d, std::numbers::log2e), ExponentShift(d));
-  const V n = Sub(shifted, ExponentShift(d));
+HWY_INLINE V ReduceByLn2(D d, V x, V& shifted, int lift = 0) {
+  shifted = MulAdd(x, Splat(d, std::numbers::log2e), ExponentShift(d, lift));
+  const V n = Sub(shifted, ExponentShift(d, lift));
   return NegMulAdd(n, Ln2Low(d), NegMulAdd(n, Ln2High(d), x));
+}
+
+// e^r - 1, for an r from ReduceByLn2.
+template <class D, class V = Vec<D>>
+HWY_INLINE V Expm1Reduced(D d, V r) {
+  return MulAdd(Mul(r, r), Polynomial(d, r, kExpm1), r);
 }
 
 // e^r, for an r from ReduceByLn2.
@@ -104,41 +110,31 @@ HWY_INLINE V Expm1Bounded(D d, V x) {
   V shifted = x;
   const V r = ReduceByLn2(d, x, shifted);
   const V scale = Pow2FromShifted(d, shifted);
-  return MulAdd(scale, MulAdd(Mul(r, r), Polynomial(d, r, kExpm1), r), Sub(scale, Splat(d, 1)));
+  return MulAdd(scale, Expm1Reduced(d, r), Sub(scale, Splat(d, 1)));
 }
 
-// factor / (1 + e^-x). Working from e^-|x| keeps the tiny results of the negative tail.
+// Beyond this, 1 is lost beside e^x, and e^-x beside 1.
+template <class D>
+HWY_INLINE Vec<D> ExpSaturation(D d) {
+  return Splat(d, 20.0f, 40.0);
+}
+
+// Below this x e^x rounds to 0.
+template <class D>
+HWY_INLINE Vec<D> TailUnderflow(D d) {
+  return Splat(d, -120.0f, -760.0);
+}
+
+// factor / (1 + e^-x), as 2^n factor / (2^n + e^-r). Scaling last keeps the bits of a result that
+// is normal though the sigmoid is not.
 template <class D, class V = Vec<D>>
 HWY_INLINE V TimesSigmoid(D d, V factor, V x) {
-  const V small = ExpOfNonPositive(d, Or(x, SignBit(d)));
-  return Div(IfThenElse(Lt(x, Zero(d)), Mul(factor, small), factor), Add(Splat(d, 1), small));
-}
-
-template <class D, class V = Vec<D>>
-HWY_INLINE V Sigmoid(D d, V x) {
-  const V one = Splat(d, 1);
-  const V small = ExpOfNonPositive(d, Or(x, SignBit(d)));
-  return Div(IfThenElse(Lt(x, Zero(d)), small, one), Add(one, small));
-}
-
-template <class D, class V = Vec<D>>
-HWY_INLINE V Tanh(D d, V x) {
-  const V one = Splat(d, 1);
-  const V two = Splat(d, 2);
-  // The result is 1 from well before the limit.
-  const V a = AtMost(Abs(x), Splat(d, 20));
-  if constexpr (kIsFloat32<D>) {
-    // The quotient that float64 uses would exceed 2 ULP.
-    V shifted = a;
-    const V r = ReduceByLn2(d, Add(a, a), shifted);
-    const V far = Sub(one, Div(two, MulAdd(ExpReduced(d, r), Pow2FromShifted(d, shifted), one)));
-    const V square = Mul(a, a);
-    const V near = MulAdd(Mul(Polynomial(d, square, kTanh), square), a, a);
-    return CopySignToAbs(IfThenElse(Lt(a, Splat(d, 0.75)), near, far), x);
-  } else {
-    const V grown = Expm1Bounded(d, Add(a, a));
-    return CopySignToAbs(Div(grown, Add(grown, two)), x);
-  }
+  V shifted = x;
+  const V r = ReduceByLn2(d, AtMost(AtLeast(x, TailUnderflow(d)), ExpSaturation(d)), shifted);
+  const V scale = Pow2FromShifted(d, AtLeast(shifted, ExponentShift(d, -64)));
+  const V quotient = Div(factor, Add(Add(scale, Splat(d, 1)), Expm1Reduced(d, Neg(r))));
+  const V result = TimesPow2(d, quotient, Sub(shifted, ExponentShift(d)));
+  return IfThenElse(Lt(x, TailUnderflow(d)), And(factor, SignBit(d)), result);
 }
 
 }  // namespace lanewise::HWY_NAMESPACE

@@ -13,17 +13,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
+// The exponent field that takes a positive normal x to within a factor of sqrt(2) of 1, less its
+// bias. Gives the exponent itself too.
+template <class D, class V = Vec<D>>
+HWY_INLINE Vec<RebindToSigned<D>> ExponentField(D d, V x, V& exponent) {
+  const RebindToSigned<D> di;
+  const auto bits = Sub(BitCast(di, x), BitCast(di, Splat(d, 1 / std::numbers::sqrt2)));
+  if constexpr (kIsFloat32<D> || kHasAvx512) {
+    exponent = ConvertTo(d, ShiftRight<kMantissaBits<D>>(bits));
+  } else {
+    // The reverse of rounding by a shift, as few targets convert 64-bit integers in one step.
+    const RebindToUnsigned<D> du;
+    const auto biased = ShiftRight<52>(Add(BitCast(du, bits), BitCast(du, Splat(d, 1))));
+    exponent = Sub(Or(BitCast(d, biased), Splat(d, kRoundingShift<D>)),
+                   Splat(d, kRoundingShift<D> + kExponentBias<D>));
+  }
+  return AndNot(Set(di, hwy::MantissaMask<TFromD<D>>()), bits);
+}
+
 // Splits a positive normal x into m 2^exponent with m within a factor of sqrt(2) of 1. Returns m.
 template <class D, class V = Vec<D>>
 HWY_INLINE V SplitExponent(D d, V x, V& exponent) {
-  const RebindToUnsigned<D> du;
-  const auto least = BitCast(du, Splat(d, 1 / std::numbers::sqrt2));
-  const auto bits = Add(BitCast(du, x), Sub(BitCast(du, Splat(d, 1)), least));
-  // The reverse of rounding by a shift, as few targets convert 64-bit integers in one step.
-  const auto shifted =
-      Or(ShiftRight<kMantissaBits<D>>(bits), BitCast(du, Splat(d, kRoundingShift<D>)));
-  exponent = Sub(BitCast(d, shifted), Splat(d, kRoundingShift<D> + kExponentBias<D>));
-  return BitCast(d, Add(And(bits, Set(du, hwy::MantissaMask<TFromD<D>>())), least));
+  return BitCast(d, Sub(BitCast(RebindToSigned<D>(), x), ExponentField(d, x, exponent)));
 }
 
 // The same for subnormal numbers too.
@@ -59,12 +70,15 @@ HWY_NOINLINE V LogOfAnything(D d, V x) {
   return IfThenElse(Ge(x, Zero(d)), result, NaN(d));
 }
 
+// log(1 + u) + doublings ln 2, for u from 0 to an eighth of the largest number.
 template <class D, class V = Vec<D>>
-HWY_INLINE V Log(D d, V x) {
-  if (HWY_UNLIKELY(!AllPositiveAndNormal(d, x))) return LogOfAnything(d, x);
-  V exponent = x;
-  const V m = SplitExponent(d, x, exponent);
-  return LogFromParts(d, Sub(m, Splat(d, 1)), exponent);
+HWY_INLINE V Log1p(D d, V u, V doublings) {
+  const V one = Splat(d, 1);
+  V exponent = u;
+  const auto field = ExponentField(d, Add(u, one), exponent);
+  // 1 + u has been rounded, so f comes from u itself.
+  const V scale = BitCast(d, Sub(BitCast(RebindToSigned<D>(), one), field));
+  return LogFromParts(d, MulAdd(u, scale, Sub(scale, one)), Add(exponent, doublings));
 }
 
 }  // namespace lanewise::HWY_NAMESPACE

@@ -113,12 +113,9 @@ HWY_NOINLINE V PowOfAnything(D d, V x, V y) {
   return IfThenElse(Or(Eq(x, one), Eq(y, Zero(d))), one, result);
 }
 
-// `Result` is the type that the power will be rounded to.
+// For a positive normal x and a finite y. `Result` is the type that the power will be rounded to.
 template <typename Result, class D, class V = Vec<D>>
-HWY_INLINE V Pow(D d, V x, V y) {
-  if (HWY_UNLIKELY(!AllPositiveAndNormal(d, x) || !AllTrue(d, Lt(Abs(y), Inf(d))))) {
-    return PowOfAnything<Result>(d, x, y);
-  }
+HWY_INLINE V PowOfUsual(D d, V x, V y) {
   V exponent = x;
   const V m = SplitExponent(d, x, exponent);
   return PowFromParts<Result>(d, m, exponent, y);

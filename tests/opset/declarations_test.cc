@@ -66,6 +66,7 @@ Example ExampleOf(const OperatorDeclaration& op, ElementType type) {
   const Tensor data = Make(type, {2, 2}, {1, 1, 1, 1});
   const auto code = static_cast<int64_t>(type);
   const std::map<std::string_view, Example> special = {
+      {"BitShift", {{data, data}, {{"direction", "LEFT"}}}},
       {"Cast", {{data}, {{"to", 1}}}},
       {"Concat", {{data, data}, {{"axis", 0}}}},
       {"Constant", {{}, {{"value", data}}}},

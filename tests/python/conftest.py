@@ -10,12 +10,20 @@ def affine():
     def make(size=2):
         weight = np.arange(size * size, dtype=np.float32).reshape(size, size) % 7
         graph = helper.make_graph(
-            [helper.make_node("MatMul", ["x", "w"], ["product"]), helper.make_node("Neg", ["product"], ["negated"])],
+            [
+                helper.make_node("MatMul", ["x", "w"], ["product"]),
+                helper.make_node("Neg", ["product"], ["negated"]),
+            ],
             "affine",
             [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", size])],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, size]) for name in ("product", "negated")],
+            [
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, size])
+                for name in ("product", "negated")
+            ],
             [numpy_helper.from_array(weight, "w")],
         )
-        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]), weight
+        return helper.make_model(
+            graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)]
+        ), weight
 
     return make

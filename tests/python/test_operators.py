@@ -26,12 +26,16 @@ def same(actual, expected):
 
 
 def test_functions_come_from_the_registry():
-    assert {"add", "matmul", "reduce_sum", "leaky_relu", "global_average_pool"} <= set(dir(lanewise))
+    assert {"add", "matmul", "reduce_sum", "leaky_relu", "global_average_pool"} <= set(
+        dir(lanewise)
+    )
     assert lanewise.MatMul is lanewise.matmul is pickle.loads(pickle.dumps(lanewise.matmul))
     assert not hasattr(lanewise, "frobnicate")
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float16, ml_dtypes.bfloat16, np.int8, np.uint64, np.longlong])
+@pytest.mark.parametrize(
+    "dtype", [np.float64, np.float16, ml_dtypes.bfloat16, np.int8, np.uint64, np.longlong]
+)
 def test_types_broadcast(dtype):
     same(lanewise.add(X.astype(dtype), X[0].astype(dtype)), (X + X[0]).astype(dtype))
 
@@ -76,7 +80,11 @@ def test_out():
     same(wide[:, ::2], -X)
     lanewise.neg(X, out=OnlyDlpack(out))
     same(out, -X)
-    for bad, words in [(X.T.copy(), r"\[3, 2\]"), (X.astype(int), "int64"), (np.broadcast_to(X, X.shape), "read-only")]:
+    for bad, words in [
+        (X.T.copy(), r"\[3, 2\]"),
+        (X.astype(int), "int64"),
+        (np.broadcast_to(X, X.shape), "read-only"),
+    ]:
         with pytest.raises(ValueError, match=words):
             lanewise.neg(X, out=bad)
 

@@ -42,7 +42,9 @@ def test_the_backend_runs_one_node():
 
 def test_the_backend_under_onnxs_own_runner():
     with warnings.catch_warnings(action="ignore"):
-        cases = onnx.backend.test.BackendTest(lanewise.backend).test_cases["OnnxBackendNodeModelTest"]
+        cases = onnx.backend.test.BackendTest(lanewise.backend).test_cases[
+            "OnnxBackendNodeModelTest"
+        ]
     result = unittest.TestResult()
     unittest.defaultTestLoader.loadTestsFromTestCase(cases).run(result)
     assert not result.failures

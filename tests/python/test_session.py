@@ -125,7 +125,9 @@ def test_a_forked_child_runs(affine):
     session = lanewise.InferenceSession(model, threads=2)
     feed = {"x": np.ones((256, 256), np.float32)}
     expected = session.run(None, feed)
-    child = multiprocessing.get_context("fork").Process(target=lambda: assert_array_equal(session.run(None, feed), expected), daemon=True)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_array_equal(session.run(None, feed), expected), daemon=True
+    )
     child.start()
     child.join(60)
     assert child.exitcode == 0

@@ -1,9 +1,10 @@
 #include "tools/accuracy/reference.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <numbers>
+#include <vector>
+
+#include "tools/accuracy/formulas.h"
 
 namespace lanewise::accuracy {
 namespace {
@@ -42,15 +43,26 @@ constexpr Reference IntegersOnly(std::string_view name, Result (*integer)(Intege
   return {name, nullptr, nullptr, nullptr, integer};
 }
 
-// x * gate, where a gate that closes as x falls must leave -0 and not NaN.
 template <typename T>
-T Gated(T x, T gate) {
-  return std::isinf(x) && x < 0 ? T{-0.0} : x * gate;
+bool Precedes(T a, T b) {
+  return a < b ||
+         (a == b && std::signbit(static_cast<Real>(a)) && !std::signbit(static_cast<Real>(b)));
 }
 
 template <typename T>
-T Logistic(T x) {
-  return 1 / (1 + std::exp(-x));
+T Larger(T a, T b) {
+  return std::isnan(static_cast<Real>(b)) || Precedes(a, b) ? b : a;
+}
+
+template <typename T>
+T Smaller(T a, T b) {
+  return std::isnan(static_cast<Real>(b)) || Precedes(b, a) ? b : a;
+}
+
+// The remainder with the divisor's sign, from the one with the dividend's.
+template <typename T>
+T Floored(T remainder, T divisor) {
+  return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
 }
 
 Result IntegerPow(Integers v) {
@@ -63,7 +75,8 @@ Result IntegerPow(Integers v) {
   return power;
 }
 
-constexpr Reference kReferences[] = {
+// The rows that are exact or correctly rounded.
+constexpr Reference kExactReferences[] = {
     Numbers("Add", [](auto v) { return v.x + v.y; }),
     Numbers("Sub", [](auto v) { return v.x - v.y; }),
     Floats(
@@ -79,29 +92,46 @@ constexpr Reference kReferences[] = {
         "Abs", [](auto v) { return std::abs(v.x); },
         [](Integers v) -> Result { return std::max(v.x, -v.x); }),
     Floats("Sqrt", [](auto v) { return std::sqrt(v.x); }),
+    Floats("Reciprocal", [](auto v) { return 1 / v.x; }),
+    Floats("Floor", [](auto v) { return std::floor(v.x); }),
+    Floats("Ceil", [](auto v) { return std::ceil(v.x); }),
+    Floats("Round", [](auto v) { return std::nearbyint(v.x); }),
+    Numbers("Sign", [](auto v) { return v.x > 0    ? 1
+                                        : v.x < 0  ? -1
+                                        : v.x == 0 ? 0
+                                                   : v.x; }),
+    Numbers("Max", [](auto v) { return Larger(v.x, v.y); }),
+    Numbers("Min", [](auto v) { return Smaller(v.x, v.y); }),
+    Floats("Clamp", [](auto v) { return Smaller(Larger(v.x, v.y), v.z); }),
     Floats(
-        "Pow", [](auto v) { return std::pow(v.x, v.y); }, IntegerPow),
-    Floats("Exp", [](auto v) { return std::exp(v.x); }),
-    Floats("Log", [](auto v) { return std::log(v.x); }),
+        "Mod", [](auto v) { return std::copysign(Floored(std::fmod(v.x, v.y), v.y), v.y); },
+        [](Integers v) { return v.y == 0 ? Result() : Floored(v.x % v.y, v.y); }),
+    Floats(
+        "Fmod", [](auto v) { return std::fmod(v.x, v.y); },
+        [](Integers v) { return v.y == 0 ? Result() : v.x % v.y; }),
+    Floats("PowHalf",
+           [](auto v) { return std::isinf(v.x) || v.x == 0 ? std::abs(v.x) : std::sqrt(v.x); }),
+    Floats("IsNaN", [](auto v) { return std::isnan(v.x); }),
+    Floats("IsInf", [](auto v) { return std::isinf(v.x); }),
+    Numbers("GreaterOrEqual", [](auto v) { return v.x >= v.y; }),
+    Numbers("LessOrEqual", [](auto v) { return v.x <= v.y; }),
+    IntegersOnly("And", [](Integers v) -> Result { return v.x != 0 && v.y != 0; }),
+    IntegersOnly("Or", [](Integers v) -> Result { return v.x != 0 || v.y != 0; }),
+    IntegersOnly("Xor", [](Integers v) -> Result { return v.x != v.y; }),
+    IntegersOnly("Not", [](Integers v) -> Result { return v.x == 0; }),
+    IntegersOnly("BitwiseAnd", [](Integers v) -> Result { return v.x & v.y; }),
+    IntegersOnly("BitwiseOr", [](Integers v) -> Result { return v.x | v.y; }),
+    IntegersOnly("BitwiseXor", [](Integers v) -> Result { return v.x ^ v.y; }),
+    IntegersOnly("BitwiseNot", [](Integers v) -> Result { return ~v.x; }),
+    IntegersOnly("BitShift", [](Integers v) -> Result { return v.y < v.bits ? v.x << v.y : 0; }),
+    IntegersOnly("ShiftRight", [](Integers v) -> Result { return v.y < v.bits ? v.x >> v.y : 0; }),
     Numbers("Equal", [](auto v) { return v.x == v.y; }),
     Numbers("Greater", [](auto v) { return v.x > v.y; }),
     Numbers("Less", [](auto v) { return v.x < v.y; }),
     Numbers("Where", [](auto v) { return v.x != 0 ? v.y : v.z; }),
     Numbers("Relu", [](auto v) { return v.x <= 0 ? 0 : v.x; }),
-    Floats("LeakyRelu", [](auto v) { return v.x < 0 ? v.alpha * v.x : v.x; }),
-    Floats("Sigmoid", [](auto v) { return Logistic(v.x); }),
-    Floats("Tanh", [](auto v) { return std::tanh(v.x); }),
-    Floats("Gelu",
-           [](auto v) {
-             return Gated(v.x, std::erfc(-v.x / std::numbers::sqrt2_v<decltype(v.x)>) / 2);
-           }),
-    Floats("GeluTanh",
-           [](auto v) {
-             using T = decltype(v.x);
-             const T factor = 2 * std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
-             return Gated(v.x,
-                          Logistic(factor * v.x * (1 + static_cast<T>(0.044715L) * v.x * v.x)));
-           }),
+    Numbers("PRelu", [](auto v) { return v.x < 0 ? v.x * v.y : v.x; }),
+    Floats("ThresholdedRelu", [](auto v) { return v.x > v.alpha ? v.x : 0; }),
     Numbers("Copy", [](auto v) { return v.x; }),
     IntegersOnly("PowUnsigned", IntegerPow),
     IntegersOnly("CopySignIfOdd",
@@ -111,8 +141,15 @@ constexpr Reference kReferences[] = {
 }  // namespace
 
 const Reference* FindReference(std::string_view name) {
-  const auto* found = std::ranges::find(kReferences, name, &Reference::name);
-  return found == std::end(kReferences) ? nullptr : found;
+  static const std::vector<Reference> kAll = [] {
+    std::vector<Reference> all(std::begin(kExactReferences), std::end(kExactReferences));
+    ForEachFormula([&](std::string_view row, auto formula) {
+      all.push_back(Floats(row, formula, row == "Pow" ? IntegerPow : nullptr));
+    });
+    return all;
+  }();
+  const auto found = std::ranges::find(kAll, name, &Reference::name);
+  return found == kAll.end() ? nullptr : &*found;
 }
 
 std::optional<Real> Evaluate(const ElementwiseRow& row, const Reference& reference,
@@ -137,7 +174,7 @@ std::optional<Real> Evaluate(const ElementwiseRow& row, const Reference& referen
 double Bound::Measure(ElementType type, Real actual, Real exact) const {
   if (limit == 0) return UlpError(type, actual, RoundTo(type, exact));
   const double ulp_error = UlpError(type, actual, exact);
-  return scale == 0 || std::isinf(ulp_error)
+  return scale == 0 || std::isinf(ulp_error) || std::isnan(exact)
              ? ulp_error
              : static_cast<double>(std::abs(actual - exact) / scale);
 }
@@ -147,6 +184,7 @@ Bound BoundAt(const ElementwiseRow& row, ElementType type, Isa isa, Real x, Real
   if (ElementSize(type) == 2) return {1};
   const bool wide = type == ElementType::kFloat64;
   const double factor = HasFma(isa) ? 1 : 2;
+  if (row.name == "HardSigmoid") return {factor * static_cast<double>(Ulp(type, 0.5)), 1};
   if (row.name.starts_with("Gelu") && x < -1) {
     const double relative = wide ? 1e-12 : 5e-5;
     return {

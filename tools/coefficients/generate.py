@@ -6,7 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from minimax import Fit, RealFunction, solve
-from mpmath import exp, expm1, log, log1p, mpf, ncdf, sqrt, tanh
+from mpmath import (
+    asin,
+    atan,
+    cos,
+    erf,
+    erfc,
+    exp,
+    expm1,
+    floor,
+    ldexp,
+    log,
+    log1p,
+    mpf,
+    ncdf,
+    pi,
+    sin,
+    sqrt,
+    tanh,
+    workprec,
+)
 
 OUTPUT = Path(__file__).resolve().parents[2] / "kernels/math/coefficients.h"
 
@@ -22,11 +41,35 @@ class Polynomial:
     interval: tuple[float, float]
     float32_terms: int = 0
     float64_terms: int = 0
+    float64_interval: tuple[float, float] | None = None
+
+
+# sqrt(2 / pi) / ln 2, as float32 has it.
+GELU_SLOPE = float.fromhex("0x1.26aec2p+0")
 
 
 def gelu_tail_weight(a: mpf, relative: float, epsilon: float) -> mpf:
     """Positive inputs need the tail to `epsilon` absolutely, negative ones to `relative`."""
     return max(ncdf(-a), mpf(epsilon) / relative)
+
+
+def gelu_exponent_weight(a: mpf) -> mpf:
+    """Down to -1 the result needs all its bits, and from -13.4 it is not even a normal number."""
+    return 1 if a <= 1 else gelu_tail_weight(a, 2.5e-5 if a < 13.4 else 1e-2, 2e-8) / 2
+
+
+def odd_series(
+    name: str, label: str, f: RealFunction, limit: float, terms: tuple[int, int]
+) -> Polynomial:
+    """For an odd function whose slope at 0 is 1."""
+    return Polynomial(
+        name,
+        f"{label}(x) = x + x^3 P(x^2)",
+        lambda z: (f(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z * sqrt(z) / f(sqrt(z)),
+        (0, limit**2),
+        *terms,
+    )
 
 
 def from_ratio(u: mpf, centre: int) -> mpf:
@@ -50,6 +93,15 @@ POLYNOMIALS = [
         "e^r - 1 = r + r^2 P(r)",
         lambda r: (expm1(r) - r) / r**2,
         lambda r: r**2 / expm1(r),
+        (-HALF_LN2, HALF_LN2),
+        float32_terms=5,
+        float64_terms=11,
+    ),
+    Polynomial(
+        "kSigmoidDecay",
+        "2^64 e^-r = 2^64 + r P(r)",
+        lambda r: 2**64 * expm1(-r) / r,
+        lambda r: r * exp(r) / 2**64,
         (-HALF_LN2, HALF_LN2),
         float32_terms=5,
         float64_terms=11,
@@ -95,13 +147,37 @@ POLYNOMIALS = [
         (0, LOG_RATIO_SQUARED),
         float64_terms=5,
     ),
+    odd_series("kTanh", "tanh", tanh, 2 * HALF_LN2, (5, 0)),
+    odd_series("kSin", "sin", sin, 0.8, (3, 6)),
     Polynomial(
-        "kTanh",
-        "tanh(x) = x + x^3 P(x^2)",
-        lambda z: (tanh(sqrt(z)) / sqrt(z) - 1) / z,
-        lambda z: z * sqrt(z) / tanh(sqrt(z)),
-        (0, 0.75**2),
-        float32_terms=5,
+        "kCos",
+        "cos(x) = 1 + x^2 P(x^2)",
+        lambda z: (cos(sqrt(z)) - 1) / z,
+        lambda z: z / cos(sqrt(z)),
+        (0, 0.8**2),
+        float32_terms=4,
+        float64_terms=7,
+    ),
+    odd_series("kAsin", "asin", asin, 0.5, (5, 12)),
+    odd_series("kAtan", "atan", atan, 0.5, (5, 12)),
+    Polynomial(
+        "kErfCentre",
+        "erf(x) = x + x P(x^2)",
+        lambda z: erf(sqrt(z)) / sqrt(z) - 1,
+        lambda z: sqrt(z) / erf(sqrt(z)),
+        (0, 0.875**2),
+        float32_terms=6,
+        float64_terms=11,
+    ),
+    Polynomial(
+        "kErfTail",
+        "1 - erf(a) = e^P(a - 0.875)",
+        lambda u: log(erfc(u + 0.875)),
+        lambda u: max(erfc(u + 0.875), 1e-14),
+        (0, 3.125),
+        float32_terms=6,
+        float64_terms=17,
+        float64_interval=(0, 5.125),
     ),
     Polynomial(
         "kGeluCentre",
@@ -109,17 +185,15 @@ POLYNOMIALS = [
         lambda z: (ncdf(sqrt(z)) - 0.5) / sqrt(z),
         lambda z: sqrt(z) / ncdf(-sqrt(z)),
         (0, 1),
-        float32_terms=5,
         float64_terms=10,
     ),
     Polynomial(
-        "kGeluTailLog2",
-        "Phi(-a) = 2^P(a - 1)",
-        lambda u: log(ncdf(-u - 1), 2),
-        # From 13.4 on the result is below the least normal number.
-        lambda u: log(2) * gelu_tail_weight(u + 1, 2.5e-5 if u < 12.4 else 1e-2, 6e-8),
-        (0, 13.5),
-        float32_terms=10,
+        "kGeluExponent",
+        "Phi(-a) = 2^(a^2 P(a / (a + 4)) - 1.1511041 a - 1)",
+        lambda u: ((log(ncdf(-(a := 4 * u / (1 - u))), 2) + 1) / a + GELU_SLOPE) / a,
+        lambda u: (a := 4 * u / (1 - u)) ** 2 * log(2) * gelu_exponent_weight(a),
+        (0.001, 14.5 / 18.5),
+        float32_terms=8,
     ),
     Polynomial(
         "kGeluTailRatio",
@@ -138,24 +212,71 @@ def hexadecimal(value: float, suffix: str) -> str:
 
 def declare(polynomial: Polynomial) -> str:
     lists, errors = [], []
-    for terms, bits, suffix, label in (
-        (polynomial.float32_terms, 24, "f", "float32"),
-        (polynomial.float64_terms, 53, "", "float64"),
+    for terms, bits, suffix, label, (low, high) in (
+        (polynomial.float32_terms, 24, "f", "float32", polynomial.interval),
+        (
+            polynomial.float64_terms,
+            53,
+            "",
+            "float64",
+            polynomial.float64_interval or polynomial.interval,
+        ),
     ):
         values: list[float] = []
         if terms:
-            fit = Fit(polynomial.target, polynomial.weight, *polynomial.interval, terms, bits)
+            fit = Fit(polynomial.target, polynomial.weight, low, high, terms, bits)
             values, error = solve(fit)
-            errors.append(f"2^{math.log2(error):.1f} in {label}")
+            errors.append(f"2^{math.log2(error):.1f} on [{low:.4g}, {high:.4g}] in {label}")
         lists.append("{" + ", ".join(hexadecimal(value, suffix) for value in values) + "}")
     print(f"{polynomial.name}: {', '.join(errors)}")
-    low, high = polynomial.interval
     return (
-        f"// {polynomial.formula}, with P's argument in [{low:.4g}, {high:.4g}].\n"
+        f"// {polynomial.formula}.\n"
         f"// Error of the fit: {', '.join(errors)}.\n"
         f"inline constexpr Coefficients<{polynomial.float32_terms}, {polynomial.float64_terms}> "
         f"{polynomial.name} = {{{', '.join(lists)}}};\n"
     )
+
+
+def declare_half_pi(
+    name: str, comment: str, float32_bits: list[int], float64_bits: list[int]
+) -> str:
+    """pi / 2 as a sum of parts with so many bits each."""
+    lists = []
+    for widths, suffix in ((float32_bits, "f"), (float64_bits, "")):
+        rest, parts = pi / 2, []
+        for bits in widths:
+            with workprec(bits):
+                part = +rest
+            rest -= part
+            parts.append(hexadecimal(float(part), suffix))
+        lists.append("{" + ", ".join(parts) + "}")
+    kind = f"Coefficients<{len(float32_bits)}, {len(float64_bits)}>"
+    return f"// {comment}\ninline constexpr {kind} {name} = {{{', '.join(lists)}}};\n"
+
+
+def declare_turn_bits() -> str:
+    leading_zeros, words = 2, 21
+    with workprec(64 * words + 64):
+        bits = int(floor(ldexp(1 / (2 * pi), 64 * (words - leading_zeros))))
+    listed = ", ".join(f"{bits >> 64 * i & 2**64 - 1:#018x}" for i in reversed(range(words)))
+    return (
+        f"// The bits of 1 / (2 pi), with {leading_zeros} words before the point.\n"
+        f"inline constexpr std::array<uint64_t, {words}> kTurnsPerRadian = {{{listed}}};\n"
+    )
+
+
+def declare_all() -> list[str]:
+    return [
+        *map(declare, POLYNOMIALS),
+        declare_half_pi("kHalfPi", "pi / 2, as a sum.", [24] * 3, [53] * 3),
+        declare_half_pi(
+            "kHalfPiShort",
+            "The same in parts that multiply without rounding.",
+            [11, 11, 11, 24],
+            [33, 33, 33, 53],
+        ),
+        declare_turn_bits(),
+    ]
 
 
 HEADER = """\
@@ -165,6 +286,7 @@ HEADER = """\
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 namespace lanewise {{
 
@@ -182,4 +304,4 @@ struct Coefficients {{
 """
 
 if __name__ == "__main__":
-    OUTPUT.write_text(HEADER.format("\n".join(declare(p) for p in POLYNOMIALS)))
+    OUTPUT.write_text(HEADER.format("\n".join(declare_all())))

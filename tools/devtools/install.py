@@ -37,6 +37,7 @@ PROBES: dict[str, Probe] = {
     "libprotobuf-dev": _header("google/protobuf/message_lite.h"),
     "libgtest-dev": _header("gtest/gtest.h"),
     "libbenchmark-dev": _header("benchmark/benchmark.h"),
+    "libmpfrc++-dev": _header("mpreal.h"),
     "googletest": Path("/usr/src/googletest/CMakeLists.txt").exists,
     "g++-aarch64-linux-gnu": _program("aarch64-linux-gnu-g++"),
     "qemu-user": _program("qemu-aarch64"),
@@ -51,7 +52,14 @@ BUILD_PACKAGES = [
     "protobuf-compiler",
     "libprotobuf-dev",
 ]
-DEV_PACKAGES = [*BUILD_PACKAGES, "ccache", "python3-dev", "libgtest-dev", "libbenchmark-dev"]
+DEV_PACKAGES = [
+    *BUILD_PACKAGES,
+    "ccache",
+    "python3-dev",
+    "libgtest-dev",
+    "libbenchmark-dev",
+    "libmpfrc++-dev",
+]
 
 
 def system_packages(packages: Iterable[str]) -> None:

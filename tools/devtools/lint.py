@@ -58,19 +58,27 @@ def format_sources(_: list[str]) -> None:
 def _clang_tidy(tools: Path, only: list[str]) -> None:
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_proto")
-    compiled = {
-        entry["file"] for entry in json.loads((folder / "compile_commands.json").read_text())
-    }
-    names = [name for name in only or sources("*.c", "*.cc") if str(ROOT / name) in compiled]
-    announce(f"clang-tidy on {len(names)} files")
+    compiled = [
+        Path(entry["file"]) for entry in json.loads((folder / "compile_commands.json").read_text())
+    ]
+
+    def holds_any(unit: Path, names: list[str]) -> bool:
+        """Most sources are compiled as part of a file that includes several."""
+        members = unit.read_text() if unit.parent.name == "Unity" else f'"{unit}"'
+        return any(f'"{ROOT / name}"' in members for name in names)
+
+    wanted = only or sources("*.c", "*.cc")
+    names = [str(unit) for unit in compiled if holds_any(unit, wanted)]
+    announce(f"clang-tidy on {len(names)} units")
 
     def check(name: str) -> None:
         # The kernels' source is the same for each target, so the widest and the narrowest serve.
         targets = "-DHWY_DISABLED_TARGETS=(~(HWY_SSE2|HWY_AVX3|HWY_NEON_WITHOUT_AES))"
-        extra = ["-w", "-UHWY_DISABLED_TARGETS", targets]
+        extra = ["-w", "-Qunused-arguments", "-UHWY_DISABLED_TARGETS", targets]
         run(
             tools / "clang-tidy",
             "--quiet",
+            f"--config-file={ROOT / '.clang-tidy'}",
             "-p",
             folder,
             *(f"--extra-arg={a}" for a in extra),

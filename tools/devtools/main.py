@@ -28,7 +28,15 @@ def bench(arguments: list[str]) -> None:
     """Time the kernels. Arguments go to Google Benchmark, such as --benchmark_filter=Exp."""
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_bench")
-    run(folder / "bin/lanewise_bench", *arguments)
+    # The variable holds oneDNN to one thread, like the rest.
+    run(folder / "bin/lanewise_bench", *arguments, env={"OMP_NUM_THREADS": "1"})
+
+
+def accuracy(arguments: list[str]) -> None:
+    """Find each function's worst error. See `tools/dev accuracy --help`."""
+    folder = cmake.configure_with_tests()
+    cmake.build(folder, "lanewise_accuracy")
+    run(folder / "bin/lanewise_accuracy", *arguments)
 
 
 def compare(arguments: list[str]) -> None:
@@ -66,6 +74,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "test": test,
     "bench": bench,
     "compare": compare,
+    "accuracy": accuracy,
     "format": lint.format_sources,
     "lint": lint.lint,
     "test-packages": packages.test_packages,

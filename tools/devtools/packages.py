@@ -22,7 +22,11 @@ def _require_size(what: str, size: int, limit: int) -> None:
 
 def _shared_settings() -> list[str]:
     """What lets a build elsewhere reuse this checkout's downloads and compiled objects."""
-    return [f"LANEWISE_DEPS_DIR={DEPS}", f"Python3_EXECUTABLE={DEPS / 'venv/bin/python'}", "CMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    return [
+        f"LANEWISE_DEPS_DIR={DEPS}",
+        f"Python3_EXECUTABLE={DEPS / 'venv/bin/python'}",
+        "CMAKE_CXX_COMPILER_LAUNCHER=ccache",
+    ]
 
 
 def _consume(scratch: Path, name: str, language: str, *definitions: str) -> Path:
@@ -31,7 +35,11 @@ def _consume(scratch: Path, name: str, language: str, *definitions: str) -> Path
     options = [f"-D{definition}" for definition in (f"LANGUAGE={language}", *definitions)]
     run("cmake", "-S", source, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *options)
     run("cmake", "--build", folder, "--parallel", str(cpu_count()), env=cmake.CCACHE)
-    run(folder / "consumer", source / ("digits/model.onnx" if language == "C" else "digits"), cwd=scratch)
+    run(
+        folder / "consumer",
+        source / ("digits/model.onnx" if language == "C" else "digits"),
+        cwd=scratch,
+    )
     return folder
 
 
@@ -41,7 +49,15 @@ def _use_installed(scratch: Path, prefix: Path) -> None:
     (description,) = prefix.rglob("lanewise.pc")
     flags = shlex.split(output("pkg-config", "--cflags", "--libs", description))
     program = scratch / f"{prefix.name}-pkg-config"
-    run("cc", "-std=c99", scratch / "consumer/run_model.c", *flags, f"-Wl,-rpath,{description.parents[1]}", "-o", program)
+    run(
+        "cc",
+        "-std=c99",
+        scratch / "consumer/run_model.c",
+        *flags,
+        f"-Wl,-rpath,{description.parents[1]}",
+        "-o",
+        program,
+    )
     run(program, scratch / "consumer/digits/model.onnx", cwd=scratch)
 
 
@@ -52,8 +68,16 @@ def _check_archive(scratch: Path, folder: Path) -> None:
     library = next(prefix.rglob("liblanewise.so")).resolve()
     _require_size("The stripped library", library.stat().st_size, 6)
     names = output("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library)
-    ours = ("lw_", "lanewise::", "typeinfo for lanewise::", "typeinfo name for lanewise::", "vtable for lanewise::")
-    if foreign := [name for name in names.splitlines() if not name.startswith(ours) or "schema::" in name]:
+    ours = (
+        "lw_",
+        "lanewise::",
+        "typeinfo for lanewise::",
+        "typeinfo name for lanewise::",
+        "vtable for lanewise::",
+    )
+    if foreign := [
+        name for name in names.splitlines() if not name.startswith(ours) or "schema::" in name
+    ]:
         sys.exit(f"The library exports symbols that are not its own: {foreign}")
     if str(ROOT) in output("ldd", prefix / "bin/lanewise"):
         sys.exit("The installed command loads a library from the checkout.")
@@ -62,7 +86,13 @@ def _check_archive(scratch: Path, folder: Path) -> None:
 
 
 def _check_subdirectory_and_static(scratch: Path) -> None:
-    settings = (f"CHECKOUT={ROOT}", "LANEWISE_STATIC=ON", "CMAKE_BUILD_TYPE=Release", "LANEWISE_WERROR=" + cmake.WERROR, *_shared_settings())
+    settings = (
+        f"CHECKOUT={ROOT}",
+        "LANEWISE_STATIC=ON",
+        "CMAKE_BUILD_TYPE=Release",
+        "LANEWISE_WERROR=" + cmake.WERROR,
+        *_shared_settings(),
+    )
     folder = _consume(scratch, "add_subdirectory", "CXX", *settings)
     run("cmake", "--install", folder, "--prefix", scratch / "installed")
     _use_installed(scratch, (scratch / "installed").rename(scratch / "static"))
@@ -73,8 +103,22 @@ def _check_wheel(scratch: Path) -> None:
     run(sys.executable, "-m", "venv", scratch / "venv")
     python = scratch / "venv/bin/python"
     definitions = [*_shared_settings(), "LANEWISE_WERROR=" + cmake.WERROR]
-    settings = [f"cmake.define.{definition}" for definition in definitions] + [f"build-dir={BUILD / 'wheel'}"]
-    run(python, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", scratch, *(f"--config-settings={s}" for s in settings), ROOT, env=cmake.CCACHE)
+    settings = [f"cmake.define.{definition}" for definition in definitions] + [
+        f"build-dir={BUILD / 'wheel'}"
+    ]
+    run(
+        python,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--wheel-dir",
+        scratch,
+        *(f"--config-settings={s}" for s in settings),
+        ROOT,
+        # Under the name that CMake picks by itself, so that ccache knows the compiler.
+        env=cmake.CCACHE | {"CXX": os.environ.get("CXX", "c++")},
+    )
     (wheel,) = scratch.glob("lanewise-*.whl")
     with zipfile.ZipFile(wheel) as contents:
         size = sum(entry.file_size for entry in contents.infolist() if ".so" in entry.filename)
@@ -85,7 +129,14 @@ def _check_wheel(scratch: Path) -> None:
     run(scratch / "venv/bin/lanewise", "info", cwd=scratch)
     pins = [f"--requirement={ROOT}/tools/requirements/{group}.txt" for group in ("test", "dask")]
     run(python, "-m", "pip", "install", "--quiet", "--no-compile", *pins)
-    run(python, "-m", "pytest", "-q", shutil.copytree(ROOT / "tests/python", scratch / "tests"), cwd=scratch)
+    run(
+        python,
+        "-m",
+        "pytest",
+        "-q",
+        shutil.copytree(ROOT / "tests/python", scratch / "tests"),
+        cwd=scratch,
+    )
     run(python, "consumer/dask_batches.py", cwd=scratch)
 
 
