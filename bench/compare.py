@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-SUITES = ("overhead", "math", "stream")
+SUITES = ("overhead", "math", "stream", "matmul", "rows")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,7 +38,7 @@ def main() -> None:
         os.environ.pop(name, None)
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(arguments.threads)
-    from races import elementwise, overhead, report
+    from races import elementwise, overhead, report, structured
     from races.race import Settings, run_suite
 
     settings = Settings(arguments.threads, arguments.isa, arguments.rounds)
@@ -46,6 +46,8 @@ def main() -> None:
         "overhead": overhead.suite,
         "math": elementwise.math_suite,
         "stream": elementwise.stream_suite,
+        "matmul": structured.matmul_suite,
+        "rows": structured.rows_suite,
     }
     suites = {
         name: builders[name](settings)

@@ -5,6 +5,7 @@
 #include "bench/suites.h"
 #include "core/fail.h"
 #include "lanewise/operator.h"
+#include "dispatch/matmul.h"
 
 namespace lanewise::bench {
 namespace {
@@ -99,9 +100,26 @@ void Run(benchmark::State& state, const Case& benchmark, std::optional<Isa> isa,
   });
 }
 
+// With B as a constant of a Session, and so packed once.
+void Square(benchmark::State& state, Isa isa, int64_t size) {
+  Device device({.isa = isa, .threads = 1});
+  const Tensor a = Sample(ElementType::kFloat32, {size, size});
+  Tensor c = a.Clone();
+  const auto n = static_cast<size_t>(size);
+  Tensor packed(a.type(), {static_cast<int64_t>(PackedSize(device, a.type(), n, n))});
+  PackMatrix(device, a.type(), {a.data(), n}, n, n, packed.mutable_data());
+  const Product product{a.type(), n, n, n, {a.data(), n}, {.data = packed.data(), .packed = true}, c.mutable_data(), n};
+  MeasureProduct(state, isa, size * size * size, [&] { Multiply(device, product); });
+}
+
 }  // namespace
 
 void RegisterStructured() {
+  for (const Isa isa : AvailableIsas()) {
+    for (const int64_t size : kSquareSizes) {
+      Register(Text("Square/float32/", isa, "/", size), [=](benchmark::State& state) { Square(state, isa, size); });
+    }
+  }
   const std::vector<Isa> available = AvailableIsas();
   std::vector<std::optional<Isa>> implementations = {std::nullopt};
   implementations.insert(implementations.end(), available.begin(), available.end());

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <unistd.h>
 
 #include "lanewise/options.h"
 
@@ -60,6 +61,16 @@ std::optional<size_t> CgroupCpuLimit(const fs::path& root) {
     }
   }
   return limit;
+}
+
+size_t L2CacheBytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  // Asking is slow in a virtual machine. Arm often gives no answer.
+  static const auto kBytes = static_cast<size_t>(std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10, 2L << 20));
+  return kBytes;
+#else
+  return size_t{256} << 10;
+#endif
 }
 
 size_t DefaultThreadCount() {

@@ -8,6 +8,7 @@
 #include "core/broadcast.h"
 #include "core/fail.h"
 #include "core/memory.h"
+#include "core/tensor_internals.h"
 
 namespace lanewise {
 namespace {
@@ -18,9 +19,13 @@ constexpr size_t kLongestTile = 2048;
 // Where no buffer is needed, tiles only serve to share out the work.
 constexpr size_t kLongestUnbufferedTile = 16384;
 
+// For each instruction. From here on, a call for each row costs less than writing out a column.
+constexpr size_t kLeastLoneRow = 128;
 // An output this large will have left the caches before it is read, so it is better written past
 // them, which spares reading its old contents.
 constexpr size_t kLeastStreamedBytes = size_t{24} << 20;
+// Short, so that the loads of one tile overlap the stores of the last.
+const size_t kStreamedTileBytes = getenv("ST") ? atoi(getenv("ST")) : 1024;
 
 void Call(const TileProgram::Instruction& instruction, const ElementwiseArgs& args) {
   if (!instruction.kernel(args)) [[unlikely]]
@@ -70,18 +75,21 @@ Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inpu
     bytes += program.sizes[inputs.size()];
     ++buffers;
   }
-  const size_t row_capacity = TileCapacity(bytes, buffers);
+  const size_t row_capacity = std::min(TileCapacity(bytes, buffers), tiling.streams ? kStreamedTileBytes / program.sizes[inputs.size()] : SIZE_MAX);
   // Short rows share a tile. An operand that partly repeats in it is then written out in full, with
   // one more buffer for the stages of that.
+  bool has_column = false;
   size_t widest = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (tiling.masks[i] == 0 || tiling.masks[i] == AxesBelow(rank)) continue;
+    has_column |= !HasAxis(tiling.masks[i], rank - 1);
     widest = std::max<size_t>(widest, program.sizes[i]);
     bytes += program.sizes[i];
     ++buffers;
   }
   size_t capacity = TileCapacity(bytes + widest, buffers + 1);
-  if (rank == 1 || static_cast<size_t>(tiling.shape.back()) * 2 > capacity) {
+  const auto row = static_cast<size_t>(tiling.shape.back());
+  if (rank == 1 || row * 2 > capacity || (has_column && row >= kLeastLoneRow * program.instructions.size())) {
     capacity = row_capacity;
     tiling.axis = rank - 1;
     tiling.inner = 1;
@@ -145,12 +153,23 @@ class TileRunner {
         registers_[r] = AddBytes(outputs_[i]->mutable_data(),
                                  (outer * length + step) * tiling_.inner * program_.sizes[r]);
       }
-      if (tiling_.streams) {
-        ExecuteAndStream(steps * tiling_.inner);
-      } else {
-        Execute(steps * tiling_.inner);
+      Execute(steps * tiling_.inner);
+      // Where the next tiles are a fixed distance apart, they need no binding.
+      if (tiling_.inner == 1 && tiling_.axis + 1 == tiling_.shape.rank()) {
+        if (steps == length && tiling_.axis > 0) {
+          const size_t axis = tiling_.axis - 1;
+          const size_t more = std::min(last_tile - tile, static_cast<size_t>(tiling_.shape[axis]) - position_[axis]) - 1;
+          ExecuteNext(more, axis, length);
+          tile += more;
+          outer += more;
+          position_[axis] += more;
+        } else {
+          const size_t more = std::min(last_tile - tile - 1, (length - step - steps) / tiling_.block);
+          ExecuteNext(more, tiling_.axis, tiling_.block);
+          tile += more;
+          step += more * tiling_.block;
+        }
       }
-
       step += steps;
       if (step < length) continue;
       step = 0;
@@ -217,7 +236,31 @@ class TileRunner {
     }
   }
 
+  // Runs `tiles` more tiles of `count` elements, each a step further along `axis`.
+  void ExecuteNext(size_t tiles, size_t axis, size_t count) {
+    const size_t operands = program_.operand_count();
+    std::array<size_t, TileProgram::kMaxOperands> advances;
+    for (size_t r = 0; r < operands; ++r) {
+      const bool is_output = r >= inputs_.size();
+      const bool moves = is_output || HasAxis(tiling_.masks[r], axis);
+      advances[r] = moves ? program_.sizes[r] * (is_output || !tiling_.Repeats(r) ? count : 1) : 0;
+    }
+    for (; tiles != 0; --tiles) {
+      for (size_t r = 0; r < operands; ++r) registers_[r] = AddBytes(registers_[r], advances[r]);
+      Execute(count);
+    }
+  }
+
   void Execute(size_t count) {
+    if (!tiling_.streams) return Interpret(count);
+    void*& output = registers_[inputs_.size()];
+    void* destination = std::exchange(output, unstreamed_);
+    Interpret(count);
+    kernels_.movement.stream(unstreamed_, count * program_.sizes[inputs_.size()], destination);
+    output = destination;
+  }
+
+  void Interpret(size_t count) {
     for (const TileProgram::Instruction& instruction : program_.instructions) {
       ElementwiseArgs args{{}, registers_[instruction.output], count, 0, instruction.parameters};
       for (size_t i = 0; i < instruction.input_count; ++i) {
@@ -235,11 +278,7 @@ class TileRunner {
     }
   }
 
-  void ExecuteAndStream(size_t count) {
-    void* destination = std::exchange(registers_[inputs_.size()], unstreamed_);
-    Execute(count);
-    kernels_.movement.stream(unstreamed_, count * program_.sizes[inputs_.size()], destination);
-  }
+  
 
   alignas(kAlignment) std::byte arena_[kArenaBytes];
   const KernelTable& kernels_;
@@ -301,10 +340,31 @@ void RunTileProgram(Device& device, const TileProgram& program,
   RunTiled(device, program, inputs, outputs);
 }
 
+void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& program,
+                            std::span<const Tensor* const> inputs, Tensor& output) {
+  if (output.size() == 0 || RunDirectly(program, inputs, output)) return;
+  const std::array outputs{&output};
+  const Tiling tiling = PlanTiles(program, inputs, outputs);
+  TileRunner(kernels, program, tiling, inputs, outputs).Run(0, tiling.count());
+}
+
+void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data, size_t count) {
+  Tensor view;
+  TensorInternals::Assign(view, program.output_types.front(), {static_cast<int64_t>(count)}, data, {});
+  RunTileProgramSerially(kernels, program, std::array<const Tensor*, 1>{&view}, view);
+}
+
 double ScalarValue(Device& device, const Tensor& scalar) {
   Tensor scratch;
   const Converter widen(device.kernels(), scalar.type(), ElementType::kFloat64);
   return widen(device, scalar, scratch).values<double>()[0];
+}
+
+Tensor ScalarTensor(Device& device, double value, ElementType type) {
+  TileBuilder builder(device.kernels());
+  Tensor scalar(type, {});
+  RunTileProgram(device, builder.Finish(builder.Constant(value, type)), {}, scalar);
+  return scalar;
 }
 
 Converter::Converter(const KernelTable& kernels, ElementType from, ElementType to) : from_(from) {

@@ -20,8 +20,18 @@ inline void RunTileProgram(Device& device, const TileProgram& program,
   RunTileProgram(device, program, {inputs.begin(), inputs.size()}, std::array{&output});
 }
 
+// The same on the calling thread alone, for use within a task.
+void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& program,
+                            std::span<const Tensor* const> inputs, Tensor& output);
+
+// Replaces `count` elements with what a program of one input and one output, of one size, makes of
+// them. On the calling thread.
+void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data, size_t count);
+
 // The value of a tensor of one element. Too slow for every run.
 double ScalarValue(Device& device, const Tensor& scalar);
+// The reverse, of rank 0.
+Tensor ScalarTensor(Device& device, double value, ElementType type);
 
 // Casts whole tensors, for operators that compute in another type than their input's.
 class Converter {

@@ -1,152 +1,105 @@
-// The names are the literature's: a kc-deep slice of one panel of B meets mc rows of A.
+// Shares a batch of products among threads.
 #include "dispatch/matmul.h"
 
 #include <algorithm>
-#include <cstring>
+#include <optional>
+#include <utility>
 
 #include "core/memory.h"
 
 namespace lanewise {
 namespace {
 
-// kc. It fixes the order of additions, so it is the same on every target.
-constexpr size_t kDepthBlock = 256;
-// mc. That many rows of A, kc deep, take a third of a 1 MiB L2.
-constexpr size_t kRowBlock = 336;
-
-class BlockedProduct {
- public:
-  BlockedProduct(Device& device, const MatrixProduct& product)
-      : device_(device),
-        p_(product),
-        kernel_(device.kernels().matmul[TypeIndex(product.type)]),
-        size_(ElementSize(product.type)),
-        lanes_(kernel_.lanes()),
-        panel_width_(kernel_.panel_width()),
-        panels_(DivideUp(product.columns, panel_width_)),
-        rows_(product.rows),
-        batches_(static_cast<size_t>(product.batch.element_count())) {
-    // With one B for all, the batch is just more rows.
-    if (p_.b.batch_axes == 0 && !p_.a.transposed) rows_ *= std::exchange(batches_, 1);
-    size_t blocks = DivideUp(rows_, kRowBlock);
-    // Too few panels to share out call for more blocks of rows.
-    if (device.threads() > 1)
-      blocks = std::max(blocks, DivideUp(4 * device.threads(), batches_ * panels_));
-    block_rows_ = RoundUp(DivideUp(rows_, blocks), kernel_.tile_rows);
-    row_blocks_ = DivideUp(rows_, block_rows_);
+// The distance between an operand's matrices, if they are evenly spaced.
+std::optional<size_t> EvenStep(const Shape& batch, const Strides& strides) {
+  std::optional<int64_t> step;
+  int64_t passed = 1;
+  for (size_t axis = batch.rank(); axis-- > 0; passed *= batch[axis]) {
+    if (batch[axis] == 1) continue;
+    if (!step) step = strides[axis];
+    if (strides[axis] != *step * passed) return std::nullopt;
   }
+  return static_cast<size_t>(step.value_or(0));
+}
 
-  void Run() const {
-    // A core does about 8 float32 multiply-adds in the time that Add takes for an element.
-    const size_t work = (std::min(block_rows_, rows_) + 8) * p_.depth *
-                            std::min(panel_width_, p_.columns) * size_ / 32 +
-                        1;
-    device_.ParallelFor(batches_ * row_blocks_ * panels_, work, [&](size_t begin, size_t end) {
-      Tensor scratch;
-      while (begin < end) {
-        const size_t first_panel = begin % panels_;
-        const size_t count = std::min(end - begin, panels_ - first_panel);
-        RunBlock(begin / panels_, first_panel, first_panel + count, scratch);
-        begin += count;
-      }
-    });
-  }
+bool IsTiny(const Product& p) {
+  const Finishing& finishing = p.epilogue.finishing;
+  return p.columns <= kMostTinyColumns && p.rows <= 8 && p.depth < 16 && p.a.column_stride == 1 && p.a.row_stride == p.depth && !p.b.packed &&
+         p.b.column_stride == 1 && p.b.row_stride == p.columns && p.c_stride == p.columns && !p.accumulate && finishing.bias == nullptr &&
+         finishing.residual == nullptr && !finishing.clamps && p.epilogue.activation == nullptr;
+}
 
- private:
-  const void* MatrixAt(const MatrixOperand& operand, size_t batch, size_t elements) const {
-    if (batch == 0) return operand.data;
-    const int64_t index =
-        OffsetAt(p_.batch, p_.batch.rank(), StridesOf(p_.batch, operand.batch_axes),
-                 static_cast<int64_t>(batch));
-    return AddBytes(operand.data, static_cast<size_t>(index) * elements * size_);
-  }
+void MultiplyTiny(Device& device, const Product& p, size_t count, size_t a_step, size_t b_step) {
+  const size_t size = ElementSize(p.type);
+  device.ParallelFor(count, 4 * p.rows * (p.depth + 1), [&](size_t begin, size_t end) {
+    device.kernels().matmul[TypeIndex(p.type)].multiply_tiny({end - begin, p.rows, p.columns, p.depth, AddBytes(p.a.data, begin * a_step * size), a_step,
+         AddBytes(p.b.data, begin * b_step * size), b_step, AddBytes(p.c, begin * p.rows * p.columns * size)});
+  });
+}
 
-  void RunBlock(size_t block, size_t first_panel, size_t last_panel, Tensor& scratch) const {
-    const size_t batch = block / row_blocks_;
-    const size_t row = block % row_blocks_ * block_rows_;
-    const void* a = MatrixAt(p_.a, batch, rows_ * p_.depth);
-    const void* b = MatrixAt(p_.b, batch, p_.depth * p_.columns);
-    PanelProduct panel{};
-    panel.a_row_stride = p_.a.transposed ? 1 : p_.depth;
-    panel.a_depth_stride = p_.a.transposed ? rows_ : 1;
-    panel.c_stride = p_.columns;
-    panel.rows = std::min(block_rows_, rows_ - row);
-    // One pass even at depth 0, which writes the zeros and the bias.
-    for (size_t k = 0; k == 0 || k < p_.depth; k += kDepthBlock) {
-      panel.a = AddBytes(a, (row * panel.a_row_stride + k * panel.a_depth_stride) * size_);
-      panel.depth = std::min(kDepthBlock, p_.depth - k);
-      panel.accumulate = k != 0;
-      const bool adds_bias = p_.bias != nullptr && k + panel.depth == p_.depth;
-      for (size_t column = first_panel * panel_width_; column < last_panel * panel_width_;
-           column += panel_width_) {
-        panel.columns = std::min(panel_width_, p_.columns - column);
-        panel.c = AddBytes(p_.c, ((batch * rows_ + row) * p_.columns + column) * size_);
-        panel.bias = adds_bias ? AddBytes(p_.bias, column * size_) : nullptr;
-        BindPanel(b, k, column, scratch, panel);
-        kernel_.multiply(panel);
-      }
-    }
-  }
-
-  void BindPanel(const void* b, size_t k, size_t column, Tensor& scratch,
-                 PanelProduct& panel) const {
-    panel.b_stride = RoundUp(panel.columns, lanes_);
-    if (p_.b.packed) {
-      panel.b = AddBytes(b, (column * p_.depth + k * panel.b_stride) * size_);
-      return;
-    }
-    const size_t depth_stride = p_.b.transposed ? 1 : p_.columns;
-    const size_t column_stride = p_.b.transposed ? p_.depth : 1;
-    const void* corner = AddBytes(b, (k * depth_stride + column * column_stride) * size_);
-    // Packing cannot pay for a panel that is read once.
-    if (!p_.b.transposed && panel.b_stride == panel.columns && panel.rows <= kernel_.tile_rows) {
-      panel.b = corner;
-      panel.b_stride = p_.columns;
-      return;
-    }
-    if (!scratch.defined()) {
-      device_.cache().Allocate(
-          scratch, p_.type, {static_cast<int64_t>(std::min(kDepthBlock, p_.depth) * panel_width_)});
-    }
-    kernel_.pack(corner, depth_stride, column_stride, panel.depth, panel.columns,
-                 scratch.mutable_data());
-    panel.b = scratch.data();
-  }
-
-  Device& device_;
-  const MatrixProduct& p_;
-  const MatMulKernel& kernel_;
-  size_t size_;
-  size_t lanes_;
-  size_t panel_width_;
-  size_t panels_;
-  size_t rows_;
-  size_t batches_;
-  size_t block_rows_;
-  size_t row_blocks_;
+// How each product is cut up for threads.
+struct Cuts {
+  size_t rows;
+  size_t columns;
 };
+
+// Each cut across the rows has B read again, and each across the columns A, so the longer side is
+// cut. A B that needs packing counts for more.
+Cuts CutForThreads(const Device& device, const Product& p, size_t count) {
+  const size_t wanted = DivideUp(4 * device.threads(), count);
+  if (wanted == 1 || !device.WorthThreads(2, count * ProductWork(p.type, p.rows, p.depth, p.columns) / 2)) return {p.rows, p.columns};
+  const MatMulKernel& kernel = device.kernels().matmul[TypeIndex(p.type)];
+  const size_t panels = DivideUp(p.columns, kernel.panel_width());
+  size_t across = p.rows > p.columns * (p.b.packed ? 1 : 4) ? 1 : std::min(wanted, panels);
+  // Few panels seldom share out evenly.
+  while (across > 1 && panels < 4 * across && (panels % across != 0 || across * count % device.threads() != 0)) --across;
+  const size_t down = across * count >= device.threads() && across > 1 ? 1 : DivideUp(p.b.packed ? wanted : wanted / 2, across);
+  return {RoundUp(DivideUp(p.rows, down), kernel.tile_rows), DivideUp(panels, across) * kernel.panel_width()};
+}
 
 }  // namespace
 
-void Multiply(Device& device, const MatrixProduct& product) {
-  if (product.rows == 0 || product.columns == 0 || product.batch.element_count() == 0) return;
-  BlockedProduct(device, product).Run();
+size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns) {
+  // A core does about 8 float32 multiply-adds in the time that Add takes for an element, and
+  // reading B costs as much as 8 more rows.
+  const double work = static_cast<double>(rows + 8) * static_cast<double>(depth + 8) * static_cast<double>(columns * ElementSize(type)) / 32;
+  return static_cast<size_t>(std::clamp(work, 1.0, 1e12));
 }
 
-Tensor PackMatrix(const Device& device, const Tensor& b, bool transposed) {
-  const MatMulKernel& kernel = device.kernels().matmul[TypeIndex(b.type())];
-  const size_t size = ElementSize(b.type());
-  const auto depth = static_cast<size_t>(b.shape()[transposed ? 1 : 0]);
-  const auto columns = static_cast<size_t>(b.shape()[transposed ? 0 : 1]);
-  Tensor packed(b.type(), {static_cast<int64_t>(RoundUp(columns, kernel.lanes())),
-                           static_cast<int64_t>(depth)});
-  const size_t column_stride = transposed ? depth : 1;
-  for (size_t column = 0; column < columns && depth != 0; column += kernel.panel_width()) {
-    kernel.pack(AddBytes(b.data(), column * column_stride * size), transposed ? 1 : columns,
-                column_stride, depth, std::min(kernel.panel_width(), columns - column),
-                AddBytes(packed.mutable_data(), column * depth * size));
+void Multiply(Device& device, const Product& product, const Batch& batch) {
+  auto count = static_cast<size_t>(batch.shape.element_count());
+  if (product.rows == 0 || product.columns == 0 || count == 0) return;
+  Product p = product;
+  const std::optional<size_t> a_step = EvenStep(batch.shape, batch.a_strides);
+  const std::optional<size_t> b_step = EvenStep(batch.shape, batch.b_strides);
+  if (b_step == size_t{0} && a_step == p.rows * p.a.row_stride) {
+    // With one B for all, the batch is just more rows.
+    p.rows *= std::exchange(count, 1);
+  } else if (a_step && b_step && count > 1 && IsTiny(p)) {
+    return MultiplyTiny(device, p, count, *a_step, *b_step);
   }
-  return packed;
+
+  const size_t size = ElementSize(p.type);
+  const Cuts cuts = CutForThreads(device, p, count);
+  const size_t across = DivideUp(p.columns, cuts.columns);
+  const size_t parts = DivideUp(p.rows, cuts.rows) * across;
+  device.ParallelFor(count * parts, ProductWork(p.type, cuts.rows, p.depth, cuts.columns), [&](size_t begin, size_t end) {
+    Multiplier multiplier(device, p.type);
+    Product one = p;
+    for (size_t task = begin; task < end; ++task) {
+      const size_t index = task / parts;
+      const auto offset = [&](std::optional<size_t> step, const Strides& strides) {
+        return size * (step ? index * *step : static_cast<size_t>(OffsetAt(batch.shape, batch.shape.rank(), strides, static_cast<int64_t>(index))));
+      };
+      one.a.data = AddBytes(p.a.data, offset(a_step, batch.a_strides));
+      one.b.data = AddBytes(p.b.data, offset(b_step, batch.b_strides));
+      one.c = AddBytes(p.c, index * p.rows * p.c_stride * size);
+      one.epilogue = p.epilogue.At(index * p.rows * p.c_stride, 0, size);
+      const size_t row = task % parts / across * cuts.rows;
+      const size_t column = task % across * cuts.columns;
+      multiplier.Run(one, row, std::min(row + cuts.rows, p.rows), column, std::min(column + cuts.columns, p.columns));
+    }
+  });
 }
 
 }  // namespace lanewise

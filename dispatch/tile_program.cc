@@ -82,6 +82,25 @@ Value TileBuilder::Apply(std::string_view name, std::span<const Value> inputs,
   return Cast(Apply(name, widened, parameters), result_type);
 }
 
+std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<const Value> inputs) {
+  // What each register holds so far.
+  std::vector<size_t> held(program.sizes.size());
+  for (size_t i = 0; i < inputs.size(); ++i) held[i] = inputs[i].id;
+  for (size_t i = 0; i < program.constants.size(); ++i) {
+    const size_t r = program.operand_count() + i;
+    held[r] = Define({Origin::kConstant, program.sizes[r], program.constants[i]}, {}).id;
+  }
+  for (const TileProgram::Instruction& instruction : program.instructions) {
+    Definition definition{Origin::kInstruction, program.sizes[instruction.output], 0, instruction.kernel, instruction.parameters, instruction.fault};
+    for (size_t i = 0; i < instruction.input_count; ++i) definition.inputs.push_back(held[instruction.inputs[i]]);
+    held[instruction.output] = Define(std::move(definition), {}).id;
+  }
+  work_ += program.work;
+  std::vector<Value> outputs;
+  for (const ElementType type : program.output_types) outputs.push_back({held[program.input_count + outputs.size()], type});
+  return outputs;
+}
+
 TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
   // Each output needs an instruction of its own to write it.
   std::vector<size_t> results;

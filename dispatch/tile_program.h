@@ -69,6 +69,9 @@ class TileBuilder {
     return Apply(name, std::span(inputs.begin(), inputs.size()), parameters);
   }
 
+  // Appends another program's instructions, and returns its outputs.
+  std::vector<Value> Inline(const TileProgram& program, std::span<const Value> inputs);
+
   TileProgram Finish(std::span<const Value> outputs);
   TileProgram Finish(Value output) { return Finish({&output, 1}); }
 

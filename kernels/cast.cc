@@ -18,6 +18,26 @@ struct ConvertOp : Functor {
   }
 };
 
+// Before AVX-512, x86 has no instruction for this. Below 2^51, an addition does it exactly.
+template <typename To>
+struct FromInt64Op : RareLanesFunctor {
+  template <class D, class V>
+  auto IsUsual(D d, V v) const {
+    const V lifted = hwy::IsSigned<TFromD<D>>() ? Add(v, Set(d, int64_t{1} << 50)) : v;
+    return Eq(AndNot(Set(d, (int64_t{1} << 51) - 1), lifted), Zero(d));
+  }
+  template <class D, class V>
+  auto operator()(D d, V v) const {
+    const Rebind<double, D> df;
+    const auto shift = Set(df, 0x1.8p52);
+    return Convert(Rebind<To, D>(), Sub(BitCast(df, Add(v, BitCast(d, shift))), shift));
+  }
+  template <class D, class V>
+  auto Anything(D, V v) const {
+    return Convert(Rebind<To, D>(), v);
+  }
+};
+
 struct ToBoolOp : Functor {
   // Not Ne, which is false for NaN on some targets.
   template <class D, class V>
@@ -123,7 +143,9 @@ struct ToFloat32OddOp : Functor {
 
 template <typename From, typename To>
 consteval ElementwiseFn DirectCast() {
-  if constexpr (hwy::IsFloat<From>() || hwy::IsFloat<To>()) {
+  if constexpr (HWY_ARCH_X86 && !kHasAvx512 && sizeof(From) == 8 && !hwy::IsFloat<From>() && hwy::IsFloat<To>()) {
+    return Map<FromInt64Op<To>, 4, To, From>;
+  } else if constexpr (hwy::IsFloat<From>() || hwy::IsFloat<To>()) {
     return Map<ConvertOp<To>, 2, To, From>;
   } else {
     // Only widening looks at a sign, and only at the source's.

@@ -9,8 +9,11 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <bit>
 
 #include "kernels/elementwise_rows.h"
+#include "kernels/axis_kernels.h"
+#include "kernels/product_kernels.h"
 
 namespace lanewise {
 
@@ -51,71 +54,52 @@ struct CastKernels {
 // How far past the end of its result `repeat_chunks` may write.
 inline constexpr size_t kRepeatSlack = 64;
 
+// Runs of bytes that lie a fixed number of bytes apart on either side.
+struct RunCopy {
+  const void* source;
+  ptrdiff_t source_step;
+  void* destination;
+  ptrdiff_t destination_step;
+  size_t runs;
+  size_t run_bytes;
+};
+
 struct MovementKernels {
   // Writes each of `chunks` consecutive chunks `repeats` times: ab -> aaabbb.
   void (*repeat_chunks)(const void* source, size_t chunks, size_t chunk_bytes, size_t repeats,
                         void* destination);
   // Copies past the caches. Other threads see the bytes only after hwy::FlushStream().
   void (*stream)(const void* source, size_t bytes, void* destination);
+  void (*copy_runs)(const RunCopy& copy);
 };
 
-enum class Reduction : uint8_t { kSum, kMax, kMin };
-inline constexpr size_t kReductionCount = 3;
+struct TransposeKernels {
+  // Writes column i of `matrix` as row i of `destination`. Needs no alignment at all.
+  using Function = void (*)(const MatrixView& matrix, void* destination, size_t destination_stride);
+  std::array<Function, 4> by_log_size;
 
-// A row-major matrix.
-struct MatrixView {
-  const void* data;
-  size_t rows;
-  size_t columns;
-  size_t stride;
-};
-
-// Reducing nothing gives the identity. The order of additions follows from the length alone.
-struct ReduceKernel {
-  void (*each_row)(const MatrixView& matrix, void* results);
-  void (*each_column)(const MatrixView& matrix, void* results);
+  Function operator[](size_t element_size) const { return by_log_size[static_cast<size_t>(std::countr_zero(element_size))]; }
 };
 
 struct ReduceKernels {
   std::array<ByType<ReduceKernel>, kReductionCount> by_reduction;
-  // results[i] = the sum of row i of `a` times row i of `b`, which is laid out like `a`.
-  ByType<void (*)(const MatrixView& a, const void* b, void* results)> dot;
+  // results[i] = the sum of row i of `a` times the row at b + i * b_stride.
+  ByType<void (*)(const MatrixView& a, const void* b, size_t b_stride, void* results)> dot;
+const ReduceKernel& For(Reduction reduction, ElementType type) const { return by_reduction[static_cast<size_t>(reduction)][TypeIndex(type)]; }
 };
 
-// The output is laid out like the input, and may be the input.
-struct SoftmaxKernel {
-  void (*each_row)(const MatrixView& matrix, void* output);
-  void (*each_column)(const MatrixView& matrix, void* output);
+struct NormalizeKernels {
+  ByType<LineKernel> softmax;
+  ByType<LineKernel> log_softmax;
+  // (x - mean) / sqrt(mean of its squares + epsilon) * scale + bias.
+  ByType<LineKernel> standardize;
 };
 
-// C = A B, C += A B, and then C += bias, for one panel: at most panel_width() columns of B and C.
-// Each element of A B is one chain of multiply-adds in order of depth, on every target.
-struct PanelProduct {
-  const void* a;
-  size_t a_row_stride;
-  size_t a_depth_stride;
-  // Each row must be readable up to a whole number of vectors.
-  const void* b;
-  size_t b_stride;
-  void* c;
-  size_t c_stride;
-  size_t rows;
-  size_t columns;
-  size_t depth;
-  bool accumulate;
-  // One for each column, or null.
-  const void* bias;
-};
-
-struct MatMulKernel {
-  // Functions, since SVE's vector length is known only at run time.
-  size_t (*lanes)();
-  size_t (*panel_width)();
-  size_t tile_rows;
-  // Copies `depth` rows of one panel of B, each padded with zeros to a whole number of vectors.
-  void (*pack)(const void* b, size_t depth_stride, size_t column_stride, size_t depth,
-               size_t columns, void* packed);
-  void (*multiply)(const PanelProduct& product);
+struct ScanKernels {
+  ByType<LocateKernel> locate;
+  // float32 sums run in float64.
+  ByType<LineKernel> running_sum;
+  ByType<FindBeyondFn> find_beyond;
 };
 
 struct KernelTable {
@@ -123,7 +107,9 @@ struct KernelTable {
   const CastKernels& cast;
   const MovementKernels& movement;
   const ReduceKernels& reduce;
-  const ByType<SoftmaxKernel>& softmax;
+  const TransposeKernels& transpose;
+  const NormalizeKernels& normalize;
+  const ScanKernels& scan;
   const ByType<MatMulKernel>& matmul;
 
   // Null if there is none. Searches by name, so it is for preparing and not for running.

@@ -1,14 +1,19 @@
-// Matrix products in register tiles: elements of A, broadcast, against vectors of packed B.
+// Matrix products in register tiles: elements of A, broadcast, against vectors of packed B. The
+// rows of a tile of A stay in L1 while the block of B streams past them from L2, so A needs no
+// packing.
+#include <hwy/cache_control.h>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.h"
+#include "kernels/finishing-inl.h"
+#include "kernels/table_parts-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
+
 namespace {
 
 // With 32 registers, 6 x 4 sums leave room for 4 vectors of B and one of A; with 16, 6 x 2 do.
@@ -18,6 +23,13 @@ template <typename T>
 constexpr size_t kTileRows = hwy::IsFloat<T>() ? 6 : 2;
 template <typename T>
 constexpr size_t kTileVectors = hwy::IsFloat<T>() && (kHasAvx512 || HWY_ARCH_ARM_A64) ? 4 : 2;
+
+// A tile of few rows spans several panels, to keep enough sums in flight.
+template <typename T>
+constexpr size_t PanelsFor(size_t rows) {
+  if (!hwy::IsFloat<T>() || rows > 3) return 1;
+  return rows == 1 ? 8 / kTileVectors<T> : 2;
+}
 
 template <typename T>
 size_t LaneCount() {
@@ -29,109 +41,191 @@ size_t PanelWidth() {
   return kTileVectors<T> * LaneCount<T>();
 }
 
-template <class V, size_t>
-using Repeated = V;
-
-// Adds what C holds and the bias, as asked, and stores `count` lanes.
-template <bool kWhole, class D, typename T = TFromD<D>>
-HWY_INLINE void FinishSum(D d, Vec<D> sum, bool accumulate, const T* bias, T* c, size_t count) {
-  if constexpr (kWhole) {
-    if (accumulate) sum = Add(LoadU(d, c), sum);
-    if (bias != nullptr) sum = Add(sum, LoadU(d, bias));
-    StoreU(sum, d, c);
-  } else {
-    if (accumulate) sum = Add(LoadPartial(d, Zero(d), c, count), sum);
-    if (bias != nullptr) sum = Add(sum, LoadPartial(d, Zero(d), bias, count));
-    StorePartial(sum, d, c, count);
+// For a tile that overhangs the last column, from `sums` with rows `stride` apart.
+template <typename T>
+HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t stride, size_t first_row, size_t rows, size_t first_column) {
+  const ScalableTag<T> d;
+  auto* c = static_cast<T*>(p.c);
+  for (size_t row = first_row; row < first_row + rows; ++row, sums += stride) {
+    for (size_t column = first_column; column < p.columns; column += Lanes(d)) {
+      const size_t count = HWY_MIN(Lanes(d), p.columns - column);
+      const size_t offset = row * p.c_stride + column;
+      auto sum = Load(d, sums + column - first_column);
+      if (p.accumulate) sum = Add(LoadPartial(d, Zero(d), c + offset, count), sum);
+      FinishPart(d, sum, p.finishing, column, offset, count, c);
+    }
   }
 }
 
-template <class D, typename T = TFromD<D>>
-HWY_NOINLINE void FinishPartialSums(D d, const T* sums, size_t rows, const PanelProduct& p, T* c) {
-  const size_t column = p.columns / Lanes(d) * Lanes(d);
-  const T* bias = p.bias == nullptr ? nullptr : static_cast<const T*>(p.bias) + column;
-  for (size_t row = 0; row < rows; ++row) {
-    FinishSum<false>(d, Load(d, sums + row * Lanes(d)), p.accumulate, bias,
-                     c + row * p.c_stride + column, p.columns - column);
-  }
-}
+// The part of the next block of B that one tile fetches: from `offset` on, `step` bytes at a time.
+struct Lookahead {
+  ptrdiff_t offset;
+  size_t step;
+};
 
-// The sums are a parameter pack since SVE allows no array of vectors. Sum i is at row i / kVectors
-// and vector i % kVectors; the compiler shares the loads that this repeats.
+// Sum i is at row i / kVectors and vector i % kVectors; the compiler shares the loads that this
+// repeats.
 template <size_t kVectors, class D, size_t... kSum, typename T = TFromD<D>>
-HWY_INLINE void MultiplyTile(D d, const PanelProduct& p, const T* a, T* c,
+HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead,
                              std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
   constexpr size_t kRows = sizeof...(kSum) / kVectors;
+  constexpr size_t kPerPanel = kTileVectors<T>;
   const size_t lanes = Lanes(d);
+  const auto at = [lanes](size_t sum, size_t stride) { return sum / kVectors * stride + sum % kVectors * lanes; };
+  if (p.start != nullptr) {
+    const T* start = static_cast<const T*>(p.start) + row * p.start_stride + column;
+    ((sums = LoadU(d, start + at(kSum, p.start_stride))), ...);
+  }
+  const size_t c_stride = p.c_stride;
+  T* c = static_cast<T*>(p.c) + row * c_stride + column;
   const size_t a_row_stride = p.a_row_stride;
   const size_t a_depth_stride = p.a_depth_stride;
-  const size_t b_stride = p.b_stride;
-  const auto* b = static_cast<const T*>(p.b);
-  for (size_t left = p.depth; left != 0; --left, a += a_depth_stride, b += b_stride) {
+  const size_t b_depth_stride = p.b_depth_stride;
+  const size_t b_panel_stride = p.b_panel_stride;
+  const T* a = static_cast<const T*>(p.a) + row * a_row_stride;
+  // An integer, since it may point past the end.
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(lookahead.offset);
+  for (size_t left = p.depth; left != 0; --left, a += a_depth_stride, b += b_depth_stride) {
+    if constexpr (kVectors <= kPerPanel) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      ahead += lookahead.step;
+    }
     ((sums = MulAdd(Set(d, a[kSum / kVectors * a_row_stride]),
-                    LoadU(d, b + kSum % kVectors * lanes), sums)),
+                    LoadU(d, b + kSum % kVectors / kPerPanel * b_panel_stride + kSum % kVectors % kPerPanel * lanes), sums)),
      ...);
   }
-
-  const bool accumulate = p.accumulate;
-  const size_t c_stride = p.c_stride;
-  const auto* bias = static_cast<const T*>(p.bias);
-  const bool ragged = p.columns != kVectors * lanes;
-  HWY_ALIGN T partial[kRows * HWY_MAX_LANES_D(D)];
-  ((kSum % kVectors == kVectors - 1 && ragged
-        ? Store(sums, d, partial + kSum / kVectors * lanes)
-        : FinishSum<true>(d, sums, accumulate,
-                          bias == nullptr ? nullptr : bias + kSum % kVectors * lanes,
-                          c + kSum / kVectors * c_stride + kSum % kVectors * lanes, lanes)),
-   ...);
-  if (ragged) FinishPartialSums(d, partial, kRows, p, c);
+  if (HWY_UNLIKELY(column + kVectors * lanes > p.columns)) {
+    HWY_ALIGN T spilled[sizeof...(kSum) * HWY_MAX_LANES_D(D)];
+    (Store(sums, d, spilled + kSum * lanes), ...);
+    return FinishRaggedTile(p, spilled, kVectors * lanes, row, kRows, column);
+  }
+  if (p.accumulate) ((sums = Add(LoadU(d, c + at(kSum, c_stride)), sums)), ...);
+  if (const auto* bias = static_cast<const T*>(p.finishing.bias)) ((sums = Add(sums, LoadU(d, bias + column + at(kSum, 0)))), ...);
+  if (const auto* residual = static_cast<const T*>(p.finishing.residual)) {
+    residual += row * c_stride + column;
+    ((sums = Add(sums, LoadU(d, residual + at(kSum, c_stride)))), ...);
+  }
+  if constexpr (hwy::IsFloat<T>()) {
+    if (p.finishing.clamps) {
+      const auto low = Splat(d, p.finishing.low);
+      const auto high = Splat(d, p.finishing.high);
+      ((sums = Clamped(sums, low, high)), ...);
+    }
+  }
+  (StoreU(sums, d, c + at(kSum, c_stride)), ...);
 }
 
 template <size_t kVectors, typename T, size_t... kSum>
-HWY_INLINE void MultiplyFromZero(const PanelProduct& p, const T* a, T* c,
-                                 std::index_sequence<kSum...> sums) {
+HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead, std::index_sequence<kSum...> sums) {
   const ScalableTag<T> d;
-  MultiplyTile<kVectors>(d, p, a, c, sums, (static_cast<void>(kSum), Zero(d))...);
+  MultiplyTile<kVectors>(d, p, row, column, b, lookahead, sums, (static_cast<void>(kSum), Zero(d))...);
 }
 
-// As many tiles of kRows rows as fit from `row` on, then the rest with smaller ones.
+// As many tiles of kVectors vectors as are needed in full from `column` on, then narrower ones.
 template <typename T, size_t kRows, size_t kVectors>
-HWY_NOINLINE void MultiplyRows(const PanelProduct& p, size_t row) {
+HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead) {
+  const size_t lanes = LaneCount<T>();
+  for (; column + (kVectors - 1) * lanes < p.columns; column += kVectors * lanes) {
+    MultiplyFromZero<kVectors>(p, row, column, b, lookahead, std::make_index_sequence<kRows * kVectors>());
+    b += HWY_MAX(kVectors / kTileVectors<T>, size_t{1}) * p.b_panel_stride;
+  }
+  if constexpr (kVectors > 1) {
+    constexpr size_t kNarrower = kVectors > kTileVectors<T> ? kVectors / 2 : kVectors - 1;
+    if (column < p.columns) MultiplyAcross<T, kRows, kNarrower>(p, row, column, b, lookahead);
+  }
+}
+
+// As many tiles of kRows rows as fit from `row` on, then the rest with a lower one.
+template <typename T, size_t kRows>
+HWY_INLINE void MultiplyDown(const BlockProduct& p, size_t row, Lookahead lookahead) {
   for (; row + kRows <= p.rows; row += kRows) {
-    MultiplyFromZero<kVectors>(p, static_cast<const T*>(p.a) + row * p.a_row_stride,
-                               static_cast<T*>(p.c) + row * p.c_stride,
-                               std::make_index_sequence<kRows * kVectors>());
+    MultiplyAcross<T, kRows, PanelsFor<T>(kRows) * kTileVectors<T>>(p, row, 0, static_cast<const T*>(p.b), lookahead);
+    lookahead.offset += static_cast<ptrdiff_t>(lookahead.step * p.depth);
   }
   if constexpr (kRows > 1) {
-    if (row != p.rows) MultiplyRows<T, kRows - 1, kVectors>(p, row);
+    if (row != p.rows) MultiplyDown<T, kRows - 1>(p, row, lookahead);
   }
-}
-
-template <typename T, size_t kVectors = kTileVectors<T>>
-void MultiplyPanel(const PanelProduct& p) {
-  if constexpr (kVectors > 1) {
-    if (p.columns <= (kVectors - 1) * LaneCount<T>()) return MultiplyPanel<T, kVectors - 1>(p);
-  }
-  MultiplyRows<T, kTileRows<T>, kVectors>(p, 0);
 }
 
 template <typename T>
-void PackPanel(const void* b, size_t depth_stride, size_t column_stride, size_t depth,
-               size_t columns, void* packed) {
+void MultiplyBlock(const BlockProduct& p) {
+  size_t step = 0;
+  if (p.b_ahead != 0) {
+    // Only tiles of one panel fetch. Between them they cover the next block, if a line a step can.
+    const size_t tiles = HWY_MAX((p.rows + 2) / kTileRows<T>, size_t{1});
+    step = HWY_MIN(hwy::DivCeil(p.b_depth_stride * sizeof(T), tiles), size_t{64});
+  }
+  MultiplyDown<T, kTileRows<T>>(p, 0, {p.b_ahead, step});
+}
+
+template <typename T>
+void PackBlock(const Packing& packing) {
   const ScalableTag<T> d;
-  const size_t width = hwy::RoundUpTo(columns, Lanes(d));
-  const auto* from = static_cast<const T*>(b);
-  auto* to = static_cast<T*>(packed);
-  for (size_t k = 0; k < depth; ++k, from += depth_stride, to += width) {
-    if (column_stride == 1) {
-      size_t i = 0;
-      for (; i + Lanes(d) <= columns; i += Lanes(d)) StoreU(LoadU(d, from + i), d, to + i);
-      if (i != columns) StoreU(LoadPartial(d, Zero(d), from + i, columns - i), d, to + i);
-    } else {
-      StoreU(Zero(d), d, to + width - Lanes(d));
-      for (size_t i = 0; i < columns; ++i) to[i] = from[i * column_stride];
+  const auto [depth, columns, b, depth_stride, column_stride, packed, to_stride, panel_stride] = packing;
+  const size_t width = PanelWidth<T>();
+  // A few rows at a time across all panels, so that B is read in long runs.
+  const size_t band = column_stride == 1 ? 8 : depth;
+  for (size_t top = 0; top < depth; top += band) {
+    const size_t rows = HWY_MIN(band, depth - top);
+    T* panel = static_cast<T*>(packed) + top * to_stride;
+    for (size_t first = 0; first < columns; first += width, panel += panel_stride) {
+      const T* from = static_cast<const T*>(b) + top * depth_stride + first * column_stride;
+      const size_t count = HWY_MIN(width, columns - first);
+      const size_t whole = count - count % Lanes(d);
+      for (size_t k = 0; k < rows && column_stride == 1; ++k) {
+        for (size_t i = 0; i < whole; i += Lanes(d)) StoreU(LoadU(d, from + k * depth_stride + i), d, panel + k * to_stride + i);
+        if (whole != count) StoreU(LoadPartial(d, Zero(d), from + k * depth_stride + whole, count - whole), d, panel + k * to_stride + whole);
+      }
+      if (column_stride == 1) continue;
+      for (size_t k = 0; k < rows && whole != count; ++k) StoreU(Zero(d), d, panel + k * to_stride + whole);
+      if (depth_stride == 1) {
+        kTransposeKernels[sizeof(T)]({from, count, rows, column_stride}, panel, to_stride);
+        continue;
+      }
+      for (size_t k = 0; k < rows; ++k) {
+        for (size_t i = 0; i < count; ++i) panel[k * to_stride + i] = from[k * depth_stride + i * column_stride];
+      }
     }
   }
+}
+
+// A row of C is one short vector, which may run over into the next row except near the end.
+template <size_t kDepth, typename T>
+HWY_INLINE void MultiplyTinyOfDepth(const TinyProducts p) {
+  const CappedTag<T, kMostTinyColumns> d;
+  const size_t depth = kDepth != 0 ? kDepth : p.depth;
+  const auto* a = static_cast<const T*>(p.a);
+  const auto* b = static_cast<const T*>(p.b);
+  auto* c = static_cast<T*>(p.c);
+  const size_t last_few = p.b_step == 0 || p.columns > Lanes(d) ? p.count : HWY_MIN(p.count, Lanes(d));
+  for (size_t left = p.count; left > last_few; --left, a += p.a_step, b += p.b_step) {
+    for (size_t row = 0; row < p.rows; ++row, c += p.columns) {
+      auto sum = Zero(d);
+      HWY_UNROLL(4)
+      for (size_t k = 0; k < depth; ++k) sum = MulAdd(Set(d, a[row * depth + k]), LoadU(d, b + k * p.columns), sum);
+      StoreU(sum, d, c);
+    }
+  }
+  for (size_t left = last_few; left != 0; --left, a += p.a_step, b += p.b_step) {
+    for (size_t row = 0; row < p.rows; ++row, c += p.columns) {
+      for (size_t column = 0; column < p.columns; column += Lanes(d)) {
+        const size_t count = p.columns - column;
+        auto sum = Zero(d);
+        for (size_t k = 0; k < p.depth; ++k) sum = MulAdd(Set(d, a[row * depth + k]), LoadN(d, b + k * p.columns + column, count), sum);
+        StoreN(sum, d, c + column, count);
+      }
+    }
+  }
+}
+
+template <typename T>
+void MultiplyTiny(const TinyProducts& p) {
+  if constexpr (hwy::IsFloat<T>()) {
+    if (p.depth == 2) return MultiplyTinyOfDepth<2, T>(p);
+    if (p.depth == 3) return MultiplyTinyOfDepth<3, T>(p);
+    if (p.depth == 4) return MultiplyTinyOfDepth<4, T>(p);
+  }
+  MultiplyTinyOfDepth<0, T>(p);
 }
 
 consteval ByType<MatMulKernel> MakeMatMulKernels() {
@@ -139,8 +233,7 @@ consteval ByType<MatMulKernel> MakeMatMulKernels() {
   ForEachLaneType([&]<typename Element>() {
     if constexpr (sizeof(Element) >= 4) {
       using T = Wrapping<Element>;
-      kernels[TypeIndex(ElementTypeOf<Element>())] = {LaneCount<T>, PanelWidth<T>, kTileRows<T>,
-                                                      PackPanel<T>, MultiplyPanel<T>};
+      kernels[TypeIndex(ElementTypeOf<Element>())] = {LaneCount<T>, PanelWidth<T>, kTileRows<T>, PackBlock<T>, MultiplyBlock<T>, MultiplyTiny<T>};
     }
   });
   return kernels;

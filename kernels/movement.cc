@@ -23,7 +23,11 @@ HWY_INLINE void RepeatElements(const uint8_t* source, size_t count, size_t repea
     std::memcpy(&element, source + i * sizeof(T), sizeof(T));
     const auto bytes = BitCast(d8, Set(d, element));
     // What runs over is overwritten by the next element.
-    for (size_t done = 0; done < run_bytes; done += Lanes(d8)) StoreU(bytes, d8, out + done);
+    size_t done = 0;
+    for (; done + 4 * Lanes(d8) < run_bytes; done += 4 * Lanes(d8)) {
+      for (size_t part = 0; part < 4; ++part) StoreU(bytes, d8, out + done + part * Lanes(d8));
+    }
+    for (; done < run_bytes; done += Lanes(d8)) StoreU(bytes, d8, out + done);
   }
 }
 
@@ -115,9 +119,47 @@ void StreamBytes(const void* from, size_t bytes, void* to) {
   if (end != bytes) std::memcpy(out + end, source + end, bytes - end);
 }
 
+// Each run as two moves of kBytes, which may overlap.
+template <size_t kBytes>
+HWY_INLINE void CopyShortRuns(const RunCopy copy) {
+  const auto* from = static_cast<const uint8_t*>(copy.source);
+  auto* to = static_cast<uint8_t*>(copy.destination);
+  const size_t last = copy.run_bytes - kBytes;
+  for (size_t i = 0; i < copy.runs; ++i, from += copy.source_step, to += copy.destination_step) {
+    std::memcpy(to, from, kBytes);
+    if (last != 0) std::memcpy(to + last, from + last, kBytes);
+  }
+}
+
+void CopyRuns(const RunCopy& copy) {
+  const UpToSlack<uint8_t> d;
+  const size_t bytes = copy.run_bytes;
+  if (bytes < 2) return CopyShortRuns<1>(copy);
+  if (bytes < 4) return CopyShortRuns<2>(copy);
+  if (bytes < 8) return CopyShortRuns<4>(copy);
+  if (bytes < 16) return CopyShortRuns<8>(copy);
+  if (bytes <= 32) return CopyShortRuns<16>(copy);
+  if (bytes < 64) return CopyShortRuns<32>(copy);
+  constexpr size_t kLeastWorthACall = 1024;
+  const auto [source, source_step, destination, destination_step, runs, run_bytes] = copy;
+  const auto* from = static_cast<const uint8_t*>(source);
+  auto* to = static_cast<uint8_t*>(destination);
+  const auto copy_line = [&](size_t at) HWY_ATTR {
+    for (size_t i = 0; i < 64; i += Lanes(d)) StoreU(LoadU(d, from + at + i), d, to + at + i);
+  };
+  for (size_t run = 0; run < runs; ++run, from += source_step, to += destination_step) {
+    if (bytes >= kLeastWorthACall) {
+      std::memcpy(to, from, bytes);
+      continue;
+    }
+    for (size_t at = 0; at + 64 < bytes; at += 64) copy_line(at);
+    copy_line(bytes - 64);
+  }
+}
+
 }  // namespace
 
-constinit const MovementKernels kMovementKernels = {RepeatChunks, StreamBytes};
+constinit const MovementKernels kMovementKernels = {RepeatChunks, StreamBytes, CopyRuns};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

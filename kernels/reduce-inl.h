@@ -60,18 +60,52 @@ struct MinOf {
   }
 };
 
+struct ProductOf {
+  template <typename T>
+  static constexpr T kIdentity = 1;
+  template <class V>
+  static HWY_INLINE V Combine(V a, V b) {
+    return Mul(a, b);
+  }
+};
+
+// These two take in an element otherwise than they combine two totals.
+struct SumOfSquares : SumOf {
+  template <class V>
+  static HWY_INLINE V Absorb(V total, V x) {
+    return MulAdd(x, x, total);
+  }
+};
+
+struct SumOfMagnitudes : SumOf {
+  template <class V>
+  static HWY_INLINE V Absorb(V total, V x) {
+    return Add(total, Abs(x));
+  }
+};
+
 // The terms of a reduction: here, the elements themselves.
 template <class Op, typename T>
 struct Elements {
   const T* data;
 
+  template <class V>
+  static HWY_INLINE V Take(V total, V x) {
+    if constexpr (requires { Op::Absorb(total, x); }) {
+      return Op::Absorb(total, x);
+    } else {
+      return Op::Combine(total, x);
+    }
+  }
   template <class D>
   HWY_INLINE Vec<D> Absorb(D d, Vec<D> total, size_t at) const {
-    return Op::Combine(total, LoadU(d, data + at));
+    return Take(total, LoadU(d, data + at));
   }
   template <class D>
   HWY_INLINE Vec<D> AbsorbPart(D d, Vec<D> total, size_t at, size_t count) const {
-    return Op::Combine(total, LoadPartial(d, Set(d, Op::template kIdentity<T>), data + at, count));
+    T padding = Op::template kIdentity<T>;
+    if constexpr (requires { Op::template kPadding<T>; }) padding = Op::template kPadding<T>;
+    return Take(total, LoadPartial(d, Set(d, padding), data + at, count));
   }
 };
 
@@ -136,7 +170,7 @@ HWY_NOINLINE T ReduceRange(Terms terms, size_t begin, size_t end) {
 
 // The sum of nothing is +0.
 template <class Op, typename T>
-inline constexpr T kEmptyResult = std::is_same_v<Op, SumOf> ? T{0} : Op::template kIdentity<T>;
+inline constexpr T kEmptyResult = std::is_base_of_v<SumOf, Op> ? T{0} : Op::template kIdentity<T>;
 
 template <class Op, typename T>
 void ReduceEachRow(const MatrixView& matrix, void* results) {

@@ -26,12 +26,10 @@ struct Products {
 };
 
 template <typename T>
-void Dot(const MatrixView& a, const void* b, void* results) {
-  const Products<T> terms{static_cast<const T*>(a.data), static_cast<const T*>(b)};
+void Dot(const MatrixView& a, const void* b, size_t b_stride, void* results) {
   for (size_t row = 0; row < a.rows; ++row) {
-    const size_t begin = row * a.stride;
-    static_cast<T*>(results)[row] =
-        a.columns == 0 ? T{0} : ReduceRange<SumOf, T>(terms, begin, begin + a.columns);
+    const Products<T> terms{static_cast<const T*>(a.data) + row * a.stride, static_cast<const T*>(b) + row * b_stride};
+    static_cast<T*>(results)[row] = a.columns == 0 ? T{0} : ReduceRange<SumOf, T>(terms, 0, a.columns);
   }
 }
 
@@ -47,6 +45,9 @@ consteval ReduceKernels MakeReduceKernels() {
     };
     if constexpr (sizeof(T) >= 4) {
       slot(Reduction::kSum) = kKernel<SumOf, Wrapping<T>>;
+      slot(Reduction::kProduct) = kKernel<ProductOf, Wrapping<T>>;
+      slot(Reduction::kSumOfSquares) = kKernel<SumOfSquares, Wrapping<T>>;
+      slot(Reduction::kSumOfMagnitudes) = kKernel<std::conditional_t<hwy::IsSigned<T>(), SumOfMagnitudes, SumOf>, T>;
       kernels.dot[kType] = Dot<Wrapping<T>>;
     }
     if constexpr (sizeof(T) != 2) {

@@ -14,7 +14,7 @@ constexpr const ElementwiseFamily* kFamilies[] = {
 };
 
 constinit const KernelTable kTable = {kFamilies,      kCastKernels,    kMovementKernels,
-                                      kReduceKernels, kSoftmaxKernels, kMatMulKernels};
+                                      kReduceKernels, kTransposeKernels, kNormalizeKernels, kScanKernels, kMatMulKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

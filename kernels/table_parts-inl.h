@@ -24,7 +24,9 @@ extern const ElementwiseFamily kTrigonometricFamily;
 extern const CastKernels kCastKernels;
 extern const MovementKernels kMovementKernels;
 extern const ReduceKernels kReduceKernels;
-extern const ByType<SoftmaxKernel> kSoftmaxKernels;
+extern const TransposeKernels kTransposeKernels;
+extern const NormalizeKernels kNormalizeKernels;
+extern const ScanKernels kScanKernels;
 extern const ByType<MatMulKernel> kMatMulKernels;
 
 extern const KernelTable kTable;

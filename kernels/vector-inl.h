@@ -51,6 +51,7 @@ HWY_INLINE Vec<D> LoadPartial(D d, Vec<D> padding, const TFromD<D>* from, size_t
 template <class D>
 HWY_INLINE void StorePartial(Vec<D> v, D d, TFromD<D>* to, size_t count) {
   if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
+    if (count >= Lanes(d)) return StoreU(v, d, to);
     HWY_ALIGN TFromD<D> lanes[HWY_MAX_LANES_D(D)];
     Store(v, d, lanes);
     std::memcpy(to, lanes, HWY_MIN(count, Lanes(d)) * sizeof(TFromD<D>));
@@ -58,6 +59,14 @@ HWY_INLINE void StorePartial(Vec<D> v, D d, TFromD<D>* to, size_t count) {
     StoreN(v, d, to, count);
   }
 }
+
+// Makes a parameter pack of vectors from one of indices, as SVE allows no array of them.
+template <class V, size_t>
+using Repeated = V;
+
+// A lambda gets its target's instructions only by an attribute.
+#undef LANEWISE_INLINE_LAMBDA
+#define LANEWISE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 // Both keep a NaN in `x`; `limit` must not be one. x86 returns its second operand when unordered.
 template <class V>

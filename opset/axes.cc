@@ -34,6 +34,13 @@ IntList ListOperand::operator()(const KernelCall& call) const {
   return IntList(tensor);
 }
 
+const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name) {
+  if (tensor.size() != 1) FailArgument(Quoted(name), " must have one element, but is ", tensor);
+  return tensor;
+}
+
+int64_t SoleInteger(const Tensor& tensor, std::string_view name) { return IntList(RequireOneElement(tensor, name))[0]; }
+
 size_t ResolveAxis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
   if (axis < -count || axis >= count)

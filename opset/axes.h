@@ -54,6 +54,11 @@ class ListOperand {
   bool present_;
 };
 
+// The value of an int32 or int64 input that must have one element.
+int64_t SoleInteger(const Tensor& tensor, std::string_view name);
+// Throws Error unless it has one element.
+const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name);
+
 // Counts a negative axis from the back. Throws Error if it is out of range.
 size_t ResolveAxis(int64_t axis, size_t rank);
 

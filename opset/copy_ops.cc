@@ -4,20 +4,13 @@
 
 #include "core/memory.h"
 #include "dispatch/copy.h"
-#include "dispatch/reduce.h"
 #include "opset/axes.h"
 #include "opset/operators.h"
 
 namespace lanewise {
 namespace {
 
-Shape WithDim(const Shape& shape, size_t axis, int64_t dim) {
-  Shape result;
-  for (size_t i = 0; i < shape.rank(); ++i) result.push_back(i == axis ? dim : shape[i]);
-  return result;
-}
 
-Strides DenseStrides(const Shape& shape) { return StridesOf(shape, AxesBelow(shape.rank())); }
 
 struct Range {
   int64_t start;
@@ -85,6 +78,11 @@ Kernel PrepareTranspose(NodeSetup& node) {
       shape.push_back(data.shape()[from]);
       strides[axis] = dense[from];
     }
+    // Moving axes of size 1 moves no element.
+    int64_t expected = 1;
+    bool in_order = true;
+    for (size_t axis = rank; axis-- > 0; expected *= shape[axis]) in_order &= shape[axis] == 1 || strides[axis] == expected;
+    if (in_order) return call.Forward(0, data.Reshaped(shape));
     CopyView(call.device(), data.data(), strides, call.Output(0, data.type(), shape));
   }};
 }
@@ -179,12 +177,13 @@ Kernel PrepareConcat(NodeSetup& node) {
     }
     Tensor& output = call.Output(0, first.type(), WithDim(first.shape(), axis, total));
     if (output.size() == 0) return;
-    const auto rows = static_cast<size_t>(first.shape().Product(0, axis));
+    const int64_t rows = first.shape().Product(0, axis);
+    const size_t size = ElementSize(output.type());
     void* column = output.mutable_data();
     for (const Tensor* input : call.inputs()) {
-      const size_t row_bytes = input->byte_size() / rows;
-      CopyRows(call.device(), input->data(), rows, row_bytes, column, output.byte_size() / rows);
-      column = AddBytes(column, row_bytes);
+      const int64_t row = input->shape().Product(axis, input->rank());
+      CopyNest(size).Axis(rows, row, output.shape().Product(axis, output.rank())).Axis(row, 1, 1).Run(call.device(), input->data(), column);
+      column = AddBytes(column, static_cast<size_t>(row) * size);
     }
   }};
 }

@@ -39,7 +39,14 @@ void NodeSetup::RefuseKind(std::string_view name, const Attribute& found, const 
             kKinds[wanted.index()]);
 }
 
+NodeSetup::Subgraph NodeSetup::TakeSubgraph(std::string_view name) {
+  const auto found = subgraphs_.find(name);
+  if (found == subgraphs_.end()) FailModel("the GRAPH attribute ", Quoted(name), " is missing");
+  return std::move(subgraphs_.extract(found).mapped());
+}
+
 void NodeSetup::RefuseUnreadAttributes() const {
+  if (!subgraphs_.empty()) FailModel("the operator has no GRAPH attribute ", Quoted(subgraphs_.begin()->first));
   for (const auto& [name, attribute] : attributes_) {
     // Tools annotate nodes under such names, and ONNX's checker lets them.
     if (name.starts_with("__") || std::ranges::find(read_, &attribute) != read_.end()) continue;

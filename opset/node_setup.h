@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "dispatch/device.h"
 #include "lanewise/attributes.h"
+#include "opset/fusion.h"
 
 namespace lanewise {
 
@@ -24,13 +25,21 @@ class NodeSetup {
     bool absorbed = false;
   };
 
+  struct Subgraph {
+    // For SubgraphRunner.
+    size_t number;
+    // The shape declared for each output, with 0 for what is open.
+    std::vector<Shape> output_shapes;
+  };
+  using Subgraphs = std::map<std::string, Subgraph, std::less<>>;
+
   NodeSetup(Device& device, int64_t opset, const Attributes& attributes, std::vector<Input> inputs,
-            std::vector<ElementType> output_types)
+            std::vector<ElementType> output_types, Fusion fusion = {}, Subgraphs subgraphs = {})
       : device_(device),
         opset_(opset),
         attributes_(attributes),
         inputs_(std::move(inputs)),
-        output_types_(std::move(output_types)) {}
+        output_types_(std::move(output_types)), fusion_(std::move(fusion)), subgraphs_(std::move(subgraphs)) {}
 
   Device& device() const { return device_; }
   const KernelTable& kernels() const { return device_.kernels(); }
@@ -47,6 +56,10 @@ class NodeSetup {
 
   size_t output_count() const { return output_types_.size(); }
   ElementType output_type(size_t i) const { return output_types_[i]; }
+
+  const Fusion& fusion() const { return fusion_; }
+  // The graph attribute of that name, which is required.
+  Subgraph TakeSubgraph(std::string_view name);
 
   // Null if the node has no such attribute. One of another kind throws Error.
   template <typename T>
@@ -87,6 +100,8 @@ class NodeSetup {
   std::vector<const Attribute*> read_;
   std::vector<Input> inputs_;
   std::vector<ElementType> output_types_;
+  Fusion fusion_;
+  Subgraphs subgraphs_;
 };
 
 }  // namespace lanewise

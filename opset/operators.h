@@ -28,8 +28,13 @@ Prepare PrepareIdentity, PrepareReshape, PrepareSqueeze, PrepareUnsqueeze;
 Prepare PrepareConcat, PrepareGather, PrepareSlice, PrepareSplit, PrepareTranspose;
 
 // reduce_ops.cc
-Prepare PrepareGlobalAveragePool, PrepareReduceMax, PrepareReduceMean, PrepareReduceMin,
-    PrepareReduceSum, PrepareSoftmax;
+Prepare PrepareGlobalAveragePool, PrepareGlobalMaxPool, PrepareReduceL1, PrepareReduceL2, PrepareReduceLogSum, PrepareReduceLogSumExp, PrepareReduceMax, PrepareReduceMean, PrepareReduceMin, PrepareReduceProd, PrepareReduceSum, PrepareReduceSumSquare;
+// line_ops.cc
+Prepare PrepareCumSum, PrepareHardmax, PrepareLogSoftmax, PrepareLpNormalization, PrepareSoftmax;
+// ranking_ops.cc
+Prepare PrepareArgMax, PrepareArgMin, PrepareTopK;
+// normalization_ops.cc
+Prepare PrepareGroupNormalization, PrepareInstanceNormalization, PrepareLayerNormalization, PrepareRMSNormalization;
 
 // product_ops.cc
 Prepare PrepareDot, PrepareGemm, PrepareMatMul;

@@ -97,7 +97,8 @@ constexpr std::array kExtension = std::to_array<OperatorDefinition>({
      PrepareGlobalAveragePool},
 });
 
-constexpr TypeHistory kFloats13 = rows::kFloats13;
+using rows::Floats22;
+using rows::kFloats13;
 
 // In any order.
 constexpr std::array kStandard = std::to_array<OperatorDefinition>({
@@ -112,6 +113,25 @@ constexpr std::array kStandard = std::to_array<OperatorDefinition>({
     {{"Sum", kFloats13, kBroadcastBinary, kOneOrMore}, PrepareSum},
     {{"Mean", kFloats13, kBroadcastBinary, kOneOrMore}, PrepareMean},
     {{"Shrink", {{9, kNumericTypes - kBFloat16Type}}, kElementwise}, PrepareShrink},
+
+    {{"ArgMax", BFloat16From(13, 1, kNumericTypes), kToInt64}, PrepareArgMax},
+    {{"ArgMin", BFloat16From(13, 1, kNumericTypes), kToInt64}, PrepareArgMin},
+    {{"CumSum", {{11, kWideTypes - kHalfTypes}, {14, kWideTypes}}, kIndexed, {2}}, PrepareCumSum},
+    {{"GlobalMaxPool", Floats22(1), kOneElementType}, PrepareGlobalMaxPool},
+    {{"GroupNormalization", {{18, kFloatTypes}}, kElementwise, {3}}, PrepareGroupNormalization},
+    {{"Hardmax", BFloat16From(13, 1, kFloatTypes), kElementwise}, PrepareHardmax},
+    {{"InstanceNormalization", Floats22(6), kElementwise, {3}}, PrepareInstanceNormalization},
+    {{"LayerNormalization", {{17, kFloatTypes}}, kLayerNormalization, {2, 3}, {1, 3}}, PrepareLayerNormalization},
+    {{"LogSoftmax", BFloat16From(13, 1, kFloatTypes), kElementwise}, PrepareLogSoftmax},
+    {{"LpNormalization", Floats22(1), kElementwise}, PrepareLpNormalization},
+    {{"ReduceL1", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceL1},
+    {{"ReduceL2", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceL2},
+    {{"ReduceLogSum", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceLogSum},
+    {{"ReduceLogSumExp", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceLogSumExp},
+    {{"ReduceProd", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceProd},
+    {{"ReduceSumSquare", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceSumSquare},
+    {{"RMSNormalization", {{23, kFloatTypes}}, kRmsNormalization, {2}}, PrepareRMSNormalization},
+    {{"TopK", {{1, kIeeeTypes}, {11, kNumericTypes - kBFloat16Type}, {24, kNumericTypes}}, kValuesAndIndices, kOneOrTwo, {2}}, PrepareTopK},
 });
 
 // An elementwise row that no list above names joins `standard` by itself.

@@ -29,6 +29,32 @@ inline constexpr TypeRelation kIndexed[] = {
     {kSameElementType, Input(0) | Output(0)},
     {kSameElementType, InputsFrom(1), kIndexTypes},
 };
+inline constexpr TypeSet kInt64Type{ElementType::kInt64};
+
+// The result holds positions or sizes.
+inline constexpr TypeRelation kToInt64[] = {
+    {kSameElementType, Input(0)},
+    {kSameElementType, Output(0), kInt64Type},
+};
+
+inline constexpr TypeRelation kValuesAndIndices[] = {
+    {kSameElementType, Input(0) | Output(0)},
+    {kSameElementType, Input(1) | Output(1), kInt64Type},
+};
+
+inline constexpr TypeRelation kLayerNormalization[] = {
+    {kSameElementType, kAllInputs | Output(0)},
+    {kSameElementType, Output(1) | Output(2), {ElementType::kFloat32, ElementType::kBFloat16}},
+    {kTypeFromAttribute, Output(1) | Output(2), {ElementType::kFloat32}, "stash_type"},
+    {kSameShape, Input(0) | Output(0)},
+};
+
+inline constexpr TypeRelation kRmsNormalization[] = {
+    {kSameElementType, Input(0)},
+    {kSameElementType, Input(1) | Output(0)},
+    {kSameShape, Input(0) | Output(0)},
+};
+
 inline constexpr TypeRelation kDotProduct[] = {
     {kSameElementType, kAllInputs | kAllOutputs},
     {kSameShape, kAllInputs},

@@ -1,60 +1,18 @@
 """Single elementwise operators on about 64K elements, each through a session."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import DTypeLike
 from onnx import helper
 from torch.nn import functional
 
-from .race import Array, Race, Settings, session_contenders
+from .graphs import Peer, node_race, values
+from .race import Race, Settings
 
 _COUNT = 65536
-_TOLERANCES = {2: 2e-3, 4: 1e-5, 8: 1e-7}
-_random = np.random.default_rng(1)
-
-Peer = Callable[..., Any] | None
-
-
-def _values(
-    dtype: DTypeLike, shape: Sequence[int] = (_COUNT,), low: float = -5, high: float = 5
-) -> Array:
-    return np.asarray(_random.uniform(low, high, shape)).astype(dtype)
-
-
-def _race(
-    name: str,
-    op: str,
-    inputs: Sequence[Array],
-    in_torch: Peer,
-    in_numpy: Peer,
-    settings: Settings,
-    **attributes: Any,
-) -> Race:
-    feed = {f"x{i}": value for i, value in enumerate(inputs)}
-    graph = helper.make_graph(
-        [helper.make_node(op, list(feed), ["y"], **attributes)],
-        op,
-        [
-            helper.make_tensor_value_info(
-                key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
-            )
-            for key, value in feed.items()
-        ],
-        [helper.make_empty_tensor_value_info("y")],
-    )
-    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
-    contenders = session_contenders(model.SerializeToString(), feed, settings)
-    if in_torch:
-        contenders["torch"] = partial(in_torch, *map(torch.from_numpy, inputs))
-    if in_numpy:
-        contenders["numpy"] = partial(in_numpy, *inputs)
-    result = contenders["lanewise"]()[0]
-    return Race(name, contenders, _TOLERANCES[result.itemsize] if result.dtype.kind == "f" else 0)
-
+_values = partial(values, shape=(_COUNT,))
 
 _MATH: dict[str, tuple[Peer, Peer]] = {
     "Exp": (torch.exp, np.exp),
@@ -81,7 +39,7 @@ def math_suite(settings: Settings) -> Iterator[Race]:
         for op in ops:
             inputs = [_values(dtype, low=0.1 if op in ("Log", "Pow") else -5)]
             inputs += [_values(dtype, low=-3, high=3)] if op == "Pow" else []
-            yield _race(f"{op} {dtype}", op, inputs, *_MATH[op], settings)
+            yield node_race(f"{op} {dtype}", op, inputs, *_MATH[op], settings)
 
 
 # Each has about as many elements in its result as the equal-shape cases.
@@ -101,7 +59,7 @@ _BROADCASTS = {
 
 
 def stream_suite(settings: Settings) -> Iterator[Race]:
-    race = partial(_race, settings=settings)
+    race = partial(node_race, settings=settings)
     a, b = _values("float32"), _values("float32")
     binary: dict[str, tuple[Peer, Peer]] = {
         "Add": (torch.add, np.add),
@@ -146,13 +104,13 @@ def stream_suite(settings: Settings) -> Iterator[Race]:
         )
     for name, shapes in _BROADCASTS.items():
         yield race(
-            f"Add, {name}", "Add", [_values("float32", shape) for shape in shapes], *binary["Add"]
+            f"Add, {name}", "Add", [values("float32", shape) for shape in shapes], *binary["Add"]
         )
-    mask = _values("float32", (74, 74)) > 0
+    mask = values("float32", (74, 74)) > 0
     yield race(
         "Where, three-way",
         "Where",
-        [mask, _values("float32", (12, 74, 74)), _values("float32", ())],
+        [mask, values("float32", (12, 74, 74)), values("float32", ())],
         torch.where,
         np.where,
     )

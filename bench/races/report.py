@@ -39,14 +39,14 @@ def _chart(title: str, results: list[Result], path: Path) -> None:
 
 
 def publish(suite: str, running: Iterable[Result], settings: Settings, folder: Path) -> None:
-    print(f"{'time in us':34}{''.join(f'{name:>13}' for name in _COLUMNS)}{'ratio':>9}")
+    print(f"{'time in us':42}{''.join(f'{name:>13}' for name in _COLUMNS)}{'ratio':>9}")
     results = []
     for result in running:
         times = (
             f"{result.seconds[name] * 1e6:13.2f}" if name in result.seconds else f"{'-':>13}"
             for name in _COLUMNS
         )
-        print(f"{result.name:34}{''.join(times)}{result.ratio:8.2f}x")
+        print(f"{result.name:42}{''.join(times)}{result.ratio:8.2f}x")
         results.append(result)
     if not results:
         return

@@ -7,12 +7,7 @@
 namespace lanewise {
 namespace {
 
-std::vector<double> Doubles(const Tensor& tensor) {
-  std::vector<double> values;
-  for (size_t i = 0; i < tensor.size(); ++i)
-    values.push_back(static_cast<double>(GetElement(tensor, i)));
-  return values;
-}
+
 
 class MatMul : public IsaTest {
  protected:
@@ -99,6 +94,24 @@ TEST_P(MatMul, EmptyDimensions) {
   Check(kFloat32, {0, 3}, {3, 2});
   Check(kFloat32, {2, 3}, {3, 0});
   Check(kInt64, {0, 2, 3}, {3, 2}, {0});
+}
+
+TEST_P(MatMul, BatchesOfTinyMatrices) {
+  for (const ElementType type : {kFloat32, kFloat64, kInt32}) {
+    for (int64_t n = 0; n < 100; ++n) {
+      const int64_t count = 2 + n % 7;
+      Check(type, {count, 1 + n % 4, 1 + n / 20}, {count, 1 + n / 20, 1 + n / 4 % 5}, {count});
+    }
+    Check(type, {3, 3}, {9, 3, 3}, {9});
+  }
+}
+
+TEST_P(MatMul, FewRowsOrOneColumn) {
+  for (const int64_t rows : {1, 2, 3, 4, 7}) {
+    for (const int64_t columns : {1, 320, 333, 1088}) Check(kFloat32, {rows, 37}, {37, columns});
+  }
+  Check(kFloat32, {2, 530}, {530, 192});
+  Check(kFloat64, {40, 600}, {600, 1});
 }
 
 TEST_P(MatMul, IntegersWrap) {

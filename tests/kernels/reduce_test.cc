@@ -7,16 +7,6 @@
 namespace lanewise {
 namespace {
 
-// Each group of elements that a reduction over `axes` combines, as positions in the input.
-std::vector<std::vector<size_t>> Groups(const Shape& shape, const Ints& axes, Shape& kept) {
-  for (int64_t axis = 0; axis < std::ssize(shape.dims()); ++axis) {
-    kept.push_back(std::ranges::count(axes, axis) != 0 ? 1 : shape[static_cast<size_t>(axis)]);
-  }
-  std::vector<std::vector<size_t>> groups(static_cast<size_t>(kept.element_count()));
-  for (size_t i = 0; i < static_cast<size_t>(shape.element_count()); ++i)
-    groups[BroadcastIndex(kept, shape, i)].push_back(i);
-  return groups;
-}
 
 double Epsilon(ElementType type) {
   return kFloatTypes.contains(type) ? static_cast<double>(accuracy::Ulp(type, 1)) : 0;

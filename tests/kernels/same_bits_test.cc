@@ -53,7 +53,7 @@ class SameBits : public IsaTest {
     random_.seed(1);
     std::vector<Tensor> inputs;
     for (const Shape& shape : shapes) inputs.push_back(Uniform(type, shape, random_));
-    Absorb(digests_[op], Run(op, inputs, attributes, opset));
+    Absorb(digests_[op], RunAll(op, inputs, attributes, op == "TopK" ? 2 : 1, opset).front());
   }
 
   void DigestOperators(ElementType type) {
@@ -61,8 +61,15 @@ class SameBits : public IsaTest {
       for (const int64_t axis : {0, 1}) {
         DigestOperator("ReduceSum", type, {shape}, {{"axes", Ints{axis}}}, 12);
         DigestOperator("ReduceMean", type, {shape}, {{"axes", Ints{axis}}}, 12);
-        DigestOperator("Softmax", type, {shape}, {{"axis", axis}});
+        for (const char* op : {"ReduceL1", "ReduceL2", "ReduceProd", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}) DigestOperator(op, type, {shape}, {{"axes", Ints{axis}}}, 12);
+        for (const char* op : {"Softmax", "LogSoftmax", "LpNormalization", "Hardmax", "ArgMax", "ArgMin"}) DigestOperator(op, type, {shape}, {{"axis", axis}});
+        DigestOperator("TopK", type, {shape}, {{"axis", axis}, {"k", 2}}, 9);
+        Absorb(digests_["CumSum"], Run("CumSum", {Uniform(type, shape, random_), List({axis})}));
       }
+      DigestOperator("LayerNormalization", type, {shape, {shape[1]}, {shape[1]}});
+      DigestOperator("RMSNormalization", type, {shape, {shape[1]}});
+      DigestOperator("InstanceNormalization", type, {{1, shape[0], shape[1]}, {shape[0]}, {shape[0]}});
+      DigestOperator("GroupNormalization", type, {{1, shape[0], shape[1]}, {shape[0]}, {shape[0]}}, {{"num_groups", 1}});
       DigestOperator("Dot", type, {shape, shape});
     }
     for (const Ints& size :

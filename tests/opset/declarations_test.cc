@@ -64,12 +64,17 @@ struct Example {
 // A valid call of the operator on `type`.
 Example ExampleOf(const OperatorDeclaration& op, ElementType type) {
   const Tensor data = Make(type, {2, 2}, {1, 1, 1, 1});
+  const Tensor pair = Make(type, {2}, {1, 1});
   const auto code = static_cast<int64_t>(type);
   const std::map<std::string_view, Example> special = {
       {"BitShift", {{data, data}, {{"direction", "LEFT"}}}},
       {"Cast", {{data}, {{"to", 1}}}},
       {"Concat", {{data, data}, {{"axis", 0}}}},
       {"Constant", {{}, {{"value", data}}}},
+      {"CumSum", {{data, List({1})}}},
+      {"GroupNormalization", {{data, pair, pair}, {{"num_groups", 1}}}},
+      {"InstanceNormalization", {{data, pair, pair}}},
+      {"TopK", {{data, List({1})}}},
       {"Gather", {{data, List({1})}}},
       {"Ones", {{}, {{"dims", Ints{2}}, {"dtype", code}}}},
       {"Reshape", {{data, List({4})}}},
@@ -128,7 +133,7 @@ TEST_P(Declarations, EveryKernelIsDeclared) {
     EXPECT_TRUE(!reduces(Reduction::kMax) || declared("ReduceMax", type));
     EXPECT_TRUE(!reduces(Reduction::kMin) || declared("ReduceMin", type));
     EXPECT_TRUE(table.reduce.dot[TypeIndex(type)] == nullptr || declared("Dot", type));
-    EXPECT_TRUE(table.softmax[TypeIndex(type)].each_row == nullptr || declared("Softmax", type));
+    EXPECT_TRUE(table.normalize.softmax[TypeIndex(type)].each_row == nullptr || declared("Softmax", type));
     EXPECT_TRUE(table.matmul[TypeIndex(type)].multiply == nullptr || declared("MatMul", type));
   }
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <fstream>
 #include <iomanip>
+#include <algorithm>
 
 namespace lanewise {
 namespace {
@@ -183,6 +184,21 @@ std::vector<Tensor> IsaTest::RunAll(std::string_view op, const std::vector<Tenso
   std::vector<Tensor> outputs(output_count);
   Operator(context_, op, types, attributes, output_count, opset).Run(pointers, outputs);
   return outputs;
+}
+
+std::vector<std::vector<size_t>> Groups(const Shape& shape, const Ints& axes, Shape& kept) {
+  for (int64_t axis = 0; axis < std::ssize(shape.dims()); ++axis) {
+    kept.push_back(std::ranges::count(axes, axis) != 0 ? 1 : shape[static_cast<size_t>(axis)]);
+  }
+  std::vector<std::vector<size_t>> groups(static_cast<size_t>(kept.element_count()));
+  for (size_t i = 0; i < static_cast<size_t>(shape.element_count()); ++i) groups[BroadcastIndex(kept, shape, i)].push_back(i);
+  return groups;
+}
+
+std::vector<double> Doubles(const Tensor& tensor) {
+  std::vector<double> values(tensor.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(GetElement(tensor, i));
+  return values;
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -49,6 +49,12 @@ std::vector<Real> SpecialValues(ElementType type);
 // The position in `operand` that element `index` of a broadcast `result` reads.
 size_t BroadcastIndex(const Shape& operand, const Shape& result, size_t index);
 
+// Each group of elements that a reduction over `axes` combines, as positions in the input. `kept`
+// receives the shape of the result.
+std::vector<std::vector<size_t>> Groups(const Shape& shape, const Ints& axes, Shape& kept);
+
+std::vector<double> Doubles(const Tensor& tensor);
+
 // The same type, shape and bits, with all NaNs as one.
 testing::AssertionResult Same(const Tensor& actual, const Tensor& expected);
 // Each element within `tolerance`.

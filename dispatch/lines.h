@@ -1,6 +1,6 @@
-// Drivers for the kernels that work along an axis.
-#ifndef LANEWISE_DISPATCH_REDUCE_H_
-#define LANEWISE_DISPATCH_REDUCE_H_
+// Drivers for the kernels that work along an axis. A line is the elements along that axis.
+#ifndef LANEWISE_DISPATCH_LINES_H_
+#define LANEWISE_DISPATCH_LINES_H_
 
 #include "core/broadcast.h"
 #include "dispatch/device.h"
@@ -23,15 +23,17 @@ struct AxisSplit {
 };
 
 // `output` has one element for each position along the axes that are not `reduced`.
-void Reduce(Device& device, const ReduceKernel& kernel, const Tensor& input, AxisMask reduced,
-            Tensor& output);
+void Reduce(Device& device, Reduction reduction, const Tensor& input, AxisMask reduced, Tensor& output);
 
 // Over the last axis of two tensors of one shape.
 void Dot(Device& device, const Tensor& a, const Tensor& b, Tensor& output);
 
-void Softmax(Device& device, const SoftmaxKernel& kernel, const Tensor& input,
-             const AxisSplit& split, Tensor& output);
+// The place of each line's maximum or minimum, where a NaN wins. No line is empty.
+void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& input, const AxisSplit& split, int64_t* positions);
+
+// `output` may be `input`.
+void MapLines(Device& device, const LineKernel& kernel, const LineOptions& options, const Tensor& input, const AxisSplit& split, Tensor& output);
 
 }  // namespace lanewise
 
-#endif  // LANEWISE_DISPATCH_REDUCE_H_
+#endif  // LANEWISE_DISPATCH_LINES_H_

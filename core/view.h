@@ -1,0 +1,52 @@
+// A tensor's elements seen through strides, so that a permutation needs no copy.
+#ifndef LANEWISE_CORE_VIEW_H_
+#define LANEWISE_CORE_VIEW_H_
+
+#include <span>
+#include <vector>
+
+#include "core/broadcast.h"
+#include "core/fail.h"
+
+namespace lanewise {
+
+inline Strides DenseStrides(const Shape& shape) { return StridesOf(shape, AxesBelow(shape.rank())); }
+
+inline Shape WithDim(const Shape& shape, size_t axis, int64_t dim) {
+  Shape result;
+  for (size_t i = 0; i < shape.rank(); ++i) result.push_back(i == axis ? dim : shape[i]);
+  return result;
+}
+
+// For each axis of the result, the axis of the source. Empty for none.
+using Permutation = std::vector<int64_t>;
+
+struct View {
+  Shape shape;
+  Strides strides;
+
+  explicit View(const Shape& dense) : shape(dense), strides(DenseStrides(dense)) {}
+
+  // `order` is empty, or has each number below its length once. Another rank throws Error.
+  View(const Shape& dense, std::span<const int64_t> order) : View(dense) {
+    if (order.empty()) return;
+    if (order.size() != dense.rank()) FailArgument("the perm ", ToString(order), " does not permute the axes of ", dense);
+    const Strides original = strides;
+    shape = {};
+    for (size_t axis = 0; axis < order.size(); ++axis) {
+      shape.push_back(dense[static_cast<size_t>(order[axis])]);
+      strides[axis] = original[static_cast<size_t>(order[axis])];
+    }
+  }
+
+  // The strides of the first `rank` axes as they broadcast to `result`: 0 where they repeat.
+  Strides StridesWithin(const Shape& result, size_t rank) const {
+    Strides within{};
+    for (size_t axis = 0; axis < rank; ++axis) within[result.rank() - rank + axis] = shape[axis] == 1 ? 0 : strides[axis];
+    return within;
+  }
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_CORE_VIEW_H_
