@@ -24,8 +24,13 @@ constexpr size_t kLeastLoneRow = 128;
 // An output this large will have left the caches before it is read, so it is better written past
 // them, which spares reading its old contents.
 constexpr size_t kLeastStreamedBytes = size_t{24} << 20;
-// Short, so that the loads of one tile overlap the stores of the last.
-const size_t kStreamedTileBytes = getenv("ST") ? atoi(getenv("ST")) : 1024;
+
+
+// With several outputs, one may be read again for another.
+bool Streams(const TileProgram& program, std::span<const Tensor* const> inputs, const Tensor& output) {
+  return output.byte_size() >= kLeastStreamedBytes && program.output_types.size() == 1 &&
+         std::ranges::find(inputs, output.data(), &Tensor::data) == inputs.end();
+}
 
 void Call(const TileProgram::Instruction& instruction, const ElementwiseArgs& args) {
   if (!instruction.kernel(args)) [[unlikely]]
@@ -41,7 +46,7 @@ struct Tiling {
   size_t block;
   size_t inner;
   size_t blocks_per_axis;
-  // Whether the sole output is made in a buffer and streamed from there.
+  
   bool streams;
 
   size_t count() const { return static_cast<size_t>(shape.Product(0, axis)) * blocks_per_axis; }
@@ -61,8 +66,7 @@ Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inpu
                  std::span<Tensor* const> outputs) {
   const Shape& result = outputs[0]->shape();
   Tiling tiling;
-  tiling.streams = outputs.size() == 1 && outputs[0]->byte_size() >= kLeastStreamedBytes &&
-                   std::ranges::find(inputs, outputs[0]->data(), &Tensor::data) == inputs.end();
+  tiling.streams = Streams(program, inputs, *outputs[0]);
   for (size_t i = 0; i < inputs.size(); ++i)
     tiling.masks[i] = VaryingAxes(inputs[i]->shape(), result);
   tiling.shape = MergeAxes(result, std::span(tiling.masks).first(inputs.size()));
@@ -71,11 +75,8 @@ Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inpu
   size_t buffers = program.sizes.size() - program.first_temporary();
   size_t bytes = std::accumulate(program.sizes.end() - static_cast<ptrdiff_t>(buffers),
                                  program.sizes.end(), size_t{0});
-  if (tiling.streams) {
-    bytes += program.sizes[inputs.size()];
-    ++buffers;
-  }
-  const size_t row_capacity = std::min(TileCapacity(bytes, buffers), tiling.streams ? kStreamedTileBytes / program.sizes[inputs.size()] : SIZE_MAX);
+  
+  const size_t row_capacity = TileCapacity(bytes, buffers);
   // Short rows share a tile. An operand that partly repeats in it is then written out in full, with
   // one more buffer for the stages of that.
   bool has_column = false;
@@ -126,7 +127,7 @@ class TileRunner {
       }
     }
     if (widest != 0) staging_ = TakeBuffer(widest);
-    if (tiling.streams) unstreamed_ = TakeBuffer(program.sizes[inputs.size()]);
+    
     for (size_t i = 0; i < program.constants.size(); ++i) {
       registers_[program.operand_count() + i] = const_cast<uint64_t*>(&program.constants[i]);
       repeated_ |= Bit(program.operand_count() + i);
@@ -252,17 +253,9 @@ class TileRunner {
   }
 
   void Execute(size_t count) {
-    if (!tiling_.streams) return Interpret(count);
-    void*& output = registers_[inputs_.size()];
-    void* destination = std::exchange(output, unstreamed_);
-    Interpret(count);
-    kernels_.movement.stream(unstreamed_, count * program_.sizes[inputs_.size()], destination);
-    output = destination;
-  }
-
-  void Interpret(size_t count) {
+    
     for (const TileProgram::Instruction& instruction : program_.instructions) {
-      ElementwiseArgs args{{}, registers_[instruction.output], count, 0, instruction.parameters};
+      ElementwiseArgs args{{}, registers_[instruction.output], count, 0, instruction.parameters, tiling_.streams && instruction.output == inputs_.size()};
       for (size_t i = 0; i < instruction.input_count; ++i) {
         args.inputs[i] = registers_[instruction.inputs[i]];
         args.repeated |= static_cast<uint32_t>((repeated_ >> instruction.inputs[i]) & 1) << i;
@@ -288,7 +281,7 @@ class TileRunner {
   std::span<Tensor* const> outputs_;
   size_t arena_used_ = 0;
   void* staging_ = nullptr;
-  void* unstreamed_ = nullptr;
+  
   uint64_t repeated_ = 0;
   std::array<size_t, kMaxRank> position_;
   std::array<void*, TileProgram::kMaxRegisters> registers_;

@@ -49,8 +49,8 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
   }
   const size_t kc = DepthBlock(depth);
   // The block in use and the one being fetched leave room for A and C to pass through.
-  static const size_t DIV = getenv("DIV") ? atoi(getenv("DIV")) : 4;
-  const size_t nc = std::max<size_t>(L2CacheBytes() / DIV / (kc * size_) / (2 * panel_width_), 1) * 2 * panel_width_;
+  
+  const size_t nc = std::max<size_t>(L2CacheBytes() * 3 / 8 / (kc * size_) / (2 * panel_width_), 1) * 2 * panel_width_;
   // B is packed anew for each mc rows, unless it came packed.
   const size_t most_rows = p.b.packed ? 264 : 1056;
   const size_t rows = last_row - first_row;
@@ -87,7 +87,9 @@ void Multiplier::RunBlock(const Product& p, BlockProduct& block, size_t k, size_
     // After the last block comes whatever follows, often the next product's B.
     const size_t next = k + block.depth < p.depth ? at + block.depth * block.b_depth_stride : RoundUp(column + block.columns, block.b_depth_stride) * p.depth;
     block.b = AddBytes(p.b.data, at * size_);
-    block.b_ahead = static_cast<ptrdiff_t>((next - at) * size_);
+    // One tile reads B once, as a stream that needs only a short lead.
+    constexpr size_t kStreamLead = 2048;
+    block.b_ahead = static_cast<ptrdiff_t>(block.rows <= kernel_.tile_rows ? kStreamLead : (next - at) * size_);
     return kernel_.multiply(block);
   }
   const void* corner = AddBytes(p.b.data, (k * p.b.row_stride + column * p.b.column_stride) * size_);

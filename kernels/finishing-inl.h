@@ -18,7 +18,26 @@ HWY_INLINE V Clamped(V x, V low, V high) {
   return AtMost(IfThenElse(Le(x, low), low, x), high);
 }
 
-// Finishes and stores `count` lanes. `column` and `offset` place them in the bias and the residual.
+// Finishes and stores rows of kVectors whole vectors, which lie `stride` apart. `column` places them
+// in the bias, and `offset` in the residual and the output.
+template <size_t kVectors, class D, size_t... kSum, typename T = TFromD<D>>
+HWY_INLINE void FinishTile(D d, const Finishing& finishing, size_t column, size_t offset, size_t stride, T* out, std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
+  const size_t lanes = Lanes(d);
+  if (const auto* bias = static_cast<const T*>(finishing.bias)) ((sums = Add(sums, LoadU(d, bias + column + kSum % kVectors * lanes))), ...);
+  if (const auto* residual = static_cast<const T*>(finishing.residual)) {
+    ((sums = Add(sums, LoadU(d, residual + offset + kSum / kVectors * stride + kSum % kVectors * lanes))), ...);
+  }
+  if constexpr (hwy::IsFloat<T>()) {
+    if (finishing.clamps) {
+      const auto low = Splat(d, finishing.low);
+      const auto high = Splat(d, finishing.high);
+      ((sums = Clamped(sums, low, high)), ...);
+    }
+  }
+  (StoreU(sums, d, out + offset + kSum / kVectors * stride + kSum % kVectors * lanes), ...);
+}
+
+// The same for `count` lanes. 
 template <class D, typename T = TFromD<D>>
 HWY_INLINE void FinishPart(D d, Vec<D> sum, const Finishing& finishing, size_t column, size_t offset, size_t count, T* out) {
   const auto* bias = static_cast<const T*>(finishing.bias);

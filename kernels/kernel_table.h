@@ -29,6 +29,8 @@ struct ElementwiseArgs {
   // Bit i says that input i is one element, to be used throughout.
   uint32_t repeated;
   Parameters parameters;
+  // Asks for stores that pass the caches by. Other threads see those only after hwy::FlushStream().
+  bool streams = false;
 };
 
 // Returns false if an element has no result, for the reason in its row.
@@ -68,8 +70,7 @@ struct MovementKernels {
   // Writes each of `chunks` consecutive chunks `repeats` times: ab -> aaabbb.
   void (*repeat_chunks)(const void* source, size_t chunks, size_t chunk_bytes, size_t repeats,
                         void* destination);
-  // Copies past the caches. Other threads see the bytes only after hwy::FlushStream().
-  void (*stream)(const void* source, size_t bytes, void* destination);
+  
   void (*copy_runs)(const RunCopy& copy);
 };
 

@@ -112,25 +112,30 @@ HWY_INLINE bool AllUsual(const F& functor, D d, const Cursors&... inputs) {
   }
 }
 
+template <class D, class... V>
+HWY_INLINE void StoreAll(D d, bool streams, TFromD<D>* out, V... results) {
+  // Only x86 gains from it.
+  if constexpr (HWY_ARCH_X86 && HWY_MAX_LANES_D(D) * sizeof(TFromD<D>) >= 16) {
+    if (HWY_UNLIKELY(streams)) {
+      ((Stream(results, d, out), out += Lanes(d)), ...);
+      return;
+    }
+  }
+  ((StoreU(results, d, out), out += Lanes(d)), ...);
+}
+
 // All loads precede all stores, which the compiler cannot arrange since they may alias.
 template <size_t kUnroll, class F, class D, class DOut, class... Cursors>
-HWY_INLINE void MapStep(F& functor, D d, DOut d_out, TFromD<DOut>* out, const Cursors&... inputs) {
-  const size_t lanes = Lanes(d);
+HWY_INLINE void MapStep(F& functor, D d, DOut d_out, bool streams, TFromD<DOut>* out, const Cursors&... inputs) {
   const auto first = functor(d, inputs.Whole(0)...);
   if constexpr (kUnroll == 1) {
     StoreU(first, d_out, out);
   } else if constexpr (kUnroll == 2) {
-    const auto second = functor(d, inputs.Whole(1)...);
-    StoreU(first, d_out, out);
-    StoreU(second, d_out, out + lanes);
+    StoreAll(d_out, streams, out, first, functor(d, inputs.Whole(1)...));
   } else {
     const auto second = functor(d, inputs.Whole(1)...);
     const auto third = functor(d, inputs.Whole(2)...);
-    const auto fourth = functor(d, inputs.Whole(3)...);
-    StoreU(first, d_out, out);
-    StoreU(second, d_out, out + lanes);
-    StoreU(third, d_out, out + 2 * lanes);
-    StoreU(fourth, d_out, out + 3 * lanes);
+    StoreAll(d_out, streams, out, first, second, third, functor(d, inputs.Whole(3)...));
   }
 }
 
@@ -141,10 +146,11 @@ HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors
   auto* out = static_cast<TFromD<DOut>*>(args.output);
   auto* const end = out + args.count;
   const size_t step = kUnroll * Lanes(d);
+  const bool streams = args.streams && IsAligned(d_out, out);
   while (out != end) {
     for (auto* const steps_end = end - static_cast<size_t>(end - out) % step;
          out != steps_end && HWY_LIKELY(AllUsual<kUnroll>(functor, d, inputs...)); out += step) {
-      MapStep<kUnroll>(functor, d, d_out, out, inputs...);
+      MapStep<kUnroll>(functor, d, d_out, streams, out, inputs...);
       (inputs.Advance(step), ...);
     }
     if (out == end) break;

@@ -1,7 +1,7 @@
 // Matrix products in register tiles: elements of A, broadcast, against vectors of packed B. The
 // rows of a tile of A stay in L1 while the block of B streams past them from L2, so A needs no
 // packing.
-#include <hwy/cache_control.h>
+
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -57,6 +57,12 @@ HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t 
   }
 }
 
+// Into L1 at a locality of 3, and L2 at 2. The address is an integer, as it may lie past the end.
+template <int kLocality>
+HWY_INLINE void Fetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // The part of the next block of B that one tile fetches: from `offset` on, `step` bytes at a time.
 struct Lookahead {
   ptrdiff_t offset;
@@ -64,8 +70,8 @@ struct Lookahead {
 };
 
 // Sum i is at row i / kVectors and vector i % kVectors; the compiler shares the loads that this
-// repeats.
-template <size_t kVectors, class D, size_t... kSum, typename T = TFromD<D>>
+// repeats. kDense says that A's rows and B's panels are contiguous, so that offsets are constants.
+template <size_t kVectors, bool kDense, class D, size_t... kSum, typename T = TFromD<D>>
 HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead,
                              std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
   constexpr size_t kRows = sizeof...(kSum) / kVectors;
@@ -79,20 +85,37 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   const size_t c_stride = p.c_stride;
   T* c = static_cast<T*>(p.c) + row * c_stride + column;
   const size_t a_row_stride = p.a_row_stride;
-  const size_t a_depth_stride = p.a_depth_stride;
-  const size_t b_depth_stride = p.b_depth_stride;
+  const size_t a_depth_stride = kDense ? 1 : p.a_depth_stride;
+  const size_t b_depth_stride = kDense ? kPerPanel * lanes : p.b_depth_stride;
   const size_t b_panel_stride = p.b_panel_stride;
   const T* a = static_cast<const T*>(p.a) + row * a_row_stride;
-  // An integer, since it may point past the end.
+  
   uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(lookahead.offset);
-  for (size_t left = p.depth; left != 0; --left, a += a_depth_stride, b += b_depth_stride) {
-    if constexpr (kVectors <= kPerPanel) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-      ahead += lookahead.step;
-    }
-    ((sums = MulAdd(Set(d, a[kSum / kVectors * a_row_stride]),
-                    LoadU(d, b + kSum % kVectors / kPerPanel * b_panel_stride + kSum % kVectors % kPerPanel * lanes), sums)),
+  const auto multiply_add = [&](Repeated<Vec<D>, kSum>&... running) LANEWISE_INLINE_LAMBDA {
+    ((running = MulAdd(Set(d, a[kSum / kVectors * a_row_stride]),
+                    LoadU(d, b + kSum % kVectors / kPerPanel * b_panel_stride + kSum % kVectors % kPerPanel * lanes), running)),
      ...);
+    a += a_depth_stride;
+    b += b_depth_stride;
+  };
+  size_t left = p.depth;
+  if constexpr (kDense) {
+    // Each tile of a row fetches one row of A for the tiles below it.
+    const size_t next_a = (kRows + column / (kVectors * lanes) % kRows) * a_row_stride * sizeof(T);
+    if (left >= 64) ((kSum % kVectors * lanes * sizeof(T) % 64 == 0 ? Fetch<3>(reinterpret_cast<uintptr_t>(c + at(kSum, c_stride))) : void()), ...);
+    for (const T* end = a + left / 4 * 4; a != end;) {
+      Fetch<3>(reinterpret_cast<uintptr_t>(a) + next_a);
+      HWY_UNROLL(4)
+      for (size_t i = 0; i < 4; ++i) {
+        if (i * kVectors % 4 < kVectors) Fetch<2>(ahead += lookahead.step * 4 / kVectors);
+        multiply_add(sums...);
+      }
+    }
+    left %= 4;
+  }
+  for (; left != 0; --left) {
+    if constexpr (!kDense && kVectors <= kPerPanel) Fetch<2>(ahead += lookahead.step);
+    multiply_add(sums...);
   }
   if (HWY_UNLIKELY(column + kVectors * lanes > p.columns)) {
     HWY_ALIGN T spilled[sizeof...(kSum) * HWY_MAX_LANES_D(D)];
@@ -100,33 +123,21 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
     return FinishRaggedTile(p, spilled, kVectors * lanes, row, kRows, column);
   }
   if (p.accumulate) ((sums = Add(LoadU(d, c + at(kSum, c_stride)), sums)), ...);
-  if (const auto* bias = static_cast<const T*>(p.finishing.bias)) ((sums = Add(sums, LoadU(d, bias + column + at(kSum, 0)))), ...);
-  if (const auto* residual = static_cast<const T*>(p.finishing.residual)) {
-    residual += row * c_stride + column;
-    ((sums = Add(sums, LoadU(d, residual + at(kSum, c_stride)))), ...);
-  }
-  if constexpr (hwy::IsFloat<T>()) {
-    if (p.finishing.clamps) {
-      const auto low = Splat(d, p.finishing.low);
-      const auto high = Splat(d, p.finishing.high);
-      ((sums = Clamped(sums, low, high)), ...);
-    }
-  }
-  (StoreU(sums, d, c + at(kSum, c_stride)), ...);
+  FinishTile<kVectors>(d, p.finishing, column, row * c_stride + column, c_stride, static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
 }
 
-template <size_t kVectors, typename T, size_t... kSum>
+template <size_t kVectors, bool kDense, typename T, size_t... kSum>
 HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead, std::index_sequence<kSum...> sums) {
   const ScalableTag<T> d;
-  MultiplyTile<kVectors>(d, p, row, column, b, lookahead, sums, (static_cast<void>(kSum), Zero(d))...);
+  MultiplyTile<kVectors, kDense>(d, p, row, column, b, lookahead, sums, (static_cast<void>(kSum), Zero(d))...);
 }
 
 // As many tiles of kVectors vectors as are needed in full from `column` on, then narrower ones.
-template <typename T, size_t kRows, size_t kVectors>
+template <typename T, size_t kRows, size_t kVectors, bool kDense = false>
 HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead) {
   const size_t lanes = LaneCount<T>();
   for (; column + (kVectors - 1) * lanes < p.columns; column += kVectors * lanes) {
-    MultiplyFromZero<kVectors>(p, row, column, b, lookahead, std::make_index_sequence<kRows * kVectors>());
+    MultiplyFromZero<kVectors, kDense>(p, row, column, b, lookahead, std::make_index_sequence<kRows * kVectors>());
     b += HWY_MAX(kVectors / kTileVectors<T>, size_t{1}) * p.b_panel_stride;
   }
   if constexpr (kVectors > 1) {
@@ -138,8 +149,11 @@ HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t colum
 // As many tiles of kRows rows as fit from `row` on, then the rest with a lower one.
 template <typename T, size_t kRows>
 HWY_INLINE void MultiplyDown(const BlockProduct& p, size_t row, Lookahead lookahead) {
+  constexpr bool kHasDense = kRows >= 4 && HWY_NATIVE_FMA;
+  constexpr size_t kVectors = PanelsFor<T>(kRows) * kTileVectors<T>;
+  const bool dense = p.a_depth_stride == 1 && p.b_depth_stride == PanelWidth<T>();
   for (; row + kRows <= p.rows; row += kRows) {
-    MultiplyAcross<T, kRows, PanelsFor<T>(kRows) * kTileVectors<T>>(p, row, 0, static_cast<const T*>(p.b), lookahead);
+    (dense ? MultiplyAcross<T, kRows, kVectors, kHasDense> : MultiplyAcross<T, kRows, kVectors>)(p, row, 0, static_cast<const T*>(p.b), lookahead);
     lookahead.offset += static_cast<ptrdiff_t>(lookahead.step * p.depth);
   }
   if constexpr (kRows > 1) {

@@ -107,17 +107,7 @@ void RepeatChunks(const void* from, size_t chunks, size_t chunk_bytes, size_t re
   }
 }
 
-void StreamBytes(const void* from, size_t bytes, void* to) {
-  const UpToSlack<uint8_t> d;
-  const auto* source = static_cast<const uint8_t*>(from);
-  auto* out = static_cast<uint8_t*>(to);
-  // Only whole cache lines gain from it.
-  const size_t head = HWY_MIN(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % 64);
-  const size_t end = bytes - (bytes - head) % 64;
-  if (head != 0) std::memcpy(out, source, head);
-  for (size_t i = head; i < end; i += Lanes(d)) Stream(LoadU(d, source + i), d, out + i);
-  if (end != bytes) std::memcpy(out + end, source + end, bytes - end);
-}
+
 
 // Each run as two moves of kBytes, which may overlap.
 template <size_t kBytes>
@@ -159,7 +149,7 @@ void CopyRuns(const RunCopy& copy) {
 
 }  // namespace
 
-constinit const MovementKernels kMovementKernels = {RepeatChunks, StreamBytes, CopyRuns};
+constinit const MovementKernels kMovementKernels = {RepeatChunks, CopyRuns};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

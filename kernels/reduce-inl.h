@@ -109,11 +109,25 @@ struct Elements {
   }
 };
 
-// Combines lanes[i] with lanes[i + kHalf], and so on down to one.
+// Combines the upper half of a vector with the lower, and so on down to one lane.
+template <class Op, class D>
+HWY_INLINE TFromD<D> CombineHalves(D, Vec<D> v) {
+  if constexpr (HWY_MAX_LANES_D(D) == 1) {
+    return GetLane(v);
+  } else {
+    const Half<D> half;
+    return CombineHalves<Op>(half, Op::Combine(LowerHalf(half, v), UpperHalf(half, v)));
+  }
+}
+
+// The same in memory, from lanes[i] with lanes[i + kHalf].
 template <class Op, size_t kHalf, typename T>
 HWY_INLINE T CombineLanes(T* lanes) {
   if constexpr (kHalf == 0) {
     return lanes[0];
+  } else if constexpr (!HWY_HAVE_SCALABLE && 2 * kHalf <= HWY_LANES(T)) {
+    const CappedTag<T, 2 * kHalf> d;
+    return CombineHalves<Op>(d, LoadU(d, lanes));
   } else {
     const CappedTag<T, kHalf> d;
     for (size_t i = 0; i < kHalf; i += Lanes(d)) {
@@ -129,29 +143,36 @@ HWY_INLINE Vec<D> AbsorbUpTo(D d, const Terms& terms, Vec<D> total, size_t at, s
   return at < end ? terms.AbsorbPart(d, total, at, end - at) : total;
 }
 
+// One pass over a block, for the logical lanes of kWide vectors in each of the four lines.
+template <class Op, size_t kWide, class D, class Terms, size_t... kTotal, typename T = TFromD<D>>
+HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_end, size_t end, T* results, std::index_sequence<kTotal...>, Repeated<Vec<D>, kTotal>... totals) {
+  const size_t lanes = Lanes(d);
+  for (; at < groups_end; at += kGroup<T>) ((totals = terms.Absorb(d, totals, at + kTotal / kWide * kLine<T> + kTotal % kWide * lanes)), ...);
+  // The last lines, which may be partial, go to the fourth so that their code exists once.
+  for (; at < end; at += kLine<T>) {
+    ((totals = kTotal / kWide == 3 ? AbsorbUpTo(d, terms, totals, at + kTotal % kWide * lanes, end) : totals), ...);
+  }
+  HWY_ALIGN T spilled[4 * kWide][HWY_MAX_LANES_D(D)];
+  (Store(totals, d, spilled[kTotal]), ...);
+  for (size_t i = 0; i < kWide; ++i) {
+    Store(Op::Combine(Op::Combine(Load(d, spilled[i]), Load(d, spilled[kWide + i])), Op::Combine(Load(d, spilled[2 * kWide + i]), Load(d, spilled[3 * kWide + i]))), d, results + i * lanes);
+  }
+}
+
 template <class Op, typename T, class Terms>
 HWY_INLINE T ReduceBlock(const Terms& terms, size_t begin, size_t end) {
   const LineTag<T> d;
-  constexpr size_t kStep = kLine<T>;
   const size_t groups_end = end - (end - begin) % kGroup<T>;
-  alignas(64) T lanes[kStep];
-  for (size_t lane = 0; lane < kStep; lane += Lanes(d)) {
-    auto total0 = Set(d, Op::template kIdentity<T>);
-    auto total1 = total0;
-    auto total2 = total0;
-    auto total3 = total0;
-    size_t at = begin + lane;
-    for (; at < groups_end; at += kGroup<T>) {
-      total0 = terms.Absorb(d, total0, at);
-      total1 = terms.Absorb(d, total1, at + kStep);
-      total2 = terms.Absorb(d, total2, at + 2 * kStep);
-      total3 = terms.Absorb(d, total3, at + 3 * kStep);
+  const auto zero = Set(d, Op::template kIdentity<T>);
+  alignas(64) T lanes[kLine<T>];
+  if constexpr (HWY_TARGET == HWY_AVX2) {
+    ReduceLanes<Op, 2>(d, terms, begin, groups_end, end, lanes, std::make_index_sequence<8>(), zero, zero, zero, zero, zero, zero, zero, zero);
+  } else {
+    for (size_t lane = 0; lane < kLine<T>; lane += Lanes(d)) {
+      ReduceLanes<Op, 1>(d, terms, begin + lane, groups_end, end, lanes + lane, std::make_index_sequence<4>(), zero, zero, zero, zero);
     }
-    // The last lines, which may be partial, go to one total so that their code exists once.
-    for (; at < end; at += kStep) total3 = AbsorbUpTo(d, terms, total3, at, end);
-    Store(Op::Combine(Op::Combine(total0, total1), Op::Combine(total2, total3)), d, lanes + lane);
   }
-  return CombineLanes<Op, kStep / 2>(lanes);
+  return CombineLanes<Op, kLine<T> / 2>(lanes);
 }
 
 // The largest `unit` times a power of two that is less than `count`.
@@ -172,14 +193,55 @@ HWY_NOINLINE T ReduceRange(Terms terms, size_t begin, size_t end) {
 template <class Op, typename T>
 inline constexpr T kEmptyResult = std::is_base_of_v<SumOf, Op> ? T{0} : Op::template kIdentity<T>;
 
+// Order does not matter to an extreme, so vectors may overlap. A bare Max or Min leaves out NaN and
+// the sign of zero, which are cheaper to follow on the side.
+template <class Op, typename T>
+HWY_INLINE T ExtremeOfRow(const T* row, size_t count) {
+  constexpr bool kMax = std::is_base_of_v<MaxOf, Op>;
+  constexpr bool kExact = hwy::IsFloat<T>() && (std::is_same_v<Op, MaxOf> || !kMax);
+  const ScalableTag<T> d;
+  const size_t lanes = Lanes(d);
+  const auto pick = [](auto a, auto b) LANEWISE_INLINE_LAMBDA { return kMax ? Max(a, b) : Min(a, b); };
+  const auto join = [](auto a, auto b) LANEWISE_INLINE_LAMBDA { return kMax ? And(a, b) : Or(a, b); };
+  auto extreme = count < lanes ? LoadPartial(d, Set(d, row[0]), row, count) : LoadU(d, row + count - lanes);
+  auto signs = extreme;
+  auto unordered = Not(Eq(extreme, extreme));
+  const auto take = [&](auto a, auto b) LANEWISE_INLINE_LAMBDA {
+    if constexpr (kExact) {
+      signs = join(signs, join(a, b));
+      unordered = Or(unordered, IsEitherNaN(a, b));
+    }
+    return pick(a, b);
+  };
+  size_t i = 0;
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    const auto first = take(LoadU(d, row + i), LoadU(d, row + i + lanes));
+    extreme = pick(extreme, pick(first, take(LoadU(d, row + i + 2 * lanes), LoadU(d, row + i + 3 * lanes))));
+  }
+  for (; i + lanes < count; i += lanes) extreme = take(extreme, LoadU(d, row + i));
+  const T result = kMax ? ReduceMax(d, extreme) : ReduceMin(d, extreme);
+  if constexpr (kExact) {
+    if (HWY_UNLIKELY(!AllFalse(d, unordered))) return std::numeric_limits<T>::quiet_NaN();
+    if (result == 0) return (kMax ? AllTrue(d, IsNegative(signs)) : !AllFalse(d, IsNegative(signs))) ? static_cast<T>(-0.0) : T{0};
+  }
+  return result;
+}
+
 template <class Op, typename T>
 void ReduceEachRow(const MatrixView& matrix, void* results) {
-  const Elements<Op, T> terms{static_cast<const T*>(matrix.data)};
-  for (size_t row = 0; row < matrix.rows; ++row) {
-    const size_t begin = row * matrix.stride;
-    static_cast<T*>(results)[row] = matrix.columns == 0
-                                        ? kEmptyResult<Op, T>
-                                        : ReduceRange<Op, T>(terms, begin, begin + matrix.columns);
+  const auto [data, rows, columns, stride] = matrix;
+  const Elements<Op, T> terms{static_cast<const T*>(data)};
+  auto* out = static_cast<T*>(results);
+  for (size_t row = 0, begin = 0; row < rows; ++row, begin += stride) {
+    if (columns == 0) {
+      out[row] = kEmptyResult<Op, T>;
+    } else if constexpr (std::is_base_of_v<MaxOf, Op> || std::is_same_v<MinOf, Op>) {
+      out[row] = ExtremeOfRow<Op>(terms.data + begin, columns);
+    } else if (hwy::IsFloat<T>() && columns <= kChain * kGroup<T>) {
+      out[row] = ReduceBlock<Op, T>(terms, begin, begin + columns);
+    } else {
+      out[row] = ReduceRange<Op, T>(terms, begin, begin + columns);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/reduce-inl.h"
+#include <hwy/cache_control.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -16,6 +17,7 @@ struct Products {
 
   template <class D>
   HWY_INLINE Vec<D> Absorb(D d, Vec<D> total, size_t at) const {
+    hwy::Prefetch(a + at + 1024 / sizeof(T));
     return MulAdd(LoadU(d, a + at), LoadU(d, b + at), total);
   }
   template <class D>

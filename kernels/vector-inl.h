@@ -99,10 +99,10 @@ HWY_INLINE V Maximum(V a, V b) {
   if constexpr (!FloatVector<V>) {
     return Max(a, b);
   } else if constexpr (HWY_ARCH_X86) {
-    // As above, except that the sign is the AND of the two.
+    // As above, and the subtraction turns the -0 of two different zeros into +0.
     const V one = Max(a, b);
     const V other = Max(b, a);
-    return BitwiseIfThenElse(SignBit(DFromV<V>()), And(one, other), Or(one, other));
+    return Sub(Or(one, other), Xor(one, other));
   } else {
     return IfThenElse(IsEitherNaN(a, b), Add(a, b), Max(a, b));
   }
