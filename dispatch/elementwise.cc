@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <cstring>
 
 #include "core/broadcast.h"
 #include "core/fail.h"
@@ -347,10 +348,15 @@ void TransformInPlace(const KernelTable& kernels, const TileProgram& program, vo
   RunTileProgramSerially(kernels, program, std::array<const Tensor*, 1>{&view}, view);
 }
 
-double ScalarValue(Device& device, const Tensor& scalar) {
-  Tensor scratch;
-  const Converter widen(device.kernels(), scalar.type(), ElementType::kFloat64);
-  return widen(device, scalar, scratch).values<double>()[0];
+double ScalarValue(const Device& device, const Tensor& tensor, size_t index) {
+  ElementType type = tensor.type() == ElementType::kBool ? ElementType::kUint8 : tensor.type();
+  uint64_t bits = 0;
+  std::memcpy(&bits, AddBytes(tensor.data(), index * ElementSize(type)), ElementSize(type));
+  for (const ElementType wider : {ComputeType(type), ElementType::kFloat64}) {
+    const uint64_t source = bits;
+    if (wider != type) device.kernels().cast.direct[TypeIndex(std::exchange(type, wider))][TypeIndex(wider)]({{&source}, &bits, 1, 0, {}});
+  }
+  return std::bit_cast<double>(bits);
 }
 
 Tensor ScalarTensor(Device& device, double value, ElementType type) {

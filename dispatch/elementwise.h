@@ -28,8 +28,8 @@ void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& progr
 // them. On the calling thread.
 void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data, size_t count);
 
-// The value of a tensor of one element. Too slow for every run.
-double ScalarValue(Device& device, const Tensor& scalar);
+// The value of one element.
+double ScalarValue(const Device& device, const Tensor& tensor, size_t index = 0);
 // The reverse, of rank 0.
 Tensor ScalarTensor(Device& device, double value, ElementType type);
 

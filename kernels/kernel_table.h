@@ -14,6 +14,7 @@
 #include "kernels/elementwise_rows.h"
 #include "kernels/axis_kernels.h"
 #include "kernels/product_kernels.h"
+#include "kernels/window_kernels.h"
 
 namespace lanewise {
 
@@ -103,6 +104,18 @@ struct ScanKernels {
   ByType<FindBeyondFn> find_beyond;
 };
 
+struct WindowKernels {
+  ByType<void (*)(const WindowRow& row)> depthwise;
+  ByType<void (*)(const WindowRow& row)> max_pool;
+  ByType<void (*)(const WindowRow& row)> average_pool;
+  ByType<void (*)(const Blend& blend)> blend;
+};
+
+struct WinogradKernels {
+  WinogradKernel two_by_two;
+  WinogradKernel four_by_four;
+};
+
 struct KernelTable {
   std::span<const ElementwiseFamily* const> elementwise;
   const CastKernels& cast;
@@ -112,6 +125,8 @@ struct KernelTable {
   const NormalizeKernels& normalize;
   const ScanKernels& scan;
   const ByType<MatMulKernel>& matmul;
+  const WindowKernels& window;
+  const WinogradKernels& winograd;
 
   // Null if there is none. Searches by name, so it is for preparing and not for running.
   constexpr ElementwiseFn FindElementwise(std::string_view name, ElementType type) const {

@@ -14,7 +14,7 @@ constexpr const ElementwiseFamily* kFamilies[] = {
 };
 
 constinit const KernelTable kTable = {kFamilies,      kCastKernels,    kMovementKernels,
-                                      kReduceKernels, kTransposeKernels, kNormalizeKernels, kScanKernels, kMatMulKernels};
+                                      kReduceKernels, kTransposeKernels, kNormalizeKernels, kScanKernels, kMatMulKernels, kWindowKernels, kWinogradKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -28,6 +28,8 @@ extern const TransposeKernels kTransposeKernels;
 extern const NormalizeKernels kNormalizeKernels;
 extern const ScanKernels kScanKernels;
 extern const ByType<MatMulKernel> kMatMulKernels;
+extern const WindowKernels kWindowKernels;
+extern const WinogradKernels kWinogradKernels;
 
 extern const KernelTable kTable;
 

@@ -39,6 +39,11 @@ const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name) {
   return tensor;
 }
 
+Shape ShapeFrom(const Tensor& list, std::string_view name) {
+  if (list.rank() != 1) FailArgument(Quoted(name), " must be a list, but is ", list);
+  return list.values<int64_t>();
+}
+
 int64_t SoleInteger(const Tensor& tensor, std::string_view name) { return IntList(RequireOneElement(tensor, name))[0]; }
 
 size_t ResolveAxis(int64_t axis, size_t rank) {

@@ -54,6 +54,9 @@ class ListOperand {
   bool present_;
 };
 
+// From a list of int64.
+Shape ShapeFrom(const Tensor& list, std::string_view name);
+
 // The value of an int32 or int64 input that must have one element.
 int64_t SoleInteger(const Tensor& tensor, std::string_view name);
 // Throws Error unless it has one element.
@@ -62,7 +65,12 @@ const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name);
 // Counts a negative axis from the back. Throws Error if it is out of range.
 size_t ResolveAxis(int64_t axis, size_t rank);
 
-// The same for several, none of which may repeat.
+// The same for a position along an axis of `shape`.
+inline int64_t ResolveIndex(int64_t index, const Shape& shape, size_t axis) {
+  if (index < -shape[axis] || index >= shape[axis]) FailArgument("the index ", index, " is out of range for axis ", axis, " of ", shape);
+  return index < 0 ? index + shape[axis] : index;
+}
+// The same for several axes, none of which may repeat.
 AxisMask ResolveAxes(const IntList& axes, size_t rank);
 
 }  // namespace lanewise

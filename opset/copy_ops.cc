@@ -188,27 +188,4 @@ Kernel PrepareConcat(NodeSetup& node) {
   }};
 }
 
-Kernel PrepareGather(NodeSetup& node) {
-  const int64_t axis_attribute = node.Int("axis", 0);
-  return {[=](const KernelCall& call) {
-    const Tensor& data = call.input(0);
-    const Tensor& indices = call.input(1);
-    const size_t axis = ResolveAxis(axis_attribute, data.rank());
-    const int64_t dim = data.shape()[axis];
-    const IntList list(indices);
-    for (size_t i = 0; i < list.size(); ++i) {
-      if (list[i] < -dim || list[i] >= dim) {
-        FailArgument("the index ", list[i], " is out of range for axis ", axis, " of ",
-                     data.shape());
-      }
-    }
-    Shape shape = data.shape().dims().first(axis);
-    for (const int64_t index_dim : indices.shape()) shape.push_back(index_dim);
-    for (const int64_t inner_dim : data.shape().dims().subspan(axis + 1))
-      shape.push_back(inner_dim);
-    GatherSlices(call.device(), data, AxisSplit::Of(data.shape(), axis, axis + 1), indices,
-                 call.Output(0, data.type(), shape));
-  }};
-}
-
 }  // namespace lanewise

@@ -9,6 +9,7 @@
 #include "dispatch/device.h"
 #include "dispatch/tile_program.h"
 #include "lanewise/tensor.h"
+#include "core/memory.h"
 
 namespace lanewise {
 
@@ -79,6 +80,8 @@ struct Kernel {
   std::function<void(const KernelCall&)> run;
   // Set if `run` does no more than this. Such a kernel can work in place.
   std::shared_ptr<const ElementwiseWork> elementwise{};
+  // For `lanewise explain`, where an operator has several.
+  std::string_view method{};
 };
 
 // The kernel that broadcasts the operands and applies the program.

@@ -19,13 +19,27 @@ Prepare PrepareBitShift, PrepareCast, PrepareCastLike, PrepareClip, PrepareErf, 
 Prepare PreparePow;
 
 // creation_ops.cc
-Prepare PrepareConstant, PrepareOnes, PrepareZeros;
-
+Prepare PrepareConstant, PrepareConstantOfShape, PrepareEyeLike, PrepareOnes, PrepareRange, PrepareShape, PrepareSize, PrepareZeros;
 // view_ops.cc
-Prepare PrepareIdentity, PrepareReshape, PrepareSqueeze, PrepareUnsqueeze;
-
+Prepare PrepareFlatten, PrepareIdentity, PrepareReshape, PrepareSqueeze, PrepareUnsqueeze;
 // copy_ops.cc
-Prepare PrepareConcat, PrepareGather, PrepareSlice, PrepareSplit, PrepareTranspose;
+Prepare PrepareConcat, PrepareSlice, PrepareSplit, PrepareTranspose;
+// repeat_ops.cc
+Prepare PrepareDepthToSpace, PrepareExpand, PrepareSpaceToDepth, PrepareTile;
+// pad_ops.cc
+Prepare PreparePad, PrepareTrilu;
+// index_ops.cc
+Prepare PrepareCompress, PrepareGather, PrepareGatherElements, PrepareGatherND, PrepareNonZero, PrepareOneHot, PrepareScatterElements, PrepareScatterND;
+// resize_op.cc
+Prepare PrepareResize;
+// conv_ops.cc
+Prepare PrepareConv, PrepareConvTranspose;
+// pool_ops.cc
+Prepare PrepareAveragePool, PrepareMaxPool;
+// inference_ops.cc
+Prepare PrepareBatchNormalization, PrepareDropout;
+// control_ops.cc
+Prepare PrepareIf, PrepareLoop;
 
 // reduce_ops.cc
 Prepare PrepareGlobalAveragePool, PrepareGlobalMaxPool, PrepareReduceL1, PrepareReduceL2, PrepareReduceLogSum, PrepareReduceLogSumExp, PrepareReduceMax, PrepareReduceMean, PrepareReduceMin, PrepareReduceProd, PrepareReduceSum, PrepareReduceSumSquare;

@@ -97,6 +97,7 @@ constexpr std::array kExtension = std::to_array<OperatorDefinition>({
      PrepareGlobalAveragePool},
 });
 
+constexpr TypeSet kRangeTypes = kFloatTypes | (kSignedTypes - kByteTypes);
 using rows::Floats22;
 using rows::kFloats13;
 
@@ -132,6 +133,38 @@ constexpr std::array kStandard = std::to_array<OperatorDefinition>({
     {{"ReduceSumSquare", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceSumSquare},
     {{"RMSNormalization", {{23, kFloatTypes}}, kRmsNormalization, {2}}, PrepareRMSNormalization},
     {{"TopK", {{1, kIeeeTypes}, {11, kNumericTypes - kBFloat16Type}, {24, kNumericTypes}}, kValuesAndIndices, kOneOrTwo, {2}}, PrepareTopK},
+
+    {{"Compress", {{9, kAllTypes - kBFloat16Type}}, kCompress, {2}}, PrepareCompress},
+    {{"ConstantOfShape", BFloat16From(20, 9, kAllTypes), kFilledShape}, PrepareConstantOfShape},
+    {{"DepthToSpace", AnyType(1), kOneElementType}, PrepareDepthToSpace},
+    {{"Expand", AnyType(8), kUnarySameElement, {2}}, PrepareExpand},
+    {{"EyeLike", BFloat16From(22, 9, kAllTypes), kEyeLike}, PrepareEyeLike},
+    {{"Flatten", {{1, kIeeeTypes}, {9, kAllTypes - kBFloat16Type}, {13, kAllTypes}}, kOneElementType}, PrepareFlatten},
+    {{"GatherElements", AnyType(11), kIndexed, {2}}, PrepareGatherElements},
+    {{"GatherND", AnyType(11), kUnarySameElement, {2}}, PrepareGatherND},
+    {{"NonZero", AnyType(9), kToInt64}, PrepareNonZero},
+    {{"OneHot", {{9, kNumericTypes - kBFloat16Type}}, kOneHot, {3}}, PrepareOneHot},
+    {{"Pad", {{2, kIeeeTypes}, {11, kNumericTypes - kBFloat16Type}, {13, kAllTypes}}, kPad, {1, 4}}, PreparePad},
+    {{"Range", {{11, kRangeTypes - kHalfTypes}, {27, kRangeTypes}}, kOneElementType, {3}}, PrepareRange},
+    {{"Scatter", {{9, kAllTypes - kBFloat16Type}}, kScatterElements, {3}}, PrepareScatterElements},
+    {{"ScatterElements", AnyType(11), kScatterElements, {3}}, PrepareScatterElements},
+    {{"ScatterND", AnyType(11), kScatterSlices, {3}}, PrepareScatterND},
+    {{"Shape", AnyType(1), kToInt64}, PrepareShape},
+    {{"Size", AnyType(1), kToInt64}, PrepareSize},
+    {{"SpaceToDepth", AnyType(1), kOneElementType}, PrepareSpaceToDepth},
+    {{"Tile", AnyType(6), kUnarySameElement, {2}}, PrepareTile},
+    {{"Trilu", {{14, kAllTypes}}, kUnarySameElement, kOneOrTwo}, PrepareTrilu},
+
+    {{"AveragePool", Floats22(7), kOneElementType}, PrepareAveragePool},
+    {{"BatchNormalization", BFloat16From(14, 7, kFloatTypes), kBatchNormalization, {5}, {1, 5}}, PrepareBatchNormalization},
+    {{"Conv", Floats22(1), kOneElementType, {2, 3}}, PrepareConv},
+    {{"ConvTranspose", Floats22(1), kOneElementType, {2, 3}}, PrepareConvTranspose},
+    {{"Dropout", BFloat16From(13, 7, kFloatTypes), kDropout, {1, 3}, kOneOrTwo}, PrepareDropout},
+    {{"MaxPool", {{1, kIeeeTypes}, {12, kIeeeTypes | kByteTypes}, {22, kFloatTypes | kByteTypes}}, kValuesAndIndices, {1}, kOneOrTwo}, PrepareMaxPool},
+    {{"Resize", AnyType(10), kResize, {1, 4}}, PrepareResize},
+
+    {{"If", BFloat16From(16, 1, kAllTypes), kBranch, {1}, kOneOrMore}, PrepareIf},
+    {{"Loop", BFloat16From(16, 1, kAllTypes), kLoop, {0, Arity::kVariadic}, kOneOrMore}, PrepareLoop},
 });
 
 // An elementwise row that no list above names joins `standard` by itself.

@@ -20,7 +20,7 @@ void CheckArity(const std::vector<ValueId>& values, Arity arity, std::string_vie
                                                            : Text(" to ", arity.max);
     FailModel("it has ", Counted(values.size(), noun), ", but takes ", arity.min, most);
   }
-  const size_t required = arity.max == Arity::kVariadic ? values.size() : arity.min;
+  const size_t required = arity.max == Arity::kVariadic && arity.min > 0 ? values.size() : arity.min;
   for (size_t i = 0; required_ones_needed && i < required; ++i) {
     if (values[i] == kNoValue) FailModel(noun, " ", i, " is omitted, but is required");
   }
@@ -57,6 +57,8 @@ std::string ToString(const TypeRelation& relation) {
   std::string text = Text(kNames[static_cast<size_t>(relation.kind)], "(", JoinWords(ports, ", "));
   if (!relation.attribute.empty()) text += Text("; ", Quoted(relation.attribute));
   if (!relation.types.empty()) text += Text("; ", relation.types);
+  if (relation.first_version > 0) text += Text("; from opset ", relation.first_version);
+  if (relation.last_version < INT64_MAX) text += Text("; up to opset ", relation.last_version);
   return text + ")";
 }
 
@@ -132,6 +134,8 @@ class TypeSolver::Impl {
     // For kReducedShape. Absent if the axes come as an input, or nothing is reduced.
     std::optional<std::vector<int64_t>> axes{};
     bool keep_dims = true;
+    // For kTypeFromAttribute.
+    bool takes_input_type = false;
   };
 
   // Calls visit(value, is_output) for each of the ports that is not omitted.
@@ -155,11 +159,13 @@ class TypeSolver::Impl {
       }
     }
     if (relation.kind != Kind::kTypeFromAttribute) return;
+    node.takes_input_type = relation.ports.inputs != 0 && !attributes.contains(relation.attribute);
+    if (node.takes_input_type) return;
     const std::string name = Text("the attribute ", Quoted(relation.attribute));
     const std::optional<ElementType> type = AttributeType(relation, attributes);
     if (!type) FailModel(name, " is missing, or gives no type");
     if (ElementSize(*type) == 0) FailUnsupported("unsupported type ", *type, " in ", name);
-    ForEachPort(node, relation.ports,
+    ForEachPort(node, {.outputs = relation.ports.outputs},
                 [&](ValueId value, bool) { Require(value, {*type}, name + " makes it"); });
   }
 
@@ -183,8 +189,9 @@ class TypeSolver::Impl {
   }
 
   void Apply(const Node& node, const TypeRelation& relation) {
-    if (relation.kind == Kind::kSameElementType) return ApplySameElementType(node, relation);
-    if (relation.kind == Kind::kTypeFromAttribute) return;
+    if (node.opset < relation.first_version || node.opset > relation.last_version) return;
+    if (relation.kind == Kind::kTypeFromAttribute && !node.takes_input_type) return;
+    if (relation.kind == Kind::kSameElementType || relation.kind == Kind::kTypeFromAttribute) return ApplySameElementType(node, relation);
     const std::optional<PartialShape> shape = ImpliedShape(node, relation);
     if (!shape) return;
     ForEachPort(node, relation.ports, [&](ValueId value, bool is_output) {

@@ -43,12 +43,17 @@ struct FlatNode {
   // At most one is set. Neither is for BackendSubgraph and for operators that lanewise lacks.
   const OperatorDefinition* definition = nullptr;
   const CustomOperator* custom = nullptr;
+
+  // Whether it is that operator of lanewise's own.
+  bool Is(std::string_view name) const { return definition != nullptr && op_type == name; }
 };
 
 struct FlatGraph {
   std::vector<FlatNode> nodes;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  // As declared, with 0 for a dimension that is open.
+  std::vector<Shape> output_shapes;
 };
 
 // The model as its caller sees it.

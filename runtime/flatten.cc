@@ -127,6 +127,9 @@ class Flattener {
         FailModel("no node produces the output ", Quoted(output.name), scope.place);
       DeclareType(id, output.type);
       flat_.graphs[number].outputs.push_back(id);
+      Shape& shape = flat_.graphs[number].output_shapes.emplace_back();
+      if (number == FlatModel::kMainGraph || !output.dims) continue;
+      for (const int64_t dim : *output.dims) shape.push_back(std::max<int64_t>(dim, 0));
     }
   }
 
@@ -176,6 +179,9 @@ class Flattener {
       flat.definition = FindOperator(node.domain, node.op_type);
     }
     flat.opset = ImportedVersion(scope, flat);
+    if (flat.definition != nullptr && flat.definition->declaration.outputs.max != Arity::kVariadic) {
+      while (flat.outputs.size() > flat.definition->declaration.outputs.min && node.outputs[flat.outputs.size() - 1].empty()) flat.outputs.pop_back();
+    }
     for (const auto& [name, attribute] : attributes) {
       if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(attribute.value)) {
         flat.subgraphs.emplace(name, AddSubgraph(**body, *attribute.origin, node, flat, depth + 1));

@@ -87,14 +87,15 @@ class Planner {
     std::vector<ElementType> output_types;
     for (const ValueId output : node.outputs) output_types.push_back(model_.values[output].type);
     try {
-      if (!node.subgraphs.empty())
+      if (node.custom != nullptr && !node.subgraphs.empty())
         FailModel("the operator has no GRAPH attribute ", Quoted(node.subgraphs.begin()->first));
       if (node.custom != nullptr) {
         step.kernel = PrepareCustomKernel(*node.custom, node.attributes, std::move(output_types));
         return step;
       }
-      NodeSetup setup(device_, node.opset, node.attributes, std::move(inputs),
-                      std::move(output_types));
+      NodeSetup::Subgraphs subgraphs;
+      for (const auto& [name, number] : node.subgraphs) subgraphs[name] = {number, model_.graphs[number].output_shapes};
+      NodeSetup setup(device_, node.opset, node.attributes, std::move(inputs), std::move(output_types), {}, std::move(subgraphs));
       step.kernel = node.definition->PrepareKernel(setup);
       for (size_t i = 0; i < step.inputs.size(); ++i) {
         if (setup.absorbed(i)) Unread(std::exchange(step.inputs[i], kNoValue));

@@ -36,8 +36,8 @@ struct TypeRelation {
   enum class Kind {
     // The ports have one element type, from `types` or, if that is empty, from the operator's.
     kSameElementType,
-    // The ports have the type that `attribute` gives as a code or by a tensor. Without the
-    // attribute it is the sole member of `types`.
+    // The outputs among the ports have the type that `attribute` gives as a code or by a tensor.
+    // Without the attribute it is that of the input among the ports, or the sole member of `types`.
     kTypeFromAttribute,
     kSameShape,
     // For these three, the shape of the outputs among the ports follows from that of the inputs.
@@ -50,6 +50,9 @@ struct TypeRelation {
   Ports ports;
   TypeSet types{};
   std::string_view attribute{};
+  // The opset versions that it holds in.
+  int64_t first_version = 0;
+  int64_t last_version = INT64_MAX;
 };
 
 // "same_element_type(inputs, outputs)".
@@ -102,7 +105,7 @@ inline constexpr TypeRelation kConvert[] = {
 }  // namespace relations
 
 // How many inputs or outputs a node may have. Those from `min` on are optional, and may be left
-// unnamed unless the operator is variadic.
+// unnamed unless the operator is variadic and requires one.
 struct Arity {
   static constexpr size_t kVariadic = SIZE_MAX;
 

@@ -18,9 +18,8 @@ TYPE_CODES = {TensorProto.DataType.Value(name.upper()) for name in TYPE_NAMES}
 
 def schema_types(schema):
     """The ordinary types of the operator's main operand."""
-    operand = (
-        schema.inputs[1 if schema.name == "Where" else 0] if schema.inputs else schema.outputs[0]
-    )
+    by_result = schema.name in {"Where", "Constant", "ConstantOfShape", "If", "Loop"}
+    operand = schema.outputs[0] if by_result else schema.inputs[0]
     return {ours for theirs, ours in TYPE_NAMES.items() if f"tensor({theirs})" in operand.types}
 
 
@@ -55,6 +54,12 @@ def graph_is_declared(graph, opset, declared):
     return types <= TYPE_CODES
 
 
+def trains(path):
+    """Whether the case drops elements at random, or updates statistics."""
+    name = path.parent.name
+    return "training" in name and "zero_ratio" not in name
+
+
 def is_declared(path, declared):
     model = onnx.load(path)
     opset = next((i.version for i in model.opset_import if not i.domain), 0)
@@ -63,8 +68,8 @@ def is_declared(path, declared):
 
 def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(lanewise, declared):
     models = list(DATA.glob("*/*/model.onnx"))
-    expected = {str(path.parent) for path in models if is_declared(path, declared)}
-    assert len(expected) > 311
+    expected = {str(path.parent) for path in models if is_declared(path, declared) and not trains(path)}
+    assert len(expected) > 1093
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
         *lines, summary = lanewise("test", DATA, "--isa", isa).stdout.splitlines()
         assert {line[5:] for line in lines if line.startswith("PASS ")} == expected

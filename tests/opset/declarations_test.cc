@@ -64,7 +64,11 @@ struct Example {
 // A valid call of the operator on `type`.
 Example ExampleOf(const OperatorDeclaration& op, ElementType type) {
   const Tensor data = Make(type, {2, 2}, {1, 1, 1, 1});
+  const Tensor one = Make(type, {1}, {1});
   const Tensor pair = Make(type, {2}, {1, 1});
+  const Tensor image = data.Reshaped({1, 1, 2, 2});
+  const Tensor corner = Make(kInt64, {1, 2}, {0, 1});
+  const Attributes window = {{"kernel_shape", Ints{2, 2}}};
   const auto code = static_cast<int64_t>(type);
   const std::map<std::string_view, Example> special = {
       {"BitShift", {{data, data}, {{"direction", "LEFT"}}}},
@@ -75,6 +79,26 @@ Example ExampleOf(const OperatorDeclaration& op, ElementType type) {
       {"GroupNormalization", {{data, pair, pair}, {{"num_groups", 1}}}},
       {"InstanceNormalization", {{data, pair, pair}}},
       {"TopK", {{data, List({1})}}},
+      {"AveragePool", {{image}, window}},
+      {"BatchNormalization", {{data, pair, pair, pair, pair}}},
+      {"Compress", {{data, Iota(kBool, {2})}}},
+      {"ConstantOfShape", {{List({2})}, {{"value", one}}}},
+      {"Conv", {{image, image}}},
+      {"ConvTranspose", {{image, image}}},
+      {"DepthToSpace", {{image}, {{"blocksize", 1}}}},
+      {"Expand", {{data, List({2, 2, 2})}}},
+      {"GatherElements", {{data, corner}}},
+      {"GatherND", {{data, corner}}},
+      {"MaxPool", {{image}, window}},
+      {"OneHot", {{data, Make(kInt64, {}, {3}), Floats({2}, {0, 1})}}},
+      {"Pad", {{data, List({1, 1, 1, 1})}}},
+      {"Range", {{Make(type, {}, {0}), one, one}}},
+      {"Resize", {{data, Tensor(), Tensor(), List({3, 3})}, {{"mode", "linear"}}}},
+      {"Scatter", {{data, corner, pair.Reshaped({1, 2})}}},
+      {"ScatterElements", {{data, corner, pair.Reshaped({1, 2})}, {{"reduction", "max"}}}},
+      {"ScatterND", {{data, corner, one}, {{"reduction", "add"}}}},
+      {"SpaceToDepth", {{image}, {{"blocksize", 2}}}},
+      {"Tile", {{data, List({2, 2})}}},
       {"Gather", {{data, List({1})}}},
       {"Ones", {{}, {{"dims", Ints{2}}, {"dtype", code}}}},
       {"Reshape", {{data, List({4})}}},
@@ -93,6 +117,8 @@ LANEWISE_ON_EACH_ISA(Declarations);
 TEST_P(Declarations, EveryDeclaredPairRunsAndNoOtherDoes) {
   for (const OperatorDefinition& definition : AllOperators()) {
     const OperatorDeclaration& op = definition.declaration;
+    // They need a model, and have a test of this in control_flow_test.cc.
+    if (op.name == "If" || op.name == "Loop") continue;
     for (const ElementType type : kAllTypes.members()) {
       SCOPED_TRACE(std::string(op.name) + " " + ToString(type));
       const Example example = ExampleOf(op, type);

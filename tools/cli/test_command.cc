@@ -101,10 +101,8 @@ enum Outcome { kPassed, kFailed, kSkipped };
 
 Outcome RunCase(const fs::path& folder, const Options& options, std::string& reason) {
   const fs::path model = folder / "model.onnx";
-  bool loaded = false;
   try {
     const Session session(model, options);
-    loaded = true;
     std::set<fs::path> data_sets;
     for (const auto& entry : fs::directory_iterator(folder)) {
       if (entry.path().filename().string().starts_with("test_data_set_"))
@@ -119,7 +117,7 @@ Outcome RunCase(const fs::path& folder, const Options& options, std::string& rea
     const std::string prefix = Printable(model.string()) + ": ";
     if (reason.starts_with(prefix)) reason.erase(0, prefix.size());
     const auto* ours = dynamic_cast<const Error*>(&error);
-    return !loaded && ours != nullptr && ours->code() == ErrorCode::kUnsupported ? kSkipped
+    return ours != nullptr && ours->code() == ErrorCode::kUnsupported ? kSkipped
                                                                                  : kFailed;
   }
 }

@@ -39,12 +39,22 @@ def accuracy(arguments: list[str]) -> None:
     run(folder / "bin/lanewise_accuracy", *arguments)
 
 
-def compare(arguments: list[str]) -> None:
-    """Race ONNX Runtime, PyTorch and NumPy from Python. See `tools/dev compare --help`."""
+def _run_beside_peers(script: str, arguments: list[str]) -> None:
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_python")
     python = install.python_packages("peers", environment="peers") / "python"
-    run(python, "bench/compare.py", *arguments, env={"PYTHONPATH": str(folder / "python")})
+    run(python, script, *arguments, env={"PYTHONPATH": str(folder / "python")})
+
+
+def compare(arguments: list[str]) -> None:
+    """Race ONNX Runtime, PyTorch and NumPy from Python. See `tools/dev compare --help`."""
+    _run_beside_peers("bench/compare.py", arguments)
+
+
+def models(names: list[str]) -> None:
+    """Export real models, and hold their results to ONNX Runtime's and PyTorch's."""
+    _run_beside_peers("bench/check_models.py", names)
+    _run_beside_peers("examples/sentence_similarity.py", [])
 
 
 def test_threads(_: list[str]) -> None:
@@ -74,6 +84,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "test": test,
     "bench": bench,
     "compare": compare,
+    "models": models,
     "accuracy": accuracy,
     "format": lint.format_sources,
     "lint": lint.lint,
