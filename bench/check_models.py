@@ -21,7 +21,9 @@ def distance(ours: list[Array], theirs: list[Array]) -> float:
     """The largest difference, as a share of the largest element of its output."""
     if [output.shape for output in ours] != [output.shape for output in theirs]:
         return np.inf
-    return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in zip(ours, theirs, strict=True)]))
+    return float(
+        np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in zip(ours, theirs, strict=True)])
+    )
 
 
 def decode(run: Run) -> Iterator[zoo.Feed]:
@@ -56,7 +58,10 @@ def check(name: str, source: str, path: Path) -> bool:
         results = (zoo.in_pytorch(name, feed), ours(feed), plain(feed))
         worst = np.maximum(worst, [distance(result, expected) for result in results])
     passed = bool((worst <= TOLERANCE).all())
-    print(f"{name:16}{source:14}{''.join(f'{error:14.1e}' for error in worst)}  {'ok' if passed else 'FAILED'}", flush=True)
+    print(
+        f"{name:16}{source:14}{''.join(f'{error:14.1e}' for error in worst)}  {'ok' if passed else 'FAILED'}",
+        flush=True,
+    )
     return passed
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-SUITES = ("overhead", "math", "stream", "matmul", "rows")
+SUITES = ("overhead", "math", "stream", "matmul", "rows", "chains", "models")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,16 +38,18 @@ def main() -> None:
         os.environ.pop(name, None)
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(arguments.threads)
-    from races import elementwise, overhead, report, structured
+    from races import chains, elementwise, models, overhead, report, structured
     from races.race import Settings, run_suite
 
-    settings = Settings(arguments.threads, arguments.isa, arguments.rounds)
+    settings = Settings(arguments.threads, arguments.isa, arguments.rounds, arguments.filter)
     builders = {
         "overhead": overhead.suite,
         "math": elementwise.math_suite,
         "stream": elementwise.stream_suite,
         "matmul": structured.matmul_suite,
         "rows": structured.rows_suite,
+        "chains": chains.suite,
+        "models": models.suite,
     }
     suites = {
         name: builders[name](settings)
@@ -56,9 +58,7 @@ def main() -> None:
     suites |= {folder.name: overhead.from_folder(folder, settings) for folder in arguments.case}
     for name, races in suites.items():
         print(f"\n{name}", file=sys.stderr)
-        report.publish(
-            name, run_suite(races, settings, arguments.filter), settings, arguments.output
-        )
+        report.publish(name, run_suite(races, settings), settings, arguments.output)
 
 
 if __name__ == "__main__":

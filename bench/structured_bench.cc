@@ -4,8 +4,8 @@
 
 #include "bench/suites.h"
 #include "core/fail.h"
-#include "lanewise/operator.h"
 #include "dispatch/matmul.h"
+#include "lanewise/operator.h"
 
 namespace lanewise::bench {
 namespace {
@@ -108,7 +108,9 @@ void Square(benchmark::State& state, Isa isa, int64_t size) {
   const auto n = static_cast<size_t>(size);
   Tensor packed(a.type(), {static_cast<int64_t>(PackedSize(device, a.type(), n, n))});
   PackMatrix(device, a.type(), {a.data(), n}, n, n, packed.mutable_data());
-  const Product product{a.type(), n, n, n, {a.data(), n}, {.data = packed.data(), .packed = true}, c.mutable_data(), n};
+  const Product product{
+      a.type(),         n, n, n, {a.data(), n}, {.data = packed.data(), .packed = true},
+      c.mutable_data(), n};
   MeasureProduct(state, isa, size * size * size, [&] { Multiply(device, product); });
 }
 
@@ -117,7 +119,8 @@ void Square(benchmark::State& state, Isa isa, int64_t size) {
 void RegisterStructured() {
   for (const Isa isa : AvailableIsas()) {
     for (const int64_t size : kSquareSizes) {
-      Register(Text("Square/float32/", isa, "/", size), [=](benchmark::State& state) { Square(state, isa, size); });
+      Register(Text("Square/float32/", isa, "/", size),
+               [=](benchmark::State& state) { Square(state, isa, size); });
     }
   }
   const std::vector<Isa> available = AvailableIsas();

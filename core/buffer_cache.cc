@@ -70,7 +70,20 @@ class BufferCache::Shelves {
   };
   static_assert(sizeof(Block) <= kAlignment);
 
-  explicit Shelves(size_t limit) : limit_(limit) {}
+  Shelves(size_t limit, size_t total_limit) : limit_(limit), total_limit_(total_limit) {}
+
+  // Idle blocks make way before a request is refused.
+  void Charge(size_t bytes) {
+    for (const bool is_last_try : {false, true}) {
+      if (total_bytes_.fetch_add(bytes) + bytes <= total_limit_) return;
+      Refund(bytes);
+      if (!is_last_try) FreeUnusedSince(SIZE_MAX);
+    }
+    Fail(ErrorCode::kOutOfMemory, "out of memory: ", bytes, " bytes beside the ", total_bytes(),
+         " in use are above the memory limit of ", total_limit_);
+  }
+  void Refund(size_t bytes) { total_bytes_.fetch_sub(bytes); }
+  size_t total_bytes() const { return total_bytes_.load(); }
 
   // A block of that class or up to twice the size, or null.
   Block* Take(size_t size_class) {
@@ -133,21 +146,26 @@ class BufferCache::Shelves {
   }
 
   static void Free(Block* block) {
+    const size_t capacity = CapacityOf(block->size_class);
+    block->home->Refund(capacity);
     block->~Block();
-    std::free(block);
+    FreeReturnable(block, kAlignment + capacity);
   }
 
   void SetIdleBytes(size_t bytes) { idle_bytes_.store(bytes, std::memory_order_relaxed); }
 
   std::atomic_flag busy_;
   std::atomic<size_t> limit_;
+  size_t total_limit_;
+  std::atomic<size_t> total_bytes_{0};
   std::atomic<size_t> runs_{0};
   std::atomic<size_t> idle_bytes_{0};
   size_t shelves_in_use_ = 0;
   std::array<Block*, SizeClassOf(2 * kMaxTensorBytes) + 1> tops_{};
 };
 
-BufferCache::BufferCache(size_t limit) : shelves_(std::make_shared<Shelves>(limit)) {}
+BufferCache::BufferCache(size_t idle_limit, size_t total_limit)
+    : shelves_(std::make_shared<Shelves>(idle_limit, total_limit)) {}
 
 BufferCache::~BufferCache() {
   shelves_->Close();
@@ -158,7 +176,13 @@ void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape)
   const size_t size_class = SizeClassOf(ByteSize(type, shape));
   Shelves::Block* block = shelves_->Take(size_class);
   if (block == nullptr) {
-    block = new (AllocateAligned(kAlignment + CapacityOf(size_class))) Shelves::Block;
+    shelves_->Charge(CapacityOf(size_class));
+    try {
+      block = new (AllocateReturnable(kAlignment + CapacityOf(size_class))) Shelves::Block;
+    } catch (...) {
+      shelves_->Refund(CapacityOf(size_class));
+      throw;
+    }
     block->release = Shelves::Release;
     block->home = shelves_;
     block->size_class = size_class;
@@ -166,6 +190,13 @@ void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape)
   TensorInternals::Assign(tensor, type, shape, AddBytes(static_cast<void*>(block), kAlignment),
                           detail::StorageRef(block));
 }
+
+std::shared_ptr<const void> BufferCache::Reserve(size_t bytes) {
+  shelves_->Charge(bytes);
+  return {nullptr, [shelves = shelves_, bytes](const void*) { shelves->Refund(bytes); }};
+}
+
+size_t BufferCache::total_bytes() const { return shelves_->total_bytes(); }
 
 void BufferCache::EndRun() { shelves_->EndRun(); }
 

@@ -17,8 +17,8 @@ class BufferCache {
   // A buffer that no run has used for between one and two times this many runs is freed.
   static constexpr size_t kIdleRuns = 16;
 
-  // Keeps at most `limit` idle bytes.
-  explicit BufferCache(size_t limit);
+  // Keeps at most `idle_limit` idle bytes, and refuses to hold more than `total_limit` in all.
+  explicit BufferCache(size_t idle_limit, size_t total_limit = SIZE_MAX);
   BufferCache(const BufferCache&) = delete;
   BufferCache& operator=(const BufferCache&) = delete;
   ~BufferCache();
@@ -31,10 +31,15 @@ class BufferCache {
     return tensor;
   }
 
+  // Counts memory from elsewhere against the total limit, for as long as the result lives.
+  std::shared_ptr<const void> Reserve(size_t bytes);
+
   // Counts a run, for kIdleRuns.
   void EndRun();
   void Trim();
   size_t idle_bytes() const;
+  // In use, idle and reserved.
+  size_t total_bytes() const;
 
  private:
   class Shelves;

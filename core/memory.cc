@@ -1,33 +1,66 @@
 #include "core/memory.h"
 
 #include <sys/mman.h>
-
+#include <unistd.h>
 #include <algorithm>
 #include <cstdlib>
 
 namespace lanewise {
 namespace {
 
+constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kLeastMappedBytes = size_t{512} << 10;
+// A multiple of every page size.
+constexpr size_t kMappingUnit = size_t{64} << 10;
+
 // Large blocks take 512 times fewer page faults and TLB entries in huge pages.
 void PreferHugePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{2} << 20;
-  if (bytes < 2 * kHugePage) return;
   const auto address = reinterpret_cast<uintptr_t>(block);
   const size_t skipped = RoundUp(address, kHugePage) - address;
-  madvise(AddBytes(block, skipped), (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (bytes >= skipped + kHugePage)
+    madvise(AddBytes(block, skipped), (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
+}
+
+[[noreturn]] void RefuseBytes(size_t bytes) {
+  Fail(ErrorCode::kOutOfMemory, "out of memory: cannot allocate ", bytes, " bytes");
 }
 
 }  // namespace
 
 void* AllocateAligned(size_t bytes) {
   void* block = std::aligned_alloc(kAlignment, RoundUp(std::max<size_t>(bytes, 1), kAlignment));
-  if (block == nullptr) {
-    Fail(ErrorCode::kOutOfMemory, "out of memory: cannot allocate ", bytes, " bytes");
-  }
+  if (block == nullptr) RefuseBytes(bytes);
+  if (bytes >= 2 * kHugePage) PreferHugePages(block, bytes);
+  return block;
+}
+
+void* AllocateReturnable(size_t bytes) {
+  if (bytes < kLeastMappedBytes) return AllocateAligned(bytes);
+  bytes = RoundUp(bytes, kMappingUnit);
+  // A little more is mapped, to find a start on a huge page, and the ends are cut off.
+  void* mapping =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) RefuseBytes(bytes);
+  const auto address = reinterpret_cast<uintptr_t>(mapping);
+  const size_t skipped = RoundUp(address, kHugePage) - address;
+  void* block = AddBytes(mapping, skipped);
+  if (skipped != 0) munmap(mapping, skipped);
+  munmap(AddBytes(block, bytes), kHugePage - skipped);
   PreferHugePages(block, bytes);
   return block;
+}
+
+void FreeReturnable(void* block, size_t bytes) {
+  if (bytes < kLeastMappedBytes) return std::free(block);
+  munmap(block, RoundUp(bytes, kMappingUnit));
+}
+
+size_t PhysicalMemoryBytes() {
+  static const size_t kBytes =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return kBytes;
 }
 
 }  // namespace lanewise

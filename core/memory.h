@@ -36,6 +36,13 @@ inline size_t ByteSize(ElementType type, const Shape& shape) {
 // Aligned to kAlignment, and released with std::free. Throws Error when memory runs out.
 void* AllocateAligned(size_t bytes);
 
+// The same for a block that should go back to the system once it is freed, which the C library
+// would not promise.
+void* AllocateReturnable(size_t bytes);
+void FreeReturnable(void* block, size_t bytes);
+
+size_t PhysicalMemoryBytes();
+
 // Pointer arithmetic in bytes, for code that is keyed by element size.
 template <typename Offset>
 const void* AddBytes(const void* pointer, Offset bytes) {

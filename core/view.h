@@ -10,7 +10,9 @@
 
 namespace lanewise {
 
-inline Strides DenseStrides(const Shape& shape) { return StridesOf(shape, AxesBelow(shape.rank())); }
+inline Strides DenseStrides(const Shape& shape) {
+  return StridesOf(shape, AxesBelow(shape.rank()));
+}
 
 inline Shape WithDim(const Shape& shape, size_t axis, int64_t dim) {
   Shape result;
@@ -30,7 +32,8 @@ struct View {
   // `order` is empty, or has each number below its length once. Another rank throws Error.
   View(const Shape& dense, std::span<const int64_t> order) : View(dense) {
     if (order.empty()) return;
-    if (order.size() != dense.rank()) FailArgument("the perm ", ToString(order), " does not permute the axes of ", dense);
+    if (order.size() != dense.rank())
+      FailArgument("the perm ", ToString(order), " does not permute the axes of ", dense);
     const Strides original = strides;
     shape = {};
     for (size_t axis = 0; axis < order.size(); ++axis) {
@@ -42,7 +45,8 @@ struct View {
   // The strides of the first `rank` axes as they broadcast to `result`: 0 where they repeat.
   Strides StridesWithin(const Shape& result, size_t rank) const {
     Strides within{};
-    for (size_t axis = 0; axis < rank; ++axis) within[result.rank() - rank + axis] = shape[axis] == 1 ? 0 : strides[axis];
+    for (size_t axis = 0; axis < rank; ++axis)
+      within[result.rank() - rank + axis] = shape[axis] == 1 ? 0 : strides[axis];
     return within;
   }
 };

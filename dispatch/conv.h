@@ -18,14 +18,19 @@ class ConvFilter {
   // dilation of 1.
   ConvFilter(Device& device, const Tensor& weights, size_t groups, Use use = Use::kOnce);
 
-  void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue, Tensor& output) const;
+  void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
+                Tensor& output) const;
 
-  std::string_view algorithm() const { return winograd_ ? "Winograd" : is_depthwise() ? "depthwise" : "matrix product"; }
+  std::string_view algorithm() const {
+    return winograd_ ? "Winograd" : is_depthwise() ? "depthwise" : "matrix product";
+  }
 
  private:
   bool is_depthwise() const { return group_inputs_ == 1 && groups_ > 1; }
-  void ConvolveDepthwise(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue, Tensor& output) const;
-  void ConvolvePatches(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue, Tensor& output) const;
+  void ConvolveDepthwise(Device& device, const Window& window, const Tensor& input,
+                         const Epilogue& epilogue, Tensor& output) const;
+  void ConvolvePatches(Device& device, const Window& window, const Tensor& input,
+                       const Epilogue& epilogue, Tensor& output) const;
 
   size_t groups_;
   size_t group_inputs_;
@@ -41,8 +46,8 @@ class TransposedConvFilter {
   // `weights` is [inputs, outputs / groups, taps...].
   TransposedConvFilter(Device& device, const Tensor& weights, size_t groups);
 
-  // `window` is that of the convolution which this undoes, so its output is the `input` here. Adds to
-  // what `output` holds.
+  // `window` is that of the convolution which this undoes, so its output is the `input` here. Adds
+  // to what `output` holds.
   void Accumulate(Device& device, const Window& window, const Tensor& input, Tensor& output) const;
 
  private:

@@ -19,7 +19,8 @@ class CopyNest {
 
   // From the outermost, and at most kMostAxes.
   CopyNest& Axis(int64_t count, int64_t source_stride, int64_t destination_stride);
-  CopyNest& Axes(const Shape& shape, const Strides& source_strides, const Strides& destination_strides);
+  CopyNest& Axes(const Shape& shape, const Strides& source_strides,
+                 const Strides& destination_strides);
 
   void Run(Device& device, const void* source, void* destination) const;
 

@@ -4,11 +4,11 @@
 #include <hwy/timer.h>
 #include <sched.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <fstream>
 #include <string>
 #include <thread>
-#include <unistd.h>
 
 #include "lanewise/options.h"
 
@@ -66,7 +66,8 @@ std::optional<size_t> CgroupCpuLimit(const fs::path& root) {
 size_t L2CacheBytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
   // Asking is slow in a virtual machine. Arm often gives no answer.
-  static const auto kBytes = static_cast<size_t>(std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10, 2L << 20));
+  static const auto kBytes =
+      static_cast<size_t>(std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10, 2L << 20));
   return kBytes;
 #else
   return size_t{256} << 10;

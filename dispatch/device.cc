@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/memory.h"
+#include "dispatch/interruption.h"
 #include "dispatch/tables.h"
 #include "dispatch/thread_pool.h"
 
@@ -29,7 +30,21 @@ Device::Device(const Options& options)
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
       flush_to_zero_(options.flush_to_zero),
       optimize_(options.optimize),
-      cache_(options.cache_bytes) {}
+      memory_limit_(options.memory_limit != 0 ? options.memory_limit : PhysicalMemoryBytes()),
+      cache_(options.cache_bytes, memory_limit_) {}
+
+void Device::DistributeInSlices(size_t count, size_t work_each,
+                                const std::function<void(size_t, size_t)>& body) {
+  const Interruption* interruption = Interruption::current();
+  const size_t slice = interruption == nullptr ? count : DivideUp(kSliceWork, work_each) * threads_;
+  for (size_t first = 0; first < count; first += slice) {
+    if (interruption != nullptr) interruption->Check();
+    const size_t length = std::min(slice, count - first);
+    const auto shifted = [&](size_t begin, size_t end) { body(first + begin, first + end); };
+    WorthThreads(length, work_each) ? Distribute(length, work_each, std::cref(shifted))
+                                    : shifted(0, length);
+  }
+}
 
 void Device::Distribute(size_t count, size_t work_each,
                         const std::function<void(size_t, size_t)>& body) {
@@ -37,7 +52,7 @@ void Device::Distribute(size_t count, size_t work_each,
   constexpr size_t kTasksPerThread = 8;
   constexpr size_t kLeastTaskWork = kLeastParallelWork / 6;
   size_t tasks = std::min(count / DivideUp(kLeastTaskWork, work_each), threads_ * kTasksPerThread);
-  if (tasks > threads_) tasks -= tasks % threads_;
+  if (tasks > threads_ && tasks != count) tasks -= tasks % threads_;
 
   std::atomic_flag failed;
   std::exception_ptr failure;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/buffer_cache.h"
+#include "core/weight_arena.h"
 #include "dispatch/float_mode.h"
 #include "kernels/kernel_table.h"
 #include "lanewise/options.h"
@@ -23,6 +24,8 @@ class Device {
   bool optimizes() const { return optimize_; }
   const KernelTable& kernels() const { return kernels_; }
   BufferCache& cache() { return cache_; }
+  WeightArena& weights() { return weights_; }
+  size_t memory_limit() const { return memory_limit_; }
 
   // Hold one while kernels run on the calling thread.
   ScopedFloatMode EnterFloatMode() const { return ScopedFloatMode(flush_to_zero_); }
@@ -31,16 +34,24 @@ class Device {
   // stays on the caller, since handing it over would cost more than it saves.
   static constexpr size_t kLeastParallelWork = 300'000;
 
+  // Work is done in slices of about this much for each thread, between which a run can be stopped.
+  static constexpr size_t kSliceWork = 1'000'000'000;
+
+  static bool Exceeds(size_t count, size_t work_each, size_t limit) {
+    size_t work = 0;
+    return __builtin_mul_overflow(count, work_each, &work) || work >= limit;
+  }
   bool WorthThreads(size_t count, size_t work_each) const {
-    return threads_ > 1 && count > 1 &&
-           (work_each >= kLeastParallelWork || count * work_each >= kLeastParallelWork);
+    return threads_ > 1 && count > 1 && Exceeds(count, work_each, kLeastParallelWork);
   }
 
   // Calls body(begin, end) on ranges that together cover 0 to `count`, and passes on an exception
   // from any. Results must not depend on where the ranges are cut.
   template <class Body>
   void ParallelFor(size_t count, size_t work_each, const Body& body) {
-    if (WorthThreads(count, work_each)) {
+    if (Exceeds(count, work_each, kSliceWork)) [[unlikely]] {
+      DistributeInSlices(count, work_each, std::cref(body));
+    } else if (WorthThreads(count, work_each)) {
       Distribute(count, work_each, std::cref(body));
     } else if (count != 0) {
       body(size_t{0}, count);
@@ -49,6 +60,8 @@ class Device {
 
  private:
   void Distribute(size_t count, size_t work_each, const std::function<void(size_t, size_t)>& body);
+  void DistributeInSlices(size_t count, size_t work_each,
+                          const std::function<void(size_t, size_t)>& body);
 
   Isa isa_;
   const KernelTable& kernels_;
@@ -56,7 +69,9 @@ class Device {
   std::shared_ptr<Executor> executor_;
   bool flush_to_zero_;
   bool optimize_;
+  size_t memory_limit_;
   BufferCache cache_;
+  WeightArena weights_{cache_};
 };
 
 }  // namespace lanewise

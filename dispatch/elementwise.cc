@@ -3,8 +3,8 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
-#include <numeric>
 #include <cstring>
+#include <numeric>
 
 #include "core/broadcast.h"
 #include "core/fail.h"
@@ -26,9 +26,9 @@ constexpr size_t kLeastLoneRow = 128;
 // them, which spares reading its old contents.
 constexpr size_t kLeastStreamedBytes = size_t{24} << 20;
 
-
 // With several outputs, one may be read again for another.
-bool Streams(const TileProgram& program, std::span<const Tensor* const> inputs, const Tensor& output) {
+bool Streams(const TileProgram& program, std::span<const Tensor* const> inputs,
+             const Tensor& output) {
   return output.byte_size() >= kLeastStreamedBytes && program.output_types.size() == 1 &&
          std::ranges::find(inputs, output.data(), &Tensor::data) == inputs.end();
 }
@@ -47,7 +47,7 @@ struct Tiling {
   size_t block;
   size_t inner;
   size_t blocks_per_axis;
-  
+
   bool streams;
 
   size_t count() const { return static_cast<size_t>(shape.Product(0, axis)) * blocks_per_axis; }
@@ -76,7 +76,7 @@ Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inpu
   size_t buffers = program.sizes.size() - program.first_temporary();
   size_t bytes = std::accumulate(program.sizes.end() - static_cast<ptrdiff_t>(buffers),
                                  program.sizes.end(), size_t{0});
-  
+
   const size_t row_capacity = TileCapacity(bytes, buffers);
   // Short rows share a tile. An operand that partly repeats in it is then written out in full, with
   // one more buffer for the stages of that.
@@ -91,7 +91,8 @@ Tiling PlanTiles(const TileProgram& program, std::span<const Tensor* const> inpu
   }
   size_t capacity = TileCapacity(bytes + widest, buffers + 1);
   const auto row = static_cast<size_t>(tiling.shape.back());
-  if (rank == 1 || row * 2 > capacity || (has_column && row >= kLeastLoneRow * program.instructions.size())) {
+  if (rank == 1 || row * 2 > capacity ||
+      (has_column && row >= kLeastLoneRow * program.instructions.size())) {
     capacity = row_capacity;
     tiling.axis = rank - 1;
     tiling.inner = 1;
@@ -128,7 +129,7 @@ class TileRunner {
       }
     }
     if (widest != 0) staging_ = TakeBuffer(widest);
-    
+
     for (size_t i = 0; i < program.constants.size(); ++i) {
       registers_[program.operand_count() + i] = const_cast<uint64_t*>(&program.constants[i]);
       repeated_ |= Bit(program.operand_count() + i);
@@ -160,13 +161,16 @@ class TileRunner {
       if (tiling_.inner == 1 && tiling_.axis + 1 == tiling_.shape.rank()) {
         if (steps == length && tiling_.axis > 0) {
           const size_t axis = tiling_.axis - 1;
-          const size_t more = std::min(last_tile - tile, static_cast<size_t>(tiling_.shape[axis]) - position_[axis]) - 1;
+          const size_t more = std::min(last_tile - tile,
+                                       static_cast<size_t>(tiling_.shape[axis]) - position_[axis]) -
+                              1;
           ExecuteNext(more, axis, length);
           tile += more;
           outer += more;
           position_[axis] += more;
         } else {
-          const size_t more = std::min(last_tile - tile - 1, (length - step - steps) / tiling_.block);
+          const size_t more =
+              std::min(last_tile - tile - 1, (length - step - steps) / tiling_.block);
           ExecuteNext(more, tiling_.axis, tiling_.block);
           tile += more;
           step += more * tiling_.block;
@@ -254,9 +258,13 @@ class TileRunner {
   }
 
   void Execute(size_t count) {
-    
     for (const TileProgram::Instruction& instruction : program_.instructions) {
-      ElementwiseArgs args{{}, registers_[instruction.output], count, 0, instruction.parameters, tiling_.streams && instruction.output == inputs_.size()};
+      ElementwiseArgs args{{},
+                           registers_[instruction.output],
+                           count,
+                           0,
+                           instruction.parameters,
+                           tiling_.streams && instruction.output == inputs_.size()};
       for (size_t i = 0; i < instruction.input_count; ++i) {
         args.inputs[i] = registers_[instruction.inputs[i]];
         args.repeated |= static_cast<uint32_t>((repeated_ >> instruction.inputs[i]) & 1) << i;
@@ -272,8 +280,6 @@ class TileRunner {
     }
   }
 
-  
-
   alignas(kAlignment) std::byte arena_[kArenaBytes];
   const KernelTable& kernels_;
   const TileProgram& program_;
@@ -282,7 +288,7 @@ class TileRunner {
   std::span<Tensor* const> outputs_;
   size_t arena_used_ = 0;
   void* staging_ = nullptr;
-  
+
   uint64_t repeated_ = 0;
   std::array<size_t, kMaxRank> position_;
   std::array<void*, TileProgram::kMaxRegisters> registers_;
@@ -342,9 +348,11 @@ void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& progr
   TileRunner(kernels, program, tiling, inputs, outputs).Run(0, tiling.count());
 }
 
-void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data, size_t count) {
+void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data,
+                      size_t count) {
   Tensor view;
-  TensorInternals::Assign(view, program.output_types.front(), {static_cast<int64_t>(count)}, data, {});
+  TensorInternals::Assign(view, program.output_types.front(), {static_cast<int64_t>(count)}, data,
+                          {});
   RunTileProgramSerially(kernels, program, std::array<const Tensor*, 1>{&view}, view);
 }
 
@@ -354,7 +362,9 @@ double ScalarValue(const Device& device, const Tensor& tensor, size_t index) {
   std::memcpy(&bits, AddBytes(tensor.data(), index * ElementSize(type)), ElementSize(type));
   for (const ElementType wider : {ComputeType(type), ElementType::kFloat64}) {
     const uint64_t source = bits;
-    if (wider != type) device.kernels().cast.direct[TypeIndex(std::exchange(type, wider))][TypeIndex(wider)]({{&source}, &bits, 1, 0, {}});
+    if (wider != type)
+      device.kernels().cast.direct[TypeIndex(std::exchange(type, wider))][TypeIndex(wider)](
+          {{&source}, &bits, 1, 0, {}});
   }
   return std::bit_cast<double>(bits);
 }

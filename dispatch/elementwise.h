@@ -26,7 +26,8 @@ void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& progr
 
 // Replaces `count` elements with what a program of one input and one output, of one size, makes of
 // them. On the calling thread.
-void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data, size_t count);
+void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data,
+                      size_t count);
 
 // The value of one element.
 double ScalarValue(const Device& device, const Tensor& tensor, size_t index = 0);

@@ -23,16 +23,19 @@ struct AxisSplit {
 };
 
 // `output` has one element for each position along the axes that are not `reduced`.
-void Reduce(Device& device, Reduction reduction, const Tensor& input, AxisMask reduced, Tensor& output);
+void Reduce(Device& device, Reduction reduction, const Tensor& input, AxisMask reduced,
+            Tensor& output);
 
 // Over the last axis of two tensors of one shape.
 void Dot(Device& device, const Tensor& a, const Tensor& b, Tensor& output);
 
 // The place of each line's maximum or minimum, where a NaN wins. No line is empty.
-void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& input, const AxisSplit& split, int64_t* positions);
+void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& input,
+                    const AxisSplit& split, int64_t* positions);
 
 // `output` may be `input`.
-void MapLines(Device& device, const LineKernel& kernel, const LineOptions& options, const Tensor& input, const AxisSplit& split, Tensor& output);
+void MapLines(Device& device, const LineKernel& kernel, const LineOptions& options,
+              const Tensor& input, const AxisSplit& split, Tensor& output);
 
 }  // namespace lanewise
 

@@ -49,7 +49,8 @@ class Multiplier {
 
   void Run(const Product& product) { Run(product, 0, product.rows, 0, product.columns); }
   // Only these rows and columns. The first column starts a panel.
-  void Run(const Product& product, size_t first_row, size_t last_row, size_t first_column, size_t last_column);
+  void Run(const Product& product, size_t first_row, size_t last_row, size_t first_column,
+           size_t last_column);
 
  private:
   void RunBlock(const Product& product, BlockProduct& block, size_t k, size_t column);
@@ -83,7 +84,8 @@ size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns);
 size_t PackedSize(const Device& device, ElementType type, size_t depth, size_t columns);
 
 // Rearranges a constant B into the panels that this device's kernel reads.
-void PackMatrix(const Device& device, ElementType type, const Matrix& b, size_t depth, size_t columns, void* packed);
+void PackMatrix(const Device& device, ElementType type, const Matrix& b, size_t depth,
+                size_t columns, void* packed);
 
 }  // namespace lanewise
 

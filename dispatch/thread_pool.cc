@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "core/memory.h"
+#include "dispatch/wake_placement.h"
 
 namespace lanewise {
 namespace {
@@ -113,6 +114,7 @@ class alignas(kAlignment) Worker {
   void Wake() {
     {
       const std::lock_guard lock(mutex_);
+      if (asleep_.load()) placement_.BarThisCpu(thread_.native_handle());
     }
     wakeup_.notify_one();
   }
@@ -127,6 +129,7 @@ class alignas(kAlignment) Worker {
         // Once, not until called: after an offer that was withdrawn, more are likely to follow.
         if (!called()) wakeup_.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions)
         asleep_.store(false);
+        placement_.Restore();
       }
       void* offered = mailbox_.load();
       if (offered == nullptr || !mailbox_.compare_exchange_strong(offered, this)) continue;
@@ -144,6 +147,7 @@ class alignas(kAlignment) Worker {
   size_t number_;
   std::mutex mutex_;
   std::condition_variable wakeup_;
+  WakePlacement placement_;
   std::thread thread_;
 };
 

@@ -91,13 +91,20 @@ std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<con
     held[r] = Define({Origin::kConstant, program.sizes[r], program.constants[i]}, {}).id;
   }
   for (const TileProgram::Instruction& instruction : program.instructions) {
-    Definition definition{Origin::kInstruction, program.sizes[instruction.output], 0, instruction.kernel, instruction.parameters, instruction.fault};
-    for (size_t i = 0; i < instruction.input_count; ++i) definition.inputs.push_back(held[instruction.inputs[i]]);
+    Definition definition{Origin::kInstruction,
+                          program.sizes[instruction.output],
+                          0,
+                          instruction.kernel,
+                          instruction.parameters,
+                          instruction.fault};
+    for (size_t i = 0; i < instruction.input_count; ++i)
+      definition.inputs.push_back(held[instruction.inputs[i]]);
     held[instruction.output] = Define(std::move(definition), {}).id;
   }
   work_ += program.work;
   std::vector<Value> outputs;
-  for (const ElementType type : program.output_types) outputs.push_back({held[program.input_count + outputs.size()], type});
+  for (const ElementType type : program.output_types)
+    outputs.push_back({held[program.input_count + outputs.size()], type});
   return outputs;
 }
 

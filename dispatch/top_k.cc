@@ -14,7 +14,9 @@ struct Contender {
   uint64_t rank;
   int64_t position;
 
-  bool operator<(const Contender& other) const { return rank != other.rank ? rank < other.rank : position < other.position; }
+  bool operator<(const Contender& other) const {
+    return rank != other.rank ? rank < other.rank : position < other.position;
+  }
 };
 
 template <typename T>
@@ -32,7 +34,8 @@ uint64_t AscendingKey(T value) {
 // Keeps the best `k` so far and as many candidates again. The kernel skips to the next element that
 // can displace one.
 template <typename T>
-void SelectInRows(Device& device, const Tensor& input, size_t length, size_t k, bool largest, int64_t* positions) {
+void SelectInRows(Device& device, const Tensor& input, size_t length, size_t k, bool largest,
+                  int64_t* positions) {
   const FindBeyondFn find_beyond = device.kernels().scan.find_beyond[TypeIndex(input.type())];
   const size_t room = std::min(length, 2 * k + 8);
   device.ParallelFor(input.size() / length, 2 * length + 200 * k, [&](size_t begin, size_t end) {
@@ -49,7 +52,9 @@ void SelectInRows(Device& device, const Tensor& input, size_t length, size_t k, 
           limit = row + best[k - 1].position;
         }
         if (limit != nullptr) i += find_beyond(row + i, length - i, limit, largest);
-        if (i < length) best[kept++] = {largest ? ~AscendingKey(row[i]) : AscendingKey(row[i]), static_cast<int64_t>(i)};
+        if (i < length)
+          best[kept++] = {largest ? ~AscendingKey(row[i]) : AscendingKey(row[i]),
+                          static_cast<int64_t>(i)};
       }
       std::nth_element(best, best + k - 1, best + kept);
       std::sort(best, best + k);
@@ -60,7 +65,8 @@ void SelectInRows(Device& device, const Tensor& input, size_t length, size_t k, 
 
 }  // namespace
 
-void FindTopK(Device& device, const Tensor& input, size_t length, size_t k, bool largest, int64_t* positions) {
+void FindTopK(Device& device, const Tensor& input, size_t length, size_t k, bool largest,
+              int64_t* positions) {
   using enum ElementType;
   if (input.size() == 0 || k == 0) return;
   const ElementType type = input.type();

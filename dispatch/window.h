@@ -16,10 +16,14 @@ struct Window {
   std::array<WindowAxis, kAxes> axes{};
 
   const WindowAxis& width() const { return axes[2]; }
-  size_t Product(int64_t WindowAxis::*field) const { return static_cast<size_t>(axes[0].*field * (axes[1].*field) * (axes[2].*field)); }
+  size_t Product(int64_t WindowAxis::* field) const {
+    return static_cast<size_t>(axes[0].*field * (axes[1].*field) * (axes[2].*field));
+  }
   size_t taps() const { return Product(&WindowAxis::taps); }
   size_t output_pixels() const { return batch * Product(&WindowAxis::output); }
-  size_t output_rows() const { return batch * static_cast<size_t>(axes[0].output * axes[1].output); }
+  size_t output_rows() const {
+    return batch * static_cast<size_t>(axes[0].output * axes[1].output);
+  }
 
   struct Row {
     int64_t image;
@@ -28,12 +32,14 @@ struct Window {
   };
   Row OutputRow(size_t index) const {
     const auto row = static_cast<int64_t>(index);
-    return {row / axes[1].output / axes[0].output, row / axes[1].output % axes[0].output, row % axes[1].output};
+    return {row / axes[1].output / axes[0].output, row / axes[1].output % axes[0].output,
+            row % axes[1].output};
   }
   // The first pixel of the input row that those taps of an output row read.
   size_t InputPixel(const Row& row, int64_t plane_tap, int64_t line_tap) const {
     const int64_t plane = row.image * axes[0].input + axes[0].Position(row.plane, plane_tap);
-    return static_cast<size_t>((plane * axes[1].input + axes[1].Position(row.line, line_tap)) * axes[2].input);
+    return static_cast<size_t>((plane * axes[1].input + axes[1].Position(row.line, line_tap)) *
+                               axes[2].input);
   }
 };
 
@@ -45,7 +51,8 @@ struct SlideOptions {
 };
 
 // Runs one of WindowKernels over the whole output.
-void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& window, const SlideOptions& options, const Tensor& input, Tensor& output);
+void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& window,
+           const SlideOptions& options, const Tensor& input, Tensor& output);
 
 }  // namespace lanewise
 

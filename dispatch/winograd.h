@@ -16,7 +16,8 @@ class WinogradFilter {
 
   // For a stride and dilation of 1. Returns false, and leaves the output undefined, if the image is
   // too small to gain or a sum is not finite: the transforms would spread that to its neighbours.
-  bool Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue, Tensor& output) const;
+  bool Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
+                Tensor& output) const;
 
  private:
   class Run;

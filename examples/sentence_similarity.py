@@ -1,7 +1,7 @@
 """Rank sentences by how close they are in meaning to the first, with all-MiniLM-L6-v2.
 
-    pip install huggingface_hub tokenizers
-    python examples/sentence_similarity.py "How do I bake bread?" "A loaf needs yeast." "It rains."
+pip install huggingface_hub tokenizers
+python examples/sentence_similarity.py "How do I bake bread?" "A loaf needs yeast." "It rains."
 """
 
 import sys

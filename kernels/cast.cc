@@ -143,7 +143,8 @@ struct ToFloat32OddOp : Functor {
 
 template <typename From, typename To>
 consteval ElementwiseFn DirectCast() {
-  if constexpr (HWY_ARCH_X86 && !kHasAvx512 && sizeof(From) == 8 && !hwy::IsFloat<From>() && hwy::IsFloat<To>()) {
+  if constexpr (HWY_ARCH_X86 && !kHasAvx512 && sizeof(From) == 8 && !hwy::IsFloat<From>() &&
+                hwy::IsFloat<To>()) {
     return Map<FromInt64Op<To>, 4, To, From>;
   } else if constexpr (hwy::IsFloat<From>() || hwy::IsFloat<To>()) {
     return Map<ConvertOp<To>, 2, To, From>;

@@ -54,11 +54,16 @@ HWY_INLINE V TanhFloat32(D d, V a) {
   const V shifted = NegMulAdd(a, Splat(d, std::numbers::log2e / 2), shift);
   const V minus_n = Sub(shifted, shift);
   const V h = MulAdd(minus_n, Splat(d, 2 * std::numbers::ln2), a);
-  const V t = OddSeries(d, h, Mul(h, h), kTanh);
+  const V square = Mul(h, h);
+  const V cube = Mul(h, square);
+  const V rest = Polynomial(d, square, kTanh);
+  const V t = MulAdd(cube, rest, h);
+  // Not from t, whose rounding would count for much where this cancels.
+  const V one_plus_t = MulAdd(cube, rest, Add(one, h));
   // 2 / 16^n, as the low bits land two places up in the exponent field.
   const V scale = BitCast(d, ShiftLeft<25>(BitCast(RebindToUnsigned<D>(), shifted)));
   const V twice = NegMulAdd(t, scale, scale);
-  const V far = Sub(one, Div(twice, MulAdd(twice, Splat(d, 0.5), Add(one, t))));
+  const V far = Sub(one, Div(twice, MulAdd(twice, Splat(d, 0.5), one_plus_t)));
   return IfThenElse(Lt(minus_n, Zero(d)), far, t);
 }
 

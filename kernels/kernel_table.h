@@ -5,14 +5,14 @@
 #define LANEWISE_KERNELS_KERNEL_TABLE_H_
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <bit>
 
-#include "kernels/elementwise_rows.h"
 #include "kernels/axis_kernels.h"
+#include "kernels/elementwise_rows.h"
 #include "kernels/product_kernels.h"
 #include "kernels/window_kernels.h"
 
@@ -71,7 +71,7 @@ struct MovementKernels {
   // Writes each of `chunks` consecutive chunks `repeats` times: ab -> aaabbb.
   void (*repeat_chunks)(const void* source, size_t chunks, size_t chunk_bytes, size_t repeats,
                         void* destination);
-  
+
   void (*copy_runs)(const RunCopy& copy);
 };
 
@@ -80,14 +80,18 @@ struct TransposeKernels {
   using Function = void (*)(const MatrixView& matrix, void* destination, size_t destination_stride);
   std::array<Function, 4> by_log_size;
 
-  Function operator[](size_t element_size) const { return by_log_size[static_cast<size_t>(std::countr_zero(element_size))]; }
+  Function operator[](size_t element_size) const {
+    return by_log_size[static_cast<size_t>(std::countr_zero(element_size))];
+  }
 };
 
 struct ReduceKernels {
   std::array<ByType<ReduceKernel>, kReductionCount> by_reduction;
   // results[i] = the sum of row i of `a` times the row at b + i * b_stride.
   ByType<void (*)(const MatrixView& a, const void* b, size_t b_stride, void* results)> dot;
-const ReduceKernel& For(Reduction reduction, ElementType type) const { return by_reduction[static_cast<size_t>(reduction)][TypeIndex(type)]; }
+  const ReduceKernel& For(Reduction reduction, ElementType type) const {
+    return by_reduction[static_cast<size_t>(reduction)][TypeIndex(type)];
+  }
 };
 
 struct NormalizeKernels {

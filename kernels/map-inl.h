@@ -126,7 +126,8 @@ HWY_INLINE void StoreAll(D d, bool streams, TFromD<D>* out, V... results) {
 
 // All loads precede all stores, which the compiler cannot arrange since they may alias.
 template <size_t kUnroll, class F, class D, class DOut, class... Cursors>
-HWY_INLINE void MapStep(F& functor, D d, DOut d_out, bool streams, TFromD<DOut>* out, const Cursors&... inputs) {
+HWY_INLINE void MapStep(F& functor, D d, DOut d_out, bool streams, TFromD<DOut>* out,
+                        const Cursors&... inputs) {
   const auto first = functor(d, inputs.Whole(0)...);
   if constexpr (kUnroll == 1) {
     StoreU(first, d_out, out);

@@ -43,7 +43,8 @@ size_t PanelWidth() {
 
 // For a tile that overhangs the last column, from `sums` with rows `stride` apart.
 template <typename T>
-HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t stride, size_t first_row, size_t rows, size_t first_column) {
+HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t stride,
+                                   size_t first_row, size_t rows, size_t first_column) {
   const ScalableTag<T> d;
   auto* c = static_cast<T*>(p.c);
   for (size_t row = first_row; row < first_row + rows; ++row, sums += stride) {
@@ -60,7 +61,8 @@ HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t 
 // Into L1 at a locality of 3, and L2 at 2. The address is an integer, as it may lie past the end.
 template <int kLocality>
 HWY_INLINE void Fetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                     kLocality);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // The part of the next block of B that one tile fetches: from `offset` on, `step` bytes at a time.
@@ -72,12 +74,15 @@ struct Lookahead {
 // Sum i is at row i / kVectors and vector i % kVectors; the compiler shares the loads that this
 // repeats. kDense says that A's rows and B's panels are contiguous, so that offsets are constants.
 template <size_t kVectors, bool kDense, class D, size_t... kSum, typename T = TFromD<D>>
-HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead,
-                             std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
+HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const T* b,
+                             Lookahead lookahead, std::index_sequence<kSum...>,
+                             Repeated<Vec<D>, kSum>... sums) {
   constexpr size_t kRows = sizeof...(kSum) / kVectors;
   constexpr size_t kPerPanel = kTileVectors<T>;
   const size_t lanes = Lanes(d);
-  const auto at = [lanes](size_t sum, size_t stride) { return sum / kVectors * stride + sum % kVectors * lanes; };
+  const auto at = [lanes](size_t sum, size_t stride) {
+    return sum / kVectors * stride + sum % kVectors * lanes;
+  };
   if (p.start != nullptr) {
     const T* start = static_cast<const T*>(p.start) + row * p.start_stride + column;
     ((sums = LoadU(d, start + at(kSum, p.start_stride))), ...);
@@ -89,11 +94,13 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   const size_t b_depth_stride = kDense ? kPerPanel * lanes : p.b_depth_stride;
   const size_t b_panel_stride = p.b_panel_stride;
   const T* a = static_cast<const T*>(p.a) + row * a_row_stride;
-  
+
   uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(lookahead.offset);
   const auto multiply_add = [&](Repeated<Vec<D>, kSum>&... running) LANEWISE_INLINE_LAMBDA {
     ((running = MulAdd(Set(d, a[kSum / kVectors * a_row_stride]),
-                    LoadU(d, b + kSum % kVectors / kPerPanel * b_panel_stride + kSum % kVectors % kPerPanel * lanes), running)),
+                       LoadU(d, b + kSum % kVectors / kPerPanel * b_panel_stride +
+                                    kSum % kVectors % kPerPanel * lanes),
+                       running)),
      ...);
     a += a_depth_stride;
     b += b_depth_stride;
@@ -102,7 +109,11 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   if constexpr (kDense) {
     // Each tile of a row fetches one row of A for the tiles below it.
     const size_t next_a = (kRows + column / (kVectors * lanes) % kRows) * a_row_stride * sizeof(T);
-    if (left >= 64) ((kSum % kVectors * lanes * sizeof(T) % 64 == 0 ? Fetch<3>(reinterpret_cast<uintptr_t>(c + at(kSum, c_stride))) : void()), ...);
+    if (left >= 64)
+      ((kSum % kVectors * lanes * sizeof(T) % 64 == 0
+            ? Fetch<3>(reinterpret_cast<uintptr_t>(c + at(kSum, c_stride)))
+            : void()),
+       ...);
     for (const T* end = a + left / 4 * 4; a != end;) {
       Fetch<3>(reinterpret_cast<uintptr_t>(a) + next_a);
       HWY_UNROLL(4)
@@ -123,21 +134,26 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
     return FinishRaggedTile(p, spilled, kVectors * lanes, row, kRows, column);
   }
   if (p.accumulate) ((sums = Add(LoadU(d, c + at(kSum, c_stride)), sums)), ...);
-  FinishTile<kVectors>(d, p.finishing, column, row * c_stride + column, c_stride, static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
+  FinishTile<kVectors>(d, p.finishing, column, row * c_stride + column, c_stride,
+                       static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
 }
 
 template <size_t kVectors, bool kDense, typename T, size_t... kSum>
-HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead, std::index_sequence<kSum...> sums) {
+HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const T* b,
+                                 Lookahead lookahead, std::index_sequence<kSum...> sums) {
   const ScalableTag<T> d;
-  MultiplyTile<kVectors, kDense>(d, p, row, column, b, lookahead, sums, (static_cast<void>(kSum), Zero(d))...);
+  MultiplyTile<kVectors, kDense>(d, p, row, column, b, lookahead, sums,
+                                 (static_cast<void>(kSum), Zero(d))...);
 }
 
 // As many tiles of kVectors vectors as are needed in full from `column` on, then narrower ones.
 template <typename T, size_t kRows, size_t kVectors, bool kDense = false>
-HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const T* b, Lookahead lookahead) {
+HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const T* b,
+                                 Lookahead lookahead) {
   const size_t lanes = LaneCount<T>();
   for (; column + (kVectors - 1) * lanes < p.columns; column += kVectors * lanes) {
-    MultiplyFromZero<kVectors, kDense>(p, row, column, b, lookahead, std::make_index_sequence<kRows * kVectors>());
+    MultiplyFromZero<kVectors, kDense>(p, row, column, b, lookahead,
+                                       std::make_index_sequence<kRows * kVectors>());
     b += HWY_MAX(kVectors / kTileVectors<T>, size_t{1}) * p.b_panel_stride;
   }
   if constexpr (kVectors > 1) {
@@ -153,7 +169,8 @@ HWY_INLINE void MultiplyDown(const BlockProduct& p, size_t row, Lookahead lookah
   constexpr size_t kVectors = PanelsFor<T>(kRows) * kTileVectors<T>;
   const bool dense = p.a_depth_stride == 1 && p.b_depth_stride == PanelWidth<T>();
   for (; row + kRows <= p.rows; row += kRows) {
-    (dense ? MultiplyAcross<T, kRows, kVectors, kHasDense> : MultiplyAcross<T, kRows, kVectors>)(p, row, 0, static_cast<const T*>(p.b), lookahead);
+    (dense ? MultiplyAcross<T, kRows, kVectors, kHasDense>
+           : MultiplyAcross<T, kRows, kVectors>)(p, row, 0, static_cast<const T*>(p.b), lookahead);
     lookahead.offset += static_cast<ptrdiff_t>(lookahead.step * p.depth);
   }
   if constexpr (kRows > 1) {
@@ -175,7 +192,8 @@ void MultiplyBlock(const BlockProduct& p) {
 template <typename T>
 void PackBlock(const Packing& packing) {
   const ScalableTag<T> d;
-  const auto [depth, columns, b, depth_stride, column_stride, packed, to_stride, panel_stride] = packing;
+  const auto [depth, columns, b, depth_stride, column_stride, packed, to_stride, panel_stride] =
+      packing;
   const size_t width = PanelWidth<T>();
   // A few rows at a time across all panels, so that B is read in long runs.
   const size_t band = column_stride == 1 ? 8 : depth;
@@ -187,17 +205,22 @@ void PackBlock(const Packing& packing) {
       const size_t count = HWY_MIN(width, columns - first);
       const size_t whole = count - count % Lanes(d);
       for (size_t k = 0; k < rows && column_stride == 1; ++k) {
-        for (size_t i = 0; i < whole; i += Lanes(d)) StoreU(LoadU(d, from + k * depth_stride + i), d, panel + k * to_stride + i);
-        if (whole != count) StoreU(LoadPartial(d, Zero(d), from + k * depth_stride + whole, count - whole), d, panel + k * to_stride + whole);
+        for (size_t i = 0; i < whole; i += Lanes(d))
+          StoreU(LoadU(d, from + k * depth_stride + i), d, panel + k * to_stride + i);
+        if (whole != count)
+          StoreU(LoadPartial(d, Zero(d), from + k * depth_stride + whole, count - whole), d,
+                 panel + k * to_stride + whole);
       }
       if (column_stride == 1) continue;
-      for (size_t k = 0; k < rows && whole != count; ++k) StoreU(Zero(d), d, panel + k * to_stride + whole);
+      for (size_t k = 0; k < rows && whole != count; ++k)
+        StoreU(Zero(d), d, panel + k * to_stride + whole);
       if (depth_stride == 1) {
         kTransposeKernels[sizeof(T)]({from, count, rows, column_stride}, panel, to_stride);
         continue;
       }
       for (size_t k = 0; k < rows; ++k) {
-        for (size_t i = 0; i < count; ++i) panel[k * to_stride + i] = from[k * depth_stride + i * column_stride];
+        for (size_t i = 0; i < count; ++i)
+          panel[k * to_stride + i] = from[k * depth_stride + i * column_stride];
       }
     }
   }
@@ -211,12 +234,14 @@ HWY_INLINE void MultiplyTinyOfDepth(const TinyProducts p) {
   const auto* a = static_cast<const T*>(p.a);
   const auto* b = static_cast<const T*>(p.b);
   auto* c = static_cast<T*>(p.c);
-  const size_t last_few = p.b_step == 0 || p.columns > Lanes(d) ? p.count : HWY_MIN(p.count, Lanes(d));
+  const size_t last_few =
+      p.b_step == 0 || p.columns > Lanes(d) ? p.count : HWY_MIN(p.count, Lanes(d));
   for (size_t left = p.count; left > last_few; --left, a += p.a_step, b += p.b_step) {
     for (size_t row = 0; row < p.rows; ++row, c += p.columns) {
       auto sum = Zero(d);
       HWY_UNROLL(4)
-      for (size_t k = 0; k < depth; ++k) sum = MulAdd(Set(d, a[row * depth + k]), LoadU(d, b + k * p.columns), sum);
+      for (size_t k = 0; k < depth; ++k)
+        sum = MulAdd(Set(d, a[row * depth + k]), LoadU(d, b + k * p.columns), sum);
       StoreU(sum, d, c);
     }
   }
@@ -225,7 +250,9 @@ HWY_INLINE void MultiplyTinyOfDepth(const TinyProducts p) {
       for (size_t column = 0; column < p.columns; column += Lanes(d)) {
         const size_t count = p.columns - column;
         auto sum = Zero(d);
-        for (size_t k = 0; k < p.depth; ++k) sum = MulAdd(Set(d, a[row * depth + k]), LoadN(d, b + k * p.columns + column, count), sum);
+        for (size_t k = 0; k < p.depth; ++k)
+          sum =
+              MulAdd(Set(d, a[row * depth + k]), LoadN(d, b + k * p.columns + column, count), sum);
         StoreN(sum, d, c + column, count);
       }
     }
@@ -247,7 +274,9 @@ consteval ByType<MatMulKernel> MakeMatMulKernels() {
   ForEachLaneType([&]<typename Element>() {
     if constexpr (sizeof(Element) >= 4) {
       using T = Wrapping<Element>;
-      kernels[TypeIndex(ElementTypeOf<Element>())] = {LaneCount<T>, PanelWidth<T>, kTileRows<T>, PackBlock<T>, MultiplyBlock<T>, MultiplyTiny<T>};
+      kernels[TypeIndex(ElementTypeOf<Element>())] = {LaneCount<T>,     PanelWidth<T>,
+                                                      kTileRows<T>,     PackBlock<T>,
+                                                      MultiplyBlock<T>, MultiplyTiny<T>};
     }
   });
   return kernels;

@@ -107,8 +107,6 @@ void RepeatChunks(const void* from, size_t chunks, size_t chunk_bytes, size_t re
   }
 }
 
-
-
 // Each run as two moves of kBytes, which may overlap.
 template <size_t kBytes>
 HWY_INLINE void CopyShortRuns(const RunCopy copy) {

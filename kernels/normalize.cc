@@ -6,9 +6,9 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/math/exp-inl.h"
+#include "kernels/math/log-inl.h"
 #include "kernels/reduce-inl.h"
 #include "kernels/table_parts-inl.h"
-#include "kernels/math/log-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -30,7 +30,8 @@ struct LiftedExp {
     x = Sub(x, max);
     V shifted = x;
     const V r = ReduceByLn2(d, x, shifted, 64);
-    return IfThenZeroElse(Lt(x, ExpUnderflow(d)), Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted)));
+    return IfThenZeroElse(Lt(x, ExpUnderflow(d)),
+                          Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted)));
   }
 };
 
@@ -70,7 +71,11 @@ template <bool kRows, typename T>
 class Lines {
  public:
   Lines(const MatrixView& in, const LineOptions& options, T* out)
-      : in_(in), options_(options), out_(out), count_(kRows ? in.rows : in.columns), length_(kRows ? in.columns : in.rows) {
+      : in_(in),
+        options_(options),
+        out_(out),
+        count_(kRows ? in.rows : in.columns),
+        length_(kRows ? in.columns : in.rows) {
     // The padding takes part in arithmetic, where leftovers could be slow subnormals.
     Store(Splat(D(), 1), D(), totals_ + (count_ - 1) / Lanes(D()) * Lanes(D()));
   }
@@ -100,7 +105,8 @@ class Lines {
     }
     Reduce(Reduction::kSumOfSquares);
     UpdateTotals([&](auto sum) HWY_ATTR {
-      return Div(Splat(D(), 1), Sqrt(Add(Div(sum, Splat(D(), length)), Splat(D(), options_.epsilon))));
+      return Div(Splat(D(), 1),
+                 Sqrt(Add(Div(sum, Splat(D(), length)), Splat(D(), options_.epsilon))));
     });
     if (options_.bias != nullptr) return Apply(Multiply<true, true>());
     options_.scale != nullptr ? Apply(Multiply<true, false>()) : Apply(Multiply<false, false>());
@@ -109,7 +115,10 @@ class Lines {
  private:
   using D = ScalableTag<T>;
 
-  void FindMaxima() { kRows ? ReduceEachRow<QuickMaxOf, T>(in_, totals_) : ReduceEachColumn<QuickMaxOf, T>(in_, totals_); }
+  void FindMaxima() {
+    kRows ? ReduceEachRow<QuickMaxOf, T>(in_, totals_)
+          : ReduceEachColumn<QuickMaxOf, T>(in_, totals_);
+  }
 
   void Reduce(Reduction reduction) {
     const ReduceKernel& kernel = kReduceKernels.For(reduction, ElementTypeOf<T>());
@@ -118,7 +127,8 @@ class Lines {
 
   template <class Update>
   HWY_INLINE void UpdateTotals(const Update& update) {
-    for (size_t i = 0; i < count_; i += Lanes(D())) Store(update(Load(D(), totals_ + i)), D(), totals_ + i);
+    for (size_t i = 0; i < count_; i += Lanes(D()))
+      Store(update(Load(D(), totals_ + i)), D(), totals_ + i);
   }
 
   // Writes f(x, the line's total, scale, bias) for each element. Later passes read what it wrote.
@@ -147,7 +157,8 @@ class Lines {
         continue;
       }
       const auto at = [&](size_t i) LANEWISE_INLINE_LAMBDA {
-        return f(d, LoadU(d, x + i), kRows ? of_row : LoadU(d, totals + i), kScales && kRows ? LoadU(d, scale + i) : row_scale,
+        return f(d, LoadU(d, x + i), kRows ? of_row : LoadU(d, totals + i),
+                 kScales && kRows ? LoadU(d, scale + i) : row_scale,
                  kAdds && kRows ? LoadU(d, bias + i) : row_bias);
       };
       // The last vector may overlap the others, so it is read before they are overwritten.
@@ -182,7 +193,8 @@ template <bool kRows, typename T, void (Lines<kRows, T>::*kMethod)()>
 void InBlocks(const MatrixView& matrix, const LineOptions& options, void* output) {
   if (matrix.rows == 0 || matrix.columns == 0) return;
   // A block stays in L1 from pass to pass, or in L2 where columns are too long for that.
-  const size_t step = kRows ? std::clamp<size_t>(8192 / sizeof(T) / matrix.columns, 1, kStrip<T>) : kStrip<T>;
+  const size_t step =
+      kRows ? std::clamp<size_t>(8192 / sizeof(T) / matrix.columns, 1, kStrip<T>) : kStrip<T>;
   const size_t count = kRows ? matrix.rows : matrix.columns;
   for (size_t first = 0; first < count; first += step) {
     const size_t offset = kRows ? first * matrix.stride : first;
@@ -198,9 +210,12 @@ consteval void AddKernels(NormalizeKernels& kernels) {
   using Rows = Lines<true, T>;
   using Columns = Lines<false, T>;
   constexpr size_t kType = TypeIndex(ElementTypeOf<T>());
-  kernels.softmax[kType] = {InBlocks<true, T, &Rows::Softmax>, InBlocks<false, T, &Columns::Softmax>};
-  kernels.log_softmax[kType] = {InBlocks<true, T, &Rows::LogSoftmax>, InBlocks<false, T, &Columns::LogSoftmax>};
-  kernels.standardize[kType] = {InBlocks<true, T, &Rows::Standardize>, InBlocks<false, T, &Columns::Standardize>};
+  kernels.softmax[kType] = {InBlocks<true, T, &Rows::Softmax>,
+                            InBlocks<false, T, &Columns::Softmax>};
+  kernels.log_softmax[kType] = {InBlocks<true, T, &Rows::LogSoftmax>,
+                                InBlocks<false, T, &Columns::LogSoftmax>};
+  kernels.standardize[kType] = {InBlocks<true, T, &Rows::Standardize>,
+                                InBlocks<false, T, &Columns::Standardize>};
 }
 
 consteval NormalizeKernels MakeNormalizeKernels() {

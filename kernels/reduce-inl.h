@@ -145,17 +145,26 @@ HWY_INLINE Vec<D> AbsorbUpTo(D d, const Terms& terms, Vec<D> total, size_t at, s
 
 // One pass over a block, for the logical lanes of kWide vectors in each of the four lines.
 template <class Op, size_t kWide, class D, class Terms, size_t... kTotal, typename T = TFromD<D>>
-HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_end, size_t end, T* results, std::index_sequence<kTotal...>, Repeated<Vec<D>, kTotal>... totals) {
+HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_end, size_t end,
+                            T* results, std::index_sequence<kTotal...>,
+                            Repeated<Vec<D>, kTotal>... totals) {
   const size_t lanes = Lanes(d);
-  for (; at < groups_end; at += kGroup<T>) ((totals = terms.Absorb(d, totals, at + kTotal / kWide * kLine<T> + kTotal % kWide * lanes)), ...);
+  for (; at < groups_end; at += kGroup<T>)
+    ((totals = terms.Absorb(d, totals, at + kTotal / kWide * kLine<T> + kTotal % kWide * lanes)),
+     ...);
   // The last lines, which may be partial, go to the fourth so that their code exists once.
   for (; at < end; at += kLine<T>) {
-    ((totals = kTotal / kWide == 3 ? AbsorbUpTo(d, terms, totals, at + kTotal % kWide * lanes, end) : totals), ...);
+    ((totals = kTotal / kWide == 3 ? AbsorbUpTo(d, terms, totals, at + kTotal % kWide * lanes, end)
+                                   : totals),
+     ...);
   }
   HWY_ALIGN T spilled[4 * kWide][HWY_MAX_LANES_D(D)];
   (Store(totals, d, spilled[kTotal]), ...);
   for (size_t i = 0; i < kWide; ++i) {
-    Store(Op::Combine(Op::Combine(Load(d, spilled[i]), Load(d, spilled[kWide + i])), Op::Combine(Load(d, spilled[2 * kWide + i]), Load(d, spilled[3 * kWide + i]))), d, results + i * lanes);
+    Store(
+        Op::Combine(Op::Combine(Load(d, spilled[i]), Load(d, spilled[kWide + i])),
+                    Op::Combine(Load(d, spilled[2 * kWide + i]), Load(d, spilled[3 * kWide + i]))),
+        d, results + i * lanes);
   }
 }
 
@@ -166,10 +175,12 @@ HWY_INLINE T ReduceBlock(const Terms& terms, size_t begin, size_t end) {
   const auto zero = Set(d, Op::template kIdentity<T>);
   alignas(64) T lanes[kLine<T>];
   if constexpr (HWY_TARGET == HWY_AVX2) {
-    ReduceLanes<Op, 2>(d, terms, begin, groups_end, end, lanes, std::make_index_sequence<8>(), zero, zero, zero, zero, zero, zero, zero, zero);
+    ReduceLanes<Op, 2>(d, terms, begin, groups_end, end, lanes, std::make_index_sequence<8>(), zero,
+                       zero, zero, zero, zero, zero, zero, zero);
   } else {
     for (size_t lane = 0; lane < kLine<T>; lane += Lanes(d)) {
-      ReduceLanes<Op, 1>(d, terms, begin + lane, groups_end, end, lanes + lane, std::make_index_sequence<4>(), zero, zero, zero, zero);
+      ReduceLanes<Op, 1>(d, terms, begin + lane, groups_end, end, lanes + lane,
+                         std::make_index_sequence<4>(), zero, zero, zero, zero);
     }
   }
   return CombineLanes<Op, kLine<T> / 2>(lanes);
@@ -201,9 +212,12 @@ HWY_INLINE T ExtremeOfRow(const T* row, size_t count) {
   constexpr bool kExact = hwy::IsFloat<T>() && (std::is_same_v<Op, MaxOf> || !kMax);
   const ScalableTag<T> d;
   const size_t lanes = Lanes(d);
-  const auto pick = [](auto a, auto b) LANEWISE_INLINE_LAMBDA { return kMax ? Max(a, b) : Min(a, b); };
-  const auto join = [](auto a, auto b) LANEWISE_INLINE_LAMBDA { return kMax ? And(a, b) : Or(a, b); };
-  auto extreme = count < lanes ? LoadPartial(d, Set(d, row[0]), row, count) : LoadU(d, row + count - lanes);
+  const auto pick = [](auto a, auto b)
+                        LANEWISE_INLINE_LAMBDA { return kMax ? Max(a, b) : Min(a, b); };
+  const auto join = [](auto a, auto b)
+                        LANEWISE_INLINE_LAMBDA { return kMax ? And(a, b) : Or(a, b); };
+  auto extreme =
+      count < lanes ? LoadPartial(d, Set(d, row[0]), row, count) : LoadU(d, row + count - lanes);
   auto signs = extreme;
   auto unordered = Not(Eq(extreme, extreme));
   const auto take = [&](auto a, auto b) LANEWISE_INLINE_LAMBDA {
@@ -216,13 +230,17 @@ HWY_INLINE T ExtremeOfRow(const T* row, size_t count) {
   size_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
     const auto first = take(LoadU(d, row + i), LoadU(d, row + i + lanes));
-    extreme = pick(extreme, pick(first, take(LoadU(d, row + i + 2 * lanes), LoadU(d, row + i + 3 * lanes))));
+    extreme = pick(extreme,
+                   pick(first, take(LoadU(d, row + i + 2 * lanes), LoadU(d, row + i + 3 * lanes))));
   }
   for (; i + lanes < count; i += lanes) extreme = take(extreme, LoadU(d, row + i));
   const T result = kMax ? ReduceMax(d, extreme) : ReduceMin(d, extreme);
   if constexpr (kExact) {
     if (HWY_UNLIKELY(!AllFalse(d, unordered))) return std::numeric_limits<T>::quiet_NaN();
-    if (result == 0) return (kMax ? AllTrue(d, IsNegative(signs)) : !AllFalse(d, IsNegative(signs))) ? static_cast<T>(-0.0) : T{0};
+    if (result == 0)
+      return (kMax ? AllTrue(d, IsNegative(signs)) : !AllFalse(d, IsNegative(signs)))
+                 ? static_cast<T>(-0.0)
+                 : T{0};
   }
   return result;
 }

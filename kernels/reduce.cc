@@ -3,8 +3,8 @@
 #define HWY_TARGET_INCLUDE "kernels/reduce.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/reduce-inl.h"
 #include <hwy/cache_control.h>
+#include "kernels/reduce-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -30,8 +30,10 @@ struct Products {
 template <typename T>
 void Dot(const MatrixView& a, const void* b, size_t b_stride, void* results) {
   for (size_t row = 0; row < a.rows; ++row) {
-    const Products<T> terms{static_cast<const T*>(a.data) + row * a.stride, static_cast<const T*>(b) + row * b_stride};
-    static_cast<T*>(results)[row] = a.columns == 0 ? T{0} : ReduceRange<SumOf, T>(terms, 0, a.columns);
+    const Products<T> terms{static_cast<const T*>(a.data) + row * a.stride,
+                            static_cast<const T*>(b) + row * b_stride};
+    static_cast<T*>(results)[row] =
+        a.columns == 0 ? T{0} : ReduceRange<SumOf, T>(terms, 0, a.columns);
   }
 }
 
@@ -49,7 +51,8 @@ consteval ReduceKernels MakeReduceKernels() {
       slot(Reduction::kSum) = kKernel<SumOf, Wrapping<T>>;
       slot(Reduction::kProduct) = kKernel<ProductOf, Wrapping<T>>;
       slot(Reduction::kSumOfSquares) = kKernel<SumOfSquares, Wrapping<T>>;
-      slot(Reduction::kSumOfMagnitudes) = kKernel<std::conditional_t<hwy::IsSigned<T>(), SumOfMagnitudes, SumOf>, T>;
+      slot(Reduction::kSumOfMagnitudes) =
+          kKernel<std::conditional_t<hwy::IsSigned<T>(), SumOfMagnitudes, SumOf>, T>;
       kernels.dot[kType] = Dot<Wrapping<T>>;
     }
     if constexpr (sizeof(T) != 2) {

@@ -29,9 +29,11 @@ HWY_INLINE size_t LocateInRow(const T* row, size_t count, T value, bool last) {
   const ScalableTag<T> d;
   const size_t lanes = Lanes(d);
   const auto target = Set(d, value);
-  const auto matches = [&](size_t i) LANEWISE_INLINE_LAMBDA { return Matches(LoadU(d, row + i), target); };
+  const auto matches = [&](size_t i)
+                           LANEWISE_INLINE_LAMBDA { return Matches(LoadU(d, row + i), target); };
   const auto none_in_four = [&](size_t i) LANEWISE_INLINE_LAMBDA {
-    return AllFalse(d, Or(Or(matches(i), matches(i + lanes)), Or(matches(i + 2 * lanes), matches(i + 3 * lanes))));
+    return AllFalse(d, Or(Or(matches(i), matches(i + lanes)),
+                          Or(matches(i + 2 * lanes), matches(i + 3 * lanes))));
   };
   size_t begin = 0;
   size_t end = count;
@@ -44,19 +46,23 @@ HWY_INLINE size_t LocateInRow(const T* row, size_t count, T value, bool last) {
     while (begin + lanes < end && AllFalse(d, matches(begin))) begin += lanes;
   }
   const size_t left = HWY_MIN(end - begin, lanes);
-  const auto found = And(FirstN(d, left), Matches(LoadPartial(d, target, row + begin, left), target));
+  const auto found =
+      And(FirstN(d, left), Matches(LoadPartial(d, target, row + begin, left), target));
   return begin + (last ? FindKnownLastTrue(d, found) : FindKnownFirstTrue(d, found));
 }
 
 template <typename T>
 void LocateInEachRow(const MatrixView& matrix, const void* targets, bool last, int64_t* positions) {
   for (size_t row = 0; row < matrix.rows; ++row) {
-    positions[row] = static_cast<int64_t>(LocateInRow(static_cast<const T*>(matrix.data) + row * matrix.stride, matrix.columns, static_cast<const T*>(targets)[row], last));
+    positions[row] = static_cast<int64_t>(
+        LocateInRow(static_cast<const T*>(matrix.data) + row * matrix.stride, matrix.columns,
+                    static_cast<const T*>(targets)[row], last));
   }
 }
 
 template <typename T>
-void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last, int64_t* positions) {
+void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last,
+                        int64_t* positions) {
   using Index = hwy::MakeUnsigned<T>;
   const ScalableTag<T> d;
   const RebindToUnsigned<decltype(d)> du;
@@ -71,7 +77,8 @@ void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last
     for (size_t done = 0; done < rows; done += kBand) {
       for (size_t i = 0; i < width; i += lanes) {
         const size_t count = HWY_MIN(lanes, width - i);
-        const auto target = LoadPartial(d, Zero(d), static_cast<const T*>(targets) + first + i, count);
+        const auto target =
+            LoadPartial(d, Zero(d), static_cast<const T*>(targets) + first + i, count);
         auto position = done == 0 ? Zero(du) : Load(du, found + i);
         // Towards the end that wins, whose match then overwrites the others.
         const size_t start = last ? done : rows - 1 - done;
@@ -89,7 +96,8 @@ void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last
     }
     const ScalableTag<int64_t> wide;
     for (size_t i = 0; i < width; i += Lanes(wide)) {
-      StorePartial(Convert(wide, LoadU(Rebind<Index, decltype(wide)>(), found + i)), wide, positions + first + i, width - i);
+      StorePartial(Convert(wide, LoadU(Rebind<Index, decltype(wide)>(), found + i)), wide,
+                   positions + first + i, width - i);
     }
   }
 }
@@ -123,15 +131,19 @@ void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, voi
   for (size_t first = 0; first < columns; first += kStripColumns) {
     const size_t width = HWY_MIN(kStripColumns, columns - first);
     HWY_ALIGN RunningTotal<T> totals[kStripColumns];
-    for (size_t i = 0; i < width; i += lanes) Store(Splat(wide, options.exclusive ? 0.0 : -0.0), wide, totals + i);
+    for (size_t i = 0; i < width; i += lanes)
+      Store(Splat(wide, options.exclusive ? 0.0 : -0.0), wide, totals + i);
     for (size_t n = 0; n < rows; ++n) {
       const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
       for (size_t i = 0; i < width; i += lanes) {
         const T* x = static_cast<const T*>(data) + offset + i;
         const auto before = Load(wide, totals + i);
-        const auto total = Add(before, Convert(wide, i + lanes <= width ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i)));
+        const auto total =
+            Add(before, Convert(wide, i + lanes <= width ? LoadU(d, x)
+                                                         : LoadPartial(d, Zero(d), x, width - i)));
         Store(total, wide, totals + i);
-        StorePartial(Convert(d, options.exclusive ? before : total), d, static_cast<T*>(output) + offset + i, width - i);
+        StorePartial(Convert(d, options.exclusive ? before : total), d,
+                     static_cast<T*>(output) + offset + i, width - i);
       }
     }
   }

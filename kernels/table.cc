@@ -13,8 +13,9 @@ constexpr const ElementwiseFamily* kFamilies[] = {
     &kExponentialFamily, &kPowerFamily,      &kBitwiseFamily,    &kTrigonometricFamily,
 };
 
-constinit const KernelTable kTable = {kFamilies,      kCastKernels,    kMovementKernels,
-                                      kReduceKernels, kTransposeKernels, kNormalizeKernels, kScanKernels, kMatMulKernels, kWindowKernels, kWinogradKernels};
+constinit const KernelTable kTable = {
+    kFamilies,         kCastKernels, kMovementKernels, kReduceKernels, kTransposeKernels,
+    kNormalizeKernels, kScanKernels, kMatMulKernels,   kWindowKernels, kWinogradKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -78,7 +78,8 @@ HWY_NOINLINE void TransposeInTiles(const MatrixView matrix, T* to, size_t to_str
       const size_t column = HWY_MIN(left, matrix.columns - kColumns);
       for (size_t next = top; next < bottom; next += kRows) {
         const size_t row = HWY_MIN(next, matrix.rows - kRows);
-        TransposeTile<kDown, kAcross>(from + row * matrix.stride + column, matrix.stride, to + column * to_stride + row, to_stride);
+        TransposeTile<kDown, kAcross>(from + row * matrix.stride + column, matrix.stride,
+                                      to + column * to_stride + row, to_stride);
       }
     }
   }
@@ -93,7 +94,8 @@ HWY_NOINLINE void Deinterleave(const T* from, size_t rows, T* to, size_t stride)
     auto a = Zero(d);
     auto b = a;
     auto c = a;
-    kWidth == 2 ? LoadInterleaved2(d, from + 2 * row, a, b) : LoadInterleaved3(d, from + 3 * row, a, b, c);
+    kWidth == 2 ? LoadInterleaved2(d, from + 2 * row, a, b)
+                : LoadInterleaved3(d, from + 3 * row, a, b, c);
     StoreU(a, d, to + row);
     StoreU(b, d, to + stride + row);
     if constexpr (kWidth == 3) StoreU(c, d, to + 2 * stride + row);
@@ -129,16 +131,20 @@ void Transpose(const MatrixView& matrix, void* destination, size_t to_stride) {
     if (rows == 2) return Interleave<2>(from, stride, columns, to);
     if (rows == 3) return Interleave<3>(from, stride, columns, to);
   }
-  if (rows >= kBlocks * kSide<T> && columns >= kSide<T>) return TransposeInTiles<kBlocks, 1>(matrix, to, to_stride);
-  if (rows >= kSide<T> && columns >= kBlocks * kSide<T>) return TransposeInTiles<1, kBlocks>(matrix, to, to_stride);
+  if (rows >= kBlocks * kSide<T> && columns >= kSide<T>)
+    return TransposeInTiles<kBlocks, 1>(matrix, to, to_stride);
+  if (rows >= kSide<T> && columns >= kBlocks * kSide<T>)
+    return TransposeInTiles<1, kBlocks>(matrix, to, to_stride);
   for (size_t column = 0; column < columns; ++column) {
-    for (size_t row = 0; row < rows; ++row) std::memcpy(to + column * to_stride + row, from + row * stride + column, sizeof(T));
+    for (size_t row = 0; row < rows; ++row)
+      std::memcpy(to + column * to_stride + row, from + row * stride + column, sizeof(T));
   }
 }
 
 }  // namespace
 
-constinit const TransposeKernels kTransposeKernels = {{Transpose<uint8_t>, Transpose<uint16_t>, Transpose<uint32_t>, Transpose<uint64_t>}};
+constinit const TransposeKernels kTransposeKernels = {
+    {Transpose<uint8_t>, Transpose<uint16_t>, Transpose<uint32_t>, Transpose<uint64_t>}};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

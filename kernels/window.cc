@@ -16,14 +16,19 @@ namespace {
 enum class Kind : uint8_t { kDepthwise, kMax, kAverage };
 
 // Sum i is for pixel i / kVectors and vector i % kVectors. All of the pixels have these `taps`.
-template <Kind kKind, size_t kVectors, bool kPartial, class D, size_t... kSum, typename T = TFromD<D>>
-HWY_INLINE void SlideTile(D d, const WindowRow& row, int64_t pixel, size_t channel, Interval taps, std::index_sequence<kSum...> indices, Repeated<Vec<D>, kSum>... sums) {
+template <Kind kKind, size_t kVectors, bool kPartial, class D, size_t... kSum,
+          typename T = TFromD<D>>
+HWY_INLINE void SlideTile(D d, const WindowRow& row, int64_t pixel, size_t channel, Interval taps,
+                          std::index_sequence<kSum...> indices, Repeated<Vec<D>, kSum>... sums) {
   const size_t lanes = Lanes(d);
   const size_t channels = row.channels;
-  const auto load = [&](const T* from) LANEWISE_INLINE_LAMBDA { return kPartial ? LoadPartial(d, Zero(d), from, channels - channel) : LoadU(d, from); };
+  const auto load = [&](const T* from) LANEWISE_INLINE_LAMBDA {
+    return kPartial ? LoadPartial(d, Zero(d), from, channels - channel) : LoadU(d, from);
+  };
   const size_t pixel_step = static_cast<size_t>(row.axis.stride) * channels;
   const size_t tap_step = static_cast<size_t>(row.axis.dilation) * channels;
-  const size_t first_input = static_cast<size_t>(row.axis.Position(pixel, taps.first)) * channels + channel;
+  const size_t first_input =
+      static_cast<size_t>(row.axis.Position(pixel, taps.first)) * channels + channel;
   const size_t first_weight = static_cast<size_t>(taps.first) * channels + channel;
   const auto* input = static_cast<const T*>(row.input);
   const auto* weights = static_cast<const T*>(row.weights);
@@ -32,7 +37,9 @@ HWY_INLINE void SlideTile(D d, const WindowRow& row, int64_t pixel, size_t chann
       size_t x = first_input + plane * row.planes.input_step + line * row.rows.input_step;
       size_t w = first_weight + plane * row.planes.weight_step + line * row.rows.weight_step;
       for (int64_t left = taps.size(); left > 0; --left, x += tap_step, w += channels) {
-        const auto value = [&](size_t sum) LANEWISE_INLINE_LAMBDA { return load(input + x + sum / kVectors * pixel_step + sum % kVectors * lanes); };
+        const auto value = [&](size_t sum) LANEWISE_INLINE_LAMBDA {
+          return load(input + x + sum / kVectors * pixel_step + sum % kVectors * lanes);
+        };
         if constexpr (kKind == Kind::kDepthwise) {
           ((sums = MulAdd(value(kSum), load(weights + w + kSum % kVectors * lanes), sums)), ...);
         } else {
@@ -42,23 +49,28 @@ HWY_INLINE void SlideTile(D d, const WindowRow& row, int64_t pixel, size_t chann
     }
   }
   if constexpr (kKind == Kind::kAverage) {
-    const auto count = Splat(d, row.outer_count * static_cast<double>(row.axis.CountedTaps(pixel, row.counts_padding)));
+    const auto count = Splat(
+        d, row.outer_count * static_cast<double>(row.axis.CountedTaps(pixel, row.counts_padding)));
     ((sums = Div(sums, count)), ...);
   }
   const size_t offset = static_cast<size_t>(pixel) * channels + channel;
   auto* output = static_cast<T*>(row.output);
   const Finishing finishing = kKind == Kind::kDepthwise ? row.finishing : Finishing{};
   if constexpr (kPartial) {
-    (FinishPart(d, sums, finishing, channel, offset + kSum * channels, channels - channel, output), ...);
+    (FinishPart(d, sums, finishing, channel, offset + kSum * channels, channels - channel, output),
+     ...);
   } else {
     FinishTile<kVectors>(d, finishing, channel, offset, channels, output, indices, sums...);
   }
 }
 
 template <Kind kKind, size_t kVectors, bool kPartial, typename T, size_t... kSum>
-HWY_INLINE void SlideFromStart(const WindowRow& row, int64_t pixel, size_t channel, Interval taps, std::index_sequence<kSum...> indices) {
+HWY_INLINE void SlideFromStart(const WindowRow& row, int64_t pixel, size_t channel, Interval taps,
+                               std::index_sequence<kSum...> indices) {
   const ScalableTag<T> d;
-  SlideTile<kKind, kVectors, kPartial>(d, row, pixel, channel, taps, indices, (static_cast<void>(kSum), kKind == Kind::kMax ? Neg(Inf(d)) : Zero(d))...);
+  SlideTile<kKind, kVectors, kPartial>(
+      d, row, pixel, channel, taps, indices,
+      (static_cast<void>(kSum), kKind == Kind::kMax ? Neg(Inf(d)) : Zero(d))...);
 }
 
 // All channels of kPixels pixels.
@@ -67,13 +79,16 @@ HWY_NOINLINE void SlidePixels(const WindowRow& row, int64_t pixel, Interval taps
   const size_t lanes = Lanes(ScalableTag<T>());
   size_t channel = 0;
   for (; channel + kVectors * lanes <= row.channels; channel += kVectors * lanes) {
-    SlideFromStart<kKind, kVectors, false, T>(row, pixel, channel, taps, std::make_index_sequence<kPixels * kVectors>());
+    SlideFromStart<kKind, kVectors, false, T>(row, pixel, channel, taps,
+                                              std::make_index_sequence<kPixels * kVectors>());
   }
   for (; channel < row.channels; channel += lanes) {
     if (HWY_NATIVE_FMA && channel + lanes <= row.channels) {
-      SlideFromStart<kKind, 1, false, T>(row, pixel, channel, taps, std::make_index_sequence<kPixels>());
+      SlideFromStart<kKind, 1, false, T>(row, pixel, channel, taps,
+                                         std::make_index_sequence<kPixels>());
     } else {
-      SlideFromStart<kKind, 1, true, T>(row, pixel, channel, taps, std::make_index_sequence<kPixels>());
+      SlideFromStart<kKind, 1, true, T>(row, pixel, channel, taps,
+                                        std::make_index_sequence<kPixels>());
     }
   }
 }
@@ -100,7 +115,8 @@ void BlendLines(const Blend& blend) {
   const ScalableTag<T> d;
   const RebindToSigned<decltype(d)> di;
   const size_t lanes = Lanes(d);
-  const auto [count, input_length, length, inner, taps, index_data, weight_data, input_data, output_data] = blend;
+  const auto [count, input_length, length, inner, taps, index_data, weight_data, input_data,
+              output_data] = blend;
   const auto* indices = static_cast<const hwy::MakeSigned<T>*>(index_data);
   const auto* weights = static_cast<const T*>(weight_data);
   const auto* input = static_cast<const T*>(input_data);
@@ -109,7 +125,8 @@ void BlendLines(const Blend& blend) {
     for (size_t j = 0; j < length && inner == 1; j += lanes) {
       auto sum = Zero(d);
       for (size_t at = j; at < taps * length; at += length) {
-        sum = MulAdd(LoadN(d, weights + at, length - j), GatherIndex(d, input, LoadN(di, indices + at, length - j)), sum);
+        sum = MulAdd(LoadN(d, weights + at, length - j),
+                     GatherIndex(d, input, LoadN(di, indices + at, length - j)), sum);
       }
       StorePartial(sum, d, output + j, length - j);
     }
@@ -118,7 +135,9 @@ void BlendLines(const Blend& blend) {
         auto sum = Zero(d);
         for (size_t at = j; at < taps * length; at += length) {
           const T* x = input + static_cast<size_t>(indices[at]) * inner + i;
-          sum = MulAdd(Set(d, weights[at]), i + lanes <= inner ? LoadU(d, x) : LoadPartial(d, Zero(d), x, inner - i), sum);
+          sum =
+              MulAdd(Set(d, weights[at]),
+                     i + lanes <= inner ? LoadU(d, x) : LoadPartial(d, Zero(d), x, inner - i), sum);
         }
         StorePartial(sum, d, output + j * inner + i, inner - i);
       }

@@ -41,19 +41,28 @@ struct WindowAxis {
   int64_t pad_before = 0;
   int64_t pad_after = 0;
 
-  constexpr int64_t Position(int64_t at, int64_t tap) const { return at * stride + tap * dilation - pad_before; }
+  constexpr int64_t Position(int64_t at, int64_t tap) const {
+    return at * stride + tap * dilation - pad_before;
+  }
   // Those that read the input and not its padding.
-  constexpr Interval TapsOf(int64_t at) const { return StepsWithin(Position(at, 0), dilation, taps, input); }
-  constexpr Interval OutputsOf(int64_t tap) const { return StepsWithin(Position(0, tap), stride, output, input); }
+  constexpr Interval TapsOf(int64_t at) const {
+    return StepsWithin(Position(at, 0), dilation, taps, input);
+  }
+  constexpr Interval OutputsOf(int64_t tap) const {
+    return StepsWithin(Position(0, tap), stride, output, input);
+  }
   constexpr Interval Interior() const { return OutputsOf(0) & OutputsOf(taps - 1); }
   // What an average divides by. Taps beyond the padding never count.
   constexpr int64_t CountedTaps(int64_t at, bool counts_padding) const {
-    return (counts_padding ? StepsWithin(at * stride, dilation, taps, pad_before + input + pad_after) : TapsOf(at)).size();
+    return (counts_padding
+                ? StepsWithin(at * stride, dilation, taps, pad_before + input + pad_after)
+                : TapsOf(at))
+        .size();
   }
 };
 
-// A part of one row of the output, each channel by itself. Taps are taken in order, and those in the
-// padding are left out. Steps count elements.
+// A part of one row of the output, each channel by itself. Taps are taken in order, and those in
+// the padding are left out. Steps count elements.
 struct WindowRow {
   // The taps of an outer axis that read the input.
   struct Taps {
@@ -78,8 +87,9 @@ struct WindowRow {
   bool counts_padding;
 };
 
-// Winograd's F(m x m, 3 x 3) takes a square of m + 2 pixels to as many planes, where the convolution
-// is one product for each plane. float32, with channels in multiples of kWinogradChannels.
+// Winograd's F(m x m, 3 x 3) takes a square of m + 2 pixels to as many planes, where the
+// convolution is one product for each plane. float32, with channels in multiples of
+// kWinogradChannels.
 inline constexpr size_t kWinogradChannels = 16;
 inline constexpr size_t kMostWinogradPlanes = 36;
 // F(4 x 4) interpolates at 0, infinity and both signs of these, which lose fewer bits than 1 and 2.
@@ -91,7 +101,9 @@ struct WinogradKernel {
   void (*spread)(const float* const* pixels, size_t channels, float* planes, size_t plane_stride);
   // Writes the first `rows` x `columns` pixels of the tile that starts `offset` into `output`.
   // Returns whether all sums were finite.
-  bool (*gather)(const float* planes, size_t plane_stride, size_t channels, size_t rows, size_t columns, const Finishing& finishing, size_t offset, size_t row_stride, float* output);
+  bool (*gather)(const float* planes, size_t plane_stride, size_t channels, size_t rows,
+                 size_t columns, const Finishing& finishing, size_t offset, size_t row_stride,
+                 float* output);
 };
 
 // output[j][i] = the sum over t of weights[t][j] * input[indices[t][j]][i], for each of `count`

@@ -1,5 +1,5 @@
-// The transforms of Winograd's convolution. Each applies one transform of a line down the columns of
-// a square, and then along its rows.
+// The transforms of Winograd's convolution. Each applies one transform of a line down the columns
+// of a square, and then along its rows.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/winograd.cc"
@@ -32,7 +32,9 @@ HWY_INLINE void SpreadLine(const Get& get, const Put& put) {
     constexpr float kNear2 = kWinogradNear * kWinogradNear;
     constexpr float kFar2 = kWinogradFar * kWinogradFar;
     const V x4 = get(4);
-    const auto end = [&](V a, V b, V c) LANEWISE_INLINE_LAMBDA { return MulAdd(a, Set(d, kNear2 * kFar2), NegMulAdd(b, Set(d, kNear2 + kFar2), c)); };
+    const auto end = [&](V a, V b, V c) LANEWISE_INLINE_LAMBDA {
+      return MulAdd(a, Set(d, kNear2 * kFar2), NegMulAdd(b, Set(d, kNear2 + kFar2), c));
+    };
     const auto pair = [&](size_t plane, float point, float other_square) LANEWISE_INLINE_LAMBDA {
       const V even = NegMulAdd(x2, Set(d, other_square), x4);
       const V odd = NegMulAdd(x1, Set(d, other_square), x3);
@@ -62,7 +64,8 @@ HWY_INLINE void GatherLine(const Get& get, const Put& put) {
     put(0, Add(Add(get(0), near_even), far_even));
     put(1, MulAdd(near_odd, Set(d, kNear), Mul(far_odd, Set(d, kFar))));
     put(2, MulAdd(near_even, Set(d, kNear * kNear), Mul(far_even, Set(d, kFar * kFar))));
-    put(3, MulAdd(near_odd, Set(d, kNear * kNear * kNear), MulAdd(far_odd, Set(d, kFar * kFar * kFar), get(5))));
+    put(3, MulAdd(near_odd, Set(d, kNear * kNear * kNear),
+                  MulAdd(far_odd, Set(d, kFar * kFar * kFar), get(5))));
   }
 }
 
@@ -73,18 +76,23 @@ void Spread(const float* const* pixels, size_t channels, float* planes, size_t p
   for (size_t channel = 0; channel < channels; channel += Lanes(d)) {
     alignas(64) float square[kSide][kSide][HWY_MAX_LANES_D(D)];
     for (size_t x = 0; x < kSide; ++x) {
-      SpreadLine<kTile>([&](size_t y) LANEWISE_INLINE_LAMBDA { return LoadU(d, pixels[y * kSide + x] + channel); },
-                        [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, square[y][x]); });
+      SpreadLine<kTile>(
+          [&](size_t y)
+              LANEWISE_INLINE_LAMBDA { return LoadU(d, pixels[y * kSide + x] + channel); },
+          [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, square[y][x]); });
     }
     for (size_t y = 0; y < kSide; ++y) {
       SpreadLine<kTile>([&](size_t x) LANEWISE_INLINE_LAMBDA { return Load(d, square[y][x]); },
-                        [&](size_t x, V v) LANEWISE_INLINE_LAMBDA { StoreU(v, d, planes + (y * kSide + x) * plane_stride + channel); });
+                        [&](size_t x, V v) LANEWISE_INLINE_LAMBDA {
+                          StoreU(v, d, planes + (y * kSide + x) * plane_stride + channel);
+                        });
     }
   }
 }
 
 template <size_t kTile>
-bool Gather(const float* planes, size_t plane_stride, size_t channels, size_t rows, size_t columns, const Finishing& finishing, size_t offset, size_t row_stride, float* output) {
+bool Gather(const float* planes, size_t plane_stride, size_t channels, size_t rows, size_t columns,
+            const Finishing& finishing, size_t offset, size_t row_stride, float* output) {
   constexpr size_t kSide = kTile + 2;
   const D d;
   const auto* bias = static_cast<const float*>(finishing.bias);
@@ -97,8 +105,11 @@ bool Gather(const float* planes, size_t plane_stride, size_t channels, size_t ro
   for (size_t channel = 0; channel < channels; channel += Lanes(d)) {
     alignas(64) float square[kTile][kSide][HWY_MAX_LANES_D(D)];
     for (size_t x = 0; x < kSide; ++x) {
-      GatherLine<kTile>([&](size_t y) LANEWISE_INLINE_LAMBDA { return LoadU(d, planes + (y * kSide + x) * plane_stride + channel); },
-                        [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, square[y][x]); });
+      GatherLine<kTile>(
+          [&](size_t y) LANEWISE_INLINE_LAMBDA {
+            return LoadU(d, planes + (y * kSide + x) * plane_stride + channel);
+          },
+          [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, square[y][x]); });
     }
     const V shift = bias != nullptr ? LoadU(d, bias + channel) : Splat(d, -0.0);
     for (size_t y = 0; y < rows; ++y) {

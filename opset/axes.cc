@@ -44,7 +44,9 @@ Shape ShapeFrom(const Tensor& list, std::string_view name) {
   return list.values<int64_t>();
 }
 
-int64_t SoleInteger(const Tensor& tensor, std::string_view name) { return IntList(RequireOneElement(tensor, name))[0]; }
+int64_t SoleInteger(const Tensor& tensor, std::string_view name) {
+  return IntList(RequireOneElement(tensor, name))[0];
+}
 
 size_t ResolveAxis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);

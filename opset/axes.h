@@ -67,7 +67,8 @@ size_t ResolveAxis(int64_t axis, size_t rank);
 
 // The same for a position along an axis of `shape`.
 inline int64_t ResolveIndex(int64_t index, const Shape& shape, size_t axis) {
-  if (index < -shape[axis] || index >= shape[axis]) FailArgument("the index ", index, " is out of range for axis ", axis, " of ", shape);
+  if (index < -shape[axis] || index >= shape[axis])
+    FailArgument("the index ", index, " is out of range for axis ", axis, " of ", shape);
   return index < 0 ? index + shape[axis] : index;
 }
 // The same for several axes, none of which may repeat.

@@ -11,7 +11,9 @@
 namespace lanewise {
 namespace {
 
-bool IsTrue(const Tensor& condition) { return RequireOneElement(condition, "cond").values<bool>()[0]; }
+bool IsTrue(const Tensor& condition) {
+  return RequireOneElement(condition, "cond").values<bool>()[0];
+}
 
 template <typename T>
 Tensor Scalar(Device& device, T value) {
@@ -26,7 +28,9 @@ class ScanOutput {
   ScanOutput(ElementType type, const Shape& declared) : type_(type), item_(declared) {}
 
   void Append(Device& device, const Tensor& item) {
-    if (count_ > 0 && item.shape() != item_) FailArgument("a scan output changes its shape from ", item_, " to ", item.shape(), " in iteration ", count_);
+    if (count_ > 0 && item.shape() != item_)
+      FailArgument("a scan output changes its shape from ", item_, " to ", item.shape(),
+                   " in iteration ", count_);
     item_ = item.shape();
     const size_t used = static_cast<size_t>(count_++) * item.byte_size();
     if (item.size() == 0) return;
@@ -55,7 +59,8 @@ class ScanOutput {
 }  // namespace
 
 Kernel PrepareIf(NodeSetup& node) {
-  return {[then_branch = node.TakeSubgraph("then_branch").number, else_branch = node.TakeSubgraph("else_branch").number](const KernelCall& call) {
+  return {[then_branch = node.TakeSubgraph("then_branch").number,
+           else_branch = node.TakeSubgraph("else_branch").number](const KernelCall& call) {
     const size_t branch = IsTrue(call.input(0)) ? then_branch : else_branch;
     std::vector<Tensor> results(call.output_count());
     call.subgraphs().RunSubgraph(branch, {}, results);
@@ -69,8 +74,10 @@ Kernel PrepareLoop(NodeSetup& node) {
   const NodeSetup::Subgraph body = node.TakeSubgraph("body");
   const size_t carried = std::max<size_t>(node.input_count(), 2) - 2;
   std::vector<ScanOutput> no_scans;
-  for (size_t i = carried; i < node.output_count(); ++i) no_scans.emplace_back(node.output_type(i), body.output_shapes[1 + i]);
-  return {[=, graph = body.number, result_count = body.output_shapes.size()](const KernelCall& call) {
+  for (size_t i = carried; i < node.output_count(); ++i)
+    no_scans.emplace_back(node.output_type(i), body.output_shapes[1 + i]);
+  return {[=, graph = body.number,
+           result_count = body.output_shapes.size()](const KernelCall& call) {
     Device& device = call.device();
     const int64_t trips = call.has_input(0) ? SoleInteger(call.input(0), "M") : INT64_MAX;
     std::vector<Tensor> state(2 + carried);
@@ -86,9 +93,11 @@ Kernel PrepareLoop(NodeSetup& node) {
       state[0] = Scalar(device, trip);
       call.subgraphs().RunSubgraph(graph, inputs, results);
       for (size_t i = 0; i < scans.size(); ++i) scans[i].Append(device, results[1 + carried + i]);
-      std::move(results.begin(), results.begin() + static_cast<ptrdiff_t>(1 + carried), state.begin() + 1);
+      std::move(results.begin(), results.begin() + static_cast<ptrdiff_t>(1 + carried),
+                state.begin() + 1);
     }
-    for (size_t i = 0; i < call.output_count(); ++i) i < carried ? call.Forward(i, std::move(state[2 + i])) : scans[i - carried].Yield(call, i);
+    for (size_t i = 0; i < call.output_count(); ++i)
+      i < carried ? call.Forward(i, std::move(state[2 + i])) : scans[i - carried].Yield(call, i);
   }};
 }
 

@@ -10,8 +10,6 @@
 namespace lanewise {
 namespace {
 
-
-
 struct Range {
   int64_t start;
   int64_t count;
@@ -81,7 +79,8 @@ Kernel PrepareTranspose(NodeSetup& node) {
     // Moving axes of size 1 moves no element.
     int64_t expected = 1;
     bool in_order = true;
-    for (size_t axis = rank; axis-- > 0; expected *= shape[axis]) in_order &= shape[axis] == 1 || strides[axis] == expected;
+    for (size_t axis = rank; axis-- > 0; expected *= shape[axis])
+      in_order &= shape[axis] == 1 || strides[axis] == expected;
     if (in_order) return call.Forward(0, data.Reshaped(shape));
     CopyView(call.device(), data.data(), strides, call.Output(0, data.type(), shape));
   }};
@@ -182,7 +181,10 @@ Kernel PrepareConcat(NodeSetup& node) {
     void* column = output.mutable_data();
     for (const Tensor* input : call.inputs()) {
       const int64_t row = input->shape().Product(axis, input->rank());
-      CopyNest(size).Axis(rows, row, output.shape().Product(axis, output.rank())).Axis(row, 1, 1).Run(call.device(), input->data(), column);
+      CopyNest(size)
+          .Axis(rows, row, output.shape().Product(axis, output.rank()))
+          .Axis(row, 1, 1)
+          .Run(call.device(), input->data(), column);
       column = AddBytes(column, static_cast<size_t>(row) * size);
     }
   }};

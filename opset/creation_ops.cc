@@ -1,12 +1,12 @@
 // Operators that make a tensor from attributes, shapes or a few numbers.
-#include "core/memory.h"
-#include "dispatch/elementwise.h"
-#include "opset/operators.h"
-#include "dispatch/copy.h"
-#include "opset/axes.h"
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include "core/memory.h"
+#include "dispatch/copy.h"
+#include "dispatch/elementwise.h"
+#include "opset/axes.h"
+#include "opset/operators.h"
 
 namespace lanewise {
 namespace {
@@ -40,11 +40,16 @@ Kernel PrepareFill(NodeSetup& node, double value) {
 int64_t RangeLength(const KernelCall& call, const Converter& widen) {
   std::array<Tensor, 3> scratch;
   const auto operand = [&]<typename T>(size_t i, T) {
-    return widen(call.device(), RequireOneElement(call.input(i), std::array{"start", "limit", "delta"}[i]), scratch[i]).template values<T>()[0];
+    return widen(call.device(),
+                 RequireOneElement(call.input(i), std::array{"start", "limit", "delta"}[i]),
+                 scratch[i])
+        .template values<T>()[0];
   };
   if (kFloatTypes.contains(call.input(0).type())) {
     const double steps = std::ceil((operand(1, 0.0) - operand(0, 0.0)) / operand(2, 0.0));
-    if (operand(2, 0.0) == 0 || !(steps < 0x1p62)) FailArgument("a range from ", operand(0, 0.0), " to ", operand(1, 0.0), " by ", operand(2, 0.0), " has no end");
+    if (operand(2, 0.0) == 0 || !(steps < 0x1p62))
+      FailArgument("a range from ", operand(0, 0.0), " to ", operand(1, 0.0), " by ",
+                   operand(2, 0.0), " has no end");
     return static_cast<int64_t>(std::max(steps, 0.0));
   }
   const int64_t start = operand(0, int64_t{});
@@ -53,7 +58,8 @@ int64_t RangeLength(const KernelCall& call, const Converter& widen) {
   if (delta == 0) FailArgument("a range by a 'delta' of 0 has no end");
   if (delta > 0 ? limit <= start : limit >= start) return 0;
   // The distance may not fit int64.
-  const uint64_t distance = static_cast<uint64_t>(std::max(start, limit)) - static_cast<uint64_t>(std::min(start, limit));
+  const uint64_t distance =
+      static_cast<uint64_t>(std::max(start, limit)) - static_cast<uint64_t>(std::min(start, limit));
   const uint64_t step = delta > 0 ? static_cast<uint64_t>(delta) : 0 - static_cast<uint64_t>(delta);
   return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / step + 1, INT64_MAX));
 }
@@ -77,23 +83,31 @@ Kernel PrepareConstant(NodeSetup& node) {
 
 Kernel PrepareConstantOfShape(NodeSetup& node) {
   const auto* given = node.Find<Tensor>("value");
-  if (given != nullptr && given->size() != 1) FailModel("the attribute 'value' must have one element, but is ", *given);
-  return {[value = given != nullptr ? *given : Tensor::From<float>({}, {0})](const KernelCall& call) {
-    Fill(call.device(), value.data(), call.Output(0, value.type(), ShapeFrom(call.input(0), "input")));
-  }};
+  if (given != nullptr && given->size() != 1)
+    FailModel("the attribute 'value' must have one element, but is ", *given);
+  return {
+      [value = given != nullptr ? *given : Tensor::From<float>({}, {0})](const KernelCall& call) {
+        Fill(call.device(), value.data(),
+             call.Output(0, value.type(), ShapeFrom(call.input(0), "input")));
+      }};
 }
 
 Kernel PrepareEyeLike(NodeSetup& node) {
   node.Find<int64_t>("dtype");
-  return {[diagonal = node.Int("k", 0), one = ScalarTensor(node.device(), 1, node.output_type(0))](const KernelCall& call) {
+  return {[diagonal = node.Int("k", 0),
+           one = ScalarTensor(node.device(), 1, node.output_type(0))](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
     if (shape.rank() != 2) FailArgument("the input must have rank 2, but is ", call.input(0));
     Tensor& output = call.Output(0, one.type(), shape);
     Fill(call.device(), nullptr, output);
     if (output.size() == 0 || diagonal <= -shape[0] || diagonal >= shape[1]) return;
     const Interval rows = StepsWithin(diagonal, 1, shape[0], shape[1]);
-    CopyNest(one.byte_size()).Axis(rows.size(), 0, shape[1] + 1)
-        .Run(call.device(), one.data(), AddBytes(output.mutable_data(), static_cast<size_t>(rows.first * (shape[1] + 1) + diagonal) * one.byte_size()));
+    CopyNest(one.byte_size())
+        .Axis(rows.size(), 0, shape[1] + 1)
+        .Run(call.device(), one.data(),
+             AddBytes(
+                 output.mutable_data(),
+                 static_cast<size_t>(rows.first * (shape[1] + 1) + diagonal) * one.byte_size()));
   }};
 }
 
@@ -104,8 +118,11 @@ Kernel PrepareRange(NodeSetup& node) {
   const ElementType wide = kFloatTypes.contains(type) ? ElementType::kFloat64 : ElementType::kInt64;
   TileBuilder builder(node.kernels());
   const auto input = [&](ElementType given) { return builder.Cast(builder.Input(given), wide); };
-  const TileBuilder::Value distance = builder.Apply("Mul", {input(ElementType::kInt64), input(type)});
-  return {[type, widen = Converter(node.kernels(), type, wide), program = builder.Finish(builder.Cast(builder.Apply("Add", {distance, input(type)}), type))](const KernelCall& call) {
+  const TileBuilder::Value distance =
+      builder.Apply("Mul", {input(ElementType::kInt64), input(type)});
+  return {[type, widen = Converter(node.kernels(), type, wide),
+           program = builder.Finish(builder.Cast(builder.Apply("Add", {distance, input(type)}),
+                                                 type))](const KernelCall& call) {
     Tensor& output = call.Output(0, type, {RangeLength(call, widen)});
     Tensor steps = call.device().cache().Allocate(ElementType::kInt64, output.shape());
     const std::span numbers = steps.mutable_values<int64_t>();
@@ -116,16 +133,23 @@ Kernel PrepareRange(NodeSetup& node) {
 
 Kernel PrepareShape(NodeSetup& node) {
   const bool slices = node.opset() >= 15;
-  return {[start = slices ? node.Int("start", 0) : 0, end = slices ? node.Int("end", INT64_MAX) : INT64_MAX](const KernelCall& call) {
+  return {[start = slices ? node.Int("start", 0) : 0,
+           end = slices ? node.Int("end", INT64_MAX) : INT64_MAX](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
-    const auto clamp = [rank = std::ssize(shape.dims())](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+    const auto clamp = [rank = std::ssize(shape.dims())](int64_t axis) {
+      return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+    };
     const int64_t count = std::max<int64_t>(clamp(end) - clamp(start), 0);
-    std::copy_n(shape.begin() + clamp(start), count, call.Output(0, ElementType::kInt64, {count}).mutable_values<int64_t>().begin());
+    std::copy_n(shape.begin() + clamp(start), count,
+                call.Output(0, ElementType::kInt64, {count}).mutable_values<int64_t>().begin());
   }};
 }
 
 Kernel PrepareSize(NodeSetup&) {
-  return {[](const KernelCall& call) { call.Output(0, ElementType::kInt64, {}).mutable_values<int64_t>()[0] = call.input(0).shape().element_count(); }};
+  return {[](const KernelCall& call) {
+    call.Output(0, ElementType::kInt64, {}).mutable_values<int64_t>()[0] =
+        call.input(0).shape().element_count();
+  }};
 }
 
 Kernel PrepareZeros(NodeSetup& node) { return PrepareFill(node, 0); }

@@ -31,7 +31,8 @@ class FusedEpilogue {
     epilogue.finishing.clamps = fusion_.clamp.has_value();
     if (fusion_.clamp) std::tie(epilogue.finishing.low, epilogue.finishing.high) = *fusion_.clamp;
     epilogue.activation = fusion_.activation.get();
-    narrow_.Into(call.device(), call.Output(0, type_, shape), [&](Tensor& result) { produce(result, epilogue); });
+    narrow_.Into(call.device(), call.Output(0, type_, shape),
+                 [&](Tensor& result) { produce(result, epilogue); });
   }
 
  private:

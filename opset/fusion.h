@@ -17,6 +17,8 @@ struct Fusion {
   std::array<Permutation, 2> permutations{};
   // For Conv and the pools: the input, the residual and the output have their channels last.
   bool channels_last = false;
+  // For the normalisations: the input may stretch to the scale, as it would in a Mul.
+  bool broadcasts_both_ways = false;
 
   // For the products and Conv, in float32 or float64, applied in this order. The first two are the
   // positions of further inputs; the bias is a list with an element for each column.

@@ -27,7 +27,9 @@ struct Places {
   void Gather(const KernelCall& call) const {
     const Tensor& data = call.input(0);
     Tensor& output = call.Output(0, data.type(), shape);
-    if (output.size() != 0) GatherSlices(call.device(), data, {1, data.size() / slice_length, slice_length}, numbers, output);
+    if (output.size() != 0)
+      GatherSlices(call.device(), data, {1, data.size() / slice_length, slice_length}, numbers,
+                   output);
   }
 };
 
@@ -38,7 +40,9 @@ Places ElementPlaces(const KernelCall& call, int64_t axis_attribute) {
   const size_t axis = ResolveAxis(axis_attribute, data.rank());
   bool fits = shape.rank() == data.rank();
   for (size_t i = 0; fits && i < shape.rank(); ++i) fits = i == axis || shape[i] <= data[i];
-  if (!fits) FailArgument("the indices ", shape, " do not lie within the data ", data, " along the axes other than ", axis);
+  if (!fits)
+    FailArgument("the indices ", shape, " do not lie within the data ", data,
+                 " along the axes other than ", axis);
   Places places{call.device().cache().Allocate(kInt64, shape), 1, shape};
   Strides strides = DenseStrides(data);
   const int64_t axis_stride = std::exchange(strides[axis], 0);
@@ -47,7 +51,8 @@ Places ElementPlaces(const KernelCall& call, int64_t axis_attribute) {
   for (size_t i = 0, row = 0; i < indices.size(); ++row) {
     const int64_t start = OffsetAt(shape, shape.rank() - 1, strides, static_cast<int64_t>(row));
     for (int64_t column = 0; column < shape.back(); ++column, ++i) {
-      numbers[i] = start + column * strides[shape.rank() - 1] + ResolveIndex(indices[i], data, axis) * axis_stride;
+      numbers[i] = start + column * strides[shape.rank() - 1] +
+                   ResolveIndex(indices[i], data, axis) * axis_stride;
     }
   }
   return places;
@@ -57,19 +62,23 @@ Places ElementPlaces(const KernelCall& call, int64_t axis_attribute) {
 Places CoordinatePlaces(const KernelCall& call, size_t batch_rank) {
   const Shape& data = call.input(0).shape();
   const Shape& tuples = call.input(1).shape();
-  if (tuples.rank() <= batch_rank || data.rank() < batch_rank || std::cmp_greater(tuples.back(), data.rank() - batch_rank) ||
+  if (tuples.rank() <= batch_rank || data.rank() < batch_rank ||
+      std::cmp_greater(tuples.back(), data.rank() - batch_rank) ||
       !std::ranges::equal(data.dims().first(batch_rank), tuples.dims().first(batch_rank))) {
-    FailArgument("the indices ", tuples, " are no coordinates in the data ", data, batch_rank == 0 ? "" : Text(" after ", batch_rank, " batch axes"));
+    FailArgument("the indices ", tuples, " are no coordinates in the data ", data,
+                 batch_rank == 0 ? "" : Text(" after ", batch_rank, " batch axes"));
   }
   const size_t indexed = batch_rank + static_cast<size_t>(tuples.back());
   Shape shape = tuples.dims().first(tuples.rank() - 1);
-  Places places{call.device().cache().Allocate(kInt64, shape), static_cast<size_t>(data.Product(indexed, data.rank()))};
+  Places places{call.device().cache().Allocate(kInt64, shape),
+                static_cast<size_t>(data.Product(indexed, data.rank()))};
   const int64_t per_batch = shape.Product(batch_rank, shape.rank());
   const int64_t* coordinate = call.input(1).values<int64_t>().data();
   int64_t tuple = 0;
   for (int64_t& number : places.numbers.mutable_values<int64_t>()) {
     number = batch_rank == 0 ? 0 : tuple++ / per_batch;
-    for (size_t axis = batch_rank; axis < indexed; ++axis) number = number * data[axis] + ResolveIndex(*coordinate++, data, axis);
+    for (size_t axis = batch_rank; axis < indexed; ++axis)
+      number = number * data[axis] + ResolveIndex(*coordinate++, data, axis);
   }
   for (const int64_t dim : data.dims().subspan(indexed)) shape.push_back(dim);
   places.shape = shape;
@@ -78,10 +87,12 @@ Places CoordinatePlaces(const KernelCall& call, size_t batch_rank) {
 
 // Null for none.
 ElementwiseFn ScatterReduction(NodeSetup& node) {
-  const size_t choice = node.opset() < 16 ? 0 : node.Choice("reduction", {"none", "add", "mul", "max", "min"});
+  const size_t choice =
+      node.opset() < 16 ? 0 : node.Choice("reduction", {"none", "add", "mul", "max", "min"});
   if (choice == 0) return nullptr;
   const ElementType type = node.input_type(0);
-  const std::array names = type == kBool ? std::array{"Or", "And", "Or", "And"} : std::array{"Add", "Mul", "Max", "Min"};
+  const std::array names =
+      type == kBool ? std::array{"Or", "And", "Or", "And"} : std::array{"Add", "Mul", "Max", "Min"};
   return node.kernels().FindElementwise(names[choice - 1], ComputeType(type));
 }
 
@@ -89,24 +100,28 @@ ElementwiseFn ScatterReduction(NodeSetup& node) {
 template <class FindPlaces>
 Kernel PrepareScatterBy(NodeSetup& node, FindPlaces find_places) {
   const ElementwiseFn combine = ScatterReduction(node);
-  return {[=, precision = combine != nullptr ? Precision(node) : Precision(node, node.input_type(0))](const KernelCall& call) {
+  return {[=, precision = combine != nullptr
+                              ? Precision(node)
+                              : Precision(node, node.input_type(0))](const KernelCall& call) {
     const Places places = find_places(call);
-    if (call.input(2).shape() != places.shape) FailArgument("the updates must have the shape ", places.shape, ", but are ", call.input(2));
+    if (call.input(2).shape() != places.shape)
+      FailArgument("the updates must have the shape ", places.shape, ", but are ", call.input(2));
     precision.Run(call, call.input(0).shape(), [&](const Tensor& data, Tensor& result) {
       CopyElements(data, result);
       Tensor scratch;
       const void* update = precision.widen(call.device(), call.input(2), scratch).data();
-      WithKnownSize(places.slice_length * ElementSize(result.type()), [&, slices = result.mutable_data()](auto bytes) {
-        for (const int64_t number : places.numbers.values<int64_t>()) {
-          void* slice = AddBytes(slices, static_cast<size_t>(number) * bytes);
-          if (combine != nullptr) {
-            combine({{slice, update}, slice, places.slice_length, 0, {}});
-          } else {
-            std::memcpy(slice, update, bytes);
-          }
-          update = AddBytes(update, size_t{bytes});
-        }
-      });
+      WithKnownSize(places.slice_length * ElementSize(result.type()),
+                    [&, slices = result.mutable_data()](auto bytes) {
+                      for (const int64_t number : places.numbers.values<int64_t>()) {
+                        void* slice = AddBytes(slices, static_cast<size_t>(number) * bytes);
+                        if (combine != nullptr) {
+                          combine({{slice, update}, slice, places.slice_length, 0, {}});
+                        } else {
+                          std::memcpy(slice, update, bytes);
+                        }
+                        update = AddBytes(update, size_t{bytes});
+                      }
+                    });
     });
   }};
 }
@@ -134,23 +149,32 @@ Kernel PrepareGather(NodeSetup& node) {
     for (size_t i = 0; i < list.size(); ++i) ResolveIndex(list[i], data.shape(), axis);
     Shape shape = data.shape().dims().first(axis);
     for (const int64_t index_dim : indices.shape()) shape.push_back(index_dim);
-    for (const int64_t inner_dim : data.shape().dims().subspan(axis + 1)) shape.push_back(inner_dim);
-    GatherSlices(call.device(), data, AxisSplit::Of(data.shape(), axis, axis + 1), indices, call.Output(0, data.type(), shape));
+    for (const int64_t inner_dim : data.shape().dims().subspan(axis + 1))
+      shape.push_back(inner_dim);
+    GatherSlices(call.device(), data, AxisSplit::Of(data.shape(), axis, axis + 1), indices,
+                 call.Output(0, data.type(), shape));
   }};
 }
 
 Kernel PrepareGatherElements(NodeSetup& node) {
-  return {[axis = node.Int("axis", 0)](const KernelCall& call) { ElementPlaces(call, axis).Gather(call); }};
+  return {[axis = node.Int("axis", 0)](const KernelCall& call) {
+    ElementPlaces(call, axis).Gather(call);
+  }};
 }
 
 Kernel PrepareGatherND(NodeSetup& node) {
   const int64_t batch_rank = node.opset() < 12 ? 0 : node.Int("batch_dims", 0);
-  if (batch_rank < 0) FailModel("the attribute 'batch_dims' is ", batch_rank, ", but may not be negative");
-  return {[=](const KernelCall& call) { CoordinatePlaces(call, static_cast<size_t>(batch_rank)).Gather(call); }};
+  if (batch_rank < 0)
+    FailModel("the attribute 'batch_dims' is ", batch_rank, ", but may not be negative");
+  return {[=](const KernelCall& call) {
+    CoordinatePlaces(call, static_cast<size_t>(batch_rank)).Gather(call);
+  }};
 }
 
 Kernel PrepareScatterElements(NodeSetup& node) {
-  return PrepareScatterBy(node, [axis = node.Int("axis", 0)](const KernelCall& call) { return ElementPlaces(call, axis); });
+  return PrepareScatterBy(node, [axis = node.Int("axis", 0)](const KernelCall& call) {
+    return ElementPlaces(call, axis);
+  });
 }
 
 Kernel PrepareScatterND(NodeSetup& node) {
@@ -159,14 +183,17 @@ Kernel PrepareScatterND(NodeSetup& node) {
 
 Kernel PrepareCompress(NodeSetup& node) {
   const auto* given = node.Find<int64_t>("axis");
-  return {[axis_attribute = given != nullptr ? std::optional(*given) : std::nullopt](const KernelCall& call) {
+  return {[axis_attribute =
+               given != nullptr ? std::optional(*given) : std::nullopt](const KernelCall& call) {
     const Tensor& data = call.input(0);
-    if (call.input(1).rank() != 1) FailArgument("'condition' must be a list, but is ", call.input(1));
+    if (call.input(1).rank() != 1)
+      FailArgument("'condition' must be a list, but is ", call.input(1));
     const Shape shape = axis_attribute ? data.shape() : Shape{data.shape().element_count()};
     const size_t axis = ResolveAxis(axis_attribute.value_or(0), shape.rank());
     const Tensor positions = TruePositions(call.device(), call.input(1).values<bool>());
     if (positions.size() != 0) ResolveIndex(positions.values<int64_t>().back(), shape, axis);
-    GatherSlices(call.device(), data, AxisSplit::Of(shape, axis, axis + 1), positions, call.Output(0, data.type(), WithDim(shape, axis, positions.shape()[0])));
+    GatherSlices(call.device(), data, AxisSplit::Of(shape, axis, axis + 1), positions,
+                 call.Output(0, data.type(), WithDim(shape, axis, positions.shape()[0])));
   }};
 }
 
@@ -174,20 +201,27 @@ Kernel PrepareNonZero(NodeSetup& node) {
   return {[to_bool = Converter(node.kernels(), node.input_type(0), kBool)](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
     Tensor scratch;
-    const Tensor positions = TruePositions(call.device(), to_bool(call.device(), call.input(0), scratch).values<bool>());
-    const std::span coordinates = call.Output(0, kInt64, {std::ssize(shape.dims()), positions.shape()[0]}).mutable_values<int64_t>();
+    const Tensor positions =
+        TruePositions(call.device(), to_bool(call.device(), call.input(0), scratch).values<bool>());
+    const std::span coordinates =
+        call.Output(0, kInt64, {std::ssize(shape.dims()), positions.shape()[0]})
+            .mutable_values<int64_t>();
     for (size_t i = 0; i < positions.size(); ++i) {
       int64_t rest = positions.values<int64_t>()[i];
-      for (size_t axis = shape.rank(); axis-- > 0; rest /= shape[axis]) coordinates[axis * positions.size() + i] = rest % shape[axis];
+      for (size_t axis = shape.rank(); axis-- > 0; rest /= shape[axis])
+        coordinates[axis * positions.size() + i] = rest % shape[axis];
     }
   }};
 }
 
 Kernel PrepareOneHot(NodeSetup& node) {
-  const auto to_int64 = [&](size_t input) { return Converter(node.kernels(), node.input_type(input), kInt64); };
+  const auto to_int64 = [&](size_t input) {
+    return Converter(node.kernels(), node.input_type(input), kInt64);
+  };
   // A uint64 that wraps must not count from the back.
   const bool counts_back = node.opset() >= 11 && node.input_type(0) != kUint64;
-  return {[=, axis_attribute = node.Int("axis", -1), read_indices = to_int64(0), read_depth = to_int64(1)](const KernelCall& call) {
+  return {[=, axis_attribute = node.Int("axis", -1), read_indices = to_int64(0),
+           read_depth = to_int64(1)](const KernelCall& call) {
     Device& device = call.device();
     const Shape& given = call.input(0).shape();
     const Tensor& values = call.input(2);
@@ -206,7 +240,11 @@ Kernel PrepareOneHot(NodeSetup& node) {
     int64_t i = 0;
     for (int64_t index : read_indices(device, call.input(0), scratch).values<int64_t>()) {
       if (index < 0 && counts_back) index += depth;
-      if (index >= 0 && index < depth) std::memcpy(AddBytes(output.mutable_data(), static_cast<size_t>((i / inner * depth + index) * inner + i % inner) * size), AddBytes(values.data(), size), size);
+      if (index >= 0 && index < depth)
+        std::memcpy(
+            AddBytes(output.mutable_data(),
+                     static_cast<size_t>((i / inner * depth + index) * inner + i % inner) * size),
+            AddBytes(values.data(), size), size);
       ++i;
     }
   }};

@@ -1,5 +1,6 @@
 #include "opset/kernel.h"
 
+#include <bit>
 #include "core/broadcast.h"
 #include "core/fail.h"
 #include "core/tensor_internals.h"
@@ -13,6 +14,21 @@ void KernelCall::Forward(size_t i, Tensor value) const {
   } else {
     *outputs_[i] = std::move(value);
   }
+}
+
+void KernelCall::AdoptDyingInput(ElementType type, const Shape& shape) const {
+  for (uint32_t left = dying_; left != 0; left &= left - 1) {
+    const Tensor& dying = input(static_cast<size_t>(std::countr_zero(left)));
+    if (dying.type() != type || dying.shape() != shape || !TensorInternals::IsSoleOwner(dying))
+      continue;
+    *outputs_[0] = dying;
+    return;
+  }
+}
+
+void ElementwiseWork::CheckOneWay(const Shape& operand, const Shape& first) const {
+  if (one_way && operand.element_count() != 1 && !BroadcastsTo(operand, first))
+    FailArgument("the shape ", operand, " does not broadcast to the data's, ", first);
 }
 
 void KernelCall::RefuseOutput(const Tensor& output, ElementType type, const Shape& shape) {
@@ -31,19 +47,12 @@ Kernel ElementwiseKernel(ElementwiseWork work) {
       inputs[i] = &call.input(work.operands[i]);
       shapes[i] = &inputs[i]->shape();
       if (i == 0 || *shapes[i] == first) continue;
-      if (!work.one_way) {
-        like_first = false;
-      } else if (inputs[i]->size() != 1 && !BroadcastsTo(*shapes[i], first)) {
-        FailArgument("the shape ", *shapes[i], " does not broadcast to the data's, ", first);
-      }
+      like_first = work.one_way;
+      work.CheckOneWay(*shapes[i], first);
     }
     const auto run_as = [&](const Shape& shape) {
-      std::array<Tensor*, TileProgram::kMaxOperands> outputs;
-      const size_t count = work.program.output_types.size();
-      for (size_t i = 0; i < count; ++i)
-        outputs[i] = &call.Output(i, work.program.output_types[i], shape);
       RunTileProgram(call.device(), work.program, {inputs.data(), input_count},
-                     {outputs.data(), count});
+                     std::array{&call.OutputInPlace(work.program.output_types[0], shape)});
     };
     like_first ? run_as(first) : run_as(BroadcastShapes({shapes.data(), input_count}));
   };

@@ -6,10 +6,10 @@
 #include <memory>
 #include <span>
 
+#include "core/memory.h"
 #include "dispatch/device.h"
 #include "dispatch/tile_program.h"
 #include "lanewise/tensor.h"
-#include "core/memory.h"
 
 namespace lanewise {
 
@@ -28,10 +28,11 @@ class SubgraphRunner {
 class KernelCall {
  public:
   // An omitted input is null or undefined. An output that is defined already is the caller's
-  // memory.
+  // memory. Bit i of `dying` says that input i is not read after this call.
   KernelCall(Device& device, std::span<const Tensor* const> inputs,
-             std::span<Tensor* const> outputs, SubgraphRunner* subgraphs = nullptr)
-      : device_(device), inputs_(inputs), outputs_(outputs), subgraphs_(subgraphs) {}
+             std::span<Tensor* const> outputs, SubgraphRunner* subgraphs = nullptr,
+             uint32_t dying = 0)
+      : device_(device), inputs_(inputs), outputs_(outputs), subgraphs_(subgraphs), dying_(dying) {}
 
   Device& device() const { return device_; }
   SubgraphRunner& subgraphs() const { return *subgraphs_; }
@@ -54,16 +55,25 @@ class KernelCall {
     return output;
   }
 
+  // The same for the sole output of a kernel that can work in place: it may be a dying input's.
+  Tensor& OutputInPlace(ElementType type, const Shape& shape) const {
+    if (dying_ != 0 && !outputs_[0]->defined()) AdoptDyingInput(type, shape);
+    return Output(0, type, shape);
+  }
+
   // Makes `value` output i, without a copy where it can.
   void Forward(size_t i, Tensor value) const;
 
  private:
   [[noreturn]] static void RefuseOutput(const Tensor& output, ElementType type, const Shape& shape);
 
+  void AdoptDyingInput(ElementType type, const Shape& shape) const;
+
   Device& device_;
   std::span<const Tensor* const> inputs_;
   std::span<Tensor* const> outputs_;
   SubgraphRunner* subgraphs_;
+  uint32_t dying_;
 };
 
 // What an elementwise kernel does, in a form that can be fused.
@@ -73,6 +83,9 @@ struct ElementwiseWork {
   std::vector<size_t> operands;
   // Whether the other operands must broadcast to the first.
   bool one_way = false;
+
+  // Throws Error unless `operand` may be one of the others beside this first.
+  void CheckOneWay(const Shape& operand, const Shape& first) const;
 };
 
 struct Kernel {

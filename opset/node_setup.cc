@@ -46,7 +46,8 @@ NodeSetup::Subgraph NodeSetup::TakeSubgraph(std::string_view name) {
 }
 
 void NodeSetup::RefuseUnreadAttributes() const {
-  if (!subgraphs_.empty()) FailModel("the operator has no GRAPH attribute ", Quoted(subgraphs_.begin()->first));
+  if (!subgraphs_.empty())
+    FailModel("the operator has no GRAPH attribute ", Quoted(subgraphs_.begin()->first));
   for (const auto& [name, attribute] : attributes_) {
     // Tools annotate nodes under such names, and ONNX's checker lets them.
     if (name.starts_with("__") || std::ranges::find(read_, &attribute) != read_.end()) continue;

@@ -21,6 +21,8 @@ class NodeSetup {
     ElementType type;
     // Its value, if that is the same on every run.
     const Tensor* constant = nullptr;
+    // With a constant: as a matrix and as its transpose, packed, for all the nodes that read it.
+    std::shared_ptr<std::array<Tensor, 2>>* packed = nullptr;
     // Set by the operator: the kernel keeps what it needs of the constant, and does not read it.
     bool absorbed = false;
   };
@@ -39,7 +41,9 @@ class NodeSetup {
         opset_(opset),
         attributes_(attributes),
         inputs_(std::move(inputs)),
-        output_types_(std::move(output_types)), fusion_(std::move(fusion)), subgraphs_(std::move(subgraphs)) {}
+        output_types_(std::move(output_types)),
+        fusion_(std::move(fusion)),
+        subgraphs_(std::move(subgraphs)) {}
 
   Device& device() const { return device_; }
   const KernelTable& kernels() const { return device_.kernels(); }
@@ -51,6 +55,12 @@ class NodeSetup {
   }
   ElementType input_type(size_t i) const { return inputs_[i].type; }
   const Tensor* constant(size_t i) const { return has_input(i) ? inputs_[i].constant : nullptr; }
+  // Undefined until an operator fills it in.
+  Tensor& packed(size_t i, bool transposed) const {
+    auto& shared = *inputs_[i].packed;
+    if (!shared) shared = std::make_shared<std::array<Tensor, 2>>();
+    return (*shared)[transposed ? 1 : 0];
+  }
   void Absorb(size_t i) { inputs_[i].absorbed = true; }
   bool absorbed(size_t i) const { return inputs_[i].absorbed; }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "dispatch/copy.h"
 #include "opset/axes.h"
 #include "opset/operators.h"
 #include "opset/reducer.h"
@@ -17,12 +18,15 @@ using Value = TileBuilder::Value;
 class Standardizer {
  public:
   Standardizer(NodeSetup& node, bool subtracts_mean)
-      : precision_(node, node.output_type(0) == ElementType::kFloat64 ? ElementType::kFloat64 : ComputeType(node.input_type(0))),
+      : precision_(node, node.output_type(0) == ElementType::kFloat64
+                             ? ElementType::kFloat64
+                             : ComputeType(node.input_type(0))),
         widen_operand_(node.kernels(), node.input_type(1), precision_.type),
         options_{.subtracts_mean = subtracts_mean, .epsilon = node.Float("epsilon", 1e-5f)},
         has_bias_(node.has_input(2)) {
     TileBuilder builder(node.kernels());
-    Value value = builder.Apply("Mul", {builder.Input(precision_.type), builder.Input(precision_.type)});
+    Value value =
+        builder.Apply("Mul", {builder.Input(precision_.type), builder.Input(precision_.type)});
     if (has_bias_) value = builder.Apply("Add", {value, builder.Input(precision_.type)});
     affine_ = builder.Finish(value);
   }
@@ -38,14 +42,16 @@ class Standardizer {
   }
 
   // They broadcast, under these shapes, to the input seen as `grouped`.
-  void RunBroadcasting(const KernelCall& call, const AxisSplit& split, const Shape& grouped, const Shape& scale_shape, const Shape& bias_shape) const {
+  void RunBroadcasting(const KernelCall& call, const AxisSplit& split, const Shape& grouped,
+                       const Shape& scale_shape, const Shape& bias_shape) const {
     Run(call, [&](const Tensor& data, const Tensor& scale, const Tensor& bias, Tensor& result) {
       Standardize(call.device(), options_, data, split, result);
       Tensor view = result.Reshaped(grouped);
       const Tensor factors = scale.Reshaped(scale_shape);
       const Tensor shifts = bias.Reshaped(bias_shape);
       const std::array<const Tensor*, 3> operands{&view, &factors, &shifts};
-      RunTileProgram(call.device(), affine_, std::span(operands).first(affine_.input_count), std::array{&view});
+      RunTileProgram(call.device(), affine_, std::span(operands).first(affine_.input_count),
+                     std::array{&view});
     });
   }
 
@@ -58,12 +64,15 @@ class Standardizer {
     precision_.Run(call, call.input(0).shape(), [&](const Tensor& data, Tensor& result) {
       Tensor scale;
       Tensor bias;
-      compute(data, widen_operand_(call.device(), call.input(1), scale), widen_operand_(call.device(), BiasOf(call), bias), result);
+      compute(data, widen_operand_(call.device(), call.input(1), scale),
+              widen_operand_(call.device(), BiasOf(call), bias), result);
     });
   }
 
-  static void Standardize(Device& device, const LineOptions& options, const Tensor& data, const AxisSplit& split, Tensor& result) {
-    MapLines(device, device.kernels().normalize.standardize[TypeIndex(data.type())], options, data, split, result);
+  static void Standardize(Device& device, const LineOptions& options, const Tensor& data,
+                          const AxisSplit& split, Tensor& result) {
+    MapLines(device, device.kernels().normalize.standardize[TypeIndex(data.type())], options, data,
+             split, result);
   }
 
   Precision precision_;
@@ -77,13 +86,19 @@ class Standardizer {
 class LayerStatistics {
  public:
   explicit LayerStatistics(NodeSetup& node)
-      : type_(node.output_type(1)), wide_(ComputeType(node.input_type(0))), widen_(node.kernels(), node.input_type(0), wide_), narrow_(node.kernels(), wide_, type_),
-        mean_(node.kernels(), wide_, Reduction::kSum, Reducer::Finish::kMean), mean_square_(node.kernels(), wide_, Reduction::kSumOfSquares, Reducer::Finish::kMean) {
+      : type_(node.output_type(1)),
+        wide_(ComputeType(node.input_type(0))),
+        widen_(node.kernels(), node.input_type(0), wide_),
+        narrow_(node.kernels(), wide_, type_),
+        mean_(node.kernels(), wide_, Reduction::kSum, Reducer::Finish::kMean),
+        mean_square_(node.kernels(), wide_, Reduction::kSumOfSquares, Reducer::Finish::kMean) {
     TileBuilder centre(node.kernels());
     centre_ = centre.Finish(centre.Apply("Sub", {centre.Input(wide_), centre.Input(wide_)}));
     TileBuilder invert(node.kernels());
-    const Value variance = invert.Apply("Add", {invert.Input(wide_), invert.Constant(node.Float("epsilon", 1e-5f), wide_)});
-    invert_ = invert.Finish(invert.Cast(invert.Apply("Reciprocal", {invert.Apply("Sqrt", {variance})}), type_));
+    const Value variance = invert.Apply(
+        "Add", {invert.Input(wide_), invert.Constant(node.Float("epsilon", 1e-5f), wide_)});
+    invert_ = invert.Finish(
+        invert.Cast(invert.Apply("Reciprocal", {invert.Apply("Sqrt", {variance})}), type_));
   }
 
   void Run(const KernelCall& call, AxisMask axes) const {
@@ -117,8 +132,9 @@ Kernel PrepareTrailingNormalization(NodeSetup& node, bool subtracts_mean) {
   // It asks for at least float32, which is what the narrower types compute in anyway.
   node.Ignore("stash_type");
   const Standardizer standardizer(node, subtracts_mean);
-  const auto statistics = node.output_count() > 1 ? std::make_shared<const LayerStatistics>(node) : nullptr;
-  return {[=](const KernelCall& call) {
+  const auto statistics =
+      node.output_count() > 1 ? std::make_shared<const LayerStatistics>(node) : nullptr;
+  const auto run = [=](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
     const size_t axis = ResolveAxis(axis_attribute, shape.rank());
     const AxisSplit split = AxisSplit::Of(shape, axis, shape.rank());
@@ -126,11 +142,29 @@ Kernel PrepareTrailingNormalization(NodeSetup& node, bool subtracts_mean) {
     const Tensor& bias = standardizer.BiasOf(call);
     bool along_axis = true;
     for (const Tensor* operand : {&scale, &bias}) {
-      if (!BroadcastsTo(operand->shape(), shape)) FailArgument("the scale or bias ", operand->shape(), " does not broadcast to the input's shape, ", shape);
-      along_axis &= operand->size() == split.length && (VaryingAxes(operand->shape(), shape) & AxesBelow(axis)) == 0;
+      if (!BroadcastsTo(operand->shape(), shape))
+        FailArgument("the scale or bias ", operand->shape(),
+                     " does not broadcast to the input's shape, ", shape);
+      along_axis &= operand->size() == split.length &&
+                    (VaryingAxes(operand->shape(), shape) & AxesBelow(axis)) == 0;
     }
-    along_axis ? standardizer.RunAlongAxis(call, split) : standardizer.RunBroadcasting(call, split, shape, scale.shape(), bias.shape());
+    along_axis ? standardizer.RunAlongAxis(call, split)
+               : standardizer.RunBroadcasting(call, split, shape, scale.shape(), bias.shape());
     if (statistics) statistics->Run(call, AxesBelow(shape.rank()) & ~AxesBelow(axis));
+  };
+  if (!node.fusion().broadcasts_both_ways) return {run};
+  // A line of one element standardises like any number of copies of it.
+  return {[run](const KernelCall& call) {
+    const Tensor& data = call.input(0);
+    if (data.rank() == 0 || BroadcastsTo(call.input(1).shape(), data.shape())) return run(call);
+    Tensor stretched = call.device().cache().Allocate(
+        data.type(), BroadcastShapes(data.shape(), call.input(1).shape()));
+    CopyView(call.device(), data.data(),
+             View(data.shape()).StridesWithin(stretched.shape(), data.rank()), stretched);
+    const std::array<const Tensor*, 3> inputs{&stretched, &call.input(1),
+                                              call.has_input(2) ? &call.input(2) : nullptr};
+    run(KernelCall(call.device(), inputs,
+                   std::array{&call.Output(0, data.type(), stretched.shape())}));
   }};
 }
 
@@ -138,13 +172,17 @@ Kernel PrepareTrailingNormalization(NodeSetup& node, bool subtracts_mean) {
 Kernel PrepareGroups(NodeSetup& node, std::optional<int64_t> group_count, bool scales_groups) {
   return {[=, standardizer = Standardizer(node, true)](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
-    if (shape.rank() < 2) FailArgument("the input needs a batch and a channel axis, but is ", call.input(0));
+    if (shape.rank() < 2)
+      FailArgument("the input needs a batch and a channel axis, but is ", call.input(0));
     const int64_t groups = group_count.value_or(shape[1]);
-    if (groups != 0 && shape[1] % groups != 0) FailArgument("cannot divide the channels of ", shape, " into ", groups, " groups");
+    if (groups != 0 && shape[1] % groups != 0)
+      FailArgument("cannot divide the channels of ", shape, " into ", groups, " groups");
     const int64_t members = groups == 0 ? 1 : shape[1] / groups;
     const Shape factors{groups, scales_groups ? 1 : members, 1};
     for (const Tensor* operand : call.inputs().subspan(1)) {
-      if (operand->shape() != Shape{factors.element_count()}) FailArgument("the scale and bias must be lists of ", factors.element_count(), ", but one is ", *operand);
+      if (operand->shape() != Shape{factors.element_count()})
+        FailArgument("the scale and bias must be lists of ", factors.element_count(),
+                     ", but one is ", *operand);
     }
     const Shape grouped{shape[0], groups, members, shape.Product(2, shape.rank())};
     standardizer.RunBroadcasting(call, AxisSplit::Of(grouped, 2, 4), grouped, factors, factors);
@@ -153,9 +191,15 @@ Kernel PrepareGroups(NodeSetup& node, std::optional<int64_t> group_count, bool s
 
 }  // namespace
 
-Kernel PrepareLayerNormalization(NodeSetup& node) { return PrepareTrailingNormalization(node, true); }
-Kernel PrepareRMSNormalization(NodeSetup& node) { return PrepareTrailingNormalization(node, false); }
-Kernel PrepareInstanceNormalization(NodeSetup& node) { return PrepareGroups(node, std::nullopt, false); }
+Kernel PrepareLayerNormalization(NodeSetup& node) {
+  return PrepareTrailingNormalization(node, true);
+}
+Kernel PrepareRMSNormalization(NodeSetup& node) {
+  return PrepareTrailingNormalization(node, false);
+}
+Kernel PrepareInstanceNormalization(NodeSetup& node) {
+  return PrepareGroups(node, std::nullopt, false);
+}
 
 Kernel PrepareGroupNormalization(NodeSetup& node) {
   const int64_t groups = node.Require<int64_t>("num_groups");

@@ -19,7 +19,8 @@ Prepare PrepareBitShift, PrepareCast, PrepareCastLike, PrepareClip, PrepareErf, 
 Prepare PreparePow;
 
 // creation_ops.cc
-Prepare PrepareConstant, PrepareConstantOfShape, PrepareEyeLike, PrepareOnes, PrepareRange, PrepareShape, PrepareSize, PrepareZeros;
+Prepare PrepareConstant, PrepareConstantOfShape, PrepareEyeLike, PrepareOnes, PrepareRange,
+    PrepareShape, PrepareSize, PrepareZeros;
 // view_ops.cc
 Prepare PrepareFlatten, PrepareIdentity, PrepareReshape, PrepareSqueeze, PrepareUnsqueeze;
 // copy_ops.cc
@@ -29,7 +30,8 @@ Prepare PrepareDepthToSpace, PrepareExpand, PrepareSpaceToDepth, PrepareTile;
 // pad_ops.cc
 Prepare PreparePad, PrepareTrilu;
 // index_ops.cc
-Prepare PrepareCompress, PrepareGather, PrepareGatherElements, PrepareGatherND, PrepareNonZero, PrepareOneHot, PrepareScatterElements, PrepareScatterND;
+Prepare PrepareCompress, PrepareGather, PrepareGatherElements, PrepareGatherND, PrepareNonZero,
+    PrepareOneHot, PrepareScatterElements, PrepareScatterND;
 // resize_op.cc
 Prepare PrepareResize;
 // conv_ops.cc
@@ -42,13 +44,16 @@ Prepare PrepareBatchNormalization, PrepareDropout;
 Prepare PrepareIf, PrepareLoop;
 
 // reduce_ops.cc
-Prepare PrepareGlobalAveragePool, PrepareGlobalMaxPool, PrepareReduceL1, PrepareReduceL2, PrepareReduceLogSum, PrepareReduceLogSumExp, PrepareReduceMax, PrepareReduceMean, PrepareReduceMin, PrepareReduceProd, PrepareReduceSum, PrepareReduceSumSquare;
+Prepare PrepareGlobalAveragePool, PrepareGlobalMaxPool, PrepareReduceL1, PrepareReduceL2,
+    PrepareReduceLogSum, PrepareReduceLogSumExp, PrepareReduceMax, PrepareReduceMean,
+    PrepareReduceMin, PrepareReduceProd, PrepareReduceSum, PrepareReduceSumSquare;
 // line_ops.cc
 Prepare PrepareCumSum, PrepareHardmax, PrepareLogSoftmax, PrepareLpNormalization, PrepareSoftmax;
 // ranking_ops.cc
 Prepare PrepareArgMax, PrepareArgMin, PrepareTopK;
 // normalization_ops.cc
-Prepare PrepareGroupNormalization, PrepareInstanceNormalization, PrepareLayerNormalization, PrepareRMSNormalization;
+Prepare PrepareGroupNormalization, PrepareInstanceNormalization, PrepareLayerNormalization,
+    PrepareRMSNormalization;
 
 // product_ops.cc
 Prepare PrepareDot, PrepareGemm, PrepareMatMul;

@@ -10,7 +10,10 @@ namespace lanewise {
 // type of its first output.
 struct Precision {
   Precision(const NodeSetup& node, ElementType computed_in)
-      : type(computed_in), output_type(node.output_type(0)), widen(node.kernels(), node.input_type(0), type), narrow(node.kernels(), type, output_type) {}
+      : type(computed_in),
+        output_type(node.output_type(0)),
+        widen(node.kernels(), node.input_type(0), type),
+        narrow(node.kernels(), type, output_type) {}
   explicit Precision(const NodeSetup& node) : Precision(node, ComputeType(node.input_type(0))) {}
 
   // Calls compute(input 0, result), both in `type`, and makes output 0 of the result.
@@ -19,7 +22,9 @@ struct Precision {
     Tensor& output = call.Output(0, output_type, shape);
     if (output.size() == 0) return;
     Tensor scratch;
-    narrow.Into(call.device(), output, [&](Tensor& result) { compute(widen(call.device(), call.input(0), scratch), result); });
+    narrow.Into(call.device(), output, [&](Tensor& result) {
+      compute(widen(call.device(), call.input(0), scratch), result);
+    });
   }
 
   ElementType type;
@@ -30,7 +35,8 @@ struct Precision {
 
 // For kernels that have no lanes narrower than 32 bits.
 constexpr ElementType AtLeast32Bits(ElementType type) {
-  return ElementSize(type) < 4 && !kFloatTypes.contains(type) ? ElementType::kInt32 : ComputeType(type);
+  return ElementSize(type) < 4 && !kFloatTypes.contains(type) ? ElementType::kInt32
+                                                              : ComputeType(type);
 }
 
 }  // namespace lanewise

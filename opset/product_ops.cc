@@ -7,8 +7,8 @@
 #include "dispatch/lines.h"
 #include "opset/epilogue.h"
 #include "opset/operators.h"
-#include "opset/product_shapes.h"
 #include "opset/precision.h"
+#include "opset/product_shapes.h"
 
 namespace lanewise {
 namespace {
@@ -19,7 +19,8 @@ using enum ElementType;
 class Operands {
  public:
   Operands(NodeSetup& node, std::array<Permutation, 2> permutations)
-      : permutations_(std::move(permutations)), widen_(node.kernels(), node.input_type(0), ComputeType(node.input_type(0))) {
+      : permutations_(std::move(permutations)),
+        widen_(node.kernels(), node.input_type(0), ComputeType(node.input_type(0))) {
     const Tensor* b = node.constant(1);
     if (b == nullptr || b->rank() != 2 || b->size() == 0) return;
     const View view(b->shape(), permutations_[1]);
@@ -27,25 +28,38 @@ class Operands {
     const auto columns = static_cast<size_t>(view.shape[1]);
     // One column is read as it is.
     if (columns == 1) return;
-    Tensor scratch;
-    const Tensor& wide = widen_(node.device(), *b, scratch);
-    packed_b_ = Tensor(wide.type(), {static_cast<int64_t>(PackedSize(node.device(), wide.type(), depth, columns))});
-    PackMatrix(node.device(), wide.type(), MatrixOf(view, wide.data()), depth, columns, packed_b_.mutable_data());
+    Tensor& packed = node.packed(1, !permutations_[1].empty() && permutations_[1][0] == 1);
+    if (!packed.defined()) {
+      Tensor scratch;
+      const Tensor& wide = widen_(node.device(), *b, scratch);
+      packed = node.device().weights().Allocate(
+          wide.type(),
+          {static_cast<int64_t>(PackedSize(node.device(), wide.type(), depth, columns))});
+      PackMatrix(node.device(), wide.type(), MatrixOf(view, wide.data()), depth, columns,
+                 packed.mutable_data());
+    }
+    packed_b_ = packed;
     b_shape_ = b->shape();
     node.Absorb(1);
   }
 
-  const Shape& StoredShape(const KernelCall& call, size_t i) const { return i == 1 && packed_b_.defined() ? b_shape_ : call.input(i).shape(); }
-  View ViewOf(const KernelCall& call, size_t i) const { return {StoredShape(call, i), permutations_[i]}; }
+  const Shape& StoredShape(const KernelCall& call, size_t i) const {
+    return i == 1 && packed_b_.defined() ? b_shape_ : call.input(i).shape();
+  }
+  View ViewOf(const KernelCall& call, size_t i) const {
+    return {StoredShape(call, i), permutations_[i]};
+  }
 
   // `product` has its sizes and strides.
-  void Multiply(const KernelCall& call, Product& product, const Batch& batch, Tensor& result) const {
+  void Multiply(const KernelCall& call, Product& product, const Batch& batch,
+                Tensor& result) const {
     Tensor wide_a;
     Tensor wide_b;
     product.type = result.type();
     product.a.data = widen_(call.device(), call.input(0), wide_a).data();
     product.b.packed = packed_b_.defined();
-    product.b.data = product.b.packed ? packed_b_.data() : widen_(call.device(), call.input(1), wide_b).data();
+    product.b.data =
+        product.b.packed ? packed_b_.data() : widen_(call.device(), call.input(1), wide_b).data();
     product.c = result.mutable_data();
     product.c_stride = product.columns;
     lanewise::Multiply(call.device(), product, batch);
@@ -59,16 +73,20 @@ class Operands {
 };
 
 // alpha * product + beta * C, for when the kernel's own bias does not serve.
-TileProgram GemmScaling(const KernelTable& kernels, ElementType type, float alpha, float beta, bool has_c) {
+TileProgram GemmScaling(const KernelTable& kernels, ElementType type, float alpha, float beta,
+                        bool has_c) {
   // Whole factors keep integers exact. Others compute in float64, and truncate.
-  const auto whole = [](float factor) { return factor == std::trunc(factor) && std::abs(factor) < 0x1p63f; };
+  const auto whole = [](float factor) {
+    return factor == std::trunc(factor) && std::abs(factor) < 0x1p63f;
+  };
   const bool in_float64 = kIntegerTypes.contains(type) && !(whole(alpha) && whole(beta));
   const ElementType working = in_float64 ? kFloat64 : ComputeType(type);
   TileBuilder builder(kernels);
   const auto scaled = [&](ElementType input, float factor) {
     const TileBuilder::Value value = builder.Cast(builder.Input(input), working);
     if (factor == 1) return value;
-    const TileBuilder::Value constant = builder.Constant(factor, kIntegerTypes.contains(working) ? kInt64 : working);
+    const TileBuilder::Value constant =
+        builder.Constant(factor, kIntegerTypes.contains(working) ? kInt64 : working);
     return builder.Apply("Mul", {value, builder.Cast(constant, working)});
   };
   TileBuilder::Value result = scaled(ComputeType(type), alpha);
@@ -79,7 +97,8 @@ TileProgram GemmScaling(const KernelTable& kernels, ElementType type, float alph
 }  // namespace
 
 Kernel PrepareMatMul(NodeSetup& node) {
-  return {[operands = Operands(node, node.fusion().permutations), fused = FusedEpilogue(node)](const KernelCall& call) {
+  return {[operands = Operands(node, node.fusion().permutations),
+           fused = FusedEpilogue(node)](const KernelCall& call) {
     const View a = operands.ViewOf(call, 0);
     const View b = operands.ViewOf(call, 1);
     const size_t a_rank = a.shape.rank();
@@ -88,8 +107,11 @@ Kernel PrepareMatMul(NodeSetup& node) {
     // A vector is one row on the left and one column on the right, and that axis is then dropped.
     const int64_t rows = a_rank > 1 ? a.shape[a_rank - 2] : 1;
     const int64_t columns = b_rank > 1 ? b.shape.back() : 1;
-    if (a.shape.back() != b.shape[b_rank > 1 ? b_rank - 2 : 0]) RefuseProduct(a.shape, b.shape, "the inner dimensions differ");
-    Product product{.rows = static_cast<size_t>(rows), .depth = static_cast<size_t>(a.shape.back()), .columns = static_cast<size_t>(columns)};
+    if (a.shape.back() != b.shape[b_rank > 1 ? b_rank - 2 : 0])
+      RefuseProduct(a.shape, b.shape, "the inner dimensions differ");
+    Product product{.rows = static_cast<size_t>(rows),
+                    .depth = static_cast<size_t>(a.shape.back()),
+                    .columns = static_cast<size_t>(columns)};
     product.a = a_rank > 1 ? MatrixOf(a) : Matrix{.row_stride = product.depth};
     product.b = b_rank > 1 ? MatrixOf(b) : Matrix{.row_stride = 1};
     Batch batch;
@@ -123,39 +145,52 @@ Kernel PrepareGemm(NodeSetup& node) {
   const ElementType type = node.input_type(0);
   const bool unscaled = alpha == 1 && (!adds_c || (beta == 1 && type == ComputeType(type)));
   const auto order = [](bool transposes) { return transposes ? Permutation{1, 0} : Permutation(); };
-  return {[=, operands = Operands(node, {order(transpose_a), order(transpose_b)}), fused = FusedEpilogue(node),
-           scaling = GemmScaling(node.kernels(), type, alpha, beta, adds_c)](const KernelCall& call) {
-    const Shape& stored_a = operands.StoredShape(call, 0);
-    const Shape& stored_b = operands.StoredShape(call, 1);
-    if (stored_a.rank() != 2 || stored_b.rank() != 2) RefuseProduct(stored_a, stored_b, "both must have rank 2");
-    const View a = operands.ViewOf(call, 0);
-    const View b = operands.ViewOf(call, 1);
-    if (a.shape[1] != b.shape[0]) {
-      RefuseProduct(stored_a, stored_b, Text("the inner dimensions differ (transA is ", transpose_a, ", transB is ", transpose_b, ")"));
-    }
-    const Shape shape{a.shape[0], b.shape[1]};
-    const Tensor* c = call.has_input(2) ? &call.input(2) : nullptr;
-    if (c != nullptr && !BroadcastsTo(c->shape(), shape)) FailArgument("C has the shape ", c->shape(), ", which does not broadcast to ", shape);
-    Product product{.rows = static_cast<size_t>(shape[0]), .depth = static_cast<size_t>(b.shape[0]), .columns = static_cast<size_t>(shape[1]), .a = MatrixOf(a), .b = MatrixOf(b)};
-    const bool c_is_row = adds_c && c->rank() > 0 && c->shape().back() == shape[1] && c->size() == product.columns;
-    // Rewrites give an epilogue only to a Gemm that takes the first way.
-    fused.Run(call, shape, [&](Tensor& result, const Epilogue& epilogue) {
-      if (unscaled && (!adds_c || c_is_row)) {
-        product.epilogue = epilogue;
-        if (adds_c) product.epilogue.finishing.bias = c->data();
-        return operands.Multiply(call, product, {}, result);
-      }
-      operands.Multiply(call, product, {}, result);
-      const std::array<const Tensor*, 2> terms{&result, c};
-      RunTileProgram(call.device(), scaling, std::span(terms).first(scaling.input_count), std::array{&result});
-    });
-  }};
+  return {
+      [=, operands = Operands(node, {order(transpose_a), order(transpose_b)}),
+       fused = FusedEpilogue(node),
+       scaling = GemmScaling(node.kernels(), type, alpha, beta, adds_c)](const KernelCall& call) {
+        const Shape& stored_a = operands.StoredShape(call, 0);
+        const Shape& stored_b = operands.StoredShape(call, 1);
+        if (stored_a.rank() != 2 || stored_b.rank() != 2)
+          RefuseProduct(stored_a, stored_b, "both must have rank 2");
+        const View a = operands.ViewOf(call, 0);
+        const View b = operands.ViewOf(call, 1);
+        if (a.shape[1] != b.shape[0]) {
+          RefuseProduct(stored_a, stored_b,
+                        Text("the inner dimensions differ (transA is ", transpose_a, ", transB is ",
+                             transpose_b, ")"));
+        }
+        const Shape shape{a.shape[0], b.shape[1]};
+        const Tensor* c = call.has_input(2) ? &call.input(2) : nullptr;
+        if (c != nullptr && !BroadcastsTo(c->shape(), shape))
+          FailArgument("C has the shape ", c->shape(), ", which does not broadcast to ", shape);
+        Product product{.rows = static_cast<size_t>(shape[0]),
+                        .depth = static_cast<size_t>(b.shape[0]),
+                        .columns = static_cast<size_t>(shape[1]),
+                        .a = MatrixOf(a),
+                        .b = MatrixOf(b)};
+        const bool c_is_row = adds_c && c->rank() > 0 && c->shape().back() == shape[1] &&
+                              c->size() == product.columns;
+        // Rewrites give an epilogue only to a Gemm that takes the first way.
+        fused.Run(call, shape, [&](Tensor& result, const Epilogue& epilogue) {
+          if (unscaled && (!adds_c || c_is_row)) {
+            product.epilogue = epilogue;
+            if (adds_c) product.epilogue.finishing.bias = c->data();
+            return operands.Multiply(call, product, {}, result);
+          }
+          operands.Multiply(call, product, {}, result);
+          const std::array<const Tensor*, 2> terms{&result, c};
+          RunTileProgram(call.device(), scaling, std::span(terms).first(scaling.input_count),
+                         std::array{&result});
+        });
+      }};
 }
 
 Kernel PrepareDot(NodeSetup& node) {
   return {[precision = Precision(node)](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
-    if (shape != call.input(1).shape() || shape.rank() == 0) RefuseProduct(shape, call.input(1).shape(), "they must be the same, of rank 1 or more");
+    if (shape != call.input(1).shape() || shape.rank() == 0)
+      RefuseProduct(shape, call.input(1).shape(), "they must be the same, of rank 1 or more");
     precision.Run(call, shape.dims().first(shape.rank() - 1), [&](const Tensor& a, Tensor& result) {
       Tensor scratch;
       Dot(call.device(), a, precision.widen(call.device(), call.input(1), scratch), result);

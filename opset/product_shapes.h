@@ -15,12 +15,15 @@ namespace lanewise {
 }
 
 // The axes before the last two.
-inline Shape BatchOf(const Shape& matrices) { return matrices.dims().first(std::max<size_t>(matrices.rank(), 2) - 2); }
+inline Shape BatchOf(const Shape& matrices) {
+  return matrices.dims().first(std::max<size_t>(matrices.rank(), 2) - 2);
+}
 
 // The strides of the last two axes, of which there are at least two.
 inline Matrix MatrixOf(const View& view, const void* data = nullptr) {
   const size_t rank = view.shape.rank();
-  return {data, static_cast<size_t>(view.strides[rank - 2]), static_cast<size_t>(view.strides[rank - 1])};
+  return {data, static_cast<size_t>(view.strides[rank - 2]),
+          static_cast<size_t>(view.strides[rank - 1])};
 }
 
 }  // namespace lanewise

@@ -10,7 +10,8 @@ ElementType TotalType(ElementType type, Reducer::Finish finish) {
   using enum Reducer::Finish;
   if (kIntegerTypes.contains(type) && (finish == kSqrt || finish == kLog)) return kFloat64;
   // A mean fits its type even when the sum does not.
-  if (finish == kMean && (type == kInt32 || type == kUint32)) return type == kInt32 ? kInt64 : kUint64;
+  if (finish == kMean && (type == kInt32 || type == kUint32))
+    return type == kInt32 ? kInt64 : kUint64;
   return type == kBool ? kUint8 : ComputeType(type);
 }
 
@@ -25,20 +26,25 @@ Shape ReducedShape(const Shape& shape, AxisMask axes, bool keep_dims) {
 }
 
 Reducer::Reducer(const KernelTable& kernels, ElementType type, Reduction reduction, Finish finish)
-    : total_type_(TotalType(type, finish)), reduction_(reduction), widen_(kernels, type, total_type_), is_mean_(finish == Finish::kMean) {
+    : total_type_(TotalType(type, finish)),
+      reduction_(reduction),
+      widen_(kernels, type, total_type_),
+      is_mean_(finish == Finish::kMean) {
   if (finish == Finish::kNone && total_type_ == type) return;
   TileBuilder builder(kernels);
   TileBuilder::Value total = builder.Input(total_type_);
   const TileBuilder::Value count = builder.Input(ElementType::kInt64);
   if (is_mean_) total = builder.Apply("Div", {total, builder.Cast(count, total_type_)});
-  if (finish == Finish::kSqrt || finish == Finish::kLog) total = builder.Apply(finish == Finish::kSqrt ? "Sqrt" : "Log", {total});
+  if (finish == Finish::kSqrt || finish == Finish::kLog)
+    total = builder.Apply(finish == Finish::kSqrt ? "Sqrt" : "Log", {total});
   finish_ = builder.Finish(builder.Cast(total, type));
 }
 
 void Reducer::Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const {
   if (output.size() == 0) return;
   auto count = static_cast<int64_t>(data.size() / output.size());
-  if (is_mean_ && count == 0 && kIntegerTypes.contains(data.type())) FailArgument("the mean of no integers is undefined: the input is ", data);
+  if (is_mean_ && count == 0 && kIntegerTypes.contains(data.type()))
+    FailArgument("the mean of no integers is undefined: the input is ", data);
   Tensor scratch;
   const Tensor& terms = widen_(device, data, scratch);
   if (!finish_) return Reduce(device, reduction_, terms, axes, output);

@@ -16,7 +16,8 @@ class Reducer {
  public:
   enum class Finish : uint8_t { kNone, kMean, kSqrt, kLog };
 
-  Reducer(const KernelTable& kernels, ElementType type, Reduction reduction, Finish finish = Finish::kNone);
+  Reducer(const KernelTable& kernels, ElementType type, Reduction reduction,
+          Finish finish = Finish::kNone);
 
   // `output` has the input's type, and an element for each position along the other axes.
   void Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const;

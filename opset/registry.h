@@ -15,6 +15,8 @@ struct OperatorDefinition {
   OperatorDeclaration declaration;
   // Null for an elementwise operator that needs no more than its row.
   Prepare* prepare = nullptr;
+  // The inputs whose elements, and not only whose shapes, decide the shapes of the outputs.
+  Ports shaped_by{};
 
   // The node's types have been solved against the declaration.
   Kernel PrepareKernel(NodeSetup& node) const;

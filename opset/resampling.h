@@ -17,13 +17,23 @@ struct ResizedAxis {
   double start = 0;
   double end = 1;
 
-  bool changes() const { return input != output || stretched != original || start != 0 || end != 1; }
+  bool changes() const {
+    return input != output || stretched != original || start != 0 || end != 1;
+  }
 };
 
 // The enumerators are in the order of the attributes' values.
 struct Resampling {
   enum class Mode : uint8_t { kNearest, kLinear, kCubic };
-  enum class Coordinates : uint8_t { kHalfPixel, kHalfPixelSymmetric, kPytorchHalfPixel, kAlignCorners, kAsymmetric, kCrop, kHalfPixelForNearest };
+  enum class Coordinates : uint8_t {
+    kHalfPixel,
+    kHalfPixelSymmetric,
+    kPytorchHalfPixel,
+    kAlignCorners,
+    kAsymmetric,
+    kCrop,
+    kHalfPixelForNearest
+  };
   enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
 
   Mode mode = Mode::kNearest;
@@ -35,11 +45,11 @@ struct Resampling {
 
   // Where in the input that element of the output lies.
   double Position(const ResizedAxis& axis, int64_t at) const;
-  
 
-  // `output` is `input` with that axis resized, and neither is empty. Unless the mode is nearest they
-  // hold float32 or float64.
-  void Run(Device& device, const ResizedAxis& resized, size_t axis, const Tensor& input, Tensor& output) const;
+  // `output` is `input` with that axis resized, and neither is empty. Unless the mode is nearest
+  // they hold float32 or float64.
+  void Run(Device& device, const ResizedAxis& resized, size_t axis, const Tensor& input,
+           Tensor& output) const;
 };
 
 }  // namespace lanewise

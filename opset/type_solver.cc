@@ -20,7 +20,8 @@ void CheckArity(const std::vector<ValueId>& values, Arity arity, std::string_vie
                                                            : Text(" to ", arity.max);
     FailModel("it has ", Counted(values.size(), noun), ", but takes ", arity.min, most);
   }
-  const size_t required = arity.max == Arity::kVariadic && arity.min > 0 ? values.size() : arity.min;
+  const size_t required =
+      arity.max == Arity::kVariadic && arity.min > 0 ? values.size() : arity.min;
   for (size_t i = 0; required_ones_needed && i < required; ++i) {
     if (values[i] == kNoValue) FailModel(noun, " ", i, " is omitted, but is required");
   }
@@ -191,7 +192,8 @@ class TypeSolver::Impl {
   void Apply(const Node& node, const TypeRelation& relation) {
     if (node.opset < relation.first_version || node.opset > relation.last_version) return;
     if (relation.kind == Kind::kTypeFromAttribute && !node.takes_input_type) return;
-    if (relation.kind == Kind::kSameElementType || relation.kind == Kind::kTypeFromAttribute) return ApplySameElementType(node, relation);
+    if (relation.kind == Kind::kSameElementType || relation.kind == Kind::kTypeFromAttribute)
+      return ApplySameElementType(node, relation);
     const std::optional<PartialShape> shape = ImpliedShape(node, relation);
     if (!shape) return;
     ForEachPort(node, relation.ports, [&](ValueId value, bool is_output) {

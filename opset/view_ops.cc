@@ -53,8 +53,11 @@ Kernel PrepareReshape(NodeSetup& node) {
 Kernel PrepareFlatten(NodeSetup& node) {
   return {[axis_attribute = node.Int("axis", 1)](const KernelCall& call) {
     const Shape& shape = call.input(0).shape();
-    const size_t axis = std::cmp_equal(axis_attribute, shape.rank()) ? shape.rank() : ResolveAxis(axis_attribute, shape.rank());
-    call.Forward(0, call.input(0).Reshaped({shape.Product(0, axis), shape.Product(axis, shape.rank())}));
+    const size_t axis = std::cmp_equal(axis_attribute, shape.rank())
+                            ? shape.rank()
+                            : ResolveAxis(axis_attribute, shape.rank());
+    call.Forward(
+        0, call.input(0).Reshaped({shape.Product(0, axis), shape.Product(axis, shape.rank())}));
   }};
 }
 

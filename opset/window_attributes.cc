@@ -19,8 +19,11 @@ void SplitPadding(WindowAxis& axis, int64_t total, bool more_after) {
   axis.pad_after = total - axis.pad_before;
 }
 
-void RequireLength(std::span<const int64_t> list, size_t length, std::string_view name, const Shape& input) {
-  if (!list.empty() && list.size() != length) FailArgument(Quoted(name), " is ", ToString(list), ", but the input ", input, " needs ", Counted(length, "value"));
+void RequireLength(std::span<const int64_t> list, size_t length, std::string_view name,
+                   const Shape& input) {
+  if (!list.empty() && list.size() != length)
+    FailArgument(Quoted(name), " is ", ToString(list), ", but the input ", input, " needs ",
+                 Counted(length, "value"));
 }
 
 }  // namespace
@@ -29,16 +32,24 @@ std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t 
   const auto* list = node.Find<std::vector<int64_t>>(name);
   if (list == nullptr) return {};
   for (const int64_t value : *list) {
-    if (value < least || value > kLargestWindowValue) FailModel("the attribute ", Quoted(name), " has ", value, ", but each must be from ", least, " to 2^31");
+    if (value < least || value > kLargestWindowValue)
+      FailModel("the attribute ", Quoted(name), " has ", value, ", but each must be from ", least,
+                " to 2^31");
   }
   return *list;
 }
 
 WindowAttributes::WindowAttributes(NodeSetup& node, Has has)
-    : kernel_shape_(WindowList(node, "kernel_shape", 1)), strides_(WindowList(node, "strides", 1)),
-      dilations_(has.dilations ? WindowList(node, "dilations", 1) : std::vector<int64_t>()), pads_(WindowList(node, "pads", 0)),
-      padding_(static_cast<Padding>(node.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}))), rounds_up_(has.ceil_mode && node.Flag("ceil_mode")) {
-  if (padding_ != Padding::kGiven && std::ranges::any_of(pads_, [](int64_t pad) { return pad != 0; })) FailModel("it has both 'pads' and 'auto_pad'");
+    : kernel_shape_(WindowList(node, "kernel_shape", 1)),
+      strides_(WindowList(node, "strides", 1)),
+      dilations_(has.dilations ? WindowList(node, "dilations", 1) : std::vector<int64_t>()),
+      pads_(WindowList(node, "pads", 0)),
+      padding_(static_cast<Padding>(
+          node.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}))),
+      rounds_up_(has.ceil_mode && node.Flag("ceil_mode")) {
+  if (padding_ != Padding::kGiven &&
+      std::ranges::any_of(pads_, [](int64_t pad) { return pad != 0; }))
+    FailModel("it has both 'pads' and 'auto_pad'");
 }
 
 bool WindowAttributes::steps_by_one() const {
@@ -48,17 +59,27 @@ bool WindowAttributes::steps_by_one() const {
 
 Window WindowAttributes::Start(const Shape& input, std::span<const int64_t> taps) const {
   const size_t rank = taps.size();
-  if (rank == 0 || input.rank() != rank + 2) FailArgument("a window of ", ToString(taps), " does not fit the rank of the input, ", input);
-  if (rank > Window::kAxes) FailUnsupported("a window of ", rank, " dimensions is above the limit of ", Window::kAxes);
-  if (!kernel_shape_.empty() && !std::ranges::equal(kernel_shape_, taps)) FailArgument("'kernel_shape' is ", kernel_shape_, ", but the weights have ", ToString(taps));
+  if (rank == 0 || input.rank() != rank + 2)
+    FailArgument("a window of ", ToString(taps), " does not fit the rank of the input, ", input);
+  if (rank > Window::kAxes)
+    FailUnsupported("a window of ", rank, " dimensions is above the limit of ", Window::kAxes);
+  if (!kernel_shape_.empty() && !std::ranges::equal(kernel_shape_, taps))
+    FailArgument("'kernel_shape' is ", kernel_shape_, ", but the weights have ", ToString(taps));
   if (Shape(taps).element_count() == 0) FailArgument("the window ", ToString(taps), " is empty");
   RequireLength(strides_, rank, "strides", input);
   RequireLength(dilations_, rank, "dilations", input);
   RequireLength(pads_, 2 * rank, "pads", input);
   Window window{static_cast<size_t>(input[0])};
   for (size_t i = 0; i < rank; ++i) {
-    if (taps[i] > kLargestWindowValue || input[2 + i] > kLongestImageAxis) FailArgument("the window ", ToString(taps), " or the input ", input, " is too large");
-    window.axes[Window::kAxes - rank + i] = {input[2 + i], 0, taps[i], strides_.empty() ? 1 : strides_[i], dilations_.empty() ? 1 : dilations_[i], pads_.empty() ? 0 : pads_[i], pads_.empty() ? 0 : pads_[rank + i]};
+    if (taps[i] > kLargestWindowValue || input[2 + i] > kLongestImageAxis)
+      FailArgument("the window ", ToString(taps), " or the input ", input, " is too large");
+    window.axes[Window::kAxes - rank + i] = {input[2 + i],
+                                             0,
+                                             taps[i],
+                                             strides_.empty() ? 1 : strides_[i],
+                                             dilations_.empty() ? 1 : dilations_[i],
+                                             pads_.empty() ? 0 : pads_[i],
+                                             pads_.empty() ? 0 : pads_[rank + i]};
   }
   return window;
 }
@@ -68,12 +89,16 @@ Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps)
   for (WindowAxis& axis : std::span(window.axes).last(taps.size())) {
     if (padding_ == Padding::kSameUpper || padding_ == Padding::kSameLower) {
       axis.output = (axis.input + axis.stride - 1) / axis.stride;
-      SplitPadding(axis, std::max<int64_t>((axis.output - 1) * axis.stride + Reach(axis) - axis.input, 0), padding_ == Padding::kSameUpper);
+      SplitPadding(axis,
+                   std::max<int64_t>((axis.output - 1) * axis.stride + Reach(axis) - axis.input, 0),
+                   padding_ == Padding::kSameUpper);
       continue;
     }
     const bool rounds_up = rounds_up_ && padding_ == Padding::kGiven;
-    const int64_t room = axis.pad_before + axis.input + axis.pad_after - Reach(axis) + (rounds_up ? axis.stride - 1 : 0);
-    if (room < 0) FailArgument("the window ", ToString(taps), " reaches beyond the padded input, ", input);
+    const int64_t room = axis.pad_before + axis.input + axis.pad_after - Reach(axis) +
+                         (rounds_up ? axis.stride - 1 : 0);
+    if (room < 0)
+      FailArgument("the window ", ToString(taps), " reaches beyond the padded input, ", input);
     axis.output = room / axis.stride + 1;
     // No window may start in the padding after the input.
     if (rounds_up && axis.Position(axis.output - 1, 0) >= axis.input) --axis.output;
@@ -81,7 +106,9 @@ Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps)
   return window;
 }
 
-Window WindowAttributes::Under(const Shape& input, std::span<const int64_t> taps, std::span<const int64_t> output_padding, std::span<const int64_t> output_shape) const {
+Window WindowAttributes::Under(const Shape& input, std::span<const int64_t> taps,
+                               std::span<const int64_t> output_padding,
+                               std::span<const int64_t> output_shape) const {
   Window window = Start(input, taps);
   const size_t rank = taps.size();
   if (output_shape.size() == rank + 2) output_shape = output_shape.last(rank);
@@ -90,20 +117,25 @@ Window WindowAttributes::Under(const Shape& input, std::span<const int64_t> taps
   for (size_t i = 0; i < rank; ++i) {
     WindowAxis& axis = window.axes[Window::kAxes - rank + i];
     axis.output = axis.input;
-    if (axis.output > kLongestImageAxis / axis.stride) FailArgument("the result for ", input, " is too large");
-    const int64_t whole = (axis.output - 1) * axis.stride + Reach(axis) + (output_padding.empty() ? 0 : output_padding[i]);
-    if (!output_shape.empty() || padding_ == Padding::kSameUpper || padding_ == Padding::kSameLower) {
+    if (axis.output > kLongestImageAxis / axis.stride)
+      FailArgument("the result for ", input, " is too large");
+    const int64_t whole = (axis.output - 1) * axis.stride + Reach(axis) +
+                          (output_padding.empty() ? 0 : output_padding[i]);
+    if (!output_shape.empty() || padding_ == Padding::kSameUpper ||
+        padding_ == Padding::kSameLower) {
       axis.input = output_shape.empty() ? axis.output * axis.stride : output_shape[i];
       SplitPadding(axis, std::max<int64_t>(whole - axis.input, 0), padding_ == Padding::kSameUpper);
     } else {
       axis.input = whole - axis.pad_before - axis.pad_after;
-      if (axis.input < 0) FailArgument("the pads ", pads_, " leave nothing of the result for ", input);
+      if (axis.input < 0)
+        FailArgument("the pads ", pads_, " leave nothing of the result for ", input);
     }
   }
   return window;
 }
 
-Shape ImageShape(const Window& window, int64_t channels, size_t rank, int64_t WindowAxis::*extent) {
+Shape ImageShape(const Window& window, int64_t channels, size_t rank,
+                 int64_t WindowAxis::* extent) {
   Shape shape{static_cast<int64_t>(window.batch), channels};
   for (const WindowAxis& axis : std::span(window.axes).last(rank)) shape.push_back(axis.*extent);
   return shape;

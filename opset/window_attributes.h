@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "dispatch/copy.h"
 #include "dispatch/window.h"
 #include "opset/node_setup.h"
-#include "dispatch/copy.h"
 
 namespace lanewise {
 
@@ -28,7 +28,9 @@ class WindowAttributes {
   // For an input [batch, channels, extents...].
   Window Over(const Shape& input, std::span<const int64_t> taps) const;
   // The window that takes a transposed convolution's output back to that input.
-  Window Under(const Shape& input, std::span<const int64_t> taps, std::span<const int64_t> output_padding, std::span<const int64_t> output_shape) const;
+  Window Under(const Shape& input, std::span<const int64_t> taps,
+               std::span<const int64_t> output_padding,
+               std::span<const int64_t> output_shape) const;
 
  private:
   enum class Padding : uint8_t { kGiven, kSameUpper, kSameLower, kNone };
@@ -48,7 +50,8 @@ class WindowAttributes {
 std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t least);
 
 // [batch, channels, that field of the last `rank` axes].
-Shape ImageShape(const Window& window, int64_t channels, size_t rank, int64_t WindowAxis::*extent = &WindowAxis::output);
+Shape ImageShape(const Window& window, int64_t channels, size_t rank,
+                 int64_t WindowAxis::* extent = &WindowAxis::output);
 
 // Between ONNX's order of axes and the kernels'.
 Shape ChannelsLast(const Shape& shape);
@@ -60,7 +63,11 @@ void WithChannelsLast(Device& device, const Tensor& input, Tensor& output, const
   const auto swap = [&](const Tensor& from, int64_t rows, Tensor& to) {
     if (to.size() == 0) return;
     const int64_t image = to.shape().Product(1, to.rank());
-    CopyNest(ElementSize(to.type())).Axis(to.shape()[0], image, image).Axis(image / rows, 1, rows).Axis(rows, image / rows, 1).Run(device, from.data(), to.mutable_data());
+    CopyNest(ElementSize(to.type()))
+        .Axis(to.shape()[0], image, image)
+        .Axis(image / rows, 1, rows)
+        .Axis(rows, image / rows, 1)
+        .Run(device, from.data(), to.mutable_data());
   };
   Tensor image = device.cache().Allocate(input.type(), ChannelsLast(input.shape()));
   Tensor result = device.cache().Allocate(output.type(), ChannelsLast(output.shape()));

@@ -23,11 +23,19 @@ void CheckLocation(const std::string& location) {
 
 }  // namespace
 
+void ExternalData::Spend(size_t bytes) {
+  if (bytes > budget)
+    Fail(ErrorCode::kOutOfMemory, "out of memory: with these ", bytes,
+         " bytes, the weights are above the memory limit");
+  budget -= bytes;
+}
+
 Tensor ExternalData::Read(const std::string& location, uint64_t offset, ElementType type,
                           const Shape& shape) {
   CheckLocation(location);
   used.insert(location);
   const size_t bytes = ByteSize(type, shape);
+  Spend(bytes);
   if (const auto found = in_memory.find(location); found != in_memory.end()) {
     const std::string_view contents = found->second;
     if (offset > contents.size() || bytes > contents.size() - offset) {

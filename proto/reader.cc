@@ -206,10 +206,11 @@ class Reader {
 
 }  // namespace
 
-Model ReadModelFile(const fs::path& path) {
+Model ReadModelFile(const fs::path& path, size_t memory_limit) {
   schema::ModelProto proto;
   ParseMessageFile(path, kModelInWords, proto);
-  return Reader({path.has_parent_path() ? path.parent_path() : "."}).ReadModel(proto);
+  return Reader({path.has_parent_path() ? path.parent_path() : ".", {}, memory_limit})
+      .ReadModel(proto);
 }
 
 Model ReadModel(std::string_view bytes, ExternalData external) {

@@ -53,9 +53,15 @@ Tensor ReadRaw(schema::TensorProto& proto, ElementType type, const Shape& shape)
   if (proto.raw_data().size() != bytes) {
     FailModel(type, shape, " takes ", bytes, " bytes, but its data has ", proto.raw_data().size());
   }
+  // Large ones stay where they were parsed, so that a model is never in memory twice.
+  constexpr size_t kLeastAdopted = size_t{64} << 10;
+  if (bytes >= kLeastAdopted) {
+    const auto owner = std::make_shared<std::string>(std::move(*proto.mutable_raw_data()));
+    return Tensor::Borrow(type, shape, static_cast<void*>(owner->data()), bytes, owner);
+  }
   Tensor tensor(type, shape);
   std::memcpy(tensor.mutable_data(), proto.raw_data().data(), bytes);
-  // Freed now, so that a model is never in memory twice.
+
   std::string().swap(*proto.mutable_raw_data());
   return tensor;
 }
@@ -111,6 +117,7 @@ Tensor ReadSparseTensor(schema::SparseTensorProto& proto, ExternalData& external
   if (indices.size() != values.size() * indexed.rank()) {
     FailModel("its sparse indices ", indices, " do not match its values ", values);
   }
+  external.Spend(ByteSize(values.type(), shape));
   Tensor dense(values.type(), shape);
   std::memset(dense.mutable_data(), 0, dense.byte_size());
   const size_t size = ElementSize(values.type());

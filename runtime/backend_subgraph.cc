@@ -56,7 +56,6 @@ void BindBackendSubgraph(const Node& node, const Graph& body, const FlatNode& fl
     for (size_t i = 0; i < flat_node.inputs.size(); ++i) {
       if (flat_node.inputs[i] == kNoValue) continue;
       flat_body.inputs.push_back(std::exchange(unbound[partners[i]], kNoValue));
-      values[flat_body.inputs.back()].constant = {};
     }
     for (const ValueId input : unbound) {
       if (input != kNoValue && !values[input].constant.defined()) {

@@ -45,7 +45,7 @@ struct lw_session {
 namespace {
 
 static_assert(LW_INVALID_ARGUMENT == static_cast<int>(lw::ErrorCode::kInvalidArgument) &&
-              LW_OUT_OF_MEMORY == static_cast<int>(lw::ErrorCode::kOutOfMemory));
+              LW_CANCELLED == static_cast<int>(lw::ErrorCode::kCancelled));
 
 // Fixed, so that reporting a lack of memory needs none.
 thread_local char last_error[2048];
@@ -233,6 +233,10 @@ lw_status lw_options_set_cache_bytes(lw_options* options, size_t bytes) {
   return SetOption(options, [&](lw::Options& o) { o.cache_bytes = bytes; });
 }
 
+lw_status lw_options_set_memory_limit(lw_options* options, size_t bytes) {
+  return SetOption(options, [&](lw::Options& value) { value.memory_limit = bytes; });
+}
+
 lw_status lw_options_set_optimize(lw_options* options, int enabled) {
   return SetOption(options, [&](lw::Options& o) { o.optimize = enabled != 0; });
 }
@@ -306,14 +310,25 @@ const int64_t* lw_value_info_dims(const lw_value_info* info) {
 
 lw_status lw_session_run(const lw_session* session, const lw_tensor* const* inputs,
                          size_t input_count, lw_tensor** outputs, size_t output_count) {
-  return RunInto(outputs, output_count,
-                 [&](std::pmr::memory_resource& memory, std::span<lw::Tensor> results) {
-                   std::pmr::vector<lw::Tensor> tensors(&memory);
-                   tensors.reserve(input_count);
-                   for (const lw_tensor* input : Array(inputs, input_count, "inputs"))
-                     tensors.push_back(ValueOrDefault(input));
-                   Need(session, "session")->value.Run(tensors, results);
-                 });
+  return lw_session_run_until(session, inputs, input_count, outputs, output_count, 0, nullptr,
+                              nullptr);
+}
+
+lw_status lw_session_run_until(const lw_session* session, const lw_tensor* const* inputs,
+                               size_t input_count, lw_tensor** outputs, size_t output_count,
+                               double seconds, int (*is_cancelled)(void* host), void* host) {
+  return RunInto(
+      outputs, output_count, [&](std::pmr::memory_resource& memory, std::span<lw::Tensor> results) {
+        std::pmr::vector<lw::Tensor> tensors(&memory);
+        tensors.reserve(input_count);
+        for (const lw_tensor* input : Array(inputs, input_count, "inputs"))
+          tensors.push_back(ValueOrDefault(input));
+        lw::RunOptions options;
+        if (seconds != 0) options.deadline = lw::DeadlineAfter(seconds);
+        if (is_cancelled != nullptr)
+          options.is_cancelled = [is_cancelled, host] { return is_cancelled(host) != 0; };
+        Need(session, "session")->value.Run(tensors, results, options);
+      });
 }
 
 void lw_session_trim(const lw_session* session) {

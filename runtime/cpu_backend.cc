@@ -64,11 +64,13 @@ OperatorClass CpuBackend::Classify(std::string_view domain, std::string_view nam
 }
 
 ModelReport CpuBackend::Check(const std::filesystem::path& path) const {
-  return WithModel(path, [&](Model read) { return Report(*this, std::move(read), *device_); });
+  return WithModel(path, device_->memory_limit(),
+                   [&](Model read) { return Report(*this, std::move(read), *device_); });
 }
 
 ModelReport CpuBackend::Check(const ModelBytes& model) const {
-  return WithModel(model, [&](Model read) { return Report(*this, std::move(read), *device_); });
+  return WithModel(model, device_->memory_limit(),
+                   [&](Model read) { return Report(*this, std::move(read), *device_); });
 }
 
 std::vector<std::string> CpuBackend::MissingPrimitives(

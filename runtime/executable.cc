@@ -1,9 +1,11 @@
 #include "runtime/executable.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/fail.h"
 #include "core/tensor_internals.h"
+#include "dispatch/interruption.h"
 
 namespace lanewise {
 namespace {
@@ -80,17 +82,22 @@ void Executable::KeepFrame(std::unique_ptr<Frame> frame) const {
   }
 }
 
-void Executable::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
+void Executable::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                     const RunOptions* options) const {
+  if (options != nullptr && !options->deadline && !options->is_cancelled && !options->on_step)
+    options = nullptr;
+  std::optional<Interruption> interruption;
+  if (options != nullptr) interruption.emplace(*options);
   CheckInputs(plan_.signature, inputs);
   CheckOutputs(plan_.signature, outputs);
   const ScopedFloatMode mode = device_->EnterFloatMode();
   std::unique_ptr<Frame> frame = TakeFrame();
-  frame->Run(inputs, outputs);
+  frame->Run(inputs, outputs, options);
   KeepFrame(std::move(frame));
   device_->cache().EndRun();
 }
 
-std::vector<Tensor> Executable::Run(const NamedTensors& inputs) const {
+std::vector<Tensor> Executable::Run(const NamedTensors& inputs, const RunOptions* options) const {
   const std::vector<ValueInfo>& infos = plan_.signature.inputs;
   std::vector<Tensor> ordered(infos.size());
   size_t matched = 0;
@@ -109,7 +116,7 @@ std::vector<Tensor> Executable::Run(const NamedTensors& inputs) const {
                  names.empty() ? "none" : JoinWords(names, " and "));
   }
   std::vector<Tensor> outputs(plan_.signature.outputs.size());
-  Run(ordered, outputs);
+  Run(ordered, outputs, options);
   return outputs;
 }
 

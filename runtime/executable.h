@@ -25,8 +25,9 @@ class Executable {
   Device& device() const { return *device_; }
 
   // These three are as in Session.
-  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
-  std::vector<Tensor> Run(const NamedTensors& inputs) const;
+  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+           const RunOptions* options) const;
+  std::vector<Tensor> Run(const NamedTensors& inputs, const RunOptions* options = nullptr) const;
   void Trim() const;
 
  private:

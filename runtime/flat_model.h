@@ -4,6 +4,7 @@
 #define LANEWISE_RUNTIME_FLAT_MODEL_H_
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "lanewise/custom_operator.h"
 #include "lanewise/type_solver.h"
 #include "lanewise/value_info.h"
+#include "opset/fusion.h"
 
 namespace lanewise {
 
@@ -22,6 +24,8 @@ struct FlatValue {
   ElementType type = ElementType::kUndefined;
   // Defined if it is the same on every run.
   Tensor constant{};
+  // See NodeSetup::Input.
+  std::shared_ptr<std::array<Tensor, 2>> packed{};
 };
 
 struct FlatNode {
@@ -43,6 +47,14 @@ struct FlatNode {
   // At most one is set. Neither is for BackendSubgraph and for operators that lanewise lacks.
   const OperatorDefinition* definition = nullptr;
   const CustomOperator* custom = nullptr;
+
+  // Set by rewrites: work taken over from other nodes, and those nodes' operators as "+Add+Relu".
+  std::shared_ptr<const Fusion> fusion{};
+  std::string fused_types{};
+  // Set by a rewrite that has made the kernel itself, which then names the nodes in its errors.
+  std::shared_ptr<const Kernel> kernel{};
+  // Whether its outputs follow from the shapes of the model's inputs.
+  bool once_per_shape = false;
 
   // Whether it is that operator of lanewise's own.
   bool Is(std::string_view name) const { return definition != nullptr && op_type == name; }

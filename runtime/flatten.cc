@@ -179,8 +179,11 @@ class Flattener {
       flat.definition = FindOperator(node.domain, node.op_type);
     }
     flat.opset = ImportedVersion(scope, flat);
-    if (flat.definition != nullptr && flat.definition->declaration.outputs.max != Arity::kVariadic) {
-      while (flat.outputs.size() > flat.definition->declaration.outputs.min && node.outputs[flat.outputs.size() - 1].empty()) flat.outputs.pop_back();
+    if (flat.definition != nullptr &&
+        flat.definition->declaration.outputs.max != Arity::kVariadic) {
+      while (flat.outputs.size() > flat.definition->declaration.outputs.min &&
+             node.outputs[flat.outputs.size() - 1].empty())
+        flat.outputs.pop_back();
     }
     for (const auto& [name, attribute] : attributes) {
       if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(attribute.value)) {
@@ -283,6 +286,8 @@ class Flattener {
     FillGraph(graph, scope, number, depth);
     if (IsBackendSubgraph(flat))
       BindBackendSubgraph(node, graph, flat, flat_.graphs[number], flat_.values);
+    // What the node passes in overrides an initializer.
+    for (const ValueId input : flat_.graphs[number].inputs) flat_.values[input].constant = {};
     return number;
   }
 

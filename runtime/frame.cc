@@ -4,11 +4,12 @@
 
 #include "core/fail.h"
 #include "core/tensor_internals.h"
+#include "dispatch/interruption.h"
 
 namespace lanewise {
 
 Frame::Frame(const Plan& plan, Device& device)
-    : plan_(plan), device_(device), slots_(plan.slot_count) {
+    : plan_(plan), device_(device), slots_(plan.names.size()) {
   for (const auto& [id, constant] : plan.constants)
     TensorInternals::AssignView(slots_[id], constant);
   for (const PlannedGraph& graph : plan.graphs) {
@@ -31,16 +32,34 @@ Tensor Frame::Copy(const Tensor& tensor) {
   return copy;
 }
 
+void Frame::RunWatched(const Step& step, size_t number, const KernelCall& call,
+                       std::span<Tensor* const> outputs) const {
+  Interruption::current()->Check();
+  if (!options_->on_step) return step.kernel.run(call);
+  const auto start = std::chrono::steady_clock::now();
+  step.kernel.run(call);
+  options_->on_step(
+      {number, start, std::chrono::steady_clock::now(), {outputs.data(), outputs.size()}});
+}
+
 void Frame::RunSteps(size_t graph) {
   const Tensor* const* inputs = step_inputs_[graph].data();
   Tensor* const* outputs = step_outputs_[graph].data();
+  size_t number = plan_.graphs[graph].first_step;
   for (const Step& step : plan_.graphs[graph].steps) {
-    try {
-      step.kernel.run(
-          KernelCall(device_, {inputs, step.inputs.size()}, {outputs, step.outputs.size()}, this));
-    } catch (const std::exception&) {
-      RethrowAt(step.label);
+    if (!step.once_per_shape || !knows_shapes_) {
+      const KernelCall call(device_, {inputs, step.inputs.size()}, {outputs, step.outputs.size()},
+                            this, step.dying);
+      try {
+        options_ == nullptr ? step.kernel.run(call)
+                            : RunWatched(step, number, call, {outputs, step.outputs.size()});
+      } catch (const std::exception&) {
+        if (step.names_itself) throw;
+        RethrowAt(step.label);
+      }
+      if (step.once_per_shape) shape_cache_.Record(step, slots_);
     }
+    ++number;
     inputs += step.inputs.size();
     outputs += step.outputs.size();
     Release(step.releases);
@@ -49,6 +68,8 @@ void Frame::RunSteps(size_t graph) {
 
 void Frame::RunSubgraph(size_t graph, std::span<const Tensor* const> inputs,
                         std::span<Tensor> outputs) {
+  // A Loop's body may have no step at all.
+  if (options_ != nullptr) Interruption::current()->Check();
   const PlannedGraph& planned = plan_.graphs[graph];
   for (size_t i = 0; i < inputs.size(); ++i) slots_[planned.inputs[i]] = *inputs[i];
   RunSteps(graph);
@@ -71,7 +92,9 @@ bool Frame::BindOutputs(std::span<Tensor> outputs) {
   return any_overlap;
 }
 
-void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                const RunOptions* options) {
+  options_ = options;
   const PlannedGraph& graph = plan_.graphs[FlatModel::kMainGraph];
   const Signature& signature = plan_.signature;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -81,6 +104,7 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
         given ? inputs[i] : signature.defaults[i - signature.required_count()]);
   }
   const bool overwrites_inputs = BindOutputs(outputs);
+  knows_shapes_ = !plan_.shape_results.empty() && shape_cache_.Restore(slots_);
   RunSteps(FlatModel::kMainGraph);
 
   // A result may be a view of an input that an earlier output is about to replace.

@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "lanewise/run_options.h"
 #include "runtime/plan.h"
+#include "runtime/shape_cache.h"
 
 namespace lanewise {
 
@@ -17,13 +19,16 @@ class Frame final : private SubgraphRunner {
   Frame& operator=(const Frame&) = delete;
   ~Frame() = default;
 
-  // Runs the main graph on inputs that fit its signature, as Session::Run describes.
-  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+  // Runs the main graph on inputs that fit its signature, as Session::Run describes. `options` is
+  // null, or those of this thread's Interruption.
+  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions* options);
 
  private:
   void RunSubgraph(size_t graph, std::span<const Tensor* const> inputs,
                    std::span<Tensor> outputs) override;
   void RunSteps(size_t graph);
+  void RunWatched(const Step& step, size_t number, const KernelCall& call,
+                  std::span<Tensor* const> outputs) const;
   void Release(std::span<const ValueId> values);
   Tensor Copy(const Tensor& tensor);
   // Returns whether any of the caller's outputs overlaps an input.
@@ -32,6 +37,10 @@ class Frame final : private SubgraphRunner {
   const Plan& plan_;
   Device& device_;
   std::vector<Tensor> slots_;
+  ShapeCache shape_cache_{plan_};
+  // These two hold for the current run.
+  bool knows_shapes_ = false;
+  const RunOptions* options_ = nullptr;
   // For each graph, the slots of all its steps, one step after another.
   std::vector<std::vector<const Tensor*>> step_inputs_;
   std::vector<std::vector<Tensor*>> step_outputs_;

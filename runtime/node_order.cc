@@ -28,6 +28,7 @@ std::vector<Origin> FindOrigins(const FlatModel& model) {
 }
 
 void FindCaptures(const FlatModel& model, const std::vector<Origin>& origins, FlatNode& node) {
+  node.captures.clear();
   for (const auto& [name, number] : node.subgraphs) {
     const auto note = [&, inner = number](ValueId value) {
       if (origins[value].graph != inner && origins[value].graph != kNone)

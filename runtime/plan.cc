@@ -1,13 +1,16 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+#include <vector>
 
-#include "core/fail.h"
-#include "opset/registry.h"
-#include "runtime/backend_subgraph.h"
 #include "runtime/custom_kernel.h"
 #include "runtime/flatten.h"
 #include "runtime/node_order.h"
+#include "runtime/prepare_node.h"
+#include "runtime/rewrites/rewrites.h"
 #include "runtime/solve_types.h"
 #include "runtime/support.h"
 
@@ -17,7 +20,10 @@ namespace {
 class Planner {
  public:
   Planner(FlatModel model, Device& device)
-      : model_(std::move(model)), device_(device), readers_(model_.values.size()) {
+      : model_(std::move(model)),
+        device_(device),
+        readers_(model_.values.size()),
+        last_step_(model_.values.size(), kForeign) {
     for (const FlatGraph& graph : model_.graphs) {
       for (const FlatNode& node : graph.nodes) {
         for (const ValueId input : node.inputs) {
@@ -29,91 +35,103 @@ class Planner {
   }
 
   Plan Run() {
-    Plan plan{.slot_count = model_.values.size()};
-    for (FlatGraph& graph : model_.graphs) plan.graphs.push_back(PlanGraph(graph));
-    for (ValueId id = 0; id < model_.values.size(); ++id) {
-      Tensor& constant = model_.values[id].constant;
-      if (constant.defined() && readers_[id] != 0)
-        plan.constants.emplace_back(id, std::move(constant));
+    Plan plan{.shape_results = ShapeResults()};
+    size_t step_count = 0;
+    for (FlatGraph& graph : model_.graphs) {
+      plan.graphs.push_back(PlanGraph(graph));
+      plan.graphs.back().first_step =
+          std::exchange(step_count, step_count + plan.graphs.back().steps.size());
     }
+    size_t bytes = 0;
+    for (ValueId id = 0; id < model_.values.size(); ++id) {
+      FlatValue& value = model_.values[id];
+      plan.names.push_back(std::move(value.name));
+      if (!value.constant.defined() || readers_[id] == 0) continue;
+
+      bytes += value.constant.byte_size();
+      plan.constants.emplace_back(id, std::move(value.constant));
+    }
+    plan.reservation = device_.cache().Reserve(bytes);
     plan.signature = std::move(model_.signature);
     return plan;
   }
 
  private:
+  static constexpr size_t kForeign = SIZE_MAX;
+  static constexpr size_t kAtEnd = SIZE_MAX - 1;
+
+  std::vector<ValueId> ShapeResults() const {
+    const FlatGraph& graph = model_.graphs[FlatModel::kMainGraph];
+    std::vector<bool> needed(model_.values.size());
+    for (const ValueId output : graph.outputs) needed[output] = true;
+    for (const FlatNode& node : graph.nodes) {
+      if (!node.once_per_shape) ForEachRead(node, [&](ValueId value) { needed[value] = true; });
+    }
+    std::vector<ValueId> results;
+    for (const FlatNode& node : graph.nodes) {
+      if (node.once_per_shape)
+        std::ranges::copy_if(node.outputs, std::back_inserter(results),
+                             [&](ValueId value) { return needed[value]; });
+    }
+    std::ranges::sort(results);
+    return results;
+  }
+
   PlannedGraph PlanGraph(FlatGraph& graph) {
     PlannedGraph planned{.inputs = graph.inputs, .outputs = graph.outputs};
-    // The step after which each of the graph's own values is free.
-    constexpr size_t kAtEnd = SIZE_MAX;
-    std::map<ValueId, size_t> last_step;
-    for (const ValueId input : graph.inputs) last_step[input] = kAtEnd;
+    planned.steps.reserve(graph.nodes.size());
+    std::vector<ValueId> own = graph.inputs;
+    for (const ValueId input : graph.inputs) last_step_[input] = kAtEnd;
     for (FlatNode& node : graph.nodes) {
       Step step = Prepare(node);
-      if (node.definition != nullptr && node.op_type == "Constant") {
+      if (node.Is("Constant")) {
         step.kernel.run(
             KernelCall(device_, {}, std::array{&model_.values[node.outputs[0]].constant}));
         continue;
       }
       ForEachRead(node, [&](ValueId value) {
-        const auto own = last_step.find(value);
-        if (own != last_step.end() && own->second != kAtEnd) own->second = planned.steps.size();
+        if (last_step_[value] < kAtEnd) last_step_[value] = planned.steps.size();
       });
-      for (const ValueId output : node.outputs) last_step[output] = planned.steps.size();
+      for (const ValueId output : node.outputs) last_step_[output] = planned.steps.size();
+      own.insert(own.end(), node.outputs.begin(), node.outputs.end());
       planned.steps.push_back(std::move(step));
     }
-    for (const ValueId output : graph.outputs) {
-      if (const auto own = last_step.find(output); own != last_step.end()) own->second = kAtEnd;
-    }
-    for (const auto& [value, step] : last_step) {
-      (step == kAtEnd ? planned.releases : planned.steps[step].releases).push_back(value);
+    for (const ValueId output : graph.outputs)
+      last_step_[output] = std::max(last_step_[output], kAtEnd);
+    for (const ValueId value : own) {
+      const size_t last = std::exchange(last_step_[value], kForeign);
+      last >= kAtEnd ? planned.releases.push_back(value) : ReleaseAfter(planned.steps[last], value);
     }
     return planned;
   }
 
-  Step Prepare(FlatNode& node) {
-    Step step{.label = node.label, .inputs = node.inputs, .outputs = node.outputs};
-    if (IsBackendSubgraph(node)) {
-      step.kernel = InvokeBackendSubgraph(BackendSubgraphBody(node));
-      return step;
-    }
-    std::vector<NodeSetup::Input> inputs;
-    for (const ValueId input : node.inputs) {
-      const FlatValue* value = input == kNoValue ? nullptr : &model_.values[input];
-      inputs.push_back({value != nullptr ? value->type : ElementType::kUndefined,
-                        value != nullptr && value->constant.defined() && device_.optimizes()
-                            ? &value->constant
-                            : nullptr});
-    }
-    std::vector<ElementType> output_types;
-    for (const ValueId output : node.outputs) output_types.push_back(model_.values[output].type);
-    try {
-      if (node.custom != nullptr && !node.subgraphs.empty())
-        FailModel("the operator has no GRAPH attribute ", Quoted(node.subgraphs.begin()->first));
-      if (node.custom != nullptr) {
-        step.kernel = PrepareCustomKernel(*node.custom, node.attributes, std::move(output_types));
-        return step;
-      }
-      NodeSetup::Subgraphs subgraphs;
-      for (const auto& [name, number] : node.subgraphs) subgraphs[name] = {number, model_.graphs[number].output_shapes};
-      NodeSetup setup(device_, node.opset, node.attributes, std::move(inputs), std::move(output_types), {}, std::move(subgraphs));
-      step.kernel = node.definition->PrepareKernel(setup);
-      for (size_t i = 0; i < step.inputs.size(); ++i) {
-        if (setup.absorbed(i)) Unread(std::exchange(step.inputs[i], kNoValue));
-      }
-    } catch (...) {
-      RethrowAt(node.label);
-    }
-    node.attributes.clear();
-    return step;
+  static void ReleaseAfter(Step& step, ValueId value) {
+    step.releases.push_back(value);
+    for (size_t i = 0; i < std::min<size_t>(step.inputs.size(), 32); ++i)
+      step.dying |= step.inputs[i] == value ? uint32_t{1} << i : 0;
   }
 
-  void Unread(ValueId constant) {
-    if (--readers_[constant] == 0) model_.values[constant].constant = {};
+  Step Prepare(FlatNode& node) {
+    PreparedNode prepared = PrepareNode(model_, device_, node, device_.optimizes());
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (prepared.inputs[i] != node.inputs[i] && --readers_[node.inputs[i]] == 0)
+        model_.values[node.inputs[i]].constant = {};
+    }
+    node.attributes.clear();
+    return {.kernel = std::move(prepared.kernel),
+            .inputs = std::move(prepared.inputs),
+            .outputs = node.outputs,
+            .once_per_shape = node.once_per_shape,
+            .names_itself = node.kernel != nullptr,
+            .label = std::move(node.label),
+            .operators = node.op_type + node.fused_types};
   }
 
   FlatModel model_;
   Device& device_;
   std::vector<size_t> readers_;
+  // For the values of the graph being planned, the step after which each is free.
+  std::vector<size_t> last_step_;
 };
 
 }  // namespace
@@ -125,7 +143,9 @@ Plan MakePlan(Model model, Device& device, std::span<const CustomOperator> custo
   RequireSupport(flat);
   SolveTypes(flat);
   const ScopedFloatMode mode = device.EnterFloatMode();
+  if (device.optimizes()) Optimize(flat, device);
   Plan plan = Planner(std::move(flat), device).Run();
+  device.weights().Close();
   device.cache().Trim();
   return plan;
 }

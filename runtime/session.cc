@@ -17,7 +17,7 @@ class Session::Impl {
   static std::shared_ptr<const Impl> Load(const Source& source, const Options& options,
                                           std::span<const CustomOperator> custom_operators) {
     const auto device = std::make_shared<Device>(options);
-    return WithModel(source, [&](Model model) {
+    return WithModel(source, device->memory_limit(), [&](Model model) {
       return std::make_shared<const Impl>(std::move(model), device, custom_operators);
     });
   }
@@ -55,13 +55,39 @@ Isa Session::isa() const { return impl_->executable.device().isa(); }
 
 size_t Session::threads() const { return impl_->executable.device().threads(); }
 
-std::vector<Tensor> Session::Run(const NamedTensors& inputs) const {
-  return impl_->executable.Run(inputs);
+std::vector<Tensor> Session::Run(const NamedTensors& inputs, const RunOptions& options) const {
+  return impl_->executable.Run(inputs, &options);
 }
 
 void Session::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
-  impl_->executable.Run(inputs, outputs);
+  impl_->executable.Run(inputs, outputs, nullptr);
 }
+
+void Session::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                  const RunOptions& options) const {
+  impl_->executable.Run(inputs, outputs, &options);
+}
+
+std::vector<StepInfo> Session::steps() const {
+  const Plan& plan = impl_->executable.plan();
+  const auto names_of = [&](const std::vector<ValueId>& values) {
+    std::vector<std::string> names;
+    for (const ValueId value : values) {
+      if (value != kNoValue) names.push_back(plan.names[value]);
+    }
+    return names;
+  };
+  std::vector<StepInfo> infos;
+  for (size_t graph = 0; graph < plan.graphs.size(); ++graph) {
+    for (const Step& step : plan.graphs[graph].steps) {
+      infos.push_back({graph, step.operators, step.label, std::string(step.kernel.method),
+                       names_of(step.inputs), names_of(step.outputs), step.once_per_shape});
+    }
+  }
+  return infos;
+}
+
+size_t Session::memory_bytes() const { return impl_->executable.device().cache().total_bytes(); }
 
 void Session::trim() const { impl_->executable.Trim(); }
 

@@ -1,12 +1,12 @@
 #include "runtime/solve_types.h"
 
-#include "core/fail.h"
-#include "opset/registry.h"
-#include "runtime/backend_subgraph.h"
-#include "core/type_sets.h"
+#include <algorithm>
 #include <deque>
 #include <map>
-#include <algorithm>
+#include "core/fail.h"
+#include "core/type_sets.h"
+#include "opset/registry.h"
+#include "runtime/backend_subgraph.h"
 
 namespace lanewise {
 namespace {
@@ -21,33 +21,43 @@ void Tie(TypeSolver& solver, const FlatNode& node, ValueId from, ValueId to) {
   solver.AddNode(node.label, kCrossing, 1, {from}, {to});
 }
 
-const FlatGraph& GraphOf(const FlatModel& model, const FlatNode& node, std::string_view name, size_t inputs, size_t least_outputs, size_t most_outputs) {
+const FlatGraph& GraphOf(const FlatModel& model, const FlatNode& node, std::string_view name,
+                         size_t inputs, size_t least_outputs, size_t most_outputs) {
   const auto found = node.subgraphs.find(name);
-  if (found == node.subgraphs.end()) FailModel(node.label, ": the GRAPH attribute ", Quoted(name), " is missing");
+  if (found == node.subgraphs.end())
+    FailModel(node.label, ": the GRAPH attribute ", Quoted(name), " is missing");
   const FlatGraph& graph = model.graphs[found->second];
-  if (graph.inputs.size() != inputs || graph.outputs.size() < least_outputs || graph.outputs.size() > most_outputs) {
-    FailModel(node.label, ": ", Quoted(name), " has ", Counted(graph.inputs.size(), "input"), " and ", Counted(graph.outputs.size(), "output"), ", but needs ", inputs, " and ", least_outputs);
+  if (graph.inputs.size() != inputs || graph.outputs.size() < least_outputs ||
+      graph.outputs.size() > most_outputs) {
+    FailModel(node.label, ": ", Quoted(name), " has ", Counted(graph.inputs.size(), "input"),
+              " and ", Counted(graph.outputs.size(), "output"), ", but needs ", inputs, " and ",
+              least_outputs);
   }
   return graph;
 }
 
 void TieBranches(TypeSolver& solver, const FlatModel& model, const FlatNode& node) {
   for (const std::string_view name : {"then_branch", "else_branch"}) {
-    const FlatGraph& branch = GraphOf(model, node, name, 0, node.outputs.size(), node.outputs.size());
-    for (size_t i = 0; i < node.outputs.size(); ++i) Tie(solver, node, branch.outputs[i], node.outputs[i]);
+    const FlatGraph& branch =
+        GraphOf(model, node, name, 0, node.outputs.size(), node.outputs.size());
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      Tie(solver, node, branch.outputs[i], node.outputs[i]);
   }
 }
 
 void TieLoop(TypeSolver& solver, const FlatModel& model, const FlatNode& node) {
   const size_t carried = std::max<size_t>(node.inputs.size(), 2) - 2;
-  const FlatGraph& body = GraphOf(model, node, "body", 2 + carried, 1 + std::max(carried, node.outputs.size()), SIZE_MAX);
+  const FlatGraph& body = GraphOf(model, node, "body", 2 + carried,
+                                  1 + std::max(carried, node.outputs.size()), SIZE_MAX);
   solver.Require(body.inputs[0], {ElementType::kInt64}, "a Loop counts in");
-  for (const ValueId condition : {body.inputs[1], body.outputs[0]}) solver.Require(condition, kBoolType, "a Loop's condition is");
+  for (const ValueId condition : {body.inputs[1], body.outputs[0]})
+    solver.Require(condition, kBoolType, "a Loop's condition is");
   for (size_t i = 0; i < carried; ++i) {
     Tie(solver, node, node.inputs[2 + i], body.inputs[2 + i]);
     Tie(solver, node, body.outputs[1 + i], body.inputs[2 + i]);
   }
-  for (size_t i = 0; i < node.outputs.size(); ++i) Tie(solver, node, body.outputs[1 + i], node.outputs[i]);
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    Tie(solver, node, body.outputs[1 + i], node.outputs[i]);
 }
 
 void TieBackendSubgraph(TypeSolver& solver, const FlatModel& model, const FlatNode& node) {
@@ -56,13 +66,19 @@ void TieBackendSubgraph(TypeSolver& solver, const FlatModel& model, const FlatNo
   for (const ValueId input : node.inputs) {
     if (input != kNoValue) Tie(solver, node, input, *inner++);
   }
-  for (size_t i = 0; i < node.outputs.size(); ++i) Tie(solver, node, body.outputs[i], node.outputs[i]);
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    Tie(solver, node, body.outputs[i], node.outputs[i]);
 }
 
 // Shapes take no part in a subgraph, which may never run on them.
-OperatorDeclaration WithoutShapes(OperatorDeclaration declaration, std::deque<std::vector<TypeRelation>>& storage) {
-  std::vector<TypeRelation>& kept = storage.emplace_back(declaration.relations.begin(), declaration.relations.end());
-  std::erase_if(kept, [](const TypeRelation& relation) { return relation.kind != relations::kSameElementType && relation.kind != relations::kTypeFromAttribute; });
+OperatorDeclaration WithoutShapes(OperatorDeclaration declaration,
+                                  std::deque<std::vector<TypeRelation>>& storage) {
+  std::vector<TypeRelation>& kept =
+      storage.emplace_back(declaration.relations.begin(), declaration.relations.end());
+  std::erase_if(kept, [](const TypeRelation& relation) {
+    return relation.kind != relations::kSameElementType &&
+           relation.kind != relations::kTypeFromAttribute;
+  });
   declaration.relations = kept;
   return declaration;
 }
@@ -74,15 +90,19 @@ class NodeAdder {
 
   void Add(const FlatNode& node, bool always_runs) {
     if (IsBackendSubgraph(node)) return TieBackendSubgraph(solver_, model_, node);
-    const OperatorDeclaration* declaration = node.custom != nullptr ? &node.custom->declaration : &node.definition->declaration;
+    const OperatorDeclaration* declaration =
+        node.custom != nullptr ? &node.custom->declaration : &node.definition->declaration;
     if (node.opset < declaration->since()) {
-      FailUnsupported(node.label, ": the model imports version ", node.opset, " of its domain, but it needs ", declaration->since());
+      FailUnsupported(node.label, ": the model imports version ", node.opset,
+                      " of its domain, but it needs ", declaration->since());
     }
     if (!always_runs) {
-      if (!shapeless_.contains(declaration)) shapeless_.emplace(declaration, WithoutShapes(*declaration, relations_));
+      if (!shapeless_.contains(declaration))
+        shapeless_.emplace(declaration, WithoutShapes(*declaration, relations_));
       declaration = &shapeless_.at(declaration);
     }
-    solver_.AddNode(node.label, *declaration, node.opset, node.inputs, node.outputs, node.attributes);
+    solver_.AddNode(node.label, *declaration, node.opset, node.inputs, node.outputs,
+                    node.attributes);
     if (node.Is("If")) TieBranches(solver_, model_, node);
     if (node.Is("Loop")) TieLoop(solver_, model_, node);
   }
@@ -119,7 +139,8 @@ void SolveTypes(FlatModel& model) {
     solver.AddValue(model.values[id].name, std::move(known[id]));
   NodeAdder adder(solver, model);
   for (const FlatGraph& graph : model.graphs) {
-    for (const FlatNode& node : graph.nodes) adder.Add(node, &graph == &model.graphs[FlatModel::kMainGraph]);
+    for (const FlatNode& node : graph.nodes)
+      adder.Add(node, &graph == &model.graphs[FlatModel::kMainGraph]);
   }
   solver.Solve();
 

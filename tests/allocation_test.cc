@@ -42,6 +42,30 @@ TEST(Allocation, IsCounted) {
   EXPECT_GT(AllocationsWhenWarm([] { return ToString(kAllTypes); }), 0);
 }
 
+TEST(Allocation, NoneInARewrittenNetwork) {
+  Random random(1);
+  const Session session = ModelBuilder()
+                              .Input("x")
+                              .Initializer("w", Uniform(kFloat32, {32, 32, 3, 3}, random))
+                              .Initializer("half", Floats({}, {0.5}))
+                              .Node("Conv", {"x", "w"}, {"c"})
+                              .Node("Gelu", {"c"}, {"g"})
+                              .Node("Conv", {"g", "w"}, {"d"}, {{"strides", Ints{2, 2}}})
+                              .Node("Shape", {"d"}, {"shape"})
+                              .Node("Expand", {"half", "shape"}, {"mask"})
+                              .Node("MatMul", {"d", "d"}, {"s"})
+                              .Node("Add", {"s", "mask"}, {"m"})
+                              .Node("Softmax", {"m"}, {"p"})
+                              .Node("MatMul", {"p", "d"}, {"a"})
+                              .Node("Mul", {"a", "a"}, {"q"})
+                              .Node("Sub", {"q", "d"}, {"y"})
+                              .Output("y")
+                              .Load({.threads = 1});
+  const std::array inputs = {Uniform(kFloat32, {1, 32, 13, 13}, random)};
+  std::array outputs = {Tensor(kFloat32, {1, 32, 5, 5})};
+  EXPECT_EQ(AllocationsWhenWarm([&] { session.Run(inputs, outputs); }), 0);
+}
+
 TEST(Allocation, NoneInASingleOperatorCall) {
   for (const ElementType type : {kFloat32, kFloat16}) {
     const Operator add(Context(), "Add", {type, type});

@@ -33,7 +33,12 @@ def graph_race(
     graph = helper.make_graph(
         nodes,
         name,
-        [helper.make_tensor_value_info(key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape) for key, value in feed.items()],
+        [
+            helper.make_tensor_value_info(
+                key, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
+            )
+            for key, value in feed.items()
+        ],
         [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
         [numpy_helper.from_array(value, key) for key, value in constants.items()],
     )

@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Contender = Callable[[], Any]
 OURS = "lanewise"
+# Reported with a ratio of its own.
+BYSTANDER = "openvino"
 _BATCH_SECONDS = 0.005
 
 
@@ -26,6 +28,10 @@ class Settings:
     threads: int
     isa: str | None
     rounds: int
+    pattern: str
+
+    def wants(self, name: str) -> bool:
+        return re.search(self.pattern, name) is not None
 
     def load_ours(self, model: bytes | str) -> lanewise.InferenceSession:
         return lanewise.InferenceSession(model, threads=self.threads, isa=self.isa)
@@ -50,15 +56,26 @@ class Race:
 @dataclass(frozen=True)
 class Result:
     name: str
-    seconds: dict[str, float]
+    # For each contender, the seconds of one call in each round.
+    samples: dict[str, list[float]]
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        return {name: statistics.median(times) for name, times in self.samples.items()}
+
+    def ratio_to(self, peer: str) -> float:
+        """Round by round, since a shared machine changes its speed from second to second."""
+        pairs = zip(self.samples[peer], self.samples[OURS], strict=True)
+        return statistics.median(theirs / ours for theirs, ours in pairs)
 
     @property
     def fastest_peer(self) -> str:
-        return min((name for name in self.seconds if name != OURS), key=self.seconds.__getitem__)
+        peers = (name for name in self.seconds if name not in (OURS, BYSTANDER))
+        return min(peers, key=self.ratio_to)
 
     @property
     def ratio(self) -> float:
-        return self.seconds[self.fastest_peer] / self.seconds[OURS]
+        return self.ratio_to(self.fastest_peer)
 
 
 def session_contenders(
@@ -94,7 +111,7 @@ def _check(race: Race, tolerance: float) -> None:
 
 
 def _time(race: Race, settings: Settings) -> Result:
-    """The median over rounds in which the contenders take turns, so that drift hits all alike."""
+    """In rounds in which the contenders take turns, so that drift hits all alike."""
     timers = {name: timeit.Timer(contender) for name, contender in race.contenders.items()}
     calls = {
         name: 1 + int(_BATCH_SECONDS / min(timer.repeat(3, 1))) for name, timer in timers.items()
@@ -106,14 +123,14 @@ def _time(race: Race, settings: Settings) -> Result:
                 time.sleep(0.1)  # Until the last contender's workers have stopped spinning.
             timer.timeit(1 + calls[name] // 4)
             samples[name].append(timer.timeit(calls[name]) / calls[name])
-    return Result(race.name, {name: statistics.median(times) for name, times in samples.items()})
+    return Result(race.name, samples)
 
 
-def run_suite(races: Iterable[Race], settings: Settings, pattern: str) -> Iterable[Result]:
+def run_suite(races: Iterable[Race], settings: Settings) -> Iterable[Result]:
     torch.set_num_threads(settings.threads)
     torch.set_grad_enabled(False)
     for race in races:
-        if not re.search(pattern, race.name):
+        if not settings.wants(race.name):
             continue
         if race.tolerance is not None:
             _check(race, race.tolerance)

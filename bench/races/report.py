@@ -11,9 +11,9 @@ import onnxruntime
 import torch
 from matplotlib.figure import Figure
 
-from .race import OURS, Result, Settings
+from .race import BYSTANDER, OURS, Result, Settings
 
-_COLUMNS = (OURS, "onnxruntime", "torch", "numpy")
+_COLUMNS = (OURS, "onnxruntime", "torch", "numpy", BYSTANDER)
 
 
 def _chart(title: str, results: list[Result], path: Path) -> None:
@@ -53,6 +53,10 @@ def publish(suite: str, running: Iterable[Result], settings: Settings, folder: P
     mean = statistics.geometric_mean(result.ratio for result in results)
     worst = min(results, key=lambda result: result.ratio)
     print(f"geometric mean {mean:.2f}x, worst {worst.ratio:.2f}x ({worst.name})")
+
+    beside = [r.ratio_to(BYSTANDER) for r in results if BYSTANDER in r.seconds]
+    if beside:
+        print(f"against {BYSTANDER}: geometric mean {statistics.geometric_mean(beside):.2f}x")
 
     document = {
         "suite": suite,

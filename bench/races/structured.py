@@ -17,7 +17,9 @@ def matmul_suite(settings: Settings) -> Iterator[Race]:
         name = f"{label} {'x'.join(map(str, a))} by {'x'.join(map(str, b))}"
         operands = [values(dtype, a), values(dtype, b)]
         fed = 1 if label == "weights" else 2
-        return node_race(name, "MatMul", operands[:fed], torch.matmul, np.matmul, settings, operands[fed:])
+        return node_race(
+            name, "MatMul", operands[:fed], torch.matmul, np.matmul, settings, operands[fed:]
+        )
 
     for n in (32, 64, 128, 256, 512, 1024):
         yield race("square", (n, n), (n, n))
@@ -58,10 +60,20 @@ def _along_axis(layout: str, x: Array, axis: int, settings: Settings) -> Iterato
 
     for op, peers in {"ReduceSum": (torch.sum, np.sum), "ReduceMax": (torch.amax, np.max)}.items():
         calls = on_data(peers[0], dim=axis), on_data(peers[1], axis=axis)
-        yield node_race(f"{op}, {layout}", op, [x], *calls, settings, [np.array([axis])], keepdims=0)
+        yield node_race(
+            f"{op}, {layout}", op, [x], *calls, settings, [np.array([axis])], keepdims=0
+        )
     calls = partial(torch.argmax, dim=axis), partial(np.argmax, axis=axis)
     yield node_race(f"ArgMax, {layout}", "ArgMax", [x], *calls, settings, axis=axis, keepdims=0)
-    yield node_race(f"Softmax, {layout}", "Softmax", [x], partial(torch.softmax, dim=axis), None, settings, axis=axis)
+    yield node_race(
+        f"Softmax, {layout}",
+        "Softmax",
+        [x],
+        partial(torch.softmax, dim=axis),
+        None,
+        settings,
+        axis=axis,
+    )
     if axis == x.ndim - 1:
         yield node_race(
             f"LayerNorm, {layout}",

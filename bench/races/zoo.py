@@ -56,7 +56,9 @@ def gpt2_step(length: int, past: int, batch: int = 1) -> Feed:
 class _Encoder(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+        self.model = transformers.AutoModel.from_pretrained(
+            "sentence-transformers/all-MiniLM-L6-v2"
+        )
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> Any:
         return self.model(input_ids=ids, attention_mask=mask, token_type_ids=types)[0]
@@ -75,7 +77,9 @@ class _Decoder(torch.nn.Module):
             kept.update(past[2 * layer], past[2 * layer + 1], layer)
         positions = (mask.cumsum(1) - 1)[:, past[0].shape[2] :]
         result = self.model(ids, attention_mask=mask, position_ids=positions, past_key_values=kept)
-        return result.logits, *(part for layer in kept.layers for part in (layer.keys, layer.values))
+        return result.logits, *(
+            part for layer in kept.layers for part in (layer.keys, layer.values)
+        )
 
 
 def _untrained(name: str) -> torch.nn.Module:
@@ -143,13 +147,19 @@ def exported(name: str, exporter: str) -> Path:
         return path
     architecture = ARCHITECTURES[name]
     feed = architecture.example()
-    options: dict[str, Any] = {"dynamo": False, "dynamic_axes": architecture.dynamic, "opset_version": 17}
+    options: dict[str, Any] = {
+        "dynamo": False,
+        "dynamic_axes": architecture.dynamic,
+        "opset_version": 17,
+    }
     if exporter == "dynamo":
         options = {"dynamic_shapes": _as_arguments(architecture.dynamic), "external_data": False}
     FOLDER.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(".partial")
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(_module(name), _tensors(feed), unfinished, input_names=list(feed), **options)
+        torch.onnx.export(
+            _module(name), _tensors(feed), unfinished, input_names=list(feed), **options
+        )
     return unfinished.rename(path)
 
 

@@ -24,6 +24,7 @@ typedef enum lw_status {
   LW_UNSUPPORTED = 3,
   LW_FILE_ERROR = 4,
   LW_OUT_OF_MEMORY = 5,
+  LW_CANCELLED = 6,
   LW_INTERNAL_ERROR = 100
 } lw_status;
 
@@ -91,6 +92,8 @@ LANEWISE_API lw_status lw_options_set_threads(lw_options* options, size_t thread
 LANEWISE_API lw_status lw_options_set_flush_to_zero(lw_options* options, int enabled);
 LANEWISE_API lw_status lw_options_set_cache_bytes(lw_options* options, size_t bytes);
 LANEWISE_API lw_status lw_options_set_optimize(lw_options* options, int enabled);
+/* The most bytes of weights, buffers and results. 0 for the machine's memory. */
+LANEWISE_API lw_status lw_options_set_memory_limit(lw_options* options, size_t bytes);
 
 /* Must call task(job, i) for each i below `count`, on any threads, and return when all have. */
 typedef void (*lw_parallel_for)(void* host, size_t count, void (*task)(void* job, size_t index),
@@ -128,6 +131,14 @@ LANEWISE_API const int64_t* lw_value_info_dims(const lw_value_info* info);
  * to release. Any other is written into, and must have the result's type and shape. */
 LANEWISE_API lw_status lw_session_run(const lw_session* session, const lw_tensor* const* inputs,
                                       size_t input_count, lw_tensor** outputs, size_t output_count);
+/* The same, but ends with LW_CANCELLED once `seconds` have passed, unless that is 0, or once
+ * is_cancelled(host), unless that is NULL, gives other than 0. It is asked on the calling thread.
+ */
+LANEWISE_API lw_status lw_session_run_until(const lw_session* session,
+                                            const lw_tensor* const* inputs, size_t input_count,
+                                            lw_tensor** outputs, size_t output_count,
+                                            double seconds, int (*is_cancelled)(void* host),
+                                            void* host);
 /* Gives idle memory back to the system. */
 LANEWISE_API void lw_session_trim(const lw_session* session);
 

@@ -14,7 +14,8 @@ enum class ErrorCode {
   kInvalidModel,         // The model is damaged or breaks a rule of ONNX.
   kUnsupported,          // Valid ONNX that needs an operator, version or type that lanewise lacks.
   kFile,                 // A file cannot be read or written.
-  kOutOfMemory,
+  kOutOfMemory,          // The system, or Options::memory_limit, allows no more.
+  kCancelled,            // A run was cancelled, or passed its deadline.
 };
 
 // What lanewise throws. The message names the file, node or input at fault.

@@ -39,8 +39,12 @@ struct Options {
   bool flush_to_zero = false;
   // The most idle memory kept for later runs.
   size_t cache_bytes = size_t{1} << 30;
-  // Without it a Session runs the graph as it is written, and packs no weights ahead of time.
+  // Without it a Session runs the graph as it is written: no rewrites, and no weights packed ahead
+  // of time.
   bool optimize = true;
+  // The most bytes of weights, buffers and results that are held at once. A load or a run that
+  // needs more throws Error, and a Session stays usable. 0 for the machine's memory.
+  size_t memory_limit = 0;
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

@@ -14,6 +14,7 @@
 
 #include "lanewise/custom_operator.h"
 #include "lanewise/options.h"
+#include "lanewise/run_options.h"
 #include "lanewise/tensor.h"
 #include "lanewise/value_info.h"
 
@@ -25,6 +26,22 @@ struct ModelBytes {
   // External data is looked for by its location in `files`, and then in `folder` if there is one.
   std::filesystem::path folder{};
   std::map<std::string, std::string_view, std::less<>> files{};
+};
+
+// One step of a Session's plan.
+struct StepInfo {
+  // 0 for the main graph; the graphs of If and Loop have others.
+  size_t graph = 0;
+  // The operators whose work it does, such as "Conv+Add+Relu".
+  std::string operators;
+  // The model's nodes, as errors name them.
+  std::string nodes;
+  // How it is computed, where there is a choice; else "".
+  std::string method;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // Whether it depends on the inputs' shapes alone, and is skipped when they were seen recently.
+  bool once_per_shape = false;
 };
 
 // A model with its types checked and its kernels chosen. Any number of threads may run it at once.
@@ -51,12 +68,19 @@ class LANEWISE_API Session {
 
   // Returns a tensor for each of outputs(). None shares memory with an input, a weight, another
   // output or an earlier run's.
-  std::vector<Tensor> Run(const NamedTensors& inputs) const;
+  std::vector<Tensor> Run(const NamedTensors& inputs, const RunOptions& options = {}) const;
 
   // The same by position: inputs(), then as many of optional_inputs() as wanted, where an undefined
   // tensor keeps the default. An undefined output is allocated. A defined one is the caller's: it
   // must have the result's type and shape, and after an error its contents are unspecified.
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
+  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+           const RunOptions& options) const;
+
+  // The plan. Its steps and their wording may change from release to release.
+  std::vector<StepInfo> steps() const;
+  // What counts against Options::memory_limit now.
+  size_t memory_bytes() const;
 
   // Gives idle memory back to the system.
   void trim() const;

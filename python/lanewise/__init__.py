@@ -15,11 +15,13 @@ from .compat import (
     GraphOptimizationLevel,
     ModelMetadata,
     NodeArg,
+    RunOptions,
     SessionOptions,
     get_available_providers,
     get_device,
 )
 from .errors import (
+    CancelledError,
     Error,
     FileError,
     InvalidArgumentError,
@@ -32,6 +34,7 @@ from .session import InferenceSession
 
 # The operator functions are left out, or `import *` would replace abs, pow and slice.
 __all__ = [
+    "CancelledError",
     "Error",
     "ExecutionMode",
     "FileError",
@@ -43,6 +46,7 @@ __all__ = [
     "NodeArg",
     "OperatorFunction",
     "OutOfMemoryError",
+    "RunOptions",
     "SessionOptions",
     "UnsupportedError",
     "__version__",

@@ -39,6 +39,15 @@ class SessionOptions:
         """Ignored: these tune ONNX Runtime's own internals."""
 
 
+@dataclass
+class RunOptions:
+    """Stops a run with CancelledError: after `timeout` seconds, or once any thread sets
+    `terminate` to True."""
+
+    timeout: float | None = None
+    terminate: bool = False
+
+
 @dataclass(frozen=True)
 class NodeArg:
     """An input or output. A dimension is a number, a symbol, or None."""

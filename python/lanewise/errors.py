@@ -25,6 +25,10 @@ class OutOfMemoryError(Error, MemoryError):
     """An allocation failed. The session is still usable."""
 
 
+class CancelledError(Error):
+    """A run was stopped by its RunOptions. The session is still usable."""
+
+
 # By the C++ ErrorCode.
 BY_CODE: dict[int, type[Error]] = {
     1: InvalidArgumentError,
@@ -32,4 +36,5 @@ BY_CODE: dict[int, type[Error]] = {
     3: UnsupportedError,
     4: FileError,
     5: OutOfMemoryError,
+    6: CancelledError,
 }

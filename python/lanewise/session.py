@@ -57,6 +57,7 @@ class InferenceSession(_native.Session):
 
     `threads` is the most that one run uses; by default, as many as the process may. `isa` is one
     of `available_isas()`; by default, the best. `optimize=False` runs the graph as it is written.
+    `memory_limit` is the most bytes of weights, buffers and results; by default, the machine's.
     The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
     and the providers may come second and third.
 
@@ -71,6 +72,7 @@ class InferenceSession(_native.Session):
         optimize: bool = True,
         *,
         flush_to_zero: bool = False,
+        memory_limit: int | None = None,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: object = None,
@@ -86,7 +88,7 @@ class InferenceSession(_native.Session):
             optimize &= (
                 sess_options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
             )
-        self._settings = (threads, isa, optimize, flush_to_zero)
+        self._settings = (threads, isa, optimize, flush_to_zero, memory_limit)
 
         if isinstance(path_or_bytes, (str, os.PathLike)):
             self._load_file(os.fsencode(path_or_bytes))

@@ -23,13 +23,17 @@ void TranslateError(const std::exception_ptr& thrown, void*) {
 }
 
 void MakeOptions(Options* options, std::optional<int64_t> threads,
-                 const std::optional<std::string>& isa, bool optimize, bool flush_to_zero) {
+                 const std::optional<std::string>& isa, bool optimize, bool flush_to_zero,
+                 std::optional<int64_t> memory_limit) {
   if (threads.value_or(0) < 0)
     throw Error(ErrorCode::kInvalidArgument, "threads must not be negative");
+  if (memory_limit.value_or(0) < 0)
+    throw Error(ErrorCode::kInvalidArgument, "memory_limit must not be negative");
   new (options) Options{.isa = isa ? std::optional(ParseIsa(*isa)) : std::nullopt,
                         .threads = static_cast<size_t>(threads.value_or(0)),
                         .flush_to_zero = flush_to_zero,
-                        .optimize = optimize};
+                        .optimize = optimize,
+                        .memory_limit = static_cast<size_t>(memory_limit.value_or(0))};
 }
 
 std::vector<std::string> AvailableIsaNames() {
@@ -53,7 +57,7 @@ void Bind(nb::module_& module) {
              [](nb::handle value, int code) { return AsArray(value, ElementType{code}); });
   nb::class_<Options>(module, "Options")
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
-           "flush_to_zero"_a);
+           "flush_to_zero"_a, "memory_limit"_a = nb::none());
   BindSession(module);
   BindOperator(module);
 }

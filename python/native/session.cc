@@ -8,6 +8,7 @@
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
+#include "python/native/interrupts.h"
 
 namespace lanewise::python {
 namespace {
@@ -48,7 +49,7 @@ class PythonSession {
 
   const Session& session() const { return session_; }
 
-  nb::list Run(nb::handle output_names, nb::handle feed, nb::handle /*run_options*/) {
+  nb::list Run(nb::handle output_names, nb::handle feed, nb::handle run_options) {
     std::array<std::byte, 4096> stack;
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
     std::pmr::vector<size_t> wanted(&memory);
@@ -67,7 +68,13 @@ class PythonSession {
       if (!value.is_none()) inputs[i] = Borrow(*inputs_[i], value, owners[i]);
     }
     std::pmr::vector<Tensor> outputs(session_.outputs().size(), &memory);
-    gil_.Run(inputs, [&] { session_.Run(inputs, outputs); });
+    Interrupts interrupts(run_options);
+    try {
+      gil_.Run(inputs, [&] { session_.Run(inputs, outputs, interrupts.options()); });
+    } catch (const Error&) {
+      interrupts.RaisePending();
+      throw;
+    }
 
     nb::list results;
     for (size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i)
@@ -140,6 +147,7 @@ void BindSession(nb::module_& module) {
       .def(
           "trim", [](Self self) { self.session().trim(); }, "Give idle memory back to the system.")
       .def_prop_ro("isa", [](Self self) { return ToString(self.session().isa()); })
+      .def_prop_ro("memory_bytes", [](Self self) { return self.session().memory_bytes(); })
       .def_prop_ro("threads", [](Self self) { return self.session().threads(); })
       .def("_inputs", [](Self self) { return Describe(self.session().inputs()); })
       .def("_optional_inputs", [](Self self) { return Describe(self.session().optional_inputs()); })

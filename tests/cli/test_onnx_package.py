@@ -68,7 +68,9 @@ def is_declared(path, declared):
 
 def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(lanewise, declared):
     models = list(DATA.glob("*/*/model.onnx"))
-    expected = {str(path.parent) for path in models if is_declared(path, declared) and not trains(path)}
+    expected = {
+        str(path.parent) for path in models if is_declared(path, declared) and not trains(path)
+    }
     assert len(expected) > 1093
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
         *lines, summary = lanewise("test", DATA, "--isa", isa).stdout.splitlines()

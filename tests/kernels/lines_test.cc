@@ -21,7 +21,8 @@ class Lines : public IsaTest {
   template <class Check>
   void ForEachLayout(ElementType type, double scale, const Check& check) {
     for (int64_t length = 1; length < 150; length += length < 35 ? 1 : 19) {
-      for (const int64_t axis : {0, 1, 2}) check(Guarded(Uniform(type, {2, 1 + length % 5, length}, random_, scale)), axis);
+      for (const int64_t axis : {0, 1, 2})
+        check(Guarded(Uniform(type, {2, 1 + length % 5, length}, random_, scale)), axis);
     }
     for (const Shape& shape : {Shape{531, 3}, Shape{37, 16}, Shape{2, 2100}}) {
       for (const int64_t axis : {0, 1}) check(Guarded(Uniform(type, shape, random_, scale)), axis);
@@ -30,7 +31,8 @@ class Lines : public IsaTest {
 
   // `reference` gives each line of the result, to `tolerance` of its largest element or of 1.
   template <class Reference>
-  static void ExpectLines(const Tensor& data, int64_t axis, const Tensor& result, double tolerance, const Reference& reference) {
+  static void ExpectLines(const Tensor& data, int64_t axis, const Tensor& result, double tolerance,
+                          const Reference& reference) {
     Shape kept;
     Shape result_kept;
     const auto groups = Groups(data.shape(), {axis}, kept);
@@ -46,13 +48,16 @@ class Lines : public IsaTest {
       double scale = 1;
       for (const double value : expected) scale = std::max(scale, std::abs(value));
       for (size_t i = 0; i < expected.size(); ++i) {
-        ASSERT_NEAR(y[places[g][i]], expected[i], tolerance * scale) << ToString(data) << " axis " << axis << " line " << g;
+        ASSERT_NEAR(y[places[g][i]], expected[i], tolerance * scale)
+            << ToString(data) << " axis " << axis << " line " << g;
       }
     }
   }
 
   static double Tolerance(ElementType type) {
-    return kFloatTypes.contains(type) ? (ElementSize(type) == 2 ? 1 : 16) * static_cast<double>(accuracy::Ulp(type, 1)) : 0;
+    return kFloatTypes.contains(type)
+               ? (ElementSize(type) == 2 ? 1 : 16) * static_cast<double>(accuracy::Ulp(type, 1))
+               : 0;
   }
 };
 LANEWISE_ON_EACH_ISA(Lines);
@@ -67,19 +72,28 @@ double SumOf(const Line& line, const Term& term) {
 TEST_P(Lines, CompositeReductions) {
   const auto square = [](double x) { return x * x; };
   const std::map<std::string, std::function<double(const Line&)>> references = {
-      {"ReduceL1", [](const Line& line) { return SumOf(line, [](double x) { return std::abs(x); }); }},
+      {"ReduceL1",
+       [](const Line& line) { return SumOf(line, [](double x) { return std::abs(x); }); }},
       {"ReduceL2", [&](const Line& line) { return std::sqrt(SumOf(line, square)); }},
       {"ReduceSumSquare", [&](const Line& line) { return SumOf(line, square); }},
-      {"ReduceLogSumExp", [](const Line& line) { return std::log(SumOf(line, [](double x) { return std::exp(x); })); }},
-      {"ReduceProd", [](const Line& line) { return std::reduce(line.begin(), line.end(), 1.0, std::multiplies()); }}};
+      {"ReduceLogSumExp",
+       [](const Line& line) {
+         return std::log(SumOf(line, [](double x) { return std::exp(x); }));
+       }},
+      {"ReduceProd", [](const Line& line) {
+         return std::reduce(line.begin(), line.end(), 1.0, std::multiplies());
+       }}};
   for (const auto& entry : references) {
     for (const ElementType type : {kFloat32, kFloat64, kInt64}) {
       const bool truncates = type == kInt64;
-      ForEachLayout(type, entry.first == "ReduceProd" ? 1.2 : 4, [&](const Tensor& data, int64_t axis) {
-        ExpectLines(data, axis, Run(entry.first, {data, List({axis})}), Tolerance(type), [&](const Line& line) {
-          return Line{truncates ? std::trunc(entry.second(line)) : entry.second(line)};
-        });
-      });
+      ForEachLayout(
+          type, entry.first == "ReduceProd" ? 1.2 : 4, [&](const Tensor& data, int64_t axis) {
+            ExpectLines(
+                data, axis, Run(entry.first, {data, List({axis})}), Tolerance(type),
+                [&](const Line& line) {
+                  return Line{truncates ? std::trunc(entry.second(line)) : entry.second(line)};
+                });
+          });
     }
   }
 }
@@ -87,11 +101,15 @@ TEST_P(Lines, CompositeReductions) {
 TEST_P(Lines, CompositeReductionsOfSeveralAxesNoAxesAndNoElements) {
   const Tensor data = Floats({2, 2, 2}, {1, -2, 0, 0, 2, 4, 3, -4});
   EXPECT_TRUE(Same(Run("ReduceL2", {data, List({0, 2})}), Floats({1, 2, 1}, {5, 5})));
-  EXPECT_TRUE(Same(Run("ReduceSumSquare", {Floats({1}, {-3})}, {{"noop_with_empty_axes", 1}}), Floats({1}, {9})));
-  EXPECT_TRUE(Same(Run("ReduceL1", {Floats({1}, {-3}), List({})}, {{"noop_with_empty_axes", 1}}), Floats({1}, {3})));
+  EXPECT_TRUE(Same(Run("ReduceSumSquare", {Floats({1}, {-3})}, {{"noop_with_empty_axes", 1}}),
+                   Floats({1}, {9})));
+  EXPECT_TRUE(Same(Run("ReduceL1", {Floats({1}, {-3}), List({})}, {{"noop_with_empty_axes", 1}}),
+                   Floats({1}, {3})));
   EXPECT_TRUE(Same(Run("ReduceProd", {Floats({0}, {})}), Floats({1}, {1})));
   EXPECT_TRUE(Same(Run("ReduceLogSum", {Floats({0}, {})}), Floats({1}, {-kInf})));
-  EXPECT_TRUE(Same(Run("ReduceLogSumExp", {Floats({4, 2}, {-kInf, -kInf, kInf, 1, 3e38, 0, kNan, 1}), List({1})}), Floats({4, 1}, {-kInf, kInf, 3e38, kNan})));
+  EXPECT_TRUE(Same(Run("ReduceLogSumExp",
+                       {Floats({4, 2}, {-kInf, -kInf, kInf, 1, 3e38, 0, kNan, 1}), List({1})}),
+                   Floats({4, 1}, {-kInf, kInf, 3e38, kNan})));
 }
 
 TEST_P(Lines, ArgMaxAndArgMinTakeTheFirstOrLastOfEquals) {
@@ -100,9 +118,11 @@ TEST_P(Lines, ArgMaxAndArgMinTakeTheFirstOrLastOfEquals) {
       ExpectLines(data, axis, Run("ArgMax", {data}, {{"axis", axis}}), 0, [](const Line& line) {
         return Line{static_cast<double>(std::ranges::max_element(line) - line.begin())};
       });
-      ExpectLines(data, axis, Run("ArgMin", {data}, {{"axis", axis}, {"select_last_index", 1}}), 0, [](const Line& line) {
-        return Line{static_cast<double>(line.rend() - std::min_element(line.rbegin(), line.rend()) - 1)};
-      });
+      ExpectLines(data, axis, Run("ArgMin", {data}, {{"axis", axis}, {"select_last_index", 1}}), 0,
+                  [](const Line& line) {
+                    return Line{static_cast<double>(
+                        line.rend() - std::min_element(line.rbegin(), line.rend()) - 1)};
+                  });
     });
   }
 }
@@ -129,16 +149,22 @@ TEST_P(Lines, NanWinsAndZerosTie) {
 TEST_P(Lines, TopKIsAStableSort) {
   for (const ElementType type : {kFloat32, kBFloat16, kInt16, kUint64}) {
     ForEachLayout(type, 30, [&](const Tensor& data, int64_t axis) {
-      const size_t k = 1 + random_() % std::min<size_t>(static_cast<size_t>(data.shape()[static_cast<size_t>(axis)]), 9);
+      const size_t k =
+          1 + random_() %
+                  std::min<size_t>(static_cast<size_t>(data.shape()[static_cast<size_t>(axis)]), 9);
       const bool largest = random_() % 2 == 0;
-      const std::vector<Tensor> top = RunAll("TopK", {data, List({static_cast<int64_t>(k)})}, {{"axis", axis}, {"largest", largest ? 1 : 0}}, 2);
+      const std::vector<Tensor> top = RunAll("TopK", {data, List({static_cast<int64_t>(k)})},
+                                             {{"axis", axis}, {"largest", largest ? 1 : 0}}, 2);
       for (const size_t output : {0, 1}) {
         ExpectLines(data, axis, top[output], 0, [&](const Line& line) {
           std::vector<size_t> order(line.size());
           std::iota(order.begin(), order.end(), 0);
-          std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return largest ? line[a] > line[b] : line[a] < line[b]; });
+          std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+            return largest ? line[a] > line[b] : line[a] < line[b];
+          });
           Line best;
-          for (size_t i = 0; i < k; ++i) best.push_back(output == 0 ? line[order[i]] : static_cast<double>(order[i]));
+          for (size_t i = 0; i < k; ++i)
+            best.push_back(output == 0 ? line[order[i]] : static_cast<double>(order[i]));
           return best;
         });
       }
@@ -150,12 +176,16 @@ TEST_P(Lines, CumSumInEitherDirection) {
   for (const ElementType type : {kFloat32, kFloat16, kInt32, kUint64}) {
     ForEachLayout(type, 9, [&](const Tensor& data, int64_t axis) {
       const auto flags = static_cast<int64_t>(random_() % 4);
-      ExpectLines(data, axis, Run("CumSum", {data, List({axis})}, {{"exclusive", flags % 2}, {"reverse", flags / 2}}), Tolerance(type), [&](Line line) {
-        if (flags / 2 != 0) std::ranges::reverse(line);
-        flags % 2 != 0 ? std::exclusive_scan(line.begin(), line.end(), line.begin(), 0.0) : std::partial_sum(line.begin(), line.end(), line.begin());
-        if (flags / 2 != 0) std::ranges::reverse(line);
-        return line;
-      });
+      ExpectLines(
+          data, axis,
+          Run("CumSum", {data, List({axis})}, {{"exclusive", flags % 2}, {"reverse", flags / 2}}),
+          Tolerance(type), [&](Line line) {
+            if (flags / 2 != 0) std::ranges::reverse(line);
+            flags % 2 != 0 ? std::exclusive_scan(line.begin(), line.end(), line.begin(), 0.0)
+                           : std::partial_sum(line.begin(), line.end(), line.begin());
+            if (flags / 2 != 0) std::ranges::reverse(line);
+            return line;
+          });
     });
   }
 }
@@ -163,16 +193,18 @@ TEST_P(Lines, CumSumInEitherDirection) {
 TEST_P(Lines, LogSoftmaxAndLpNormalization) {
   for (const ElementType type : {kFloat32, kFloat64, kFloat16}) {
     ForEachLayout(type, 9, [&](const Tensor& data, int64_t axis) {
-      ExpectLines(data, axis, Run("LogSoftmax", {data}, {{"axis", axis}}), Tolerance(type), [](Line line) {
-        const double total = std::log(SumOf(line, [](double x) { return std::exp(x); }));
-        for (double& x : line) x -= total;
-        return line;
-      });
-      ExpectLines(data, axis, Run("LpNormalization", {data}, {{"axis", axis}}), Tolerance(type), [](Line line) {
-        const double norm = std::sqrt(SumOf(line, [](double x) { return x * x; }));
-        for (double& x : line) x /= norm;
-        return line;
-      });
+      ExpectLines(
+          data, axis, Run("LogSoftmax", {data}, {{"axis", axis}}), Tolerance(type), [](Line line) {
+            const double total = std::log(SumOf(line, [](double x) { return std::exp(x); }));
+            for (double& x : line) x -= total;
+            return line;
+          });
+      ExpectLines(data, axis, Run("LpNormalization", {data}, {{"axis", axis}}), Tolerance(type),
+                  [](Line line) {
+                    const double norm = std::sqrt(SumOf(line, [](double x) { return x * x; }));
+                    for (double& x : line) x /= norm;
+                    return line;
+                  });
     });
   }
   EXPECT_TRUE(Same(Run("LpNormalization", {Floats({2}, {0, 0})}), Floats({2}, {0, 0})));
@@ -188,12 +220,15 @@ TEST_P(Lines, LayerAndRmsNormalization) {
       const Line shifts = Doubles(bias);
       for (const bool centres : {true, false}) {
         const Attributes epsilon = {{"epsilon", 0.5f}};
-        const Tensor result = centres ? Run("LayerNormalization", {data, scale, bias}, epsilon) : Run("RMSNormalization", {data, scale}, epsilon);
+        const Tensor result = centres ? Run("LayerNormalization", {data, scale, bias}, epsilon)
+                                      : Run("RMSNormalization", {data, scale}, epsilon);
         ExpectLines(data, 1, result, Tolerance(type), [&](Line line) {
           const auto count = static_cast<double>(length);
           const double mean = centres ? SumOf(line, std::identity()) / count : 0;
-          const double deviation = std::sqrt(SumOf(line, [&](double x) { return (x - mean) * (x - mean); }) / count + 0.5);
-          for (size_t i = 0; i < line.size(); ++i) line[i] = (line[i] - mean) / deviation * factors[i] + (centres ? shifts[i] : 0);
+          const double deviation = std::sqrt(
+              SumOf(line, [&](double x) { return (x - mean) * (x - mean); }) / count + 0.5);
+          for (size_t i = 0; i < line.size(); ++i)
+            line[i] = (line[i] - mean) / deviation * factors[i] + (centres ? shifts[i] : 0);
           return line;
         });
       }
@@ -207,7 +242,8 @@ TEST_P(Lines, AVarianceSurvivesALargeMean) {
   const Tensor expected = Floats({1, 1, 4}, {0, 2, 0, 2});
   EXPECT_TRUE(Near(Run("LayerNormalization", {data, one, one}), expected, 1e-5));
   EXPECT_TRUE(Near(Run("InstanceNormalization", {data, one, one}), expected, 1e-5));
-  EXPECT_TRUE(Near(Run("GroupNormalization", {data, one, one}, {{"num_groups", 1}}), expected, 1e-5));
+  EXPECT_TRUE(
+      Near(Run("GroupNormalization", {data, one, one}, {{"num_groups", 1}}), expected, 1e-5));
 }
 
 TEST_P(Lines, TransposesOfEveryTileShapeAndElementSize) {
@@ -222,7 +258,10 @@ TEST_P(Lines, TransposesOfEveryTileShapeAndElementSize) {
         const auto down = static_cast<size_t>(rows);
         const auto across = static_cast<size_t>(columns);
         size_t wrong = 0;
-        for (size_t i = 0; i < x.size(); ++i) wrong += x[i] == y[(i / across / down * across + i % across) * down + i / across % down] ? 0 : 1;
+        for (size_t i = 0; i < x.size(); ++i)
+          wrong += x[i] == y[(i / across / down * across + i % across) * down + i / across % down]
+                       ? 0
+                       : 1;
         ASSERT_EQ(wrong, 0) << ToString(data);
       }
     }

@@ -7,8 +7,6 @@
 namespace lanewise {
 namespace {
 
-
-
 class MatMul : public IsaTest {
  protected:
   // Whole numbers, small enough for every sum to be exact in float32.

@@ -7,7 +7,6 @@
 namespace lanewise {
 namespace {
 
-
 double Epsilon(ElementType type) {
   return kFloatTypes.contains(type) ? static_cast<double>(accuracy::Ulp(type, 1)) : 0;
 }

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "dispatch/elementwise.h"
+#include "tests/support/model_builder.h"
 #include "tests/support/testing.h"
 
 namespace lanewise {
@@ -61,15 +62,21 @@ class SameBits : public IsaTest {
       for (const int64_t axis : {0, 1}) {
         DigestOperator("ReduceSum", type, {shape}, {{"axes", Ints{axis}}}, 12);
         DigestOperator("ReduceMean", type, {shape}, {{"axes", Ints{axis}}}, 12);
-        for (const char* op : {"ReduceL1", "ReduceL2", "ReduceProd", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}) DigestOperator(op, type, {shape}, {{"axes", Ints{axis}}}, 12);
-        for (const char* op : {"Softmax", "LogSoftmax", "LpNormalization", "Hardmax", "ArgMax", "ArgMin"}) DigestOperator(op, type, {shape}, {{"axis", axis}});
+        for (const char* op : {"ReduceL1", "ReduceL2", "ReduceProd", "ReduceSumSquare",
+                               "ReduceLogSum", "ReduceLogSumExp"})
+          DigestOperator(op, type, {shape}, {{"axes", Ints{axis}}}, 12);
+        for (const char* op :
+             {"Softmax", "LogSoftmax", "LpNormalization", "Hardmax", "ArgMax", "ArgMin"})
+          DigestOperator(op, type, {shape}, {{"axis", axis}});
         DigestOperator("TopK", type, {shape}, {{"axis", axis}, {"k", 2}}, 9);
         Absorb(digests_["CumSum"], Run("CumSum", {Uniform(type, shape, random_), List({axis})}));
       }
       DigestOperator("LayerNormalization", type, {shape, {shape[1]}, {shape[1]}});
       DigestOperator("RMSNormalization", type, {shape, {shape[1]}});
-      DigestOperator("InstanceNormalization", type, {{1, shape[0], shape[1]}, {shape[0]}, {shape[0]}});
-      DigestOperator("GroupNormalization", type, {{1, shape[0], shape[1]}, {shape[0]}, {shape[0]}}, {{"num_groups", 1}});
+      DigestOperator("InstanceNormalization", type,
+                     {{1, shape[0], shape[1]}, {shape[0]}, {shape[0]}});
+      DigestOperator("GroupNormalization", type, {{1, shape[0], shape[1]}, {shape[0]}, {shape[0]}},
+                     {{"num_groups", 1}});
       DigestOperator("Dot", type, {shape, shape});
     }
     for (const Ints& size :
@@ -77,6 +84,40 @@ class SameBits : public IsaTest {
       DigestOperator("MatMul", type, {{2, size[0], size[1]}, {2, size[1], size[2]}});
       DigestOperator("Gemm", type, {{size[0], size[1]}, {size[2], size[1]}, {size[2]}},
                      {{"transB", 1}});
+    }
+  }
+
+  void DigestNetworkOperators(ElementType type) {
+    const Shape image{1, 32, 11, 13};
+    const Attributes padded = {{"kernel_shape", Ints{3, 3}}, {"pads", Ints{1, 1, 1, 1}}};
+    DigestOperator("Conv", type, {image, {5, 32, 5, 5}, {5}});
+    DigestOperator("Conv", type, {image, {32, 1, 3, 3}, {32}},
+                   {{"group", 32}, {"pads", Ints{1, 1, 1, 1}}});
+    DigestOperator("ConvTranspose", type, {image, {32, 5, 3, 3}}, padded);
+    for (const char* op : {"AveragePool", "MaxPool"}) DigestOperator(op, type, {image}, padded);
+    DigestOperator("BatchNormalization", type, {image, {32}, {32}, {32}, {32}});
+    Absorb(digests_["Resize"],
+           Run("Resize", {Uniform(type, image, random_), Tensor(), Tensor(), List({1, 32, 7, 30})},
+               {{"mode", "cubic"}, {"antialias", 1}}));
+  }
+
+  // Winograd's convolution in both sizes, and attention.
+  void DigestRewrites() {
+    random_.seed(1);
+    for (const int64_t channels : {32, 2064}) {
+      const Session session =
+          ModelBuilder()
+              .Input("x")
+              .Initializer("w", Uniform(kFloat32, {32, channels, 3, 3}, random_, 0.01))
+              .Node("Conv", {"x", "w"}, {"y"})
+              .Node("MatMul", {"y", "y"}, {"s"})
+              .Node("Softmax", {"s"}, {"p"})
+              .Node("MatMul", {"p", "y"}, {"z"})
+              .Output("z")
+              .Load(options());
+      const int64_t side = channels == 32 ? 13 : 7;
+      Absorb(digests_["rewritten"],
+             session.Run({{"x", Uniform(kFloat32, {1, channels, side, side}, random_)}})[0]);
     }
   }
 
@@ -97,7 +138,11 @@ TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
     for (const ElementType type : (row.types.newest() & kFloatTypes).members())
       DigestRow(row, type);
   }
-  for (const ElementType type : {kFloat32, kFloat64, kFloat16}) DigestOperators(type);
+  for (const ElementType type : {kFloat32, kFloat64, kFloat16}) {
+    DigestOperators(type);
+    DigestNetworkOperators(type);
+  }
+  DigestRewrites();
 
   const std::string path = LANEWISE_TESTS_DIR "/kernels/digests.txt";
   if (std::getenv("LANEWISE_UPDATE_DIGESTS") != nullptr && GetParam() == FmaIsas().front()) {

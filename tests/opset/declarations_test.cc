@@ -159,7 +159,8 @@ TEST_P(Declarations, EveryKernelIsDeclared) {
     EXPECT_TRUE(!reduces(Reduction::kMax) || declared("ReduceMax", type));
     EXPECT_TRUE(!reduces(Reduction::kMin) || declared("ReduceMin", type));
     EXPECT_TRUE(table.reduce.dot[TypeIndex(type)] == nullptr || declared("Dot", type));
-    EXPECT_TRUE(table.normalize.softmax[TypeIndex(type)].each_row == nullptr || declared("Softmax", type));
+    EXPECT_TRUE(table.normalize.softmax[TypeIndex(type)].each_row == nullptr ||
+                declared("Softmax", type));
     EXPECT_TRUE(table.matmul[TypeIndex(type)].multiply == nullptr || declared("MatMul", type));
   }
 }

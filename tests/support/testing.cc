@@ -1,11 +1,11 @@
 #include "tests/support/testing.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <iomanip>
-#include <algorithm>
 
 namespace lanewise {
 namespace {
@@ -191,7 +191,8 @@ std::vector<std::vector<size_t>> Groups(const Shape& shape, const Ints& axes, Sh
     kept.push_back(std::ranges::count(axes, axis) != 0 ? 1 : shape[static_cast<size_t>(axis)]);
   }
   std::vector<std::vector<size_t>> groups(static_cast<size_t>(kept.element_count()));
-  for (size_t i = 0; i < static_cast<size_t>(shape.element_count()); ++i) groups[BroadcastIndex(kept, shape, i)].push_back(i);
+  for (size_t i = 0; i < static_cast<size_t>(shape.element_count()); ++i)
+    groups[BroadcastIndex(kept, shape, i)].push_back(i);
   return groups;
 }
 

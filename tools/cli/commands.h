@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lanewise/options.h"
+#include "lanewise/run_options.h"
 
 namespace lanewise::cli {
 
@@ -31,6 +32,15 @@ struct Arguments {
   // NAME=SIZE, for the dynamic dimensions of random inputs.
   std::vector<std::string> dims;
   double seconds = 1;
+  bool profile = false;
+  std::string trace_file = "lanewise-trace.json";
+  // Seconds for each run. 0 for no limit.
+  double timeout = 0;
+
+  // For a run that starts now.
+  RunOptions run_options() const {
+    return timeout == 0 ? RunOptions() : RunOptions{DeadlineAfter(timeout)};
+  }
 };
 
 int Info(const Arguments& arguments);
@@ -38,6 +48,7 @@ int Ops(const Arguments& arguments);
 int Run(const Arguments& arguments);
 int Test(const Arguments& arguments);
 int Check(const Arguments& arguments);
+int Explain(const Arguments& arguments);
 int Bench(const Arguments& arguments);
 
 }  // namespace lanewise::cli

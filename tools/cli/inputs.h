@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "commands.h"
 #include "lanewise/session.h"
 
 namespace lanewise::cli {
@@ -12,6 +13,9 @@ namespace lanewise::cli {
 // Each argument is NAME=FILE, or FILE for a model with one input. NumPy's default types are
 // converted to the input's, with a note on standard error.
 NamedTensors LoadInputs(const Session& session, const std::vector<std::string>& arguments);
+
+// Those of -i, and random ones for the rest, with the sizes of --dim.
+NamedTensors GivenOrRandomInputs(const Session& session, const Arguments& arguments);
 
 }  // namespace lanewise::cli
 

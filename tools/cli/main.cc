@@ -36,11 +36,16 @@ class CommandLine {
     AddJson(AddOptions(
         AddModel(Add("check", Check, "Report all that a model needs and lanewise lacks"))));
 
-    CLI::App& bench = AddJson(AddInputs(
-        AddOptions(AddModel(Add("bench", Bench, "Time a model, on random inputs unless given")))));
-    bench.add_option("--dim", arguments_.dims, "The size of a dynamic dimension (default 1)")
-        ->type_name("NAME=SIZE")
-        ->allow_extra_args(false);
+    AddDims(AddJson(AddInputs(AddOptions(
+        AddModel(Add("explain", Explain, "Show the plan: steps, fusions, kernels and memory"))))));
+    CLI::App& bench = AddDims(AddJson(AddInputs(
+        AddOptions(AddModel(Add("bench", Bench, "Time a model, on random inputs unless given"))))));
+    CLI::Option* profile =
+        bench.add_flag("--profile", arguments_.profile, "Time each step, and write a trace");
+    bench.add_option("--trace", arguments_.trace_file, "Where the trace goes")
+        ->type_name("FILE")
+        ->capture_default_str()
+        ->needs(profile);
     bench.add_option("--seconds", arguments_.seconds, "How long to measure")
         ->check(CLI::Range(0.0, 3600.0))
         ->capture_default_str();
@@ -82,6 +87,16 @@ class CommandLine {
     app.add_option("-i,--input", arguments_.inputs,
                    "An input, from .npy or .pb. A sole input needs no NAME=")
         ->type_name("NAME=FILE");
+    app.add_option("--timeout", arguments_.timeout, "Stop a run that takes longer")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.0, 1e6));
+    return app;
+  }
+
+  CLI::App& AddDims(CLI::App& app) {
+    app.add_option("--dim", arguments_.dims, "The size of a dynamic dimension (default 1)")
+        ->type_name("NAME=SIZE")
+        ->allow_extra_args(false);
     return app;
   }
 
@@ -91,6 +106,13 @@ class CommandLine {
     app.add_option("--threads", arguments_.options.threads,
                    "The most threads to use (default: all allowed)")
         ->check(CLI::Range(size_t{0}, kMaxThreads));
+    app.add_flag_callback(
+        "--no-optimize", [this] { arguments_.options.optimize = false; },
+        "Run the graph as it is written");
+    app.add_option("--memory-limit", arguments_.options.memory_limit,
+                   "The most memory for weights and buffers, such as 512MiB")
+        ->type_name("SIZE")
+        ->transform(CLI::AsSizeValue(true).description(""));
     return app;
   }
 

@@ -53,7 +53,8 @@ void Save(const std::filesystem::path& folder, const std::vector<std::string>& n
 
 int Run(const Arguments& arguments) {
   const Session session(arguments.model, arguments.options);
-  const std::vector<Tensor> outputs = session.Run(LoadInputs(session, arguments.inputs));
+  const NamedTensors inputs = LoadInputs(session, arguments.inputs);
+  const std::vector<Tensor> outputs = session.Run(inputs, arguments.run_options());
   std::vector<std::string> names;
   for (const ValueInfo& info : session.outputs()) names.push_back(info.name);
   if (!arguments.output_folder.empty()) {

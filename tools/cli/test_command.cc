@@ -117,8 +117,7 @@ Outcome RunCase(const fs::path& folder, const Options& options, std::string& rea
     const std::string prefix = Printable(model.string()) + ": ";
     if (reason.starts_with(prefix)) reason.erase(0, prefix.size());
     const auto* ours = dynamic_cast<const Error*>(&error);
-    return ours != nullptr && ours->code() == ErrorCode::kUnsupported ? kSkipped
-                                                                                 : kFailed;
+    return ours != nullptr && ours->code() == ErrorCode::kUnsupported ? kSkipped : kFailed;
   }
 }
 

@@ -1,5 +1,6 @@
 #include "text.h"
 
+#include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -18,6 +19,21 @@ std::string Join(const std::vector<std::string>& words, std::string_view separat
 void PrintJson(const nlohmann::ordered_json& document) {
   std::cout << document.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace)
             << '\n';
+}
+
+std::string FormatSeconds(double seconds) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(2) << seconds * (seconds < 1e-3 ? 1e6 : 1e3)
+       << (seconds < 1e-3 ? " us" : " ms");
+  return text.str();
+}
+
+std::string FormatBytes(size_t bytes) {
+  const bool small = bytes < size_t{1} << 20;
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(1)
+       << static_cast<double>(bytes) / (small ? 0x1p10 : 0x1p20) << (small ? " KiB" : " MiB");
+  return text.str();
 }
 
 std::string FormatElement(const Tensor& tensor, size_t index) {

@@ -24,6 +24,9 @@ std::string Join(const std::vector<std::string>& words, std::string_view separat
 // Bytes that are not UTF-8 are replaced.
 void PrintJson(const nlohmann::ordered_json& document);
 
+std::string FormatSeconds(double seconds);
+std::string FormatBytes(size_t bytes);
+
 // Integers in full, and floats with the digits that tell float32 values apart.
 std::string FormatElement(const Tensor& tensor, size_t index);
 

@@ -1,0 +1,39 @@
+#ifndef LANEWISE_DISPATCH_WAKE_PLACEMENT_H_
+#define LANEWISE_DISPATCH_WAKE_PLACEMENT_H_
+
+#include <pthread.h>
+#include <sched.h>
+#include <utility>
+
+namespace lanewise {
+
+// In a virtual machine, Linux takes an idle CPU for a busy one, and wakes a thread on the CPU of
+// its waker. The two then take turns for many milliseconds. So the waker bars its own CPU for the
+// wake-up alone. Not thread-safe.
+class WakePlacement {
+ public:
+  void BarThisCpu(pthread_t sleeper) {
+    const int cpu = sched_getcpu();
+    if (barred_ || cpu < 0 || cpu >= CPU_SETSIZE ||
+        pthread_getaffinity_np(sleeper, sizeof(allowed_), &allowed_) != 0)
+      return;
+    cpu_set_t others = allowed_;
+    CPU_CLR(cpu, &others);
+    barred_ =
+        CPU_COUNT(&others) != 0 && pthread_setaffinity_np(sleeper, sizeof(others), &others) == 0;
+  }
+
+  // By the thread that has woken.
+  void Restore() {
+    if (std::exchange(barred_, false))
+      pthread_setaffinity_np(pthread_self(), sizeof(allowed_), &allowed_);
+  }
+
+ private:
+  bool barred_ = false;
+  cpu_set_t allowed_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_DISPATCH_WAKE_PLACEMENT_H_

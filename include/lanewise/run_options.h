@@ -1,0 +1,43 @@
+// Stopping a run, and watching it.
+#ifndef LANEWISE_RUN_OPTIONS_H_
+#define LANEWISE_RUN_OPTIONS_H_
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "lanewise/tensor.h"
+
+namespace lanewise {
+
+// So many seconds from now. A year or more, and NaN, count as a year.
+inline std::chrono::steady_clock::time_point DeadlineAfter(double seconds) {
+  constexpr double kYear = 365 * 86400;
+  const std::chrono::duration<double> wait(seconds < kYear ? std::max(seconds, 0.0) : kYear);
+  return std::chrono::steady_clock::now() +
+         std::chrono::duration_cast<std::chrono::nanoseconds>(wait);
+}
+
+struct RunOptions {
+  // Both are checked on the caller's thread, between steps and within long ones. The run then
+  // throws Error with ErrorCode::kCancelled.
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  std::function<bool()> is_cancelled{};
+
+  struct StepReport {
+    // Its place in Session::steps().
+    size_t step;
+    std::chrono::steady_clock::time_point start;
+    std::chrono::steady_clock::time_point end;
+    // Valid during the call.
+    std::span<const Tensor* const> outputs;
+  };
+  // Called on the caller's thread after each step that ran.
+  std::function<void(const StepReport&)> on_step{};
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_RUN_OPTIONS_H_

@@ -1,0 +1,89 @@
+#include <cmath>
+#include <optional>
+
+#include "dispatch/elementwise.h"
+#include "runtime/rewrites/channel_affine.h"
+#include "runtime/rewrites/editor.h"
+#include "runtime/rewrites/rewrites.h"
+
+namespace lanewise {
+namespace {
+
+class WeightFolder {
+ public:
+  explicit WeightFolder(Editor& editor) : editor_(editor) {}
+
+  // The Conv moves to its reader's place, and is visited again there.
+  bool Rewrite(FlatNode& conv) {
+    if (!conv.Is("Conv") || !editor_.IsWideFloat(conv.outputs[0])) return false;
+    Tensor weights = editor_.Constant(conv.inputs[1]);
+    FlatNode* reader = editor_.SoleReader(conv.outputs[0]);
+    if (!weights.defined() || weights.rank() < 3 || reader == nullptr) return false;
+    const Shape list{weights.shape()[0]};
+    Tensor bias =
+        conv.inputs.size() > 2
+            ? editor_.Constant(conv.inputs[2])
+            : editor_.Evaluate("Expand", {ScalarTensor(editor_.device(), 0, weights.type()),
+                                          Tensor::From<int64_t>({1}, {list[0]})});
+    if (!bias.defined() || bias.shape() != list) return false;
+    const std::optional<ChannelAffine> affine = AffineOf(*reader, conv.outputs[0], weights);
+    if (!affine) return false;
+
+    if (affine->mean.defined()) bias = editor_.Evaluate("Sub", {bias, affine->mean});
+    if (affine->factor.defined()) {
+      Shape column = affine->factor.shape();
+      while (column.rank() < weights.rank()) column.push_back(1);
+      weights = editor_.Evaluate("Mul", {weights, affine->factor.Reshaped(column)});
+      bias = editor_.Evaluate("Mul", {bias, affine->factor});
+      // The old weights go at once, so that a model is never in memory twice.
+      if (editor_.ReadCount(conv.inputs[1]) == 1)
+        editor_.model().values[conv.inputs[1]].constant = {};
+      conv.inputs[1] = editor_.NewConstant(weights);
+    }
+    if (affine->shift.defined()) bias = editor_.Evaluate("Add", {bias, affine->shift});
+    conv.inputs.resize(2);
+    conv.inputs.push_back(editor_.NewConstant(bias));
+    TakeOver(conv, *reader);
+    return true;
+  }
+
+ private:
+  // An infinite factor would turn each weight, and then every sum, into NaN.
+  bool IsFinite(const Tensor& list) const {
+    for (size_t i = 0; i < list.size(); ++i) {
+      if (!std::isfinite(ScalarValue(editor_.device(), list, i))) return false;
+    }
+    return true;
+  }
+
+  std::optional<ChannelAffine> AffineOf(const FlatNode& reader, ValueId value,
+                                        const Tensor& weights) const {
+    std::optional<ChannelAffine> affine = AffineOfBatchNormalization(editor_, reader);
+    if (affine && affine->factor.shape()[0] != weights.shape()[0]) return std::nullopt;
+    if (Matches(&reader, "Mul") || Matches(&reader, "Add")) {
+      const Tensor constant = editor_.Constant(OtherInput(reader, value));
+      const size_t spatial = weights.rank() - 2;
+      const bool by_channel = constant.rank() > spatial &&
+                              std::cmp_equal(constant.size(), weights.shape()[0]) &&
+                              constant.shape()[constant.rank() - 1 - spatial] == weights.shape()[0];
+      if (!constant.defined() || constant.rank() > weights.rank() ||
+          (constant.size() != 1 && !by_channel))
+        return std::nullopt;
+      (reader.Is("Mul") ? affine.emplace().factor : affine.emplace().shift) =
+          constant.Reshaped({constant.shape().element_count()});
+    }
+    return affine && IsFinite(affine->factor) ? affine : std::nullopt;
+  }
+
+  Editor& editor_;
+};
+
+}  // namespace
+
+bool FoldIntoWeights(FlatModel& model, Device& device) {
+  Editor editor(model, device);
+  WeightFolder folder(editor);
+  return editor.ForEachNode([&](FlatNode& node) { return folder.Rewrite(node); });
+}
+
+}  // namespace lanewise

@@ -1,0 +1,17 @@
+
+#include "runtime/node_order.h"
+#include "runtime/rewrites/rewrites.h"
+
+namespace lanewise {
+
+void Optimize(FlatModel& model, Device& device) {
+  RemoveDeadNodes(model);
+  for (Rewrite* rewrite :
+       {FoldConstants, MergeDuplicates, RecogniseActivations, RecogniseNormalizations,
+        FoldIntoWeights, MoveChannelsLast, MergeTransposes, FoldTransposesIntoProducts,
+        FuseAttention, FuseEpilogues, MarkShapeArithmetic, FuseElementwiseRegions}) {
+    if (rewrite(model, device)) RemoveDeadNodes(model);
+  }
+}
+
+}  // namespace lanewise

@@ -1,0 +1,61 @@
+"""explain, bench --profile, and the options that bound a run."""
+
+import json
+
+import numpy as np
+from onnx import helper
+
+HOSTILE = 'a"\\\x1b[2J\n'
+
+
+def chain():
+    return [
+        helper.make_node("Neg", ["x"], ["n"], name=HOSTILE),
+        helper.make_node("Exp", ["n"], [HOSTILE]),
+        helper.make_node("Softmax", [HOSTILE], ["y"]),
+    ]
+
+
+def test_explain_shows_fusions_unless_rewrites_are_off(lanewise, save_model):
+    model = save_model(chain(), shape=["n", 4])
+    text = lanewise(
+        "explain",
+        model,
+        "--dim",
+        "n=3",
+        "--isa",
+        "baseline" if "baseline" in lanewise("info").stdout else "neon",
+    ).stdout
+    assert "Neg+Exp" in text
+    assert "float32[3, 4]" in text
+    assert "of buffers" in text
+    assert "\x1b" not in text
+    steps = json.loads(lanewise("explain", model, "--json", "--no-optimize").stdout)["steps"]
+    assert [step["operators"] for step in steps] == ["Neg", "Exp", "Softmax"]
+    assert steps[1]["outputs"] == [HOSTILE]
+
+
+def test_explain_needs_no_shapes(lanewise, save_model):
+    assert "buffers unknown" in lanewise("explain", save_model(chain())).stdout
+
+
+def test_a_profile_is_a_table_and_a_trace(lanewise, save_model, tmp_path):
+    profile = ["bench", save_model(chain(), shape=[4]), "--seconds", "0", "--profile", "--trace"]
+    text = lanewise(*profile, tmp_path / "trace.json").stdout
+    assert "Neg+Exp" in text
+    assert "\x1b" not in text
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [(event["name"], event["ph"]) for event in events] == [
+        ("Neg+Exp", "X"),
+        ("Softmax", "X"),
+    ]
+    assert events[0]["ts"] + events[0]["dur"] <= events[1]["ts"]
+    assert "cannot write" in lanewise(*profile, tmp_path / "missing/trace.json", status=1).stderr
+
+
+def test_a_timeout_and_a_memory_limit(lanewise, save_model, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(100_000, np.float32))
+    run = ["run", save_model(chain()), "-i", tmp_path / "x.npy"]
+    assert "deadline" in lanewise(*run, "--timeout", "1e-12", status=1).stderr
+    assert "memory limit" in lanewise(*run, "--memory-limit", "100KiB", status=1).stderr
+    lanewise(*run, "--timeout", "500", "--memory-limit", "10MiB")

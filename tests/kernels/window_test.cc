@@ -1,0 +1,263 @@
+// Convolutions and pools, against loops that follow the specification.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "tests/support/guarded_buffer.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+Ints Coordinates(size_t index, std::span<const int64_t> dims) {
+  Ints coordinates(dims.size());
+  for (size_t axis = dims.size(); axis-- > 0; index /= static_cast<size_t>(dims[axis]))
+    coordinates[axis] = static_cast<int64_t>(index) % dims[axis];
+  return coordinates;
+}
+
+struct Geometry {
+  Ints extents, taps, strides, dilations, pads;
+
+  Attributes attributes() const {
+    return {{"kernel_shape", taps}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+  }
+  int64_t Room(size_t i) const {
+    return extents[i] + pads[i] + pads[taps.size() + i] - (taps[i] - 1) * dilations[i] - 1;
+  }
+  Ints Outputs() const {
+    Ints outputs;
+    for (size_t i = 0; i < taps.size(); ++i) outputs.push_back(Room(i) / strides[i] + 1);
+    return outputs;
+  }
+  // Calls visit(output pixel, tap, input pixel) for each tap that is not in the padding.
+  template <class Visit>
+  void ForEachTap(const Visit& visit) const {
+    const Ints outputs = Outputs();
+    for (size_t pixel = 0; pixel < Count(outputs); ++pixel) {
+      for (size_t tap = 0; tap < Count(taps); ++tap) {
+        const Ints at = Coordinates(pixel, outputs);
+        const Ints step = Coordinates(tap, taps);
+        int64_t source = 0;
+        for (size_t i = 0; i < taps.size() && source >= 0; ++i) {
+          const int64_t x = at[i] * strides[i] + step[i] * dilations[i] - pads[i];
+          source = x < 0 || x >= extents[i] ? -1 : source * extents[i] + x;
+        }
+        if (source >= 0) visit(pixel, tap, static_cast<size_t>(source));
+      }
+    }
+  }
+  static size_t Count(const Ints& dims) { return static_cast<size_t>(Shape(dims).element_count()); }
+};
+
+Shape Image(int64_t first, int64_t second, const Ints& extents) {
+  Shape shape{first, second};
+  for (const int64_t extent : extents) shape.push_back(extent);
+  return shape;
+}
+
+Tensor FromDoubles(ElementType type, const Shape& shape, const std::vector<double>& values) {
+  return Make(type, shape, {values.begin(), values.end()});
+}
+
+class Windows : public IsaTest {
+ protected:
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % static_cast<uint64_t>(high - low + 1));
+  }
+
+  Geometry RandomGeometry(size_t rank) {
+    Geometry g{.pads = Ints(2 * rank)};
+    for (size_t i = 0; i < rank; ++i) {
+      g.taps.push_back(Between(1, 3));
+      g.strides.push_back(Between(1, 4) == 1 ? Between(2, 3) : 1);
+      g.dilations.push_back(Between(1, 4) == 1 ? 2 : 1);
+      g.pads[i] = Between(0, 2);
+      g.pads[rank + i] = Between(0, 2);
+      g.extents.push_back(Between(1, i + 1 == rank ? 12 : 4));
+      g.extents[i] -= std::min<int64_t>(g.Room(i), 0);
+    }
+    return g;
+  }
+
+  // Small whole numbers, whose sums are exact.
+  Tensor Whole(ElementType type, const Shape& shape) {
+    return Guarded(
+        Run("Cast", {Uniform(kInt8, shape, random_, 3)}, {{"to", static_cast<int64_t>(type)}}));
+  }
+
+  // A transposed convolution joins the same elements, and reads where the other writes.
+  static Tensor Convolve(const Geometry& g, const Tensor& data, const Tensor& weights,
+                         const Tensor& bias, size_t groups, bool transposed) {
+    const std::vector<double> x = Doubles(data);
+    const std::vector<double> w = Doubles(weights);
+    const auto batch = static_cast<size_t>(data.shape()[0]);
+    const auto filters = static_cast<size_t>(weights.shape()[0]);
+    const auto depth = static_cast<size_t>(weights.shape()[1]);
+    const size_t wide = Geometry::Count(g.extents);
+    const size_t narrow = Geometry::Count(g.Outputs());
+    const size_t taps = Geometry::Count(g.taps);
+    const Shape shape =
+        Image(data.shape()[0], bias.shape()[0], transposed ? g.extents : g.Outputs());
+    std::vector<double> y;
+    for (size_t i = 0; i < batch * bias.size(); ++i)
+      y.insert(y.end(), transposed ? wide : narrow,
+               static_cast<double>(GetElement(bias, i % bias.size())));
+    g.ForEachTap([&](size_t pixel, size_t tap, size_t source) {
+      for (size_t i = 0; i < batch * filters; ++i) {
+        const size_t first = i / (filters / groups) * depth * wide + source;
+        const double* weight = &w[i % filters * depth * taps + tap];
+        const double* from = x.data();
+        double* to = y.data();
+        for (size_t c = 0; c < depth; ++c)
+          to[transposed ? first + c * wide : i * narrow + pixel] +=
+              weight[c * taps] * from[transposed ? i * narrow + pixel : first + c * wide];
+      }
+    });
+    return FromDoubles(data.type(), shape, y);
+  }
+
+  Session WithConstantWeights(const std::string& op, const Tensor& weights, const Tensor& bias,
+                              const Attributes& attributes) const {
+    return ModelBuilder(22)
+        .Input("x", weights.type())
+        .Initializer("w", weights)
+        .Initializer("b", bias)
+        .Node(op, {"x", "w", "b"}, {"y"}, attributes)
+        .Output("y")
+        .Load(options());
+  }
+};
+LANEWISE_ON_EACH_ISA(Windows);
+
+TEST_P(Windows, ConvAndConvTransposeOfRandomGeometries) {
+  for (size_t trial = 0; trial < 150; ++trial) {
+    const ElementType type =
+        std::array{kFloat32, kFloat32, kFloat64, kFloat32, kFloat16}[trial % 5];
+    const Geometry g = RandomGeometry(1 + trial % 3);
+    const bool depthwise = trial % 4 == 0;
+    const int64_t groups = depthwise ? Between(2, trial % 3 == 2 ? 20 : 110) : Between(1, 2);
+    const int64_t depth = depthwise ? 1 : Between(1, 6);
+    const int64_t filters = groups * (depthwise ? Between(1, 2) : Between(1, 19));
+    const Tensor weights = Whole(type, Image(filters, depth, g.taps));
+    for (const bool transposed : {false, true}) {
+      const Tensor data = Whole(
+          type, transposed ? Image(2, filters, g.Outputs()) : Image(2, depth * groups, g.extents));
+      const Tensor bias = Whole(type, {transposed ? depth * groups : filters});
+      Attributes attributes = g.attributes();
+      attributes["group"] = groups;
+      Ints left_over;
+      for (size_t i = 0; i < g.taps.size(); ++i) left_over.push_back(g.Room(i) % g.strides[i]);
+      if (transposed) attributes["output_padding"] = left_over;
+      const std::string op = transposed ? "ConvTranspose" : "Conv";
+      const Tensor expected =
+          Convolve(g, data, weights, bias, static_cast<size_t>(groups), transposed);
+      ASSERT_TRUE(Near(Run(op, {data, weights, bias}, attributes), expected, 0))
+          << op << " " << trial;
+      ASSERT_TRUE(Near(WithConstantWeights(op, weights, bias, attributes).Run({{"x", data}})[0],
+                       expected, 0))
+          << op << " " << trial;
+    }
+  }
+}
+
+TEST_P(Windows, WinogradIsAccurateAndKeepsInfinityInItsPlace) {
+  for (const auto& [inputs, filters, extents] :
+       {std::tuple{32, 48, Ints{9, 14}}, {32, 32, Ints{23, 21}}, {2064, 32, Ints{5, 5}}}) {
+    const Geometry g{extents, {3, 3}, {1, 1}, {1, 1}, {1, 0, 1, 2}};
+    const Tensor weights = Uniform(kFloat32, Image(filters, inputs, g.taps), random_, 1);
+    const Tensor bias = Uniform(kFloat32, {filters}, random_);
+    Tensor data = Guarded(Uniform(kFloat32, Image(1, inputs, extents), random_, 1));
+    const Session session = WithConstantWeights("Conv", weights, bias, g.attributes());
+    ASSERT_EQ(session.steps()[1].method, "Winograd");
+    // The results have a spread of sqrt(inputs).
+    EXPECT_TRUE(Near(session.Run({{"x", data}})[0], Convolve(g, data, weights, bias, 1, false),
+                     2e-5 * std::sqrt(inputs)));
+    SetElement(data, 7, kInf);
+    EXPECT_TRUE(
+        Same(session.Run({{"x", data}})[0], Run("Conv", {data, weights, bias}, g.attributes())));
+  }
+}
+
+TEST_P(Windows, PoolsOfRandomGeometries) {
+  for (size_t trial = 0; trial < 90; ++trial) {
+    const ElementType type = trial % 4 == 0 ? kFloat64 : kFloat32;
+    const Geometry g = RandomGeometry(1 + trial % 3);
+    const size_t channels = 1 + trial % 71;
+    Tensor data =
+        Guarded(Uniform(type, Image(1, static_cast<int64_t>(channels), g.extents), random_));
+    SetElement(data, random_() % data.size(), kNan);
+    const std::vector<double> x = Doubles(data);
+    const size_t pixels = Geometry::Count(g.Outputs());
+    std::vector<double> maxima(channels * pixels, -HUGE_VAL);
+    std::vector<double> places(maxima.size(), -1);
+    std::vector<double> means(maxima.size());
+    std::vector<double> counts(pixels);
+    g.ForEachTap([&](size_t pixel, size_t, size_t source) {
+      ++counts[pixel];
+      for (size_t i = pixel; i < maxima.size(); i += pixels, source += x.size() / channels) {
+        means[i] += x[source];
+        if (x[source] > maxima[i] || std::isnan(x[source]))
+          std::tie(maxima[i], places[i]) = std::pair(x[source], static_cast<double>(source));
+      }
+    });
+    const bool counts_padding = trial % 2 == 0;
+    for (size_t i = 0; i < means.size(); ++i)
+      means[i] /=
+          counts_padding ? static_cast<double>(Geometry::Count(g.taps)) : counts[i % pixels];
+    const Shape shape = Image(1, static_cast<int64_t>(channels), g.Outputs());
+    Attributes attributes = g.attributes();
+    const std::vector<Tensor> pooled = RunAll("MaxPool", {data}, attributes, 2);
+    ASSERT_TRUE(Same(pooled[0], FromDoubles(type, shape, maxima))) << trial;
+    ASSERT_TRUE(Same(pooled[1], FromDoubles(kInt64, shape, places))) << trial;
+    attributes["count_include_pad"] = counts_padding ? 1 : 0;
+    ASSERT_TRUE(Near(Run("AveragePool", {data}, attributes), FromDoubles(type, shape, means), 2e-6))
+        << trial;
+  }
+}
+
+TEST_P(Windows, AWindowThatOverhangsThePaddingCountsOnlyWhatIsThere) {
+  const Tensor data = Floats({1, 1, 4}, {1, 2, 3, 4});
+  Attributes attributes = {
+      {"kernel_shape", Ints{3}}, {"strides", Ints{2}}, {"pads", Ints{1, 1}}, {"ceil_mode", 1}};
+  EXPECT_TRUE(Same(Run("MaxPool", {data}, attributes), Floats({1, 1, 3}, {2, 4, 4})));
+  EXPECT_TRUE(Same(Run("AveragePool", {data}, attributes), Floats({1, 1, 3}, {1.5, 3, 4})));
+  attributes["count_include_pad"] = 1;
+  EXPECT_TRUE(Same(Run("AveragePool", {data}, attributes), Floats({1, 1, 3}, {1, 3, 2})));
+}
+
+TEST_P(Windows, EmptyImagesAndNoChannels) {
+  EXPECT_EQ(Run("Conv", {Floats({0, 1, 2}, {}), Floats({1, 1, 1}, {1})}).shape(), (Shape{0, 1, 2}));
+  EXPECT_EQ(Run("MaxPool", {Floats({0, 1, 2}, {})}, {{"kernel_shape", Ints{2}}}).shape(),
+            (Shape{0, 1, 1}));
+  for (const int64_t taps : {1, 2}) {
+    EXPECT_TRUE(
+        Same(Run("Conv", {Floats({1, 0, taps}, {}), Floats({1, 0, taps}, {}), Floats({1}, {5})}),
+             Floats({1, 1, 1}, {5})));
+  }
+  EXPECT_TRUE(
+      Same(Run("ConvTranspose", {Floats({1, 0, 1}, {}), Floats({0, 1, 1}, {}), Floats({1}, {5})}),
+           Floats({1, 1, 1}, {5})));
+}
+
+TEST_P(Windows, BadShapesAndAttributesAreErrors) {
+  const Tensor image = Iota(kFloat32, {1, 2, 3, 3});
+  const auto conv = [&](const Shape& weights, const Attributes& attributes) {
+    return [=, this] { Run("Conv", {image, Iota(kFloat32, weights)}, attributes); };
+  };
+  EXPECT_TRUE(Fails(conv({1, 3, 1, 1}, {}), {"channels", "[1, 2, 3, 3]", "[1, 3, 1, 1]"}));
+  EXPECT_TRUE(Fails(conv({1, 2, 4, 1}, {}), {"reaches beyond"}));
+  EXPECT_TRUE(Fails(conv({1, 2, 1}, {}), {"rank"}));
+  EXPECT_TRUE(Fails(conv({1, 2, 1, 1}, {{"strides", Ints{0, 1}}}), {"'strides'"}));
+  EXPECT_TRUE(Fails(conv({1, 2, 1, 1}, {{"pads", Ints{1}}}), {"'pads'", "4 values"}));
+  EXPECT_TRUE(Fails(conv({3, 1, 1, 1}, {{"group", 2}}), {"2 groups"}));
+}
+
+}  // namespace
+}  // namespace lanewise

@@ -1,0 +1,133 @@
+// Memory limits, deadlines and cancelling.
+#include <string>
+
+#include "lanewise/c_api.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+constexpr size_t kMebibyte = size_t{1} << 20;
+
+ModelBuilder EndlessLoop() {
+  const auto body = ModelBuilder()
+                        .Input("i", kInt64)
+                        .Input("go", kBool)
+                        .Input("v")
+                        .Output("go")
+                        .Output("v")
+                        .graph();
+  return ModelBuilder()
+      .Input("n", kInt64)
+      .Initializer("x", Floats({}, {1}))
+      .Node(WithGraph(MakeNode("Loop", {"n", "", "x"}, {"y"}), "body", body))
+      .Output("y");
+}
+
+ModelBuilder Filler() {
+  return ModelBuilder()
+      .Input("shape", kInt64)
+      .Node("ConstantOfShape", {"shape"}, {"zeros"})
+      .Node("ReduceSum", {"zeros"}, {"y"})
+      .Output("y");
+}
+
+TEST(Limits, ADeadlineOrACallerEndsAnEndlessLoop) {
+  const Session session = EndlessLoop().Load();
+  const NamedTensors endless = {{"n", List({INT64_MAX})}};
+  EXPECT_TRUE(Fails([&] { session.Run(endless, {DeadlineAfter(0.01)}); }, {"(Loop)", "deadline"}));
+  int checks = 0;
+  EXPECT_EQ(
+      CodeOf([&] { session.Run(endless, {.is_cancelled = [&] { return ++checks == 100; }}); }),
+      ErrorCode::kCancelled);
+  EXPECT_TRUE(Same(session.Run({{"n", List({3})}}, {DeadlineAfter(1000)})[0], Floats({}, {1})));
+}
+
+TEST(Limits, TheCInterfaceStopsARunToo) {
+  const std::string bytes = EndlessLoop().Bytes();
+  lw_session* session = nullptr;
+  ASSERT_EQ(lw_session_create_from_bytes(bytes.data(), bytes.size(), nullptr, nullptr, &session),
+            LW_OK);
+  const int64_t trips = INT64_MAX;
+  lw_tensor* input = nullptr;
+  lw_tensor* output = nullptr;
+  ASSERT_EQ(lw_tensor_borrow_const(LW_INT64, nullptr, 0, &trips, sizeof(trips), &input), LW_OK);
+  EXPECT_EQ(lw_session_run_until(session, &input, 1, &output, 1, 0.01, nullptr, nullptr),
+            LW_CANCELLED);
+  EXPECT_EQ(lw_session_run_until(
+                session, &input, 1, &output, 1, 0, [](void*) { return 1; }, nullptr),
+            LW_CANCELLED);
+  EXPECT_EQ(output, nullptr);
+  lw_tensor_release(input);
+  lw_session_release(session);
+}
+
+TEST(Limits, ALongStepIsCheckedWithin) {
+  const Session session =
+      ModelBuilder().Input("x").Node("MatMul", {"x", "x"}, {"y"}).Output("y").Load({.threads = 1});
+  int checks = 0;
+  const Tensor unread(kFloat32, {4096, 4096});
+  EXPECT_TRUE(
+      Fails([&] { session.Run({{"x", unread}}, {.is_cancelled = [&] { return ++checks == 2; }}); },
+            {"(MatMul)", "cancelled"}));
+}
+
+TEST(Limits, ARunAboveTheMemoryLimitFailsAndTheNextWorks) {
+  const Session session = Filler().Load({.memory_limit = 8 * kMebibyte});
+  for (const int64_t count : {1 << 20, 3 << 19, 1 << 19}) {
+    EXPECT_TRUE(Fails([&] { session.Run({{"shape", List({1 << 22})}}); },
+                      {"(ConstantOfShape)", "memory limit"}));
+    EXPECT_TRUE(Same(session.Run({{"shape", List({count})}})[0], Floats({1}, {0})));
+    EXPECT_LE(session.memory_bytes(), 8 * kMebibyte);
+  }
+  EXPECT_EQ(CodeOf([] { Filler().Load().Run({{"shape", List({int64_t{1} << 45})}}); }),
+            ErrorCode::kOutOfMemory);
+}
+
+TEST(Limits, WeightsCountAndSharedOnesArePackedOnce) {
+  ModelBuilder model;
+  model.Input("x")
+      .Initializer("w", Tensor(kFloat32, {512, 512}))
+      .Node("MatMul", {"x", "w"}, {"h"})
+      .Node("MatMul", {"h", "w"}, {"y"})
+      .Output("y");
+  EXPECT_EQ(model.Load().memory_bytes(), kMebibyte);
+  for (const bool optimize : {true, false})
+    EXPECT_EQ(CodeOf([&] { model.Load({.optimize = optimize, .memory_limit = kMebibyte / 2}); }),
+              ErrorCode::kOutOfMemory);
+}
+
+TEST(Limits, ASparseTensorCannotClaimMoreThanTheLimit) {
+  ModelBuilder model;
+  schema::SparseTensorProto& sparse = *model.Output("s").graph().add_sparse_initializer();
+  FillTensorProto(*sparse.mutable_values(), "s", Floats({0}, {}));
+  FillTensorProto(*sparse.mutable_indices(), "", List({}));
+  sparse.add_dims(1 << 30);
+  EXPECT_TRUE(Fails([&] { model.Load({.memory_limit = kMebibyte}); }, {"'s'", "memory limit"}));
+}
+
+TEST(Limits, TheMemoryOfOneLargeRunIsGivenBack) {
+  const Session session = Filler().Load();
+  session.Run({{"shape", List({1 << 22})}});
+  EXPECT_GE(session.memory_bytes(), 16 * kMebibyte);
+  for (int run = 0; run < 32; ++run) session.Run({{"shape", List({100})}});
+  EXPECT_LT(session.memory_bytes(), kMebibyte);
+}
+
+TEST(Limits, ElementwiseStepsWorkInPlace) {
+  ModelBuilder model;
+  model.Input("x")
+      .Node("Neg", {"x"}, {"a"})
+      .Node("Abs", {"a"}, {"b"})
+      .Node("Add", {"b", "b"}, {"y"})
+      .Output("y");
+  const Session session = model.Load({.optimize = false});
+  const Tensor x = Iota(kFloat32, {1024});
+  EXPECT_EQ(GetElement(session.Run({{"x", x}})[0], 5), 10);
+  EXPECT_EQ(GetElement(x, 5), 5);
+  EXPECT_EQ(session.memory_bytes(), x.byte_size());
+}
+
+}  // namespace
+}  // namespace lanewise

@@ -1,0 +1,250 @@
+// Each rewrite alone: what it leaves of a graph, and that the results stay.
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "proto/reader.h"
+#include "runtime/flatten.h"
+#include "runtime/rewrites/rewrites.h"
+#include "runtime/solve_types.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+class Rewrites : public testing::Test {
+ protected:
+  // The operators of the main graph after these rewrites.
+  std::string After(std::initializer_list<Rewrite*> rewrites) const {
+    Device device({});
+    FlatModel flat = Flatten(ReadModel(model_.Bytes(), {}), {});
+    SolveTypes(flat);
+    for (Rewrite* rewrite : rewrites) {
+      if (rewrite(flat, device)) RemoveDeadNodes(flat);
+    }
+    std::string text;
+    for (const FlatNode& node : flat.graphs[0].nodes)
+      text += (text.empty() ? "" : " ") + node.op_type + node.fused_types +
+              (node.once_per_shape ? "*" : "");
+    return text;
+  }
+
+  // With all rewrites against none, on random inputs of these shapes. A tolerance of 0 means the
+  // bits.
+  void ExpectSameResults(const std::map<std::string, Shape>& shapes, double tolerance) {
+    NamedTensors inputs;
+    for (const auto& [name, shape] : shapes) inputs[name] = Uniform(kFloat32, shape, random_, 1);
+    const std::vector<Tensor> expected = model_.Load({.optimize = false}).Run(inputs);
+    const Session session = model_.Load();
+    for (int run = 0; run < 2; ++run) {
+      const std::vector<Tensor> actual = session.Run(inputs);
+      for (size_t i = 0; i < actual.size(); ++i)
+        EXPECT_TRUE(tolerance == 0 ? Same(actual[i], expected[i])
+                                   : Near(actual[i], expected[i], tolerance))
+            << "output " << i;
+    }
+  }
+
+  // These return the name of their value.
+  std::string Op(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
+    model_.Node(op, inputs, {NewName()}, attributes);
+    return last_;
+  }
+  std::string Constant(const Tensor& tensor) {
+    model_.Initializer(NewName(), tensor);
+    return last_;
+  }
+  std::string Number(double value) { return Constant(Floats({}, {value})); }
+  std::string Weights(const Shape& shape) { return Constant(Uniform(kFloat32, shape, random_, 1)); }
+  std::string NewName() { return last_ = "v" + std::to_string(count_++); }
+
+  ModelBuilder model_ = ModelBuilder(21).Input("x");
+  Random random_{1};
+  std::string last_;
+  int count_ = 0;
+};
+
+TEST_F(Rewrites, ConstantsAreFoldedUnlessTheyGrowOrFail) {
+  const std::string folded = Op("Transpose", {Op("Exp", {Weights({2, 3})})});
+  model_.Output(Op("Add", {"x", folded}));
+  EXPECT_EQ(After({FoldConstants}), "Add");
+  ExpectSameResults({{"x", {3, 2}}}, 0);
+  model_.Output(Op("ConstantOfShape", {Constant(List({1 << 20}))}))
+      .Output(Op("ConstantOfShape", {Constant(List({int64_t{1} << 40}))}));
+  model_.Output(Op("Div", {Constant(List({1})), Constant(List({0}))}));
+  EXPECT_EQ(After({FoldConstants}), "Add ConstantOfShape ConstantOfShape Div");
+}
+
+TEST_F(Rewrites, DuplicatesIdentitiesAndDeadNodesGo) {
+  Op("Sin", {"x"});
+  const std::string first = Op("Mul", {Op("Identity", {"x"}), Number(2)});
+  const std::string second = Op("Mul", {Op("Dropout", {"x"}), Number(2)});
+  model_.Output(first)
+      .Output(second)
+      .Output(Op("Mul", {"x", Number(0)}))
+      .Output(Op("Mul", {"x", Number(-0.0)}));
+  model_.Output(Op("Elu", {"x"}, {{"alpha", 1.0f}})).Output(Op("Elu", {"x"}, {{"alpha", 2.0f}}));
+  EXPECT_EQ(After({MergeDuplicates}), "Mul Mul Mul Elu Elu");
+  ExpectSameResults({{"x", {5}}}, 0);
+}
+
+TEST_F(Rewrites, ACastIsAlwaysHonoured) {
+  model_.Output(Op("Cast", {Op("Cast", {"x"}, {{"to", 10}})}, {{"to", 1}}));
+  ExpectSameResults({{"x", {50}}}, 0);
+}
+
+TEST_F(Rewrites, GeluAndSwishAreRecognisedInAnyOrder) {
+  const auto gate = [&](const char* curve, const std::string& argument) {
+    return Op("Add", {Number(1), Op(curve, {argument})});
+  };
+  model_.Output(
+      Op("Mul", {Op("Mul", {"x", gate("Erf", Op("Div", {"x", Number(1.4142135)}))}), Number(0.5)}));
+  model_.Output(Op(
+      "Mul", {"x", Op("Mul", {Number(0.5), gate("Erf", Op("Mul", {"x", Number(0.70710678)}))})}));
+  const std::string cubic =
+      Op("Add", {"x", Op("Mul", {Op("Pow", {"x", Number(3)}), Number(0.044715)})});
+  model_.Output(Op("Mul", {Op("Mul", {"x", Number(0.5)}),
+                           gate("Tanh", Op("Mul", {cubic, Number(0.79788456)}))}));
+  model_.Output(Op("Mul", {Op("Sigmoid", {"x"}), "x"}));
+  EXPECT_EQ(After({RecogniseActivations}), "Gelu Gelu Gelu Swish");
+  model_.Output(
+      Op("Mul", {Op("Mul", {"x", gate("Erf", Op("Div", {"x", Number(1.41)}))}), Number(0.5)}));
+  EXPECT_EQ(After({RecogniseActivations}), "Gelu Gelu Gelu Swish Div Erf Add Mul Mul");
+  ExpectSameResults({{"x", {99}}}, 3e-7);
+}
+
+TEST_F(Rewrites, NormalizationsAreRecognised) {
+  const std::string last = Constant(List({-1}));
+  const auto deviation = [&](const std::string& x) {
+    return Op("Sqrt",
+              {Op("Add", {Op("ReduceMean", {Op("Pow", {x, Number(2)}), last}), Number(0.01)})});
+  };
+  const std::string centred = Op("Sub", {"x", Op("ReduceMean", {"x", last})});
+  model_.Output(Op(
+      "Add", {Op("Mul", {Op("Div", {centred, deviation(centred)}), Weights({7})}), Weights({7})}));
+  model_.Output(Op("Mul", {"x", Op("Reciprocal", {deviation("x")})}));
+  EXPECT_EQ(After({RecogniseNormalizations}), "LayerNormalization RMSNormalization");
+  for (const Shape& shape : {Shape{3, 7}, Shape{3, 1}, Shape{0, 7}})
+    ExpectSameResults({{"x", shape}}, 1e-6);
+}
+
+TEST_F(Rewrites, BatchNormalizationAndScalesGoIntoTheWeights) {
+  const std::string variance = Constant(Floats({3}, {1, 2, 3}));
+  const std::string normal = Op(
+      "BatchNormalization",
+      {Op("Conv", {"x", Weights({3, 2, 2})}), Weights({3}), Weights({3}), Weights({3}), variance});
+  model_.Output(Op("Add", {Op("Mul", {normal, Weights({3, 1})}), Weights({3})}));
+  EXPECT_EQ(After({FoldIntoWeights}), "Conv+BatchNormalization+Mul Add");
+  ExpectSameResults({{"x", {2, 2, 4}}}, 1e-6);
+}
+
+TEST_F(Rewrites, AChainOfConvolutionsConvertsOnlyAtItsEnds) {
+  const std::string first =
+      Op("PRelu", {Op("Conv", {"x", Weights({4, 2, 1, 1})}), Weights({4, 1, 1})});
+  const std::string padded = Op("Pad", {Op("MaxPool", {first}, {{"kernel_shape", Ints{2, 2}}}),
+                                        Constant(List({0, 0, 1, 0, 0, 0, 0, 1}))});
+  const std::string resized = Op("Resize", {Op("Concat", {first, padded}, {{"axis", 1}}), "",
+                                            Constant(Floats({4}, {1, 1, 2, 1}))});
+  model_.Output(Op("Conv", {resized, Weights({3, 8, 2, 2})}));
+  EXPECT_EQ(After({MoveChannelsLast}),
+            "Transpose Conv PRelu MaxPool Pad Concat Resize Conv Transpose");
+  ExpectSameResults({{"x", {2, 2, 3, 5}}}, 0);
+}
+
+TEST_F(Rewrites, TransposesCancelAndGoIntoProducts) {
+  const std::string turned = Op("Transpose", {"x"}, {{"perm", Ints{1, 2, 0}}});
+  model_.Output(Op("MatMul", {Op("Transpose", {turned}, {{"perm", Ints{2, 0, 1}}}),
+                              Op("Transpose", {turned}, {{"perm", Ints{2, 1, 0}}})}));
+  EXPECT_EQ(After({MergeTransposes}), "Transpose MatMul");
+  EXPECT_EQ(After({MergeTransposes, FoldTransposesIntoProducts}), "MatMul");
+  ExpectSameResults({{"x", {2, 9, 5}}}, 0);
+}
+
+TEST_F(Rewrites, EpiloguesGiveTheUnfusedBits) {
+  model_.Input("r");
+  const std::string biased = Op("Add", {Weights({70}), Op("MatMul", {"x", Weights({9, 70})})});
+  model_.Output(
+      Op("Mul",
+         {Op("Tanh", {Op("Clip", {Op("Add", {biased, "r"}), Number(0), Number(1)})}), Number(3)}));
+  EXPECT_EQ(After({FuseEpilogues}), "MatMul+Add+Add+Clip+Tanh+Mul");
+  for (const Shape& residual : {Shape{13, 70}, Shape{70}, Shape{2, 13, 1}})
+    ExpectSameResults({{"x", {13, 9}}, {"r", residual}}, 0);
+  model_.Output(biased);
+  EXPECT_EQ(After({FuseEpilogues}), "MatMul+Add Add Clip Tanh Mul");
+}
+
+TEST_F(Rewrites, AttentionRunsHeadByHeadOrFallsBack) {
+  model_.Input("k").Input("v").Input("mask");
+  const std::string hidden =
+      Op("Where", {Op("Less", {"mask", Number(0.5)}), Number(-HUGE_VAL), "mask"});
+  const std::string weights =
+      Op("Softmax", {Op("Add", {Op("Div", {Op("MatMul", {"x", "k"}), Number(3)}), hidden})});
+  model_.Output(Op("MatMul", {Op("Where", {Op("IsNaN", {weights}), Number(0), weights}), "v"}));
+  EXPECT_EQ(After({FuseAttention}), "Less Where MatMul+Div+Add+Softmax+IsNaN+Where+MatMul");
+  for (const Shape& mask : {Shape{2, 1, 1, 5}, Shape{7, 5}, Shape{7, 1}, Shape{4, 1, 1, 1, 5}}) {
+    ExpectSameResults(
+        {{"x", {2, 3, 7, 4}}, {"k", {2, 1, 4, 5}}, {"v", {2, 3, 5, 6}}, {"mask", mask}}, 1e-6);
+  }
+  ExpectSameResults({{"x", {230, 4}}, {"k", {4, 2000}}, {"v", {2000, 3}}, {"mask", {230, 2000}}},
+                    1e-6);
+  ExpectSameResults({{"x", {3, 4}}, {"k", {4, 0}}, {"v", {0, 3}}, {"mask", {}}}, 0);
+}
+
+TEST_F(Rewrites, OnlyWhatFollowsFromShapesIsKept) {
+  const std::string size = Op("Cast", {Op("Size", {Op("Relu", {"x"})})}, {{"to", 1}});
+  const std::string found = Op("Size", {Op("NonZero", {Op("Relu", {"x"})})});
+  model_.Output(Op("Div", {"x", size})).Output(found).Output(size);
+  EXPECT_EQ(After({MarkShapeArithmetic}), "Relu Size* Cast* Relu NonZero Size Div");
+  const Session session = model_.Load();
+  for (int64_t run = 0; run < 60; ++run) {
+    const int64_t length = 1 + run * run % 23;
+    const auto results = session.Run(
+        {{"x", Floats({length}, std::vector<Real>(static_cast<size_t>(length), run % 2))}});
+    EXPECT_EQ(GetElement(results[1], 0), run % 2 * length);
+    EXPECT_EQ(GetElement(results[2], 0), length);
+  }
+}
+
+TEST_F(Rewrites, RegionsGiveTheUnfusedBitsForAnyBroadcast) {
+  model_.Input("y");
+  const std::string small = Op("Exp", {"y"});
+  const std::string shared = Op("Mul", {"x", small});
+  const std::string half = Op("Cast", {Op("Sin", {shared})}, {{"to", 10}});
+  const std::string picked =
+      Op("Where", {Op("Greater", {shared, Number(0)}), Op("Cast", {half}, {{"to", 1}}), "x"});
+  model_.Output(picked).Output(small).Output(half);
+  EXPECT_EQ(After({FuseElementwiseRegions}), "Exp+Mul+Sin+Cast+Greater+Cast+Where");
+  for (const auto& [x, y] : std::vector<std::pair<Shape, Shape>>{{{70, 99}, {70, 99}},
+                                                                 {{70, 99}, {99}},
+                                                                 {{9, 1}, {1, 300}},
+                                                                 {{}, {5}},
+                                                                 {{5}, {1, 5}},
+                                                                 {{0, 3}, {3}},
+                                                                 {{3}, {0, 1}}}) {
+    ExpectSameResults({{"x", x}, {"y", y}}, 0);
+  }
+  EXPECT_TRUE(
+      Fails([&] { model_.Load().Run({{"x", Iota(kFloat32, {2})}, {"y", Iota(kFloat32, {3})}}); },
+            {"'" + shared + "' (Mul): the shapes [2] and [3]"}));
+}
+
+TEST_F(Rewrites, ARegionEndsWhereAnotherNodeNeedsItsValue) {
+  const std::string early = Op("Abs", {Op("Neg", {"x"})});
+  model_.Output(Op("Relu", {Op("Sub", {early, Op("ReduceMax", {early})})}));
+  EXPECT_EQ(After({FuseElementwiseRegions}), "Neg+Abs ReduceMax Sub+Relu");
+  ExpectSameResults({{"x", {40}}}, 0);
+}
+
+TEST_F(Rewrites, LongAndWideRegionsAreCut) {
+  std::string value = "x";
+  for (int i = 0; i < 100; ++i) {
+    value = Op(i % 2 == 0 ? "Add" : "Mul", {value, i < 50 ? Weights({3}) : Number(1 + 0.01 * i)});
+    if (i > 60) model_.Output(value);
+  }
+  ExpectSameResults({{"x", {5, 3}}}, 0);
+}
+
+}  // namespace
+}  // namespace lanewise
