@@ -13,6 +13,7 @@ option(LANEWISE_BUILD_COMMAND "Build the lanewise command" ${PROJECT_IS_TOP_LEVE
 option(LANEWISE_BUILD_EXAMPLES "Build the examples" OFF)
 option(LANEWISE_BUILD_TESTS "Build the tests" OFF)
 option(LANEWISE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(LANEWISE_FUZZ "With the tests, link the fuzzers, which needs clang" OFF)
 option(LANEWISE_WERROR "Treat warnings as errors" OFF)
 option(LANEWISE_UNITY "Compile each layer's files together, which takes a third of the time" ON)
 option(LANEWISE_FETCH "Fetch the dependencies that are not installed" ON)

@@ -7,9 +7,17 @@
 #include <cstdlib>
 #include <new>
 #include <thread>
+#include <utility>
 
 #include "core/memory.h"
 #include "core/tensor_internals.h"
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#endif
 
 namespace lanewise {
 namespace {
@@ -147,6 +155,7 @@ class BufferCache::Shelves {
 
   static void Free(Block* block) {
     const size_t capacity = CapacityOf(block->size_class);
+    ASAN_UNPOISON_MEMORY_REGION(block, kAlignment + capacity);
     block->home->Refund(capacity);
     block->~Block();
     FreeReturnable(block, kAlignment + capacity);
@@ -173,7 +182,8 @@ BufferCache::~BufferCache() {
 }
 
 void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape) {
-  const size_t size_class = SizeClassOf(ByteSize(type, shape));
+  const size_t bytes = ByteSize(type, shape);
+  const size_t size_class = SizeClassOf(bytes);
   Shelves::Block* block = shelves_->Take(size_class);
   if (block == nullptr) {
     shelves_->Charge(CapacityOf(size_class));
@@ -187,7 +197,11 @@ void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape)
     block->home = shelves_;
     block->size_class = size_class;
   }
-  TensorInternals::Assign(tensor, type, shape, AddBytes(static_cast<void*>(block), kAlignment),
+  void* elements = AddBytes(static_cast<void*>(block), kAlignment);
+  // A sanitizer would otherwise miss an overrun into the spare capacity.
+  ASAN_UNPOISON_MEMORY_REGION(elements, bytes);
+  ASAN_POISON_MEMORY_REGION(AddBytes(elements, bytes), CapacityOf(block->size_class) - bytes);
+  TensorInternals::Assign(tensor, type, shape, elements,
                           detail::StorageRef(block));
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lanewise/error.h"
+#include "lanewise/shape.h"
 
 namespace lanewise {
 

@@ -16,7 +16,7 @@ namespace {
 
 // All buffers of a tile together. They stay in L1 beside the operands that stream through.
 constexpr size_t kArenaBytes = size_t{32} << 10;
-constexpr size_t kLongestTile = 2048;
+constexpr size_t kLongestTile = 1024;
 // Where no buffer is needed, tiles only serve to share out the work.
 constexpr size_t kLongestUnbufferedTile = 16384;
 

@@ -21,3 +21,14 @@ add_custom_command(
   WORKING_DIRECTORY "${LANEWISE_ONNX_DIR}")
 lanewise_example(custom_operator custom_operator.cc "${hypot}")
 target_sources(custom_operator PRIVATE "${hypot}")
+
+# The README's own program, so that it cannot go stale.
+set(readme "${PROJECT_SOURCE_DIR}/README.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${readme}")
+file(READ "${readme}" text)
+string(REGEX MATCH "```cpp\n([^`]*)```" _ "${text}")
+file(CONFIGURE OUTPUT readme.cc CONTENT "${CMAKE_MATCH_1}" @ONLY)
+lanewise_example(readme "${CMAKE_CURRENT_BINARY_DIR}/readme.cc")
+if(LANEWISE_BUILD_TESTS)
+  set_tests_properties(example_readme PROPERTIES WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endif()

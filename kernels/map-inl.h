@@ -124,20 +124,15 @@ HWY_INLINE void StoreAll(D d, bool streams, TFromD<D>* out, V... results) {
   ((StoreU(results, d, out), out += Lanes(d)), ...);
 }
 
+template <size_t kVector, class F, class D, class... Cursors>
+HWY_INLINE auto ApplyAt(F& functor, D d, const Cursors&... inputs) {
+  return functor(d, inputs.Whole(kVector)...);
+}
+
 // All loads precede all stores, which the compiler cannot arrange since they may alias.
-template <size_t kUnroll, class F, class D, class DOut, class... Cursors>
-HWY_INLINE void MapStep(F& functor, D d, DOut d_out, bool streams, TFromD<DOut>* out,
-                        const Cursors&... inputs) {
-  const auto first = functor(d, inputs.Whole(0)...);
-  if constexpr (kUnroll == 1) {
-    StoreU(first, d_out, out);
-  } else if constexpr (kUnroll == 2) {
-    StoreAll(d_out, streams, out, first, functor(d, inputs.Whole(1)...));
-  } else {
-    const auto second = functor(d, inputs.Whole(1)...);
-    const auto third = functor(d, inputs.Whole(2)...);
-    StoreAll(d_out, streams, out, first, second, third, functor(d, inputs.Whole(3)...));
-  }
+template <size_t... kVector, class F, class D, class DOut, class... Cursors>
+HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d_out, bool streams, TFromD<DOut>* out, const Cursors&... inputs) {
+  StoreAll(d_out, sizeof...(kVector) > 1 && streams, out, ApplyAt<kVector>(functor, d, inputs...)...);
 }
 
 template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
@@ -151,7 +146,7 @@ HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors
   while (out != end) {
     for (auto* const steps_end = end - static_cast<size_t>(end - out) % step;
          out != steps_end && HWY_LIKELY(AllUsual<kUnroll>(functor, d, inputs...)); out += step) {
-      MapStep<kUnroll>(functor, d, d_out, streams, out, inputs...);
+      MapStep(std::make_index_sequence<kUnroll>(), functor, d, d_out, streams, out, inputs...);
       (inputs.Advance(step), ...);
     }
     if (out == end) break;
@@ -180,7 +175,7 @@ HWY_INLINE bool MapIndexed(const ElementwiseArgs& args, std::index_sequence<kInp
           reinterpret_cast<typename Cursor<Rebind<In, D>, kUnroll>::Spread&>(spread[kInput]))...);
 }
 
-// The ElementwiseFn of a functor. kUnroll is 1, 2 or 4.
+// The ElementwiseFn of a functor. 
 template <class F, size_t kUnroll, typename Out, typename... In>
 HWY_FLATTEN bool Map(const ElementwiseArgs& args) {
   return MapIndexed<F, kUnroll, Out, In...>(args, std::index_sequence_for<In...>());

@@ -80,7 +80,7 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   constexpr size_t kRows = sizeof...(kSum) / kVectors;
   constexpr size_t kPerPanel = kTileVectors<T>;
   const size_t lanes = Lanes(d);
-  const auto at = [lanes](size_t sum, size_t stride) {
+  const auto at = [=](size_t sum, size_t stride) {
     return sum / kVectors * stride + sum % kVectors * lanes;
   };
   if (p.start != nullptr) {
@@ -114,13 +114,18 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
             ? Fetch<3>(reinterpret_cast<uintptr_t>(c + at(kSum, c_stride)))
             : void()),
        ...);
+    const size_t step = lookahead.step * 4 / kVectors;
     for (const T* end = a + left / 4 * 4; a != end;) {
       Fetch<3>(reinterpret_cast<uintptr_t>(a) + next_a);
-      HWY_UNROLL(4)
-      for (size_t i = 0; i < 4; ++i) {
-        if (i * kVectors % 4 < kVectors) Fetch<2>(ahead += lookahead.step * 4 / kVectors);
-        multiply_add(sums...);
-      }
+      // The wider the panel, the more lines of B go by.
+      Fetch<2>(ahead += step);
+      multiply_add(sums...);
+      if constexpr (kVectors == 4) Fetch<2>(ahead += step);
+      multiply_add(sums...);
+      if constexpr (kVectors >= 2) Fetch<2>(ahead += step);
+      multiply_add(sums...);
+      if constexpr (kVectors == 4) Fetch<2>(ahead += step);
+      multiply_add(sums...);
     }
     left %= 4;
   }

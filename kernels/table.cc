@@ -5,7 +5,6 @@
 
 #include "kernels/table_parts-inl.h"
 
-HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
 constexpr const ElementwiseFamily* kFamilies[] = {
@@ -18,4 +17,3 @@ constinit const KernelTable kTable = {
     kNormalizeKernels, kScanKernels, kMatMulKernels,   kWindowKernels, kWinogradKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();

@@ -10,7 +10,6 @@
 
 #include "kernels/kernel_table.h"
 
-HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
 extern const ElementwiseFamily kActivationFamily;
@@ -34,6 +33,5 @@ extern const WinogradKernels kWinogradKernels;
 extern const KernelTable kTable;
 
 }  // namespace lanewise::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
 #endif  // LANEWISE_KERNELS_TABLE_PARTS_INL_H_

@@ -10,6 +10,8 @@
 namespace lanewise {
 namespace {
 
+using Value = TileBuilder::Value;
+
 [[noreturn]] void RefuseTraining() {
   FailUnsupported("training mode is unsupported: lanewise only does inference");
 }
@@ -18,7 +20,7 @@ namespace {
 
 // (x - mean) * (scale / sqrt(variance + epsilon)) + bias.
 Kernel PrepareBatchNormalization(NodeSetup& node) {
-  using Value = TileBuilder::Value;
+  
   if ((node.opset() >= 14 && node.Flag("training_mode")) || node.output_count() > 1)
     RefuseTraining();
   node.Ignore("momentum");

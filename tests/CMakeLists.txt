@@ -25,6 +25,8 @@ foreach(layer core kernels dispatch proto opset runtime)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
 endforeach()
 
+add_subdirectory(fuzz)
+
 # Replaces operator new, so it needs a program of its own.
 add_executable(allocation_test allocation_test.cc)
 target_link_libraries(allocation_test PRIVATE lanewise_test_support GTest::gtest_main)

@@ -1,6 +1,7 @@
 """The declarations and the results, against the onnx package's schemas and backend tests."""
 
 import json
+import shutil
 from pathlib import Path
 
 import onnx
@@ -77,3 +78,23 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(lanewis
         assert {line[5:] for line in lines if line.startswith("PASS ")} == expected
         assert all("unsupported" in line for line in lines if not line.startswith("PASS "))
         assert summary == f"{len(expected)} passed, 0 failed, {len(models) - len(expected)} skipped"
+
+
+def test_older_pytorch_cases_pass_once_converted(lanewise, declared, tmp_path):
+    converted = 0
+    for path in DATA.glob("pytorch-*/*/model.onnx"):
+        model = onnx.load(path)
+        if is_declared(path, declared) or not graph_is_declared(model.graph, 7, declared):
+            continue
+        try:
+            model = onnx.version_converter.convert_version(model, 7)
+        except RuntimeError:
+            continue  # The package has no adapter for it.
+        if model.graph.node[0].op_type == "PRelu":
+            # The converter overlooks that a slope went by channel before opset 7.
+            rank = len(model.graph.input[0].type.tensor_type.shape.dim)
+            model.graph.initializer[0].dims.extend([1] * (rank - 2))
+        onnx.save(model, shutil.copytree(path.parent, tmp_path / path.parent.name) / "model.onnx")
+        converted += 1
+    assert converted > 20
+    assert lanewise("test", tmp_path).stdout.endswith(f"{converted} passed, 0 failed, 0 skipped\n")

@@ -120,6 +120,10 @@ class Graph:
         self.nodes.append(node)
         return names[0]
 
+    def leaves(self):
+        read = {name for node in self.nodes for name in node.input}
+        return [name for node in self.nodes for name in node.output if name not in read]
+
     def model(self, outputs):
         return make_model(self.nodes, self.inputs, outputs, self.constants)
 

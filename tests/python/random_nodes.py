@@ -2,9 +2,20 @@
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
-from random_graphs import subgraph
+from random_graphs import Graph, subgraph
 
 MAKERS = {}
+COMMON = ["Add", "Mul", "Relu", "Where", "Conv", "MatMul", "Transpose", "attention"]
+
+
+def grow(seed):
+    """Consecutive seeds start with each maker in turn."""
+    graph = Graph(seed)
+    names = list(MAKERS)
+    for step in range(graph.integer(1, 8)):
+        name = names[seed % len(names)] if step == 0 else graph.choice(*graph.choice(names, COMMON))
+        MAKERS[name](graph, name)
+    return graph
 
 
 def makes(names):

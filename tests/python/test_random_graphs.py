@@ -5,21 +5,12 @@ import os
 import lanewise
 import numpy as np
 import pytest
-from random_graphs import Graph, reference
-from random_nodes import MAKERS
+from random_graphs import reference
+from random_nodes import MAKERS, grow
 
 # More find more, and take a minute for each few thousand.
 SEEDS = int(os.environ.get("LANEWISE_RANDOM_GRAPHS", "600"))
-COMMON = ["Add", "Mul", "Relu", "Where", "Conv", "MatMul", "Transpose", "attention"]
 
-
-def grow(seed):
-    graph = Graph(seed)
-    names = list(MAKERS)
-    for step in range(graph.integer(1, 8)):
-        name = names[seed % len(names)] if step == 0 else graph.choice(*graph.choice(names, COMMON))
-        MAKERS[name](graph, name)
-    return graph
 
 
 def assert_close(actual, expected, message):
@@ -52,8 +43,7 @@ def test_random_graph(seed):
         for name, expected in zip(node.output, reference(node, values), strict=True):
             assert_close(values[name], expected, f"{node.op_type} giving {name}")
 
-    read = {name for node in graph.nodes for name in node.input}
-    outputs = [name for name in names if name not in read or graph.random.random() < 0.1]
+    outputs = [name for name in names if name in graph.leaves() or graph.random.random() < 0.1]
     session = lanewise.InferenceSession(graph.model(outputs), isa=isa)
     for _ in range(2):
         for name, result in zip(outputs, session.run(None, graph.inputs), strict=True):

@@ -16,7 +16,8 @@ GuardedBuffer::GuardedBuffer(size_t capacity)
       mapping_(static_cast<char*>(
           mmap(nullptr, capacity_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
   if (mapping_ == MAP_FAILED ||
-      mprotect(mapping_ + page_, capacity_, PROT_READ | PROT_WRITE) != 0) {
+      // QEMU refuses a length of 0.
+      (capacity_ != 0 && mprotect(mapping_ + page_, capacity_, PROT_READ | PROT_WRITE) != 0)) {
     throw std::runtime_error("cannot map a guarded buffer");
   }
 }

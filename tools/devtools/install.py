@@ -42,6 +42,8 @@ PROBES: dict[str, Probe] = {
     "g++-aarch64-linux-gnu": _program("aarch64-linux-gnu-g++"),
     "qemu-user": _program("qemu-aarch64"),
     "ccache": _program("ccache"),
+    "clang-22": _program("clang++-22"),
+    "libclang-rt-22-dev": lambda: any(Path("/usr/lib").glob("llvm-22/**/libclang_rt.fuzzer*.a")),
 }
 
 BUILD_PACKAGES = [

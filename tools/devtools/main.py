@@ -1,11 +1,11 @@
 """The command line of tools/dev, and its short commands."""
 
 import argparse
-import platform
+
 from collections.abc import Callable
 
-from . import cmake, emulation, install, lint, packages
-from .shell import ROOT, run, succeeds
+from . import cmake, emulation, install, lint, operator_table, packages, sanitizers
+from .shell import ROOT, output, run
 
 
 def demo(_: list[str]) -> None:
@@ -57,15 +57,16 @@ def models(names: list[str]) -> None:
     _run_beside_peers("examples/sentence_similarity.py", [])
 
 
-def test_threads(_: list[str]) -> None:
-    """Run the thread pool and concurrent runs under ThreadSanitizer."""
-    folder = cmake.configure_with_tests("tsan")
-    cmake.build(folder, "dispatch_test", "runtime_test")
-    # GCC 12's sanitizer cannot map its shadow memory where addresses are randomised widely.
-    launcher = ["setarch", platform.machine(), "--addr-no-randomize"]
-    for program, tests in (("dispatch_test", "Thread*"), ("runtime_test", "Sessions.*:CApi.*")):
-        command = [folder / "bin" / program, "--gtest_brief=1", f"--gtest_filter={tests}"]
-        run(*(launcher if succeeds(*launcher, "true") else []), *command)
+def operators(_: list[str]) -> None:
+    """Write docs/operators.md again from the registry."""
+    folder = cmake.configure_with_tests()
+    cmake.build(folder, "lanewise_command")
+    operator_table.PAGE.write_text(operator_table.render(output(folder / "bin/lanewise", "ops", "--json")))
+
+
+def scale(arguments: list[str]) -> None:
+    """Measure huge graphs, huge tensors and the memory of a real model. Needs 12 GB."""
+    _run_beside_peers("bench/scale.py", arguments)
 
 
 def coefficients(_: list[str]) -> None:
@@ -89,7 +90,11 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "format": lint.format_sources,
     "lint": lint.lint,
     "test-packages": packages.test_packages,
-    "test-threads": test_threads,
+    "test-threads": sanitizers.test_threads,
+    "test-memory": sanitizers.test_memory,
+    "fuzz": sanitizers.fuzz,
+    "operators": operators,
+    "scale": scale,
     "test-old-x86": emulation.x86,
     "test-arm": emulation.arm,
     "coefficients": coefficients,

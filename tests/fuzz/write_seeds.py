@@ -1,0 +1,52 @@
+"""Write the first inputs of each fuzzer into folders of their names, in the folder given."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+from random_nodes import grow
+
+LARGEST = 8000
+
+
+def with_defaults(model, tensors):
+    """Each input gets a default, and no shape or output type to hold a mutation back."""
+    for value, tensor in zip(model.graph.input, tensors, strict=False):
+        tensor.name = value.name
+        model.graph.initializer.append(tensor)
+        value.CopyFrom(helper.make_empty_tensor_value_info(value.name))
+    for value in model.graph.output:
+        value.ClearField("type")
+    model.ir_version = 10
+    return model
+
+
+def models():
+    for path in (Path(onnx.__file__).parent / "backend/test/data/node").glob("*/model.onnx"):
+        model = onnx.load(path)
+        if all(value.type.HasField("tensor_type") for value in model.graph.input):
+            inputs = sorted(path.parent.glob("test_data_set_0/input_*.pb"))
+            yield with_defaults(model, map(onnx.load_tensor, inputs))
+    for seed in range(600):
+        graph = grow(seed)
+        model = graph.model(graph.leaves())
+        yield with_defaults(model, map(numpy_helper.from_array, graph.inputs.values()))
+
+
+def main():
+    folders = {name: Path(sys.argv[1], name) for name in ("load", "npy", "run")}
+    for folder in folders.values():
+        folder.mkdir(parents=True, exist_ok=True)
+    for number, model in enumerate(models()):
+        for name in ("load", "run") if model.ByteSize() <= LARGEST else ():
+            onnx.save(model, folders[name] / f"{number}.onnx")
+    for number, dtype in enumerate(["<f4", ">f8", "<f2", "?", "u1", ">i2", "<i8"]):
+        np.save(folders["npy"] / f"{number}.npy", np.ones((2, 3, 2)[: number % 4], dtype, order="CF"[number % 2]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Tests and fuzzing under the sanitizers."""
+
+import argparse
+import platform
+from concurrent.futures import ThreadPoolExecutor
+
+from . import cmake, install
+from .shell import announce, cpu_count, run, succeeds
+
+LAYERS = ("core", "kernels", "dispatch", "proto", "opset", "runtime")
+FUZZERS = ("run", "load", "npy")
+
+
+def _launcher() -> list[str]:
+    """GCC 12's sanitizers cannot map their shadow memory where addresses are randomised widely."""
+    launcher = ["setarch", platform.machine(), "--addr-no-randomize"]
+    return launcher if succeeds(*launcher, "true") else []
+
+
+def test_threads(_: list[str]) -> None:
+    """Run the thread pool and concurrent runs under ThreadSanitizer."""
+    folder = cmake.configure_with_tests("tsan")
+    cmake.build(folder, "dispatch_test", "runtime_test")
+    for program, tests in (("dispatch_test", "Thread*"), ("runtime_test", "Sessions.*:CApi.*:Stress.Threads*")):
+        run(*_launcher(), folder / "bin" / program, "--gtest_brief=1", f"--gtest_filter={tests}")
+
+
+def test_memory(_: list[str]) -> None:
+    """Run the unit tests under AddressSanitizer and UndefinedBehaviorSanitizer."""
+    folder = cmake.configure_with_tests("asan")
+    programs = [f"{layer}_test" for layer in LAYERS]
+    cmake.build(folder, *programs)
+    # Some tests ask for more memory than there is. The leak check needs ptrace, which containers
+    # often forbid.
+    env = {"ASAN_OPTIONS": "allocator_may_return_null=1:detect_leaks=0"}
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(lambda name: run(*_launcher(), folder / "bin" / name, "--gtest_brief=1", env=env), programs))
+
+
+def fuzz(arguments: list[str]) -> None:
+    """Fuzz loading, running and the .npy reader. See `tools/dev fuzz --help`."""
+    parser = argparse.ArgumentParser(prog="tools/dev fuzz")
+    parser.add_argument("--only", choices=FUZZERS, action="append")
+    parser.add_argument("--minutes", type=float, default=15, help="for each")
+    options = parser.parse_args(arguments)
+    install.system_packages(["clang-22", "libclang-rt-22-dev"])
+    folder = cmake.configure_with_tests("fuzz")
+    cmake.build(folder, *(f"{name}_fuzzer" for name in FUZZERS))
+    corpus = folder / "corpus"
+    if not corpus.exists():
+        run(install.python_packages("test") / "python", "tests/fuzz/write_seeds.py", corpus)
+    for name in options.only or FUZZERS:
+        announce(f"Fuzzing {name}. An input that fails is saved in {folder}.")
+        limits = (f"-max_total_time={round(options.minutes * 60)}", "-timeout=60", "-max_len=30000")
+        run(folder / f"bin/{name}_fuzzer", *limits, f"-artifact_prefix={folder}/", corpus / name)
