@@ -58,10 +58,8 @@ def check(name: str, source: str, path: Path) -> bool:
         results = (zoo.in_pytorch(name, feed), ours(feed), plain(feed))
         worst = np.maximum(worst, [distance(result, expected) for result in results])
     passed = bool((worst <= TOLERANCE).all())
-    print(
-        f"{name:16}{source:14}{''.join(f'{error:14.1e}' for error in worst)}  {'ok' if passed else 'FAILED'}",
-        flush=True,
-    )
+    figures = "".join(f"{error:14.1e}" for error in worst)
+    print(f"{name:16}{source:14}{figures}  {'ok' if passed else 'FAILED'}", flush=True)
     return passed
 
 

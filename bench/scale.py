@@ -77,7 +77,12 @@ def huge_tensor(folder: Path) -> None:
         helper.make_node("Transpose", ["square"], ["turned"]),
         helper.make_node("ReduceMax", ["turned", "last"], ["y"], keepdims=0),
     ]
-    save(folder / "tensor.onnx", nodes, TensorProto.UINT8, [helper.make_tensor("last", TensorProto.INT64, [1], [1])])
+    save(
+        folder / "tensor.onnx",
+        nodes,
+        TensorProto.UINT8,
+        [helper.make_tensor("last", TensorProto.INT64, [1], [1])],
+    )
     in_fresh_process(run_huge_tensor, folder / "tensor.onnx")
 
 

@@ -201,8 +201,7 @@ void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape)
   // A sanitizer would otherwise miss an overrun into the spare capacity.
   ASAN_UNPOISON_MEMORY_REGION(elements, bytes);
   ASAN_POISON_MEMORY_REGION(AddBytes(elements, bytes), CapacityOf(block->size_class) - bytes);
-  TensorInternals::Assign(tensor, type, shape, elements,
-                          detail::StorageRef(block));
+  TensorInternals::Assign(tensor, type, shape, elements, detail::StorageRef(block));
 }
 
 std::shared_ptr<const void> BufferCache::Reserve(size_t bytes) {

@@ -180,8 +180,8 @@ class TileRunner {
       if (step < length) continue;
       step = 0;
       ++outer;
-      for (size_t axis = tiling_.axis;
-           axis-- > 0 && ++position_[axis] == static_cast<size_t>(tiling_.shape[axis]);) {
+      for (size_t axis = tiling_.axis; axis-- > 0;) {
+        if (++position_[axis] < static_cast<size_t>(tiling_.shape[axis])) break;
         position_[axis] = 0;
       }
     }

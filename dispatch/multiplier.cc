@@ -66,9 +66,8 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
   const size_t kc = DepthBlock(depth);
   // The block in use and the one being fetched leave room for A and C to pass through.
 
-  const size_t nc =
-      std::max<size_t>(L2CacheBytes() / 4 / (kc * size_) / (2 * panel_width_), 1) * 2 *
-      panel_width_;
+  const size_t nc = std::max<size_t>(L2CacheBytes() / 4 / (kc * size_) / (2 * panel_width_), 1) *
+                    2 * panel_width_;
   // B is packed anew for each mc rows, unless it came packed.
   const size_t most_rows = p.b.packed ? 264 : 1056;
   const size_t rows = last_row - first_row;

@@ -131,8 +131,10 @@ HWY_INLINE auto ApplyAt(F& functor, D d, const Cursors&... inputs) {
 
 // All loads precede all stores, which the compiler cannot arrange since they may alias.
 template <size_t... kVector, class F, class D, class DOut, class... Cursors>
-HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d_out, bool streams, TFromD<DOut>* out, const Cursors&... inputs) {
-  StoreAll(d_out, sizeof...(kVector) > 1 && streams, out, ApplyAt<kVector>(functor, d, inputs...)...);
+HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d_out, bool streams,
+                        TFromD<DOut>* out, const Cursors&... inputs) {
+  StoreAll(d_out, sizeof...(kVector) > 1 && streams, out,
+           ApplyAt<kVector>(functor, d, inputs...)...);
 }
 
 template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
@@ -175,7 +177,7 @@ HWY_INLINE bool MapIndexed(const ElementwiseArgs& args, std::index_sequence<kInp
           reinterpret_cast<typename Cursor<Rebind<In, D>, kUnroll>::Spread&>(spread[kInput]))...);
 }
 
-// The ElementwiseFn of a functor. 
+// The ElementwiseFn of a functor.
 template <class F, size_t kUnroll, typename Out, typename... In>
 HWY_FLATTEN bool Map(const ElementwiseArgs& args) {
   return MapIndexed<F, kUnroll, Out, In...>(args, std::index_sequence_for<In...>());

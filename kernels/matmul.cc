@@ -61,8 +61,8 @@ HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t 
 // Into L1 at a locality of 3, and L2 at 2. The address is an integer, as it may lie past the end.
 template <int kLocality>
 HWY_INLINE void Fetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     kLocality);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);
 }
 
 // The part of the next block of B that one tile fetches: from `offset` on, `step` bytes at a time.
@@ -114,20 +114,21 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
             ? Fetch<3>(reinterpret_cast<uintptr_t>(c + at(kSum, c_stride)))
             : void()),
        ...);
-    const size_t step = lookahead.step * 4 / kVectors;
-    for (const T* end = a + left / 4 * 4; a != end;) {
+    const size_t step = lookahead.step * (kPerPanel == 2 ? 2 : 1);
+    // Wider tiles have enough work for each step, and unrolling them spills sums.
+    constexpr size_t kUnroll = kPerPanel == 2 ? 4 : 1;
+    for (const T* end = a + left / kUnroll * kUnroll; a != end;) {
       Fetch<3>(reinterpret_cast<uintptr_t>(a) + next_a);
-      // The wider the panel, the more lines of B go by.
       Fetch<2>(ahead += step);
       multiply_add(sums...);
-      if constexpr (kVectors == 4) Fetch<2>(ahead += step);
-      multiply_add(sums...);
-      if constexpr (kVectors >= 2) Fetch<2>(ahead += step);
-      multiply_add(sums...);
-      if constexpr (kVectors == 4) Fetch<2>(ahead += step);
-      multiply_add(sums...);
+      if constexpr (kUnroll == 4) {
+        multiply_add(sums...);
+        Fetch<2>(ahead += step);
+        multiply_add(sums...);
+        multiply_add(sums...);
+      }
     }
-    left %= 4;
+    left %= kUnroll;
   }
   for (; left != 0; --left) {
     if constexpr (!kDense && kVectors <= kPerPanel) Fetch<2>(ahead += lookahead.step);

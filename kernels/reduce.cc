@@ -17,7 +17,7 @@ struct Products {
 
   template <class D>
   HWY_INLINE Vec<D> Absorb(D d, Vec<D> total, size_t at) const {
-    hwy::Prefetch(a + at + 1024 / sizeof(T));
+    hwy::Prefetch(a + at + 4 * kGroup<T>);
     return MulAdd(LoadU(d, a + at), LoadU(d, b + at), total);
   }
   template <class D>

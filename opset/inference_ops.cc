@@ -20,7 +20,6 @@ using Value = TileBuilder::Value;
 
 // (x - mean) * (scale / sqrt(variance + epsilon)) + bias.
 Kernel PrepareBatchNormalization(NodeSetup& node) {
-  
   if ((node.opset() >= 14 && node.Flag("training_mode")) || node.output_count() > 1)
     RefuseTraining();
   node.Ignore("momentum");

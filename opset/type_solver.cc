@@ -28,7 +28,7 @@ void CheckArity(const std::vector<ValueId>& values, Arity arity, std::string_vie
 }
 
 template <typename T>
-T AttributeOr(const Attributes& attributes, std::string_view name, T fallback) {
+T AttributeOr(const Attributes& attributes, std::string_view name, const T& fallback) {
   const auto found = attributes.find(name);
   const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
   return value != nullptr ? *value : fallback;

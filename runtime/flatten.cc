@@ -39,6 +39,18 @@ struct Scope {
   }
 };
 
+// What a copy takes. Tensors and graphs are shared.
+template <typename T>
+size_t BytesOf(const T& value) {
+  size_t bytes = sizeof(T);
+  if constexpr (requires { requires std::is_arithmetic_v<typename T::value_type>; }) {
+    bytes += value.size() * sizeof(value[0]);
+  } else if constexpr (requires { value.begin(); }) {
+    for (const auto& element : value) bytes += BytesOf(element);
+  }
+  return bytes;
+}
+
 class Flattener {
  public:
   Flattener(const Model& model, std::span<const CustomOperator> custom_operators)
@@ -170,6 +182,7 @@ class Flattener {
       flat.outputs.push_back(name.empty() ? NewValue("") : scope.values.at(name));
 
     const BoundAttributes attributes = BindAttributes(node, scope, flat.label);
+    if (scope.call_attributes != nullptr) CountInlinedBytes(node, flat.label, attributes);
     flat.custom = FindCustom(node);
     if (const auto function = model_.functions.find(node.callee);
         flat.custom == nullptr && function != model_.functions.end()) {
@@ -193,6 +206,20 @@ class Flattener {
       }
     }
     flat_.graphs[graph].nodes.push_back(std::move(flat));
+  }
+
+  // A few large nodes, called often, would otherwise fill the memory.
+  void CountInlinedBytes(const Node& node, const std::string& label,
+                         const BoundAttributes& attributes) {
+    inlined_bytes_ +=
+        label.size() + BytesOf(node.domain) + BytesOf(node.inputs) + BytesOf(node.outputs);
+    for (const auto& [name, attribute] : attributes)
+      inlined_bytes_ += name.size() + std::visit([](const auto& value) { return BytesOf(value); },
+                                                 *attribute.value);
+    if (inlined_bytes_ > kMaxInlinedBytes)
+      FailUnsupported(
+          "with its functions inlined, its names and attributes are above the limit of ",
+          kMaxInlinedBytes, " bytes");
   }
 
   const CustomOperator* FindCustom(const Node& node) const {
@@ -295,6 +322,7 @@ class Flattener {
   std::span<const CustomOperator> custom_operators_;
   FlatModel flat_;
   size_t node_count_ = 0;
+  size_t inlined_bytes_ = 0;
 };
 
 }  // namespace

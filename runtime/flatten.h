@@ -11,6 +11,8 @@ namespace lanewise {
 // How deep function calls and subgraphs may nest, and how many nodes they may expand to.
 inline constexpr size_t kMaxNesting = 100;
 inline constexpr size_t kMaxNodes = 1'000'000;
+// Of the names and attributes that inlining copies.
+inline constexpr size_t kMaxInlinedBytes = size_t{1} << 30;
 
 // Throws Error if the model's structure is invalid. Operators that lanewise lacks are kept, so
 // that they can all be reported. The result points into `custom_operators`.

@@ -12,7 +12,7 @@ __extension__ using Wide = unsigned __int128;
 
 // 64 bits of 1 / (2 pi), from `first` bits after the point on.
 uint64_t TurnBits(int first) {
-  const auto position = static_cast<size_t>(first + 128);
+  const size_t position = static_cast<size_t>(first) + 128;
   const Wide pair = Wide{kTurnsPerRadian[position / 64]} << 64 | kTurnsPerRadian[position / 64 + 1];
   return static_cast<uint64_t>(pair >> (64 - position % 64));
 }

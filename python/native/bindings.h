@@ -9,8 +9,9 @@ namespace lanewise::python {
 
 // A model's names need not be UTF-8, and must still find their way back.
 inline nanobind::str ToStr(std::string_view text) {
-  return nanobind::steal<nanobind::str>(
-      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows.
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape");
+  return nanobind::steal<nanobind::str>(decoded);
 }
 
 void BindOperator(nanobind::module_& module);

@@ -52,13 +52,13 @@ class PythonOperator {
         inputs[i] = BorrowInput(values[i], ElementType::kUndefined, owners[i]);
       pointers.push_back(&inputs[i]);
     }
-    std::vector<Tensor> outputs(into.size() != 0 ? into.size() : op_.output_types().size());
+    std::vector<Tensor> outputs(!into.empty() ? into.size() : op_.output_types().size());
     for (size_t i = 0; i < into.size(); ++i)
       outputs[i] = BorrowInput(into[i], ElementType::kUndefined, owners[values.size() + i]);
     gil_.Run(inputs, [&] { op_.Run(pointers, outputs); });
     nb::list results;
     for (size_t i = 0; i < outputs.size(); ++i)
-      results.append(into.size() != 0 ? owners[values.size() + i] : ToArray(outputs[i]));
+      results.append(!into.empty() ? owners[values.size() + i] : ToArray(outputs[i]));
     return results;
   }
 

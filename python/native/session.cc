@@ -20,9 +20,8 @@ nb::list Describe(std::span<const ValueInfo> infos) {
   nb::list described;
   for (const ValueInfo& info : infos) {
     nb::list dims;
-    for (size_t axis = 0; info.dims && axis < info.dims->size(); ++axis) {
-      const std::string& symbol = info.dim_names[axis];
-      const int64_t dim = (*info.dims)[axis];
+    for (const int64_t dim : info.dims.value_or(std::vector<int64_t>())) {
+      const std::string& symbol = info.dim_names[dims.size()];
       dims.append(dim != kUnknownDim ? nb::object(nb::int_(dim))
                   : symbol.empty()   ? nb::none()
                                      : nb::object(ToStr(symbol)));

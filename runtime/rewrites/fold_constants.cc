@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kMostGrowthOfNode = size_t{1} << 20;
 constexpr size_t kMostGrowthOfModel = size_t{256} << 20;
 constexpr size_t kWidening = 4;
+constexpr size_t kMostPasses = 32;
 
 class Folder {
  public:
@@ -38,7 +39,13 @@ class Folder {
         !std::ranges::all_of(node.inputs, is_known))
       return false;
     std::vector<Tensor> results(node.outputs.size());
-    if (!Compute(node, results)) return false;
+    // So that the time to load stays in proportion to the model.
+    if (bytes_handled_ > kMostPasses * weight_bytes_ + kMostGrowthOfModel && !node.Is("Constant"))
+      return false;
+    const bool computed = Compute(node, results);
+    for (const Tensor& result : results)
+      (node.Is("Constant") ? weight_bytes_ : bytes_handled_) += result.byte_size();
+    if (!computed) return false;
     for (size_t i = 0; i < results.size(); ++i)
       model_.values[node.outputs[i]].constant = std::move(results[i]);
     for (const ValueId input : node.inputs) {
@@ -54,7 +61,9 @@ class Folder {
     size_t allowed = kMostGrowthOfNode;
     for (const ValueId input : node.inputs) {
       inputs.push_back(input == kNoValue ? nullptr : &model_.values[input].constant);
-      if (input != kNoValue) allowed += kWidening * inputs.back()->byte_size();
+      if (input == kNoValue) continue;
+      allowed += kWidening * inputs.back()->byte_size();
+      bytes_handled_ += inputs.back()->byte_size();
     }
     std::vector<Tensor*> outputs;
     outputs.reserve(results.size());
@@ -85,6 +94,7 @@ class Folder {
   Device& device_;
   std::vector<size_t> reads_;
   size_t weight_bytes_ = 0;
+  size_t bytes_handled_ = 0;
   std::optional<Device> bounded_;
 };
 

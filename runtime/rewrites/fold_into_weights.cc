@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
@@ -16,6 +17,9 @@ class WeightFolder {
   // The Conv moves to its reader's place, and is visited again there.
   bool Rewrite(FlatNode& conv) {
     if (!conv.Is("Conv") || !editor_.IsWideFloat(conv.outputs[0])) return false;
+    // Each fold copies the weights, so a long chain of them would take long to load.
+    constexpr int kMostFolds = 4;
+    if (std::ranges::count(conv.fused_types, '+') >= kMostFolds) return false;
     Tensor weights = editor_.Constant(conv.inputs[1]);
     FlatNode* reader = editor_.SoleReader(conv.outputs[0]);
     if (!weights.defined() || weights.rank() < 3 || reader == nullptr) return false;

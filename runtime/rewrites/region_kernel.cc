@@ -79,9 +79,12 @@ RegionKernel::Variant RegionKernel::Compile(Members members) const {
     std::vector<TileBuilder::Value> operands;
     for (const size_t operand : member.kernel.elementwise->operands) {
       const size_t slot = member.inputs[operand];
-      if (!values[slot]) variant.inputs.push_back(slot);
-      operands.push_back(values[slot] ? *values[slot]
-                                      : values[slot].emplace(builder.Input(slot_types_[slot])));
+      std::optional<TileBuilder::Value>& value = values[slot];
+      if (!value) {
+        variant.inputs.push_back(slot);
+        value = builder.Input(slot_types_[slot]);
+      }
+      operands.push_back(*value);
     }
     values[input_count + i] = builder.Inline(member.kernel.elementwise->program, operands).front();
   }

@@ -1,4 +1,5 @@
 // Any bytes as a model: reading, checking, rewriting and preparing.
+#include <cstdlib>
 #include "lanewise/lanewise.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -6,7 +7,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     const lanewise::Session session(model, {.threads = 1, .memory_limit = size_t{16} << 20});
     session.steps();
-  } catch (const lanewise::Error&) {  // NOLINT(bugprone-empty-catch): the right answer to bad input.
+  } catch (const lanewise::Error& error) {
+    // The right answer to bad input, if it says why.
+    if (*error.what() == 0) std::abort();
   }
   return 0;
 }

@@ -1,6 +1,7 @@
 // Runs models whose inputs all have defaults. Changing bytes seldom leaves a model valid, so the
 // mutator changes its numbers, shapes, types and wiring instead.
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 
@@ -19,7 +20,8 @@ class Mutator {
 
   void Mutate(schema::ModelProto& model) {
     for (size_t left = 1 + Below(3); left != 0; --left) {
-      if (Below(16) == 0 && model.opset_import_size() > 0) model.mutable_opset_import(0)->set_version(7 + static_cast<int64_t>(Below(21)));
+      if (Below(16) == 0 && model.opset_import_size() > 0)
+        model.mutable_opset_import(0)->set_version(7 + static_cast<int64_t>(Below(21)));
       Mutate(*model.mutable_graph());
     }
   }
@@ -33,12 +35,23 @@ class Mutator {
   }
 
   int64_t Integer() {
-    static constexpr std::array<int64_t, 11> kEdges = {INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX, int64_t{1} << 31, int64_t{1} << 32, int64_t{1} << 47, int64_t{1} << 62, 65536, 1000, 33};
+    static constexpr std::array<int64_t, 11> kEdges = {INT64_MIN,
+                                                       INT64_MAX,
+                                                       INT32_MIN,
+                                                       INT32_MAX,
+                                                       int64_t{1} << 31,
+                                                       int64_t{1} << 32,
+                                                       int64_t{1} << 47,
+                                                       int64_t{1} << 62,
+                                                       65536,
+                                                       1000,
+                                                       33};
     return Below(4) == 0 ? kEdges[Below(kEdges.size())] : static_cast<int64_t>(Below(10)) - 3;
   }
 
   float Real() {
-    static constexpr std::array kEdges = {0.0f, -0.0f, 0.5f, 1e-30f, 3e38f, HUGE_VALF, -HUGE_VALF, NAN};
+    static constexpr std::array kEdges = {0.0f,  -0.0f,     0.5f,       1e-30f,
+                                          3e38f, HUGE_VALF, -HUGE_VALF, NAN};
     return Below(2) == 0 ? kEdges[Below(kEdges.size())] : static_cast<float>(Integer());
   }
 
@@ -48,24 +61,30 @@ class Mutator {
   }
 
   void Mutate(schema::GraphProto& graph) {
-    if (graph.initializer_size() > 0 && Below(2) == 0) return Mutate(AnyOf(*graph.mutable_initializer()));
+    if (graph.initializer_size() > 0 && Below(2) == 0)
+      return Mutate(AnyOf(*graph.mutable_initializer()));
     if (graph.node_size() == 0) return;
     schema::NodeProto& node = AnyOf(*graph.mutable_node());
     const schema::NodeProto other = AnyOf(*graph.mutable_node());
     if (node.attribute_size() > 0 && Below(2) == 0) return Mutate(AnyOf(*node.mutable_attribute()));
     const size_t choice = Below(6);
-    if (choice == 0) node.set_op_type(std::string(AllOperators()[Below(AllOperators().size())].declaration.name));
+    if (choice == 0)
+      node.set_op_type(std::string(AllOperators()[Below(AllOperators().size())].declaration.name));
     if (choice == 1 && node.attribute_size() > 0) node.mutable_attribute()->RemoveLast();
-    if (choice == 2 && node.input_size() > 0) Below(2) == 0 ? node.mutable_input()->RemoveLast() : AnyOf(*node.mutable_input()).clear();
+    if (choice == 2 && node.input_size() > 0)
+      Below(2) == 0 ? node.mutable_input()->RemoveLast() : AnyOf(*node.mutable_input()).clear();
     if (choice == 3 && other.output_size() > 0) graph.add_output()->set_name(other.output(0));
-    if (choice >= 4 && other.input_size() > 0) (node.input_size() > 0 && Below(4) != 0 ? AnyOf(*node.mutable_input()) : *node.add_input()) = AnyOf(other.input());
+    if (choice >= 4 && other.input_size() > 0)
+      (node.input_size() > 0 && Below(4) != 0 ? AnyOf(*node.mutable_input()) : *node.add_input()) =
+          AnyOf(other.input());
   }
 
   void Mutate(schema::AttributeProto& attribute) {
     if (attribute.has_g()) return Mutate(*attribute.mutable_g());
     if (attribute.has_t()) return Mutate(*attribute.mutable_t());
     if (attribute.type() == schema::AttributeProto::INTS) return Mutate(*attribute.mutable_ints());
-    attribute.type() == schema::AttributeProto::FLOAT ? attribute.set_f(Real()) : attribute.set_i(Integer());
+    attribute.type() == schema::AttributeProto::FLOAT ? attribute.set_f(Real())
+                                                      : attribute.set_i(Integer());
   }
 
   // Keeps the data as long as the shape says.
@@ -82,7 +101,10 @@ class Mutator {
     if (data.empty()) return;
     const int64_t integer = Integer();
     const float real = Real();
-    std::memcpy(&data[Below(data.size() / size) * size], tensor.data_type() == schema::TensorProto::FLOAT ? static_cast<const void*>(&real) : &integer, size);
+    std::memcpy(&data[Below(data.size() / size) * size],
+                tensor.data_type() == schema::TensorProto::FLOAT ? static_cast<const void*>(&real)
+                                                                 : &integer,
+                size);
   }
 
   std::minstd_rand random_;
@@ -91,9 +113,11 @@ class Mutator {
 }  // namespace
 }  // namespace lanewise
 
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t capacity, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t capacity,
+                                          unsigned seed) {
   lanewise::schema::ModelProto model;
-  if (seed % 16 == 0 || !model.ParseFromArray(data, static_cast<int>(size))) return LLVMFuzzerMutate(data, size, capacity);
+  if (seed % 16 == 0 || !model.ParseFromArray(data, static_cast<int>(size)))
+    return LLVMFuzzerMutate(data, size, capacity);
   lanewise::Mutator(seed).Mutate(model);
   return model.SerializeToArray(data, static_cast<int>(capacity)) ? model.ByteSizeLong() : size;
 }
@@ -102,9 +126,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const lanewise::ModelBytes model{{reinterpret_cast<const char*>(data), size}};
   for (const bool optimize : {false, true}) {
     try {
-      const lanewise::Session session(model, {.threads = 1, .optimize = optimize, .memory_limit = size_t{4} << 20});
-      for (int run = 0; run < (optimize ? 2 : 1); ++run) session.Run({}, {lanewise::DeadlineAfter(0.05)});
-    } catch (const lanewise::Error&) {  // NOLINT(bugprone-empty-catch): the right answer to bad input.
+      const lanewise::Session session(
+          model, {.threads = 1, .optimize = optimize, .memory_limit = size_t{4} << 20});
+      for (int run = 0; run < (optimize ? 2 : 1); ++run)
+        session.Run({}, {lanewise::DeadlineAfter(0.05)});
+    } catch (const lanewise::Error& error) {
+      // The right answer to bad input, if it says why.
+      if (*error.what() == 0) std::abort();
     }
   }
   return 0;

@@ -45,7 +45,10 @@ def main():
         for name in ("load", "run") if model.ByteSize() <= LARGEST else ():
             onnx.save(model, folders[name] / f"{number}.onnx")
     for number, dtype in enumerate(["<f4", ">f8", "<f2", "?", "u1", ">i2", "<i8"]):
-        np.save(folders["npy"] / f"{number}.npy", np.ones((2, 3, 2)[: number % 4], dtype, order="CF"[number % 2]))
+        np.save(
+            folders["npy"] / f"{number}.npy",
+            np.ones((2, 3, 2)[: number % 4], dtype, order="CF"[number % 2]),
+        )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ def makes(names):
 
 
 @makes(
-    "Abs Neg Sqrt Exp Log Relu Sigmoid Tanh LeakyRelu Gelu Reciprocal Floor Ceil Round Sign Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Identity IsNaN IsInf Shape Size Dropout NonZero"
+    "Abs Neg Sqrt Exp Log Relu Sigmoid Tanh LeakyRelu Gelu Reciprocal Floor Ceil Round Sign Sin"
+    " Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Identity IsNaN IsInf Shape Size "
+    "Dropout NonZero"
 )
 def _(g, op):
     g.add(op, g.pick(odd=op not in ("Erf", "Gelu", "Sigmoid", "NonZero")))
@@ -89,7 +91,8 @@ def _(g, op):
 
 
 @makes(
-    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare"
+    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp "
+    "ReduceProd ReduceSumSquare"
 )
 def _(g, op):
     x = g.pick(odd=op in ("ReduceSum", "ReduceL1", "ReduceL2", "ReduceSumSquare"))

@@ -12,7 +12,6 @@ from random_nodes import MAKERS, grow
 SEEDS = int(os.environ.get("LANEWISE_RANDOM_GRAPHS", "600"))
 
 
-
 def assert_close(actual, expected, message):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), message
     scale = np.abs(expected[np.isfinite(expected)].astype(float)).max(initial=1)

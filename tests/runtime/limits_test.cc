@@ -107,6 +107,15 @@ TEST(Limits, ASparseTensorCannotClaimMoreThanTheLimit) {
   EXPECT_TRUE(Fails([&] { model.Load({.memory_limit = kMebibyte}); }, {"'s'", "memory limit"}));
 }
 
+TEST(Limits, InliningCannotCopyALargeAttributeWithoutEnd) {
+  // Each call is given the list, and passes it to nothing that keeps it.
+  const std::vector calls(200, MakeNode("local::Pass", {"a"}, {""}, {{"list", "@list"}}));
+  ModelBuilder model;
+  model.Function("local::Pass", {"a"}, {"a"}, {}).Function("local::Many", {"a"}, {"a"}, calls);
+  model.Input("x").Node("local::Many", {"x"}, {"y"}, {{"list", Ints(1 << 20)}}).Output("y");
+  EXPECT_TRUE(Fails([&] { model.Load(); }, {"inlined", "limit"}));
+}
+
 TEST(Limits, TheMemoryOfOneLargeRunIsGivenBack) {
   const Session session = Filler().Load();
   session.Run({{"shape", List({1 << 22})}});

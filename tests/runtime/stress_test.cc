@@ -13,10 +13,21 @@ namespace {
 
 // The mean of each row of relu(x w) + 1, with the count taken from the shape.
 ModelBuilder RowMeans() {
-  return ModelBuilder().Input("x").Initializer("w", Floats({2, 3}, {1, 2, 3, -1, -2, -3})).Initializer("one", Floats({}, {1})).Initializer("last", List({-1}))
-      .Node("MatMul", {"x", "w"}, {"p"}).Node("Relu", {"p"}, {"r"}).Node("Add", {"r", "one"}, {"a"}).Node("ReduceSum", {"a", "last"}, {"s"})
-      .Node("Shape", {"a"}, {"shape"}).Node("Gather", {"shape", "last"}, {"n"}).Node("Cast", {"n"}, {"count"}, {{"to", 1}})
-      .Node("Div", {"s", "count"}, {"m"}).Node("Abs", {"m"}, {"y"}).Output("y");
+  return ModelBuilder()
+      .Input("x")
+      .Initializer("w", Floats({2, 3}, {1, 2, 3, -1, -2, -3}))
+      .Initializer("one", Floats({}, {1}))
+      .Initializer("last", List({-1}))
+      .Node("MatMul", {"x", "w"}, {"p"})
+      .Node("Relu", {"p"}, {"r"})
+      .Node("Add", {"r", "one"}, {"a"})
+      .Node("ReduceSum", {"a", "last"}, {"s"})
+      .Node("Shape", {"a"}, {"shape"})
+      .Node("Gather", {"shape", "last"}, {"n"})
+      .Node("Cast", {"n"}, {"count"}, {{"to", 1}})
+      .Node("Div", {"s", "count"}, {"m"})
+      .Node("Abs", {"m"}, {"y"})
+      .Output("y");
 }
 
 TEST(Stress, ThreadsRunChangingShapesInFlatMemory) {
@@ -31,8 +42,11 @@ TEST(Stress, ThreadsRunChangingShapesInFlatMemory) {
       const size_t rows = 1 + random() % 32;
       const auto value = static_cast<float>(run % 100);
       pairs[2 * rows - 2] = value;
-      const Tensor y = session.Run({{"x", Tensor::Borrow({static_cast<int64_t>(rows), 2}, std::span(pairs).first(2 * rows))}})[0];
-      if (y.size() != rows || y.values<float>().back() != 2 * value + 1 || session.memory_bytes() > 65536) ++wrong;
+      const Tensor y = session.Run({{"x", Tensor::Borrow({static_cast<int64_t>(rows), 2},
+                                                         std::span(pairs).first(2 * rows))}})[0];
+      if (y.size() != rows || y.values<float>().back() != 2 * value + 1 ||
+          session.memory_bytes() > 65536)
+        ++wrong;
     }
   };
   std::vector<std::thread> threads;

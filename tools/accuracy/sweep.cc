@@ -123,6 +123,5 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace lanewise::accuracy
 
-int main(int argc, char** argv) {
-  return lanewise::accuracy::Main(argc, argv);
-}  // NOLINT(bugprone-exception-escape)
+// NOLINTNEXTLINE(bugprone-exception-escape)
+int main(int argc, char** argv) { return lanewise::accuracy::Main(argc, argv); }

@@ -92,8 +92,8 @@ void RunDataSet(const Session& session, const fs::path& data_set, Tolerance tole
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string difference = Difference(outputs[i], expected[i], tolerance);
     if (!difference.empty())
-      throw std::runtime_error(place + ", output " + Quoted(session.outputs()[i].name) + ": " +
-                               difference);
+      throw std::runtime_error(
+          Join({place + ", output " + Quoted(session.outputs()[i].name), difference}, ": "));
   }
 }
 

@@ -12,7 +12,7 @@ from .shell import ROOT, announce, cpu_count, output, run
 # What each folder's files may include, besides the standard library, the folder and lanewise/.
 MAY_INCLUDE = {
     "include": set(),
-    "core": set(),
+    "core": {"sanitizer"},
     "kernels": {"core", "hwy"},
     "dispatch": {"core", "kernels", "hwy"},
     "proto": {"core", "google", "lanewise_onnx.pb.h"},
@@ -58,9 +58,12 @@ def format_sources(_: list[str]) -> None:
 def _clang_tidy(tools: Path, only: list[str]) -> None:
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_proto")
-    compiled = [
-        Path(entry["file"]) for entry in json.loads((folder / "compile_commands.json").read_text())
-    ]
+    commands = (folder / "compile_commands.json").read_text()
+    compiled = [Path(entry["file"]) for entry in json.loads(commands)]
+    # Clang knows none of GCC's scheduling options.
+    database = folder / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(re.sub(r" -fsched[\w-]*", "", commands))
 
     def holds_any(unit: Path, names: list[str]) -> bool:
         """Most sources are compiled as part of a file that includes several."""
@@ -80,13 +83,15 @@ def _clang_tidy(tools: Path, only: list[str]) -> None:
             "--quiet",
             f"--config-file={ROOT / '.clang-tidy'}",
             "-p",
-            folder,
+            database,
             *(f"--extra-arg={a}" for a in extra),
             name,
         )
 
     with ThreadPoolExecutor(cpu_count()) as pool:
-        list(pool.map(check, names))
+        # All are started before any is awaited, so that one run shows every finding.
+        for checking in [pool.submit(check, name) for name in names]:
+            checking.result()
 
 
 def lint(only: list[str]) -> None:

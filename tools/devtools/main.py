@@ -1,7 +1,6 @@
 """The command line of tools/dev, and its short commands."""
 
 import argparse
-
 from collections.abc import Callable
 
 from . import cmake, emulation, install, lint, operator_table, packages, sanitizers
@@ -61,7 +60,9 @@ def operators(_: list[str]) -> None:
     """Write docs/operators.md again from the registry."""
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_command")
-    operator_table.PAGE.write_text(operator_table.render(output(folder / "bin/lanewise", "ops", "--json")))
+    operator_table.PAGE.write_text(
+        operator_table.render(output(folder / "bin/lanewise", "ops", "--json"))
+    )
 
 
 def scale(arguments: list[str]) -> None:

@@ -35,6 +35,8 @@ def render(listing: str) -> str:
     for opset in json.loads(listing)["opsets"]:
         lines += [f"## {opset['name']}: {len(opset['ops'])} operators", ""]
         lines += ["| Operator | Since | Types |", "| --- | --- | --- |"]
-        lines += [f"| {op['name']} | {op['since']} | {_describe(op['types'])} |" for op in opset["ops"]]
+        lines += [
+            f"| {op['name']} | {op['since']} | {_describe(op['types'])} |" for op in opset["ops"]
+        ]
         lines.append("")
     return "\n".join(lines)

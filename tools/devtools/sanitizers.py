@@ -21,7 +21,10 @@ def test_threads(_: list[str]) -> None:
     """Run the thread pool and concurrent runs under ThreadSanitizer."""
     folder = cmake.configure_with_tests("tsan")
     cmake.build(folder, "dispatch_test", "runtime_test")
-    for program, tests in (("dispatch_test", "Thread*"), ("runtime_test", "Sessions.*:CApi.*:Stress.Threads*")):
+    for program, tests in (
+        ("dispatch_test", "Thread*"),
+        ("runtime_test", "Sessions.*:CApi.*:Stress.Threads*"),
+    ):
         run(*_launcher(), folder / "bin" / program, "--gtest_brief=1", f"--gtest_filter={tests}")
 
 
@@ -34,7 +37,12 @@ def test_memory(_: list[str]) -> None:
     # often forbid.
     env = {"ASAN_OPTIONS": "allocator_may_return_null=1:detect_leaks=0"}
     with ThreadPoolExecutor(cpu_count()) as pool:
-        list(pool.map(lambda name: run(*_launcher(), folder / "bin" / name, "--gtest_brief=1", env=env), programs))
+        list(
+            pool.map(
+                lambda name: run(*_launcher(), folder / "bin" / name, "--gtest_brief=1", env=env),
+                programs,
+            )
+        )
 
 
 def fuzz(arguments: list[str]) -> None:
