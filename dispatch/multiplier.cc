@@ -79,10 +79,12 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
       .a_row_stride = p.a.row_stride, .a_depth_stride = p.a.column_stride, .c_stride = p.c_stride};
   for (size_t row = first_row; row < last_row; row += mc) {
     block.rows = std::min(mc, last_row - row);
-    // A B that is read once where it lies is best read in whole rows.
-    const size_t step = !p.b.packed && block.rows <= kernel_.tile_rows && p.b.column_stride == 1
-                            ? std::max<size_t>(nc, 1024)
-                            : nc;
+    // A B that one tile reads once is best read in the order that it lies in.
+    size_t step = nc;
+    if (block.rows <= kernel_.tile_rows) {
+      if (!p.b.packed && p.b.column_stride == 1) step = std::max<size_t>(nc, 1024);
+      if (p.b.packed && block.rows > 3 && depth > kc) step = panel_width_;
+    }
     for (size_t column = first_column; column < last_column; column += step) {
       const size_t offset = row * p.c_stride + column;
       block.columns = std::min(step, last_column - column);
