@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "opset/window_attributes.h"
 #include "runtime/rewrites/channel_affine.h"
 #include "runtime/rewrites/rewrites.h"
 

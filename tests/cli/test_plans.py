@@ -1,6 +1,7 @@
-"""explain, bench --profile, and the options that bound a run."""
+"""explain, bench --profile, and runs that meet a limit."""
 
 import json
+import resource
 
 import numpy as np
 from onnx import helper
@@ -59,3 +60,18 @@ def test_a_timeout_and_a_memory_limit(lanewise, save_model, tmp_path):
     assert "deadline" in lanewise(*run, "--timeout", "1e-12", status=1).stderr
     assert "memory limit" in lanewise(*run, "--memory-limit", "100KiB", status=1).stderr
     lanewise(*run, "--timeout", "500", "--memory-limit", "10MiB")
+
+
+def test_a_disk_that_fills_up_leaves_the_old_output(lanewise, save_model, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(100_000, np.float32))
+    run = ["run", save_model(chain()), "-i", tmp_path / "x.npy", "-o", tmp_path / "out"]
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/y.npy").write_text("old")
+    # A limit on the size of files fails a write partway, as a full disk does.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        assert "y.npy" in lanewise(*run, status=1).stderr
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["old"]

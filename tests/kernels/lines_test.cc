@@ -159,7 +159,8 @@ TEST_P(Lines, TopKIsAStableSort) {
         ExpectLines(data, axis, top[output], 0, [&](const Line& line) {
           std::vector<size_t> order(line.size());
           std::iota(order.begin(), order.end(), 0);
-          std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+          std::sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+            if (line[a] == line[b]) return a < b;
             return largest ? line[a] > line[b] : line[a] < line[b];
           });
           Line best;

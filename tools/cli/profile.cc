@@ -72,7 +72,7 @@ void Profile::Print() const {
                          step.seconds);
   }
   const auto print = [&](std::string_view title, Rows rows) {
-    std::ranges::stable_sort(rows, std::greater(), &Rows::value_type::second);
+    std::ranges::sort(rows, std::greater(), &Rows::value_type::second);
     std::cout << '\n'
               << std::setw(12) << "time" << std::setw(8) << "share" << "  " << title << '\n'
               << std::fixed << std::setprecision(1);
