@@ -126,14 +126,16 @@ Kernel PrepareScatterBy(NodeSetup& node, FindPlaces find_places) {
   }};
 }
 
-Tensor TruePositions(Device& device, std::span<const bool> conditions) {
-  const int64_t count = std::ranges::count(conditions, true);
+Tensor TruePositions(Device& device, const Tensor& bools) {
+  // As bytes, so that a caller's bool that is neither 0 nor 1 cannot lead past the end.
+  const std::span conditions(static_cast<const uint8_t*>(bools.data()), bools.size());
+  const int64_t count = std::ssize(conditions) - std::ranges::count(conditions, 0);
   Tensor positions = device.cache().Allocate(kInt64, {count});
   int64_t* found = positions.mutable_values<int64_t>().data();
   // Writing each position whether it counts or not spares a branch that could not be predicted.
   for (int64_t i = 0, kept = 0; kept < count; ++i) {
     found[kept] = i;
-    kept += conditions[static_cast<size_t>(i)] ? 1 : 0;
+    kept += conditions[static_cast<size_t>(i)] != 0 ? 1 : 0;
   }
   return positions;
 }
@@ -190,7 +192,7 @@ Kernel PrepareCompress(NodeSetup& node) {
       FailArgument("'condition' must be a list, but is ", call.input(1));
     const Shape shape = axis_attribute ? data.shape() : Shape{data.shape().element_count()};
     const size_t axis = ResolveAxis(axis_attribute.value_or(0), shape.rank());
-    const Tensor positions = TruePositions(call.device(), call.input(1).values<bool>());
+    const Tensor positions = TruePositions(call.device(), call.input(1));
     if (positions.size() != 0) ResolveIndex(positions.values<int64_t>().back(), shape, axis);
     GatherSlices(call.device(), data, AxisSplit::Of(shape, axis, axis + 1), positions,
                  call.Output(0, data.type(), WithDim(shape, axis, positions.shape()[0])));
@@ -202,7 +204,7 @@ Kernel PrepareNonZero(NodeSetup& node) {
     const Shape& shape = call.input(0).shape();
     Tensor scratch;
     const Tensor positions =
-        TruePositions(call.device(), to_bool(call.device(), call.input(0), scratch).values<bool>());
+        TruePositions(call.device(), to_bool(call.device(), call.input(0), scratch));
     const std::span coordinates =
         call.Output(0, kInt64, {std::ssize(shape.dims()), positions.shape()[0]})
             .mutable_values<int64_t>();

@@ -21,7 +21,9 @@ void CheckSize(uint64_t bytes) {
 // `start` is the first few bytes, which tell what was given instead.
 [[noreturn]] void RefuseContents(std::string_view start, std::string_view what) {
   RefuseGitLfsPointer(start);
-  std::string_view cause = "it is truncated (cut short), corrupt, or in another format";
+  std::string_view cause =
+      "it is truncated (cut short), corrupt, in another format, or nested deeper than protobuf's "
+      "limit";
   if (start.starts_with("PK\3\4")) cause = "it is a zip archive, such as a PyTorch checkpoint";
   if (start.starts_with("\x93NUMPY")) cause = "it is a .npy file";
   if (start.starts_with("<!") || start.starts_with("<html")) cause = "it is an HTML page";

@@ -98,6 +98,18 @@ nb::object FromDlpack(nb::handle value) {
   throw nb::type_error("the DLPack tensor's type is not supported");
 }
 
+// NumPy takes any byte but 0 for True, as in a view of other data. The kernels know only 1.
+bool HasStrayBools(PyArrayObject* array) {
+  const auto* bytes = static_cast<const char*>(PyArray_DATA(array));
+  const auto count = static_cast<size_t>(PyArray_SIZE(array));
+  uint64_t all = 0;
+  size_t i = 0;
+  for (uint64_t word = 0; i + sizeof(word) <= count; i += sizeof(word), all |= word)
+    std::memcpy(&word, bytes + i, sizeof(word));
+  for (; i < count; ++i) all |= static_cast<uint8_t>(bytes[i]);
+  return (all & ~uint64_t{0x0101'0101'0101'0101}) != 0;
+}
+
 // Refuses to lose anything but a float's precision.
 nb::object FromPythonValues(nb::handle value, ElementType type) {
   nb::object natural = Own(PyArray_FROM_O(value.ptr()));
@@ -106,6 +118,20 @@ nb::object FromPythonValues(nb::handle value, ElementType type) {
   const bool fits = kFloatTypes.contains(type) || PyArray_SIZE(Raw(natural)) == 0 ||
                     (type != kBool && !kFloatTypes.contains(found));
   return fits ? Own(PyArray_FromAny(value.ptr(), NewDescr(type), 0, 0, 0, nullptr)) : natural;
+}
+
+Tensor BorrowDense(nb::object given, nb::object& owner) {
+  owner = std::move(given);
+  const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(owner)));
+  if (!PyArray_ISCARRAY_RO(Raw(owner)))
+    owner = Own(PyArray_FromArray(Raw(owner), NewDescr(found), NPY_ARRAY_CARRAY_RO));
+
+  PyArrayObject* array = Raw(owner);
+  const Shape shape(
+      std::span<const int64_t>(PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))));
+  const size_t bytes = static_cast<size_t>(shape.element_count()) * ElementSize(found);
+  if (PyArray_ISWRITEABLE(array)) return Tensor::Borrow(found, shape, PyArray_DATA(array), bytes);
+  return Tensor::Borrow(found, shape, static_cast<const void*>(PyArray_DATA(array)), bytes);
 }
 
 }  // namespace
@@ -133,16 +159,13 @@ nb::object AsArray(nb::handle value, ElementType type) {
 }
 
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner) {
-  owner = AsArray(value, type);
-  const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(owner)));
-  if (!PyArray_ISCARRAY_RO(Raw(owner)))
-    owner = Own(PyArray_FromArray(Raw(owner), NewDescr(found), NPY_ARRAY_CARRAY_RO));
-  PyArrayObject* array = Raw(owner);
-  const Shape shape(
-      std::span<const int64_t>(PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))));
-  const size_t bytes = static_cast<size_t>(shape.element_count()) * ElementSize(found);
-  if (PyArray_ISWRITEABLE(array)) return Tensor::Borrow(found, shape, PyArray_DATA(array), bytes);
-  return Tensor::Borrow(found, shape, static_cast<const void*>(PyArray_DATA(array)), bytes);
+  Tensor tensor = BorrowDense(AsArray(value, type), owner);
+  if (tensor.type() != kBool || !HasStrayBools(Raw(owner))) return tensor;
+  return BorrowDense(owner.attr("view")("uint8").attr("astype")("bool"), owner);
+}
+
+Tensor BorrowOutput(nb::handle value, nb::object& owner) {
+  return BorrowDense(AsArray(value, kUndefined), owner);
 }
 
 nb::object ToArray(Tensor& tensor) {

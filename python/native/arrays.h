@@ -24,6 +24,8 @@ nb::object AsArray(nb::handle value, ElementType type);
 // Views an array's memory if it is dense, aligned and in native order, and else a copy of it.
 // `owner` is set to what must outlive the tensor.
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner);
+// The same without a look at the elements.
+Tensor BorrowOutput(nb::handle value, nb::object& owner);
 
 // An array that owns the tensor.
 nb::object ToArray(Tensor& tensor);

@@ -54,7 +54,7 @@ class PythonOperator {
     }
     std::vector<Tensor> outputs(!into.empty() ? into.size() : op_.output_types().size());
     for (size_t i = 0; i < into.size(); ++i)
-      outputs[i] = BorrowInput(into[i], ElementType::kUndefined, owners[values.size() + i]);
+      outputs[i] = BorrowOutput(into[i], owners[values.size() + i]);
     gil_.Run(inputs, [&] { op_.Run(pointers, outputs); });
     nb::list results;
     for (size_t i = 0; i < outputs.size(); ++i)

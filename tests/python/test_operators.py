@@ -116,3 +116,11 @@ def test_configure():
     finally:
         lanewise.configure()
     assert lanewise.add(tiny, tiny) == 2 * tiny
+
+
+def test_any_byte_but_zero_is_true():
+    for length in (3, 40):
+        mask = np.array([0] * length + [2, 255, 1], np.uint8).view(bool)
+        assert lanewise.not_(mask).view(np.uint8).tolist() == [1] * length + [0, 0, 0]
+        lanewise.less(np.zeros(mask.shape), np.ones(mask.shape), out=mask)
+        assert (mask.view(np.uint8) == 1).all()
