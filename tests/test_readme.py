@@ -1,7 +1,9 @@
+"""Apart from tests/python, which also runs against a wheel with no checkout."""
+
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 def test_the_python_example_runs(monkeypatch, capsys):
