@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 
@@ -10,11 +11,20 @@
 
 namespace lanewise {
 
+namespace {
+
+// QEMU reads the lanes that an AVX2 load masks off, which no CPU does. Writes still fault there.
+int GuardProtection() {
+  return std::getenv("LANEWISE_READABLE_GUARDS") != nullptr ? PROT_READ : PROT_NONE;
+}
+
+}  // namespace
+
 GuardedBuffer::GuardedBuffer(size_t capacity)
     : page_(static_cast<size_t>(sysconf(_SC_PAGESIZE))),
       capacity_(RoundUp(capacity, page_)),
-      mapping_(static_cast<char*>(
-          mmap(nullptr, capacity_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
+      mapping_(static_cast<char*>(mmap(nullptr, capacity_ + 2 * page_, GuardProtection(),
+                                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
   if (mapping_ == MAP_FAILED ||
       // QEMU refuses a length of 0.
       (capacity_ != 0 && mprotect(mapping_ + page_, capacity_, PROT_READ | PROT_WRITE) != 0)) {

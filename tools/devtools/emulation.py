@@ -30,7 +30,14 @@ def x86(_: list[str]) -> None:
         announce(f"Smoke run as {model}")
         qemu = ("qemu-x86_64", "-cpu", f"{model},check=off")
         _require_choice(output(*qemu, folder / "bin/lanewise", "info", "--json"), model, isa)
-        run(*qemu, folder / "bin/kernels_test", "--gtest_brief=1", f"--gtest_filter=*/{isa}")
+        env = {"LANEWISE_READABLE_GUARDS": "1"} if isa == "avx2" else {}
+        run(
+            *qemu,
+            folder / "bin/kernels_test",
+            "--gtest_brief=1",
+            f"--gtest_filter=*/{isa}",
+            env=env,
+        )
         run(*qemu, folder / "bin/runtime_test", "--gtest_brief=1")
 
     with ThreadPoolExecutor(cpu_count()) as pool:

@@ -25,7 +25,13 @@ def test_threads(_: list[str]) -> None:
         ("dispatch_test", "Thread*"),
         ("runtime_test", "Sessions.*:CApi.*:Stress.Threads*"),
     ):
-        run(*_launcher(), folder / "bin" / program, "--gtest_brief=1", f"--gtest_filter={tests}")
+        run(
+            *_launcher(),
+            folder / "bin" / program,
+            "--gtest_brief=1",
+            f"--gtest_filter={tests}",
+            env={"TSAN_OPTIONS": "allocator_may_return_null=1"},
+        )
 
 
 def test_memory(_: list[str]) -> None:
