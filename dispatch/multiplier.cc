@@ -106,7 +106,7 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
 void Multiplier::RunBlock(const Product& p, BlockProduct& block, size_t k, size_t column) {
   block.b_ahead = 0;
   if (p.b.packed) {
-    block.b_depth_stride = std::min(panel_width_, RoundUp(p.columns, lanes_));
+    block.b_depth_stride = PackedWidth(kernel_, p.columns);
     block.b_panel_stride = p.depth * block.b_depth_stride;
     const size_t at = column * p.depth + k * block.b_depth_stride;
     // After the last block comes whatever follows, often the next product's B.
@@ -132,7 +132,7 @@ void Multiplier::RunBlock(const Product& p, BlockProduct& block, size_t k, size_
     return is_compact || block.columns <= 2 * panel_width_ ? kernel_.multiply(block)
                                                            : RunInPlace(block);
   }
-  block.b_depth_stride = std::min(panel_width_, RoundUp(block.columns, lanes_));
+  block.b_depth_stride = PackedWidth(kernel_, block.columns);
   block.b_panel_stride = block.depth * block.b_depth_stride;
   void* packed = Scratch(RoundUp(block.columns, block.b_depth_stride) * block.depth);
   kernel_.pack({block.depth, block.columns, corner, p.b.row_stride, p.b.column_stride, packed,
