@@ -15,7 +15,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-ONNX_VERSION = "1.22.0"
+ONNX_VERSION = "1.24.0"
 RATTLER = "py-rattler==0.28.0"
 
 # For each dependency and platform, its conda-forge packages. Highway's Arm build needs a newer
