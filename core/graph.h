@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lanewise/attributes.h"
+#include "lanewise/error.h"
 #include "lanewise/proto_util.h"
 #include "lanewise/tensor.h"
 #include "lanewise/value_info.h"
@@ -33,7 +34,7 @@ std::string DescribeNode(const Node& node);
 
 struct Initializer {
   std::string name;
-  // Undefined if its type is one that lanewise lacks.
+  // Undefined if it is among the graph's `unusable` values.
   Tensor tensor;
 };
 
@@ -43,8 +44,9 @@ struct Graph {
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
   std::vector<ValueInfo> intermediates;
-  // The values that are not tensors of a type that lanewise has, in words.
-  std::vector<std::string> unsupported_values;
+  // Why an input, output or initializer cannot be used: its type is one that lanewise lacks, or its
+  // data cannot be read. That is an error only if the model needs the value.
+  std::map<std::string, Error, std::less<>> unusable;
 };
 
 // The version imported for each domain.

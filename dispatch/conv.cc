@@ -130,7 +130,8 @@ ConvFilter::ConvFilter(Device& device, const Tensor& weights, size_t groups, Use
                {AddBytes(by_output.data(), group * group_outputs_ * depth * size), 1, depth}, depth,
                group_outputs_, AddBytes(packed_.mutable_data(), group * count * size));
   }
-  if (use == Use::kOftenAtEveryPixel && groups == 1 && WinogradFilter::Suits(weights))
+  if (use == Use::kOftenAtEveryPixel && groups == 1 && device.allows_winograd() &&
+      WinogradFilter::Suits(weights))
     winograd_.emplace(device, by_output);
 }
 

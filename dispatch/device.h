@@ -22,6 +22,7 @@ class Device {
   Isa isa() const { return isa_; }
   size_t threads() const { return threads_; }
   bool optimizes() const { return optimize_; }
+  bool allows_winograd() const { return winograd_; }
   const KernelTable& kernels() const { return kernels_; }
   BufferCache& cache() { return cache_; }
   WeightArena& weights() { return weights_; }
@@ -69,6 +70,7 @@ class Device {
   std::shared_ptr<Executor> executor_;
   bool flush_to_zero_;
   bool optimize_;
+  bool winograd_;
   size_t memory_limit_;
   BufferCache cache_;
   WeightArena weights_{cache_};

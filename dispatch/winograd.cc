@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <vector>
 
 #include "core/memory.h"
@@ -30,6 +31,31 @@ std::vector<std::array<double, 3>> TapFactors(size_t tile) {
   return factors;
 }
 
+bool HasFewValues(std::span<const float> filter) {
+  constexpr size_t kFew = 16;
+  std::vector<float> seen;
+  for (const float weight : filter) {
+    if (std::ranges::find(seen, weight) == seen.end()) seen.push_back(weight);
+    if (seen.size() > kFew) return false;
+  }
+  return true;
+}
+
+// Weights that count, blur or find edges, as opposed to trained ones. Models rely on their exact
+// zeros and whole results, which the transforms would turn into noise.
+bool AreHandMade(const Tensor& weights) {
+  const std::span all = weights.values<float>();
+  const size_t length = all.size() / static_cast<size_t>(weights.shape()[0]);
+  for (size_t first = 0; first < all.size(); first += length) {
+    const std::span filter = all.subspan(first, length);
+    bool is_flat = true;
+    for (size_t i = 0; i < length && is_flat; ++i) is_flat = filter[i] == filter[i - i % 9];
+    const auto is_whole = [](float weight) { return weight == std::trunc(weight); };
+    if (!is_flat && !std::ranges::all_of(filter, is_whole) && !HasFewValues(filter)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool WinogradFilter::Suits(const Tensor& weights) {
@@ -38,7 +64,7 @@ bool WinogradFilter::Suits(const Tensor& weights) {
     return channels >= 32 && channels % kWinogradChannels == 0;
   };
   return weights.type() == kWinogradType && shape.rank() == 4 && shape[2] == 3 && shape[3] == 3 &&
-         fits(shape[0]) && fits(shape[1]);
+         fits(shape[0]) && fits(shape[1]) && !AreHandMade(weights);
 }
 
 // Wide layers meet small images, where reading four times the weights would cost more than it

@@ -8,7 +8,8 @@ namespace lanewise {
 // A 3 x 3 convolution in a quarter of the multiplications, or for wide layers in four ninths.
 class WinogradFilter {
  public:
-  // Whether it pays for the weights [outputs, inputs, 3, 3] of an ungrouped convolution.
+  // Whether it pays, and is exact enough, for these weights of an ungrouped convolution, which are
+  // [outputs, inputs, 3, 3].
   static bool Suits(const Tensor& weights);
 
   // From those weights as [outputs, 9, inputs].

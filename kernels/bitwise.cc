@@ -61,22 +61,29 @@ struct NotOp : Functor {
   }
 };
 
-// Targets disagree on a shift by the width or more, so that is settled here.
-template <bool kLeft>
-struct ShiftFunctor : Functor {
+// Targets disagree on a count that is negative or not below the width, so both functors check it.
+struct ShiftLeftOp : WrappingFunctor {
+  static constexpr std::string_view kName = "BitShift";
   template <class D, class V>
   V operator()(D d, V x, V count) const {
     const V in_range = And(count, Set(d, 8 * sizeof(TFromD<D>) - 1));
-    return IfThenElseZero(Eq(count, in_range), kLeft ? Shl(x, in_range) : Shr(x, in_range));
+    return IfThenElseZero(Eq(count, in_range), Shl(x, in_range));
   }
 };
 
-struct ShiftLeftOp : ShiftFunctor<true> {
-  static constexpr std::string_view kName = "BitShift";
-};
-
-struct ShiftRightOp : ShiftFunctor<false> {
+struct ShiftRightOp : Functor {
   static constexpr std::string_view kName = "ShiftRight";
+  template <class D, class V>
+  V operator()(D d, V x, V count) const {
+    const V highest = Set(d, 8 * sizeof(TFromD<D>) - 1);
+    const V in_range = And(count, highest);
+    if constexpr (hwy::IsSigned<TFromD<D>>()) {
+      // The longest shift leaves only copies of the sign bit.
+      return Shr(x, IfThenElse(Eq(count, in_range), count, highest));
+    } else {
+      return IfThenElseZero(Eq(count, in_range), Shr(x, in_range));
+    }
+  }
 };
 
 }  // namespace

@@ -123,7 +123,7 @@ inline constexpr ElementwiseRow kAll[] = {
     {"BitwiseOr",  kBinary, {{18, kIntegerTypes}}},
     {"BitwiseXor", kBinary, {{18, kIntegerTypes}}},
     {"BitwiseNot", kUnary,  {{18, kIntegerTypes}}},
-    {"BitShift",   kBinary, {{11, kIntegerTypes - kSignedTypes}}},
+    {"BitShift",   kBinary, {{11, kUnsignedTypes}, {28, kIntegerTypes}}},
 
     {"Sin",       kUnary,  Floats22(7), 2, 3},
     {"Cos",       kUnary,  Floats22(7), 2, 3},
@@ -141,7 +141,7 @@ inline constexpr ElementwiseRow kAll[] = {
     {"PRelu",     kBinary, {{7, kIeeeTypes}, {9, kWideTypes - kBFloat16Type}, {16, kWideTypes}}},
     {"Elu",       kUnary,  Floats22(6), 4, 2, {{{"alpha", 1}}}},
     {"Selu",      kUnary,  Floats22(6), 4, 2, {{{"alpha", 1.67326319f}, {"gamma", 1.05070102f}}}},
-    {"Celu",      kUnary,  {{12, TypeSet{kFloat32}}}, 4, 3, {{{"alpha", 1}}}},
+    {"Celu",      kUnary,  {{12, TypeSet{kFloat32}}, {28, kFloatTypes}}, 4, 3, {{{"alpha", 1}}}},
     {"Softplus",  kUnary,  Floats22(1), 4, 4},
     {"Softsign",  kUnary,  Floats22(1), 4, 2},
     {"Mish",      kUnary,  Floats22(18), 4, 4},
@@ -156,7 +156,7 @@ inline constexpr ElementwiseRow kAll[] = {
     // (x, low, high)
     Internal({"Clamp",       kTernary, kFloatTypes}),
     // BitShift's own kernel shifts left, and Mod's gives the divisor's sign.
-    Internal({"ShiftRight",  kBinary,  kIntegerTypes - kSignedTypes}),
+    Internal({"ShiftRight",  kBinary,  kIntegerTypes}),
     Internal({"Fmod",        kBinary,  kNumericTypes, 0, 3, {}, "integer division by zero"}),
     Internal({"PowThree",    kUnary,   kFloatTypes, 2}),
     Internal({"PowHalf",     kUnary,   kFloatTypes, 0, 2}),

@@ -35,14 +35,27 @@ struct LiftedExp {
   }
 };
 
-// Of elements that are at most 0. Padding is -infinity, whose term is 0.
-struct SumOfExp : SumOf {
+// These two reduce a line from which its maximum has been subtracted. The maximum's own term, which
+// is 1, is counted apart, as it would swamp the others. Padding is -infinity, whose term is 0.
+struct SumOverShiftedLine : SumOf {
   template <typename T>
   static constexpr T kPadding = -std::numeric_limits<T>::infinity();
+};
+
+struct SumOfExpBelowMax : SumOverShiftedLine {
   template <class V>
   static HWY_INLINE V Absorb(V total, V x) {
     const DFromV<V> d;
-    return MulAdd(LiftedExp()(d, x, Zero(d), x, x), Splat(d, 0x1p-64), total);
+    return MulAdd(IfThenZeroElse(Eq(x, Zero(d)), LiftedExp()(d, x, Zero(d), x, x)),
+                  Splat(d, 0x1p-64), total);
+  }
+};
+
+struct CountOfMaxima : SumOverShiftedLine {
+  template <class V>
+  static HWY_INLINE V Absorb(V total, V x) {
+    const DFromV<V> d;
+    return Add(total, IfThenElseZero(Eq(x, Zero(d)), Splat(d, 1)));
   }
 };
 
@@ -76,37 +89,35 @@ class Lines {
         out_(out),
         count_(kRows ? in.rows : in.columns),
         length_(kRows ? in.columns : in.rows) {
-    // The padding takes part in arithmetic, where leftovers could be slow subnormals.
-    Store(Splat(D(), 1), D(), totals_ + (count_ - 1) / Lanes(D()) * Lanes(D()));
+    FillPadding(totals_);
   }
 
   void Softmax() {
-    FindMaxima();
+    ReduceBy<QuickMaxOf>(totals_);
     Apply(LiftedExp());
     Reduce(Reduction::kSum);
-    UpdateTotals([](auto sum) HWY_ATTR { return Div(Splat(D(), 1), sum); });
+    UpdateTotals([](auto sum, size_t) HWY_ATTR { return Div(Splat(D(), 1), sum); });
     Apply(Multiply<false, false>());
   }
 
   void LogSoftmax() {
-    FindMaxima();
+    ReduceBy<QuickMaxOf>(totals_);
     Apply(Subtract());
-    kRows ? ReduceEachRow<SumOfExp, T>(in_, totals_) : ReduceEachColumn<SumOfExp, T>(in_, totals_);
-    UpdateTotals([](auto sum) HWY_ATTR { return LogOfAnything(D(), sum); });
+    HWY_ALIGN T maxima[kStrip<T>];
+    FillPadding(maxima);
+    ReduceBy<CountOfMaxima>(maxima);
+    ReduceBy<SumOfExpBelowMax>(totals_);
+    UpdateTotals([&](auto sum, size_t i) HWY_ATTR {
+      const D d;
+      return Log1p(d, Add(sum, Sub(Load(d, maxima + i), Splat(d, 1))), Zero(d));
+    });
     Apply(Subtract());
   }
 
   void Standardize() {
-    const auto length = static_cast<double>(length_);
-    if (options_.subtracts_mean) {
-      Reduce(Reduction::kSum);
-      UpdateTotals([&](auto sum) HWY_ATTR { return Div(sum, Splat(D(), length)); });
-      Apply(Subtract());
-    }
-    Reduce(Reduction::kSumOfSquares);
-    UpdateTotals([&](auto sum) HWY_ATTR {
-      return Div(Splat(D(), 1),
-                 Sqrt(Add(Div(sum, Splat(D(), length)), Splat(D(), options_.epsilon))));
+    options_.subtracts_mean ? CentreAndFindVariances() : Average(Reduction::kSumOfSquares);
+    UpdateTotals([&](auto variance, size_t) HWY_ATTR {
+      return Div(Splat(D(), 1), Sqrt(Add(variance, Splat(D(), options_.epsilon))));
     });
     if (options_.bias != nullptr) return Apply(Multiply<true, true>());
     options_.scale != nullptr ? Apply(Multiply<true, false>()) : Apply(Multiply<false, false>());
@@ -115,9 +126,48 @@ class Lines {
  private:
   using D = ScalableTag<T>;
 
-  void FindMaxima() {
-    kRows ? ReduceEachRow<QuickMaxOf, T>(in_, totals_)
-          : ReduceEachColumn<QuickMaxOf, T>(in_, totals_);
+  // Lanes past the last line take part in arithmetic, where leftovers could be slow subnormals.
+  void FillPadding(T* values) const {
+    Store(Splat(D(), 1), D(), values + (count_ - 1) / Lanes(D()) * Lanes(D()));
+  }
+
+  // The rounding error of a mean is a few ULP of the mean. Where that is not small beside the
+  // line's spread, the mean of the residuals is subtracted too, which leaves a flat line all zeros.
+  void CentreAndFindVariances() {
+    const D d;
+    HWY_ALIGN T corrects[kStrip<T>];
+    Average(Reduction::kSum);
+    for (size_t i = 0; i < count_; i += Lanes(d)) Store(Load(d, totals_ + i), d, corrects + i);
+    Apply(Subtract());
+    Average(Reduction::kSumOfSquares);
+    bool corrects_any = false;
+    for (size_t i = 0; i < count_; i += Lanes(d)) {
+      const auto mean = Load(d, corrects + i);
+      const auto dwarfs_spread =
+          And(Gt(Mul(mean, mean), Mul(Load(d, totals_ + i), Splat(d, 16))), FirstN(d, count_ - i));
+      corrects_any |= !AllFalse(d, dwarfs_spread);
+      Store(IfThenElseZero(dwarfs_spread, Splat(d, 1)), d, corrects + i);
+    }
+    if (HWY_LIKELY(!corrects_any)) return;
+    // The other lines subtract 0, so that a line's bits do not depend on its neighbours.
+    Average(Reduction::kSum);
+    UpdateTotals([&](auto residual, size_t i) HWY_ATTR {
+      return IfThenZeroElse(Eq(Load(d, corrects + i), Zero(d)), residual);
+    });
+    Apply(Subtract());
+    Average(Reduction::kSumOfSquares);
+  }
+
+  void Average(Reduction reduction) {
+    FillPadding(totals_);
+    Reduce(reduction);
+    UpdateTotals([&](auto sum, size_t)
+                     HWY_ATTR { return Div(sum, Splat(D(), static_cast<double>(length_))); });
+  }
+
+  template <class Op>
+  void ReduceBy(T* results) {
+    kRows ? ReduceEachRow<Op, T>(in_, results) : ReduceEachColumn<Op, T>(in_, results);
   }
 
   void Reduce(Reduction reduction) {
@@ -125,10 +175,11 @@ class Lines {
     (kRows ? kernel.each_row : kernel.each_column)(in_, totals_);
   }
 
+  // Replaces the totals with update(totals, index of the first of their lines).
   template <class Update>
   HWY_INLINE void UpdateTotals(const Update& update) {
     for (size_t i = 0; i < count_; i += Lanes(D()))
-      Store(update(Load(D(), totals_ + i)), D(), totals_ + i);
+      Store(update(Load(D(), totals_ + i), i), D(), totals_ + i);
   }
 
   // Writes f(x, the line's total, scale, bias) for each element. Later passes read what it wrote.

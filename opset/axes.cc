@@ -1,6 +1,8 @@
 #include "opset/axes.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace lanewise {
 
@@ -55,14 +57,17 @@ size_t ResolveAxis(int64_t axis, size_t rank) {
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 
-AxisMask ResolveAxes(const IntList& axes, size_t rank) {
+AxisMask NamedAxes(const IntList& axes, size_t rank) {
   if (rank > kMaxRank) FailArgument("the rank ", rank, " is above the limit of ", kMaxRank);
   AxisMask mask = 0;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const size_t axis = ResolveAxis(axes[i], rank);
-    if (HasAxis(mask, axis)) FailArgument("the axes ", axes, " name axis ", axis, " twice");
-    mask |= AxisMask{1} << axis;
-  }
+  for (size_t i = 0; i < axes.size(); ++i) mask |= AxisMask{1} << ResolveAxis(axes[i], rank);
+  return mask;
+}
+
+AxisMask ResolveAxes(const IntList& axes, size_t rank) {
+  const AxisMask mask = NamedAxes(axes, rank);
+  if (std::cmp_not_equal(std::popcount(mask), axes.size()))
+    FailArgument("the axes ", axes, " name an axis twice");
   return mask;
 }
 

@@ -71,7 +71,10 @@ inline int64_t ResolveIndex(int64_t index, const Shape& shape, size_t axis) {
     FailArgument("the index ", index, " is out of range for axis ", axis, " of ", shape);
   return index < 0 ? index + shape[axis] : index;
 }
-// The same for several axes, none of which may repeat.
+// The set of axes in a list, which may name one more than once.
+AxisMask NamedAxes(const IntList& axes, size_t rank);
+
+// The same, but an axis that is named twice throws Error.
 AxisMask ResolveAxes(const IntList& axes, size_t rank);
 
 }  // namespace lanewise

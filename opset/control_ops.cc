@@ -16,8 +16,8 @@ bool IsTrue(const Tensor& condition) {
 }
 
 template <typename T>
-Tensor Scalar(Device& device, T value) {
-  Tensor scalar = device.cache().Allocate(ElementTypeOf<T>(), {});
+Tensor OneElement(Device& device, const Shape& shape, T value) {
+  Tensor scalar = device.cache().Allocate(ElementTypeOf<T>(), shape);
   scalar.mutable_values<T>()[0] = value;
   return scalar;
 }
@@ -76,21 +76,23 @@ Kernel PrepareLoop(NodeSetup& node) {
   std::vector<ScanOutput> no_scans;
   for (size_t i = carried; i < node.output_count(); ++i)
     no_scans.emplace_back(node.output_type(i), body.output_shapes[1 + i]);
-  return {[=, graph = body.number,
+  // A body may declare its counter and its condition as scalars or as lists of one.
+  const auto shape_of = [&](size_t i) { return body.input_ranks[i] == 1 ? Shape{1} : Shape(); };
+  return {[=, graph = body.number, counter_shape = shape_of(0), condition_shape = shape_of(1),
            result_count = body.output_shapes.size()](const KernelCall& call) {
     Device& device = call.device();
     const int64_t trips = call.has_input(0) ? SoleInteger(call.input(0), "M") : INT64_MAX;
     std::vector<Tensor> state(2 + carried);
     std::vector<const Tensor*> inputs(state.size());
     for (size_t i = 0; i < state.size(); ++i) {
-      state[i] = call.has_input(i) ? call.input(i) : Scalar(device, true);
+      state[i] = call.has_input(i) ? call.input(i) : OneElement(device, condition_shape, true);
       inputs[i] = &state[i];
     }
     std::vector<ScanOutput> scans = no_scans;
     std::vector<Tensor> results(result_count);
-    // Without a condition of the node's, the body's is ignored.
-    for (int64_t trip = 0; trip < trips && (!call.has_input(1) || IsTrue(state[1])); ++trip) {
-      state[0] = Scalar(device, trip);
+    // The body's condition counts even without a `cond` input: that is how onnxscript writes break.
+    for (int64_t trip = 0; trip < trips && IsTrue(state[1]); ++trip) {
+      state[0] = OneElement(device, counter_shape, trip);
       call.subgraphs().RunSubgraph(graph, inputs, results);
       for (size_t i = 0; i < scans.size(); ++i) scans[i].Append(device, results[1 + carried + i]);
       std::move(results.begin(), results.begin() + static_cast<ptrdiff_t>(1 + carried),

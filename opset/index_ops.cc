@@ -8,6 +8,7 @@
 
 #include "core/tensor_internals.h"
 #include "dispatch/copy.h"
+#include "dispatch/scatter_mean.h"
 #include "opset/axes.h"
 #include "opset/operators.h"
 #include "opset/precision.h"
@@ -73,39 +74,66 @@ Places CoordinatePlaces(const KernelCall& call, size_t batch_rank) {
   Places places{call.device().cache().Allocate(kInt64, shape),
                 static_cast<size_t>(data.Product(indexed, data.rank()))};
   const int64_t per_batch = shape.Product(batch_rank, shape.rank());
-  const int64_t* coordinate = call.input(1).values<int64_t>().data();
+  const IntList coordinates(call.input(1));
+  size_t next = 0;
   int64_t tuple = 0;
   for (int64_t& number : places.numbers.mutable_values<int64_t>()) {
     number = batch_rank == 0 ? 0 : tuple++ / per_batch;
     for (size_t axis = batch_rank; axis < indexed; ++axis)
-      number = number * data[axis] + ResolveIndex(*coordinate++, data, axis);
+      number = number * data[axis] + ResolveIndex(coordinates[next++], data, axis);
   }
   for (const int64_t dim : data.dims().subspan(indexed)) shape.push_back(dim);
   places.shape = shape;
   return places;
 }
 
-// Null for none.
-ElementwiseFn ScatterReduction(NodeSetup& node) {
-  const size_t choice =
-      node.opset() < 16 ? 0 : node.Choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (choice == 0) return nullptr;
+// In the order of the attribute's values.
+enum class ScatterReduction : uint8_t { kNone, kAdd, kMul, kMax, kMin, kMean };
+
+ScatterReduction ReadScatterReduction(NodeSetup& node) {
+  if (node.opset() < 16) return ScatterReduction::kNone;
+  const auto reduction = static_cast<ScatterReduction>(
+      node.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"}));
+  if (reduction == ScatterReduction::kMean && node.opset() < 29)
+    FailModel("the reduction 'mean' needs opset 29");
+  if (reduction == ScatterReduction::kMean && node.input_type(0) == kBool)
+    FailModel("the reduction 'mean' does not take bool");
+  return reduction;
+}
+
+// The kernel that combines an element with an update, or null if the update replaces it.
+ElementwiseFn CombiningKernel(const NodeSetup& node, ScatterReduction reduction) {
+  if (reduction == ScatterReduction::kNone) return nullptr;
   const ElementType type = node.input_type(0);
   const std::array names =
       type == kBool ? std::array{"Or", "And", "Or", "And"} : std::array{"Add", "Mul", "Max", "Min"};
-  return node.kernels().FindElementwise(names[choice - 1], ComputeType(type));
+  return node.kernels().FindElementwise(names[static_cast<size_t>(reduction) - 1],
+                                        ComputeType(type));
 }
 
-// Updates go in order, so of several for one place the last stays.
+// Updates are applied in order, so of several for one place the last stays.
 template <class FindPlaces>
 Kernel PrepareScatterBy(NodeSetup& node, FindPlaces find_places) {
-  const ElementwiseFn combine = ScatterReduction(node);
+  const ScatterReduction reduction = ReadScatterReduction(node);
+  const auto checked_places = [=](const KernelCall& call) {
+    Places places = find_places(call);
+    if (call.input(2).shape() != places.shape)
+      FailArgument("the updates must have the shape ", places.shape, ", but are ", call.input(2));
+    return places;
+  };
+  if (reduction == ScatterReduction::kMean) {
+    return {[=](const KernelCall& call) {
+      const Places places = checked_places(call);
+      Tensor& output = call.Output(0, call.input(0).type(), call.input(0).shape());
+      CopyElements(call.input(0), output);
+      ScatterMean(call.device(), places.numbers.values<int64_t>(), call.input(2), output);
+    }};
+  }
+  const ElementwiseFn combine = CombiningKernel(node, reduction);
   return {[=, precision = combine != nullptr
                               ? Precision(node)
                               : Precision(node, node.input_type(0))](const KernelCall& call) {
-    const Places places = find_places(call);
-    if (call.input(2).shape() != places.shape)
-      FailArgument("the updates must have the shape ", places.shape, ", but are ", call.input(2));
+    const Places places = checked_places(call);
     precision.Run(call, call.input(0).shape(), [&](const Tensor& data, Tensor& result) {
       CopyElements(data, result);
       Tensor scratch;

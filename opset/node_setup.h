@@ -30,7 +30,9 @@ class NodeSetup {
   struct Subgraph {
     // For SubgraphRunner.
     size_t number;
-    // The shape declared for each output, with 0 for what is open.
+    // As declared, with 0 if it is open.
+    std::vector<size_t> input_ranks;
+    // What is known of each output's shape at load, with 0 for an open dimension.
     std::vector<Shape> output_shapes;
   };
   using Subgraphs = std::map<std::string, Subgraph, std::less<>>;

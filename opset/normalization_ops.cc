@@ -111,6 +111,9 @@ class LayerStatistics {
     if (call.output_count() < 3) return;
     Tensor centred = device.cache().Allocate(wide_, data.shape());
     RunTileProgram(device, centre_, {&data, &means}, centred);
+    // As in the kernel, the residuals' own mean is what rounding left of the first.
+    const Tensor leftovers = mean_(device, centred, axes);
+    RunTileProgram(device, centre_, {&centred, &leftovers}, centred);
     const Tensor variances = mean_square_(device, centred, axes);
     RunTileProgram(device, invert_, {&variances}, call.Output(2, type_, means.shape()));
   }

@@ -100,7 +100,7 @@ Kernel PreparePad(NodeSetup& node) {
     const IntList pads = pads_operand(call);
     const IntList axes = call.has_input(3) ? IntList(call.input(3)) : IntList();
     const size_t count = call.has_input(3) ? axes.size() : data.rank();
-    ResolveAxes(axes, data.rank());
+
     if (pads.size() != 2 * count)
       FailArgument("the pads ", pads, " need two values for each of ", count, " axes");
     std::array<Margins, kMaxRank> margins;

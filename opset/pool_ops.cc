@@ -97,15 +97,16 @@ Kernel PrepareMaxPool(NodeSetup& node) {
   const int64_t opset = node.opset();
   if (opset < 8 && node.output_count() > 1) FailModel("it has no output Indices before opset 8");
   return PreparePool(node, {&WindowKernels::max_pool,
-                            {.dilations = opset >= 10, .ceil_mode = opset >= 10},
+                            {.dilations = opset >= 10, .ceil_mode = opset >= 10, .overhang = true},
                             false,
                             opset >= 8 && node.Flag("storage_order")});
 }
 
 Kernel PrepareAveragePool(NodeSetup& node) {
-  return PreparePool(node, {&WindowKernels::average_pool,
-                            {.dilations = node.opset() >= 19, .ceil_mode = node.opset() >= 10},
-                            node.Flag("count_include_pad")});
+  return PreparePool(
+      node, {&WindowKernels::average_pool,
+             {.dilations = node.opset() >= 19, .ceil_mode = node.opset() >= 10, .overhang = true},
+             node.Flag("count_include_pad")});
 }
 
 }  // namespace lanewise

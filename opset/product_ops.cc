@@ -144,41 +144,52 @@ Kernel PrepareGemm(NodeSetup& node) {
   const bool adds_c = node.has_input(2) && beta != 0;
   const ElementType type = node.input_type(0);
   const bool unscaled = alpha == 1 && (!adds_c || (beta == 1 && type == ComputeType(type)));
-  const auto order = [](bool transposes) { return transposes ? Permutation{1, 0} : Permutation(); };
+  const bool takes_any_rank = node.opset() >= 29;
   return {
-      [=, operands = Operands(node, {order(transpose_a), order(transpose_b)}),
+      [=,
+       operands = Operands(node, {Permutation(), transpose_b ? Permutation{1, 0} : Permutation()}),
        fused = FusedEpilogue(node),
        scaling = GemmScaling(node.kernels(), type, alpha, beta, adds_c)](const KernelCall& call) {
         const Shape& stored_a = operands.StoredShape(call, 0);
         const Shape& stored_b = operands.StoredShape(call, 1);
-        if (stored_a.rank() != 2 || stored_b.rank() != 2)
-          RefuseProduct(stored_a, stored_b, "both must have rank 2");
-        const View a = operands.ViewOf(call, 0);
+        const size_t rank = stored_a.rank();
+        if ((takes_any_rank ? rank == 0 : rank != 2) || stored_b.rank() != 2)
+          RefuseProduct(stored_a, stored_b,
+                        takes_any_rank ? "A may not be a scalar, and B must have rank 2"
+                                       : "both must have rank 2 before opset 29");
+        View a(stored_a);
+        if (transpose_a && rank > 1) {
+          a.shape =
+              WithDim(WithDim(stored_a, rank - 2, stored_a.back()), rank - 1, stored_a[rank - 2]);
+          std::swap(a.strides[rank - 2], a.strides[rank - 1]);
+        }
         const View b = operands.ViewOf(call, 1);
-        if (a.shape[1] != b.shape[0]) {
+        if (a.shape.back() != b.shape[0]) {
           RefuseProduct(stored_a, stored_b,
                         Text("the inner dimensions differ (transA is ", transpose_a, ", transB is ",
                              transpose_b, ")"));
         }
-        const Shape shape{a.shape[0], b.shape[1]};
+        const Shape shape = WithDim(a.shape, rank - 1, b.shape[1]);
         const Tensor* c = call.has_input(2) ? &call.input(2) : nullptr;
         if (c != nullptr && !BroadcastsTo(c->shape(), shape))
           FailArgument("C has the shape ", c->shape(), ", which does not broadcast to ", shape);
-        Product product{.rows = static_cast<size_t>(shape[0]),
-                        .depth = static_cast<size_t>(b.shape[0]),
-                        .columns = static_cast<size_t>(shape[1]),
-                        .a = MatrixOf(a),
-                        .b = MatrixOf(b)};
-        const bool c_is_row = adds_c && c->rank() > 0 && c->shape().back() == shape[1] &&
+        Product product{
+            .rows = rank > 1 ? static_cast<size_t>(shape[rank - 2]) : 1,
+            .depth = static_cast<size_t>(b.shape[0]),
+            .columns = static_cast<size_t>(shape.back()),
+            .a = rank > 1 ? MatrixOf(a) : Matrix{.row_stride = static_cast<size_t>(b.shape[0])},
+            .b = MatrixOf(b)};
+        const Batch batch{BatchOf(a.shape), a.strides};
+        const bool c_is_row = adds_c && c->rank() > 0 && c->shape().back() == shape.back() &&
                               c->size() == product.columns;
         // Rewrites give an epilogue only to a Gemm that takes the first way.
         fused.Run(call, shape, [&](Tensor& result, const Epilogue& epilogue) {
           if (unscaled && (!adds_c || c_is_row)) {
             product.epilogue = epilogue;
             if (adds_c) product.epilogue.finishing.bias = c->data();
-            return operands.Multiply(call, product, {}, result);
+            return operands.Multiply(call, product, batch, result);
           }
-          operands.Multiply(call, product, {}, result);
+          operands.Multiply(call, product, batch, result);
           const std::array<const Tensor*, 2> terms{&result, c};
           RunTileProgram(call.device(), scaling, std::span(terms).first(scaling.input_count),
                          std::array{&result});

@@ -20,7 +20,7 @@ class ReducedAxes {
   AxisMask operator()(const KernelCall& call) const {
     const size_t rank = call.input(0).rank();
     const IntList axes = operand_(call);
-    return axes.empty() && !none_means_none_ ? AxesBelow(rank) : ResolveAxes(axes, rank);
+    return axes.empty() && !none_means_none_ ? AxesBelow(rank) : NamedAxes(axes, rank);
   }
   Shape ResultShape(const KernelCall& call, AxisMask axes) const {
     return ReducedShape(call.input(0).shape(), axes, keep_dims_);
@@ -85,37 +85,56 @@ Kernel PrepareGlobalMaxPool(NodeSetup& node) {
   return PrepareGlobalPool(node, Reduction::kMax, Finish::kNone);
 }
 
-// max + log(sum(e^(x - max))), where an infinite max counts as 0.
+// max + log(sum(e^(x - max))), where an infinite max counts as 0. The terms of the maxima, which
+// are 1, are counted apart, so that the others still show when they are too small to change that
+// sum.
 Kernel PrepareReduceLogSumExp(NodeSetup& node) {
+  using Value = TileBuilder::Value;
   const ElementType input_type = node.input_type(0);
   const ElementType type =
       kFloatTypes.contains(input_type) ? ComputeType(input_type) : ElementType::kFloat64;
-  const auto with_shift = [&](const auto& combine) {
-    TileBuilder builder(node.kernels());
-    const TileBuilder::Value x = builder.Input(type);
-    const TileBuilder::Value max = builder.Input(type);
-    const TileBuilder::Value shift = builder.Apply(
-        "Where", {builder.Apply("IsInf", {max}, {1, 1}), builder.Constant(0, type), max});
-    return builder.Finish(combine(builder, x, shift));
+  const auto zero_if_infinite = [&](TileBuilder& builder, Value max, Value value) {
+    return builder.Apply("Where",
+                         {builder.Apply("IsInf", {max}, {1, 1}), builder.Constant(0, type), value});
   };
+
+  TileBuilder before(node.kernels());
+  const Value x = before.Input(type);
+  const Value x_max = before.Input(type);
+  const Value shifted = before.Apply("Sub", {x, zero_if_infinite(before, x_max, x_max)});
+  const Value is_max = before.Apply("Equal", {shifted, before.Constant(0, type)});
+  const std::array terms_and_maxima = {
+      before.Apply("Where", {is_max, before.Constant(0, type), before.Apply("Exp", {shifted})}),
+      before.Cast(is_max, type)};
+
+  TileBuilder after(node.kernels());
+  const Value rest = after.Input(type);
+  const Value count = after.Input(type);
+  const Value max = after.Input(type);
+  const Value total = after.Apply("Add", {rest, count});
+  // log(total + lost) is log(total) + lost / total, for the little that the addition rounded away.
+  const Value lost = after.Apply("Sub", {rest, after.Apply("Sub", {total, count})});
+  const Value logarithm =
+      after.Apply("Add", {after.Apply("Log", {total}),
+                          zero_if_infinite(after, max, after.Apply("Div", {lost, total}))});
+
   return {[reduced = ReducedAxes(node, 18), precision = Precision(node, type),
            find_max = Reducer(node.kernels(), type, Reduction::kMax),
            sum = Reducer(node.kernels(), type, Reduction::kSum),
-           lower = with_shift([](TileBuilder& builder, auto x, auto shift) {
-             return builder.Apply("Exp", {builder.Apply("Sub", {x, shift})});
-           }),
-           raise = with_shift([](TileBuilder& builder, auto x, auto shift) {
-             return builder.Apply("Add", {builder.Apply("Log", {x}), shift});
-           })](const KernelCall& call) {
+           exponentiate = before.Finish(terms_and_maxima),
+           finish = after.Finish(after.Apply(
+               "Add", {logarithm, zero_if_infinite(after, max, max)}))](const KernelCall& call) {
     Device& device = call.device();
     const AxisMask axes = reduced(call);
     precision.Run(call, reduced.ResultShape(call, axes), [&](const Tensor& data, Tensor& result) {
-      const Tensor max = find_max(device, data, axes);
+      const Tensor maxima = find_max(device, data, axes);
       Tensor terms = device.cache().Allocate(data.type(), data.shape());
-      RunTileProgram(device, lower, {&data, &max}, terms);
+      Tensor marks = device.cache().Allocate(data.type(), data.shape());
+      RunTileProgram(device, exponentiate, std::array{&data, &maxima}, std::array{&terms, &marks});
       const Tensor totals = sum(device, terms, axes);
-      Tensor kept = result.Reshaped(max.shape());
-      RunTileProgram(device, raise, {&totals, &max}, kept);
+      const Tensor counts = sum(device, marks, axes);
+      Tensor kept = result.Reshaped(maxima.shape());
+      RunTileProgram(device, finish, {&totals, &counts, &maxima}, kept);
     });
   }};
 }

@@ -128,6 +128,7 @@ constexpr std::array kStandard = std::to_array<OperatorDefinition>({
     {{"LpNormalization", Floats22(1), kElementwise}, PrepareLpNormalization},
     {{"ReduceL1", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceL1, InputsFrom(1)},
     {{"ReduceL2", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceL2, InputsFrom(1)},
+    // Opset 28 drops the integers of these two. They stay, since a call follows the newest opset.
     {{"ReduceLogSum", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceLogSum, InputsFrom(1)},
     {{"ReduceLogSumExp", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceLogSumExp, InputsFrom(1)},
     {{"ReduceProd", kSummable, kReduceAxis, kOneOrTwo}, PrepareReduceProd, InputsFrom(1)},
@@ -141,9 +142,7 @@ constexpr std::array kStandard = std::to_array<OperatorDefinition>({
      PrepareTopK,
      InputsFrom(1)},
 
-    {{"Compress", {{9, kAllTypes - kBFloat16Type}}, kCompress, {2}},
-     PrepareCompress,
-     InputsFrom(1)},
+    {{"Compress", BFloat16From(28, 9, kAllTypes), kCompress, {2}}, PrepareCompress, InputsFrom(1)},
     {{"ConstantOfShape", BFloat16From(20, 9, kAllTypes), kFilledShape},
      PrepareConstantOfShape,
      kAllInputs},
@@ -155,7 +154,7 @@ constexpr std::array kStandard = std::to_array<OperatorDefinition>({
       kOneElementType},
      PrepareFlatten},
     {{"GatherElements", AnyType(11), kIndexed, {2}}, PrepareGatherElements},
-    {{"GatherND", AnyType(11), kUnarySameElement, {2}}, PrepareGatherND},
+    {{"GatherND", AnyType(11), kGatherSlices, {2}}, PrepareGatherND},
     {{"NonZero", AnyType(9), kToInt64}, PrepareNonZero, kAllInputs},
     {{"OneHot", {{9, kNumericTypes - kBFloat16Type}}, kOneHot, {3}}, PrepareOneHot, Input(1)},
     {{"Pad", {{2, kIeeeTypes}, {11, kNumericTypes - kBFloat16Type}, {13, kAllTypes}}, kPad, {1, 4}},

@@ -46,7 +46,9 @@ Kernel PrepareBlocks(NodeSetup& node, bool to_space, bool channel_is_outer) {
 Kernel PrepareDepthToSpace(NodeSetup& node) {
   return PrepareBlocks(node, true, node.opset() >= 11 && node.Choice("mode", {"DCR", "CRD"}) == 1);
 }
-Kernel PrepareSpaceToDepth(NodeSetup& node) { return PrepareBlocks(node, false, false); }
+Kernel PrepareSpaceToDepth(NodeSetup& node) {
+  return PrepareBlocks(node, false, node.opset() >= 28 && node.Choice("mode", {"DCR", "CRD"}) == 1);
+}
 
 Kernel PrepareExpand(NodeSetup&) {
   return {[](const KernelCall& call) {

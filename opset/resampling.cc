@@ -10,12 +10,64 @@
 namespace lanewise {
 namespace {
 
-int64_t Nearest(Resampling::Rounding rounding, double position, int64_t length) {
+// A position within `tolerance` of halfway between two elements counts as halfway.
+int64_t Nearest(Resampling::Rounding rounding, double position, int64_t length,
+                double tolerance = 0) {
   using enum Resampling::Rounding;
-  const double whole = rounding == kHalfDown ? std::ceil(position - 0.5)
+  const double whole = rounding == kHalfDown ? std::ceil(position - 0.5 - tolerance)
+                       : rounding == kHalfUp ? std::floor(position + 0.5 + tolerance)
                        : rounding == kUp     ? std::ceil(position)
-                                         : std::floor(position + (rounding == kHalfUp ? 0.5 : 0));
+                                             : std::floor(position);
   return static_cast<int64_t>(std::clamp(whole, 0.0, static_cast<double>(length - 1)));
+}
+
+// Resampling::Position, where unscaled(x) is x over the scale, in some arithmetic.
+template <class Unscale>
+double PositionBy(Resampling::Coordinates coordinates, const ResizedAxis& axis, int64_t at,
+                  const Unscale& unscaled) {
+  using enum Resampling::Coordinates;
+  const auto x = static_cast<double>(at);
+  const auto input = static_cast<double>(axis.input);
+  const auto output = static_cast<double>(axis.output);
+  switch (coordinates) {
+    case kHalfPixel:
+      return unscaled(x + 0.5) - 0.5;
+    case kHalfPixelSymmetric:
+      return (input - unscaled(output)) / 2 + unscaled(x + 0.5) - 0.5;
+    case kPytorchHalfPixel:
+      return axis.output > 1 ? unscaled(x + 0.5) - 0.5 : 0;
+    case kAlignCorners:
+      return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
+    case kCrop:
+      return axis.start * (input - 1) +
+             (axis.output > 1 ? x * (axis.end - axis.start) * (input - 1) / (output - 1)
+                              : (axis.end - axis.start) * (input - 1) / 2);
+    case kHalfPixelForNearest:
+      return unscaled(x + 0.5);
+    default:
+      return unscaled(x);
+  }
+}
+
+// The element that nearest mode picks. A position on the edge between two is tipped by rounding, so
+// this follows the float32 arithmetic that models were tested with. In it 1 / 0.2f is 5, as meant.
+int64_t NearestIndex(const Resampling& how, const ResizedAxis& axis, int64_t at) {
+  constexpr int64_t kLongestInFloat32 = int64_t{1} << 22;
+  const int64_t exact = Nearest(how.rounding, how.Position(axis, at), axis.input);
+  if (std::max(axis.input, axis.output) > kLongestInFloat32) return exact;
+  const auto stretched = static_cast<float>(axis.stretched);
+  const auto original = static_cast<float>(axis.original);
+  const auto index_by = [&](double tolerance, const auto& unscaled) {
+    return Nearest(how.rounding, PositionBy(how.coordinates, axis, at, unscaled), axis.input,
+                   tolerance);
+  };
+  const int64_t onnx_runtime =
+      index_by(1e-6, [&](double x) { return static_cast<float>(x) / (stretched / original); });
+  if (!axis.by_size || onnx_runtime == exact) return onnx_runtime;
+  // Sizes give the exact position, which stands unless PyTorch strays in the same way.
+  const int64_t pytorch =
+      index_by(0, [&](double x) { return static_cast<float>(x) * (original / stretched); });
+  return pytorch == onnx_runtime ? pytorch : exact;
 }
 
 double Weight(const Resampling& how, double distance) {
@@ -73,29 +125,8 @@ void Interpolate(Device& device, const Resampling& how, const ResizedAxis& axis,
 }  // namespace
 
 double Resampling::Position(const ResizedAxis& axis, int64_t at) const {
-  const auto x = static_cast<double>(at);
-  const auto input = static_cast<double>(axis.input);
-  const auto unscaled = [&](double value) { return value * axis.original / axis.stretched; };
-  // Before it is rounded to whole elements.
-  const double length = input * axis.stretched / axis.original;
-  switch (coordinates) {
-    case Coordinates::kHalfPixel:
-      return unscaled(x + 0.5) - 0.5;
-    case Coordinates::kHalfPixelSymmetric:
-      return input / 2 * (1 - static_cast<double>(axis.output) / length) + unscaled(x + 0.5) - 0.5;
-    case Coordinates::kPytorchHalfPixel:
-      return axis.output > 1 ? unscaled(x + 0.5) - 0.5 : 0;
-    case Coordinates::kAlignCorners:
-      return axis.output > 1 ? x * (input - 1) / (length - 1) : 0;
-    case Coordinates::kCrop:
-      return axis.start * (input - 1) +
-             (axis.output > 1 ? x * (axis.end - axis.start) * (input - 1) / (length - 1)
-                              : (axis.end - axis.start) * (input - 1) / 2);
-    case Coordinates::kHalfPixelForNearest:
-      return unscaled(x + 0.5);
-    default:
-      return unscaled(x);
-  }
+  return PositionBy(coordinates, axis, at,
+                    [&](double x) { return x * axis.original / axis.stretched; });
 }
 
 void Resampling::Run(Device& device, const ResizedAxis& resized, size_t axis, const Tensor& input,
@@ -108,7 +139,7 @@ void Resampling::Run(Device& device, const ResizedAxis& resized, size_t axis, co
   Tensor indices = device.cache().Allocate(ElementType::kInt64, {resized.output});
   int64_t at = 0;
   for (int64_t& index : indices.mutable_values<int64_t>())
-    index = Nearest(rounding, Position(resized, at++), resized.input);
+    index = NearestIndex(*this, resized, at++);
   GatherSlices(device, input, split, indices, output);
 }
 

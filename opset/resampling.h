@@ -16,6 +16,8 @@ struct ResizedAxis {
   // The region of interest, as fractions of the input.
   double start = 0;
   double end = 1;
+  // Whether the scale comes from `sizes`, and not from `scales`.
+  bool by_size = false;
 
   bool changes() const {
     return input != output || stretched != original || start != 0 || end != 1;

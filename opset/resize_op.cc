@@ -71,6 +71,7 @@ class ResizeExtents {
         FailArgument("the size or scale ", axis.stretched, " is out of range");
       if (has_sizes && axis.input == 0 && axis.stretched != 0)
         FailArgument("cannot stretch an empty axis of ", shape);
+      axis.by_size = has_sizes;
       if (has_sizes) axis.original = static_cast<double>(std::max<int64_t>(axis.input, 1));
       if (i == 0 || (axis.stretched * deciding.original < deciding.stretched * axis.original) ==
                         (aspect_ == Aspect::kNotLarger))
@@ -163,6 +164,9 @@ Kernel PrepareResize(NodeSetup& node) {
       call.Output(0, type, shape);
       return;
     }
+    // PyTorch and ONNX Runtime both copy when a scale is too near 1 to change the shape.
+    if (shape == data.shape() && !crops && how.mode != Resampling::Mode::kCubic)
+      return call.Forward(0, data);
     Tensor scratch;
     const Tensor resized = ResizeAxes(device, how, axes, widen(device, data, scratch));
     if (wide == type && !crops) return call.Forward(0, resized);

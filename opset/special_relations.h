@@ -78,7 +78,8 @@ inline constexpr TypeRelation kEyeLike[] = {
 inline constexpr TypeRelation kOneHot[] = {
     {kSameElementType, Input(0)},
     {kSameElementType, Input(1)},
-    {kSameElementType, Input(2) | Output(0), kAllTypes - kBFloat16Type},
+    {kSameElementType, Input(2) | Output(0), kAllTypes - kBFloat16Type, {}, 0, 27},
+    {kSameElementType, Input(2) | Output(0), kAllTypes, {}, 28},
 };
 
 inline constexpr TypeRelation kPad[] = {
@@ -93,9 +94,16 @@ inline constexpr TypeRelation kScatterElements[] = {
     {kSameShape, Input(0) | Output(0)},
 };
 
+inline constexpr TypeRelation kGatherSlices[] = {
+    {kSameElementType, Input(0) | Output(0)},
+    {kSameElementType, Input(1), kInt64Type, {}, 0, 28},
+    {kSameElementType, Input(1), kIndexTypes, {}, 29},
+};
+
 inline constexpr TypeRelation kScatterSlices[] = {
     {kSameElementType, Input(0) | Input(2) | Output(0)},
-    {kSameElementType, Input(1), kInt64Type},
+    {kSameElementType, Input(1), kInt64Type, {}, 0, 28},
+    {kSameElementType, Input(1), kIndexTypes, {}, 29},
     {kSameShape, Input(0) | Output(0)},
 };
 

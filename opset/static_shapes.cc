@@ -65,7 +65,7 @@ PartialShape MatMulPartial(const PartialShape& a, const PartialShape& b) {
 
 PartialShape ReducePartial(const PartialShape& shape, const std::vector<int64_t>& axes,
                            bool keep_dims) {
-  const AxisMask named = ResolveAxes(IntList(axes), shape.size());
+  const AxisMask named = NamedAxes(IntList(axes), shape.size());
   PartialShape result;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const bool reduced = axes.empty() || HasAxis(named, axis);

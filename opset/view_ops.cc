@@ -65,7 +65,7 @@ Kernel PrepareSqueeze(NodeSetup& node) {
   const ListOperand axes(node, "axes", 1, 13);
   return {[=](const KernelCall& call) {
     const Tensor& data = call.input(0);
-    const AxisMask named = ResolveAxes(axes(call), data.rank());
+    const AxisMask named = NamedAxes(axes(call), data.rank());
     Shape shape;
     for (size_t axis = 0; axis < data.rank(); ++axis) {
       const int64_t dim = data.shape()[axis];

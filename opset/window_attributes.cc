@@ -44,12 +44,18 @@ WindowAttributes::WindowAttributes(NodeSetup& node, Has has)
       strides_(WindowList(node, "strides", 1)),
       dilations_(has.dilations ? WindowList(node, "dilations", 1) : std::vector<int64_t>()),
       pads_(WindowList(node, "pads", 0)),
-      padding_(static_cast<Padding>(
-          node.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}))),
-      rounds_up_(has.ceil_mode && node.Flag("ceil_mode")) {
-  if (padding_ != Padding::kGiven &&
-      std::ranges::any_of(pads_, [](int64_t pad) { return pad != 0; }))
-    FailModel("it has both 'pads' and 'auto_pad'");
+      padding_(ReadPadding(node)),
+      rounds_up_(has.ceil_mode && node.Flag("ceil_mode")),
+      may_overhang_(has.overhang) {
+  // ONNX forbids having both, but converters write them, and mean `auto_pad`.
+  if (padding_ != Padding::kGiven) pads_.clear();
+}
+
+WindowAttributes::Padding WindowAttributes::ReadPadding(NodeSetup& node) {
+  if (const auto* text = node.Find<std::string>("auto_pad"); text != nullptr && text->empty())
+    return Padding::kGiven;
+  return static_cast<Padding>(
+      node.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
 }
 
 bool WindowAttributes::steps_by_one() const {
@@ -95,13 +101,15 @@ Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps)
       continue;
     }
     const bool rounds_up = rounds_up_ && padding_ == Padding::kGiven;
-    const int64_t room = axis.pad_before + axis.input + axis.pad_after - Reach(axis) +
-                         (rounds_up ? axis.stride - 1 : 0);
-    if (room < 0)
+    const int64_t room = axis.pad_before + axis.input + axis.pad_after - Reach(axis);
+    // As in ONNX Runtime, floor mode truncates. A pool's window that is too long by less than a
+    // stride thus gives one output, of what it covers.
+    axis.output = (rounds_up && room > 0 ? room + axis.stride - 1 : room) / axis.stride + 1;
+    if (may_overhang_ ? axis.output < 0 : room < 0)
       FailArgument("the window ", ToString(taps), " reaches beyond the padded input, ", input);
-    axis.output = room / axis.stride + 1;
     // No window may start in the padding after the input.
-    if (rounds_up && axis.Position(axis.output - 1, 0) >= axis.input) --axis.output;
+    if (rounds_up && axis.output > 0 && axis.Position(axis.output - 1, 0) >= axis.input)
+      --axis.output;
   }
   return window;
 }

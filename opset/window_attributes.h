@@ -17,6 +17,8 @@ class WindowAttributes {
   struct Has {
     bool dilations = true;
     bool ceil_mode = false;
+    // Whether the window may be larger than the padded image.
+    bool overhang = false;
   };
 
   WindowAttributes(NodeSetup& node, Has has);
@@ -35,6 +37,8 @@ class WindowAttributes {
  private:
   enum class Padding : uint8_t { kGiven, kSameUpper, kSameLower, kNone };
 
+  static Padding ReadPadding(NodeSetup& node);
+
   // All but the extents, and any padding that follows from them.
   Window Start(const Shape& input, std::span<const int64_t> taps) const;
 
@@ -44,6 +48,7 @@ class WindowAttributes {
   std::vector<int64_t> pads_;
   Padding padding_;
   bool rounds_up_;
+  bool may_overhang_;
 };
 
 // A list whose elements are from `least` to 2^31, so that no product of two overflows.

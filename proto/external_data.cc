@@ -33,7 +33,7 @@ void ExternalData::Spend(size_t bytes) {
 Tensor ExternalData::Read(const std::string& location, uint64_t offset, ElementType type,
                           const Shape& shape) {
   CheckLocation(location);
-  used.insert(location);
+
   const size_t bytes = ByteSize(type, shape);
   Spend(bytes);
   if (const auto found = in_memory.find(location); found != in_memory.end()) {
@@ -43,6 +43,7 @@ Tensor ExternalData::Read(const std::string& location, uint64_t offset, ElementT
     }
     Tensor tensor(type, shape);
     std::copy_n(contents.data() + offset, bytes, static_cast<char*>(tensor.mutable_data()));
+    used.insert(location);
     return tensor;
   }
   if (folder.empty()) {
@@ -59,6 +60,7 @@ Tensor ExternalData::Read(const std::string& location, uint64_t offset, ElementT
     file.RequireRange(offset, bytes);
     Tensor tensor(type, shape);
     file.Read(offset, bytes, tensor.mutable_data());
+    used.insert(location);
     return tensor;
   } catch (...) {
     RethrowAt(Text("external data ", Quoted(path.string())));

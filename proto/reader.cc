@@ -33,8 +33,9 @@ std::string UnsupportedKind(const schema::TypeProto& type) {
   return IsLacking(code) ? ToString(static_cast<ElementType>(code)) : "";
 }
 
-std::string UnsupportedValue(std::string_view role, std::string_view name, std::string_view kind) {
-  return Text("unsupported type ", kind, " of ", role, " ", Quoted(name));
+Error UnsupportedValue(std::string_view role, std::string_view name, std::string_view kind) {
+  return {ErrorCode::kUnsupported,
+          Text("unsupported type ", kind, " of ", role, " ", Quoted(name))};
 }
 
 template <class Repeated>
@@ -44,7 +45,7 @@ std::vector<ValueInfo> ReadValueInfos(const Repeated& protos, std::string_view r
     ValueInfo& info = infos.emplace_back();
     info.name = proto.name();
     if (const std::string kind = UnsupportedKind(proto.type()); !kind.empty()) {
-      graph.unsupported_values.push_back(UnsupportedValue(role, info.name, kind));
+      graph.unusable.emplace(info.name, UnsupportedValue(role, info.name, kind));
       continue;
     }
     const auto& tensor_type = proto.type().tensor_type();
@@ -100,7 +101,9 @@ class Reader {
     Graph graph;
     graph.inputs = ReadValueInfos(proto.input(), "input", graph);
     graph.outputs = ReadValueInfos(proto.output(), "output", graph);
-    graph.intermediates = ReadValueInfos(proto.value_info(), "value", graph);
+    for (const schema::ValueInfoProto& note : proto.value_info())
+      graph.intermediates.push_back(
+          {note.name(), ElementType{note.type().tensor_type().elem_type()}});
     graph.nodes = ReadNodes(*proto.mutable_node());
     for (schema::TensorProto& tensor : *proto.mutable_initializer()) {
       AddInitializer(tensor, graph, [&] { return ReadTensor(tensor, external_); });
@@ -118,13 +121,15 @@ class Reader {
     initializer.name = header.name();
     if (IsLacking(header.data_type())) {
       const std::string kind = ToString(static_cast<ElementType>(header.data_type()));
-      graph.unsupported_values.push_back(UnsupportedValue("initializer", header.name(), kind));
+      graph.unusable.emplace(header.name(), UnsupportedValue("initializer", header.name(), kind));
       return;
     }
     try {
       initializer.tensor = read();
-    } catch (...) {
-      RethrowAt(Text("initializer ", Quoted(initializer.name)));
+    } catch (const Error& error) {
+      graph.unusable.emplace(
+          initializer.name,
+          Error(error.code(), Text("initializer ", Quoted(initializer.name), ": ", error.what())));
     }
   }
 

@@ -7,6 +7,7 @@
 #include "runtime/executable.h"
 #include "runtime/flatten.h"
 #include "runtime/model_source.h"
+#include "runtime/rewrites/rewrites.h"
 #include "runtime/support.h"
 
 namespace lanewise {
@@ -15,7 +16,8 @@ namespace {
 ModelReport Report(const CpuBackend& backend, Model model, Device& device) {
   ModelReport report;
   {
-    const FlatModel flat = Flatten(model, {});
+    FlatModel flat = Flatten(model, {});
+    RemoveDeadNodes(flat);
     std::map<std::pair<std::string, std::string>, size_t> counts;
     for (const FlatGraph& graph : flat.graphs) {
       for (const FlatNode& node : graph.nodes) {

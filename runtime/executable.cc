@@ -11,6 +11,8 @@ namespace lanewise {
 namespace {
 
 bool FitsDims(const Shape& shape, const std::vector<int64_t>& dims) {
+  // Callers often feed a scalar as a list of one, which ONNX Runtime takes.
+  if (dims.empty() && shape.rank() == 1) return shape[0] == 1;
   return std::ranges::equal(shape, dims, [](int64_t dim, int64_t declared) {
     return declared == kUnknownDim || dim == declared;
   });

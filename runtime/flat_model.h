@@ -10,6 +10,7 @@
 
 #include "lanewise/attributes.h"
 #include "lanewise/custom_operator.h"
+#include "lanewise/error.h"
 #include "lanewise/type_solver.h"
 #include "lanewise/value_info.h"
 #include "opset/fusion.h"
@@ -26,6 +27,8 @@ struct FlatValue {
   Tensor constant{};
   // See NodeSetup::Input.
   std::shared_ptr<std::array<Tensor, 2>> packed{};
+  // The type that the graph's value_info notes for it, which may be stale.
+  ElementType noted_type = ElementType::kUndefined;
 };
 
 struct FlatNode {
@@ -64,7 +67,8 @@ struct FlatGraph {
   std::vector<FlatNode> nodes;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  // As declared, with 0 for a dimension that is open.
+  // See NodeSetup::Subgraph.
+  std::vector<size_t> input_ranks;
   std::vector<Shape> output_shapes;
 };
 
@@ -85,7 +89,8 @@ struct FlatModel {
   std::vector<FlatValue> values;
   std::vector<FlatGraph> graphs;
   Signature signature;
-  std::vector<std::string> unsupported_values;
+  // See Graph::unusable. Of the main graph's inputs, those that are listed here are left out.
+  std::map<ValueId, Error> unusable;
 };
 
 }  // namespace lanewise

@@ -106,7 +106,8 @@ class Flattener {
     std::vector<const ValueInfo*> optional;
     for (const ValueInfo& input : model_.graph.inputs) {
       if (scope.Find(input.name).value_or(kNoValue) >= initializer_count) {
-        AddMainInput(input, Declare(input.name, scope));
+        const ValueId id = Declare(input.name, scope);
+        if (!model_.graph.unusable.contains(input.name)) AddMainInput(input, id);
       } else if (model_.ir_version >= 4) {
         optional.push_back(&input);
       }
@@ -127,11 +128,13 @@ class Flattener {
 
   // The graph's initializers and inputs are in `scope` already.
   void FillGraph(const Graph& graph, Scope& scope, size_t number, size_t depth) {
-    std::ranges::copy(graph.unsupported_values, std::back_inserter(flat_.unsupported_values));
     AddNodes(graph.nodes, scope, {}, number, depth);
     for (const ValueInfo& info : graph.intermediates) {
       if (const auto found = scope.values.find(info.name); found != scope.values.end())
-        DeclareType(found->second, info.type);
+        flat_.values[found->second].noted_type = info.type;
+    }
+    for (const auto& [name, error] : graph.unusable) {
+      if (const std::optional<ValueId> id = scope.Find(name)) flat_.unusable.emplace(*id, error);
     }
     for (const ValueInfo& output : graph.outputs) {
       const ValueId id = scope.Find(output.name).value_or(kNoValue);
@@ -309,6 +312,7 @@ class Flattener {
       const ValueId id = has_default ? initializer->second : Declare(input.name, scope);
       DeclareType(id, input.type);
       flat_.graphs[number].inputs.push_back(id);
+      flat_.graphs[number].input_ranks.push_back(input.dims ? input.dims->size() : 0);
     }
     FillGraph(graph, scope, number, depth);
     if (IsBackendSubgraph(flat))

@@ -140,6 +140,8 @@ Plan MakePlan(Model model, Device& device, std::span<const CustomOperator> custo
   CheckCustomOperators(custom_operators);
   FlatModel flat = Flatten(model, custom_operators);
   model = {};
+  // First, so that what nothing uses cannot stop the model from loading.
+  RemoveDeadNodes(flat);
   RequireSupport(flat);
   SolveTypes(flat);
   const ScopedFloatMode mode = device.EnterFloatMode();

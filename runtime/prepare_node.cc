@@ -34,7 +34,8 @@ PreparedNode PrepareNode(FlatModel& model, Device& device, const FlatNode& node,
     }
     NodeSetup::Subgraphs subgraphs;
     for (const auto& [name, number] : node.subgraphs)
-      subgraphs[name] = {number, model.graphs[number].output_shapes};
+      subgraphs[name] = {number, model.graphs[number].input_ranks,
+                         model.graphs[number].output_shapes};
     NodeSetup setup(device, node.opset, node.attributes, std::move(inputs), std::move(output_types),
                     node.fusion ? *node.fusion : Fusion(), std::move(subgraphs));
     PreparedNode prepared{node.definition->PrepareKernel(setup), node.inputs};

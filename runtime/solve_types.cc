@@ -130,19 +130,54 @@ std::vector<ValueType> KnownTypes(const FlatModel& model) {
   return known;
 }
 
-}  // namespace
-
-void SolveTypes(FlatModel& model) {
+TypeSolver SolverOfValues(const FlatModel& model) {
   TypeSolver solver;
   std::vector<ValueType> known = KnownTypes(model);
   for (ValueId id = 0; id < known.size(); ++id)
     solver.AddValue(model.values[id].name, std::move(known[id]));
+  return solver;
+}
+
+// A Loop of no iterations must still give its scan outputs a shape, which a body need not declare.
+void InferSubgraphOutputShapes(FlatModel& model) {
+  TypeSolver solver = SolverOfValues(model);
+  NodeAdder adder(solver, model);
+  try {
+    for (const FlatGraph& graph : model.graphs) {
+      for (const FlatNode& node : graph.nodes) adder.Add(node, true);
+    }
+    solver.Solve();
+  } catch (const Error&) {
+    // The shapes of some subgraph conflict, which is an error only if it runs.
+    return;
+  }
+  for (FlatGraph& graph : std::span(model.graphs).subspan(1)) {
+    for (size_t i = 0; i < std::min(graph.outputs.size(), graph.output_shapes.size()); ++i) {
+      const auto& dims = solver[graph.outputs[i]].dims;
+      if (!dims || graph.output_shapes[i].rank() != 0) continue;
+      for (const int64_t dim : *dims) graph.output_shapes[i].push_back(std::max<int64_t>(dim, 0));
+    }
+  }
+}
+
+}  // namespace
+
+void SolveTypes(FlatModel& model) {
+  TypeSolver solver = SolverOfValues(model);
   NodeAdder adder(solver, model);
   for (const FlatGraph& graph : model.graphs) {
     for (const FlatNode& node : graph.nodes)
       adder.Add(node, &graph == &model.graphs[FlatModel::kMainGraph]);
   }
   solver.Solve();
+
+  // Types in value_info are often stale, so they decide only what is still open.
+  for (ValueId id = 0; id < model.values.size(); ++id) {
+    const ElementType noted = model.values[id].noted_type;
+    if (solver[id].types.size() == 1 || !solver[id].types.contains(noted)) continue;
+    solver.Require(id, {noted}, "it is declared");
+    solver.Solve();
+  }
 
   const auto settle = [&](ValueId id) {
     FlatValue& value = model.values[id];
@@ -158,6 +193,7 @@ void SolveTypes(FlatModel& model) {
       for (const ValueId output : node.outputs) settle(output);
     }
   }
+  if (model.graphs.size() > 1) InferSubgraphOutputShapes(model);
   const FlatGraph& main = model.graphs[FlatModel::kMainGraph];
   for (size_t i = 0; i < main.inputs.size(); ++i)
     model.signature.inputs[i].type = model.values[main.inputs[i]].type;

@@ -1,11 +1,13 @@
 #include "runtime/support.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/fail.h"
 #include "opset/attribute_type.h"
 #include "opset/registry.h"
 #include "runtime/backend_subgraph.h"
+#include "runtime/node_order.h"
 
 namespace lanewise {
 namespace {
@@ -35,6 +37,17 @@ std::vector<std::string> ProblemsOf(const FlatNode& node) {
   return problems;
 }
 
+std::vector<bool> NeededValues(const FlatModel& model) {
+  std::vector<bool> needed(model.values.size());
+  const auto note = [&](ValueId value) { needed[value] = true; };
+  for (const FlatGraph& graph : model.graphs) {
+    std::ranges::for_each(graph.inputs, note);
+    std::ranges::for_each(graph.outputs, note);
+    for (const FlatNode& node : graph.nodes) ForEachRead(node, note);
+  }
+  return needed;
+}
+
 }  // namespace
 
 std::vector<std::string> FindUnsupported(const FlatModel& model) {
@@ -54,7 +67,12 @@ std::vector<std::string> FindUnsupported(const FlatModel& model) {
     problems.push_back(Text(problem, ", at ", where.first->label,
                             where.count > 1 ? Text(" and ", where.count - 1, " more") : ""));
   }
-  problems.insert(problems.end(), model.unsupported_values.begin(), model.unsupported_values.end());
+  const std::vector<bool> needed = NeededValues(model);
+  for (const auto& [value, error] : model.unusable) {
+    if (!needed[value]) continue;
+    if (error.code() != ErrorCode::kUnsupported) throw Error(error);
+    problems.emplace_back(error.what());
+  }
   return problems;
 }
 

@@ -92,8 +92,11 @@ LANEWISE_API lw_status lw_options_set_threads(lw_options* options, size_t thread
 LANEWISE_API lw_status lw_options_set_flush_to_zero(lw_options* options, int enabled);
 LANEWISE_API lw_status lw_options_set_cache_bytes(lw_options* options, size_t bytes);
 LANEWISE_API lw_status lw_options_set_optimize(lw_options* options, int enabled);
-/* The most bytes of weights, buffers and results. 0 for the machine's memory. */
+/* The most bytes of weights, buffers and results. 0 for the machine's or the cgroup's memory. */
 LANEWISE_API lw_status lw_options_set_memory_limit(lw_options* options, size_t bytes);
+/* Whether 3 x 3 convolutions may use Winograd's method, which is faster and less exact. On unless
+ * this turns it off. */
+LANEWISE_API lw_status lw_options_set_winograd(lw_options* options, int enabled);
 
 /* Must call task(job, i) for each i below `count`, on any threads, and return when all have. */
 typedef void (*lw_parallel_for)(void* host, size_t count, void (*task)(void* job, size_t index),

@@ -27,7 +27,9 @@ class LANEWISE_API Executor {
 
 inline constexpr size_t kMaxThreads = 1024;
 
-struct Options {
+// The tag is part of the name of each function that takes Options. It changes when a field is
+// added, so that a binary built with an older layout fails to link instead of being misread.
+struct [[gnu::abi_tag("v2")]] Options {
   // Absent for DefaultIsa(). One that the CPU lacks is an error.
   std::optional<Isa> isa{};
   // The most threads that one run uses, the caller included. 0 for DefaultThreadCount().
@@ -43,8 +45,12 @@ struct Options {
   // of time.
   bool optimize = true;
   // The most bytes of weights, buffers and results that are held at once. A load or a run that
-  // needs more throws Error, and a Session stays usable. 0 for the machine's memory.
+  // needs more throws Error, and a Session stays usable. 0 for the machine's memory, or the
+  // cgroup's limit if that is lower.
   size_t memory_limit = 0;
+  // Lets a Session use Winograd's method for 3 x 3 convolutions. It is up to twice as fast, but an
+  // output's error follows the largest input within 4 pixels, and not only those in its window.
+  bool winograd = true;
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

@@ -8,7 +8,7 @@
 namespace lanewise {
 
 // The newest version of ONNX's default opset that a model may import.
-inline constexpr int64_t kNewestOnnxOpset = 27;
+inline constexpr int64_t kNewestOnnxOpset = 29;
 
 // The library's version, as "major.minor.patch".
 LANEWISE_API const char* Version();

@@ -23,6 +23,7 @@ class Options:
         optimize: bool,
         flush_to_zero: bool,
         memory_limit: int | None = None,
+        winograd: bool = True,
     ) -> None: ...
 
 class Context:

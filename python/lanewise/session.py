@@ -16,7 +16,8 @@ class _Message(Protocol):
 
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | _Message
 
-_PICKLE_FORMAT = 1
+# Each format adds settings at the end, and those that an older pickle lacks take their defaults.
+_PICKLE_FORMAT = 2
 # A session keeps a copy of a model file up to this size, and so pickles even if the file is gone.
 # A larger one is read again, since keeping it would hold the weights twice.
 _MOST_KEPT_BYTES = 1 << 20
@@ -57,7 +58,8 @@ class InferenceSession(_native.Session):
 
     `threads` is the most that one run uses; by default, as many as the process may. `isa` is one
     of `available_isas()`; by default, the best. `optimize=False` runs the graph as it is written.
-    `memory_limit` is the most bytes of weights, buffers and results; by default, the machine's.
+    `memory_limit` is the most bytes of weights, buffers and results; by default, the machine's
+    or the cgroup's. `winograd=False` computes 3 x 3 convolutions directly: slower, and more exact.
     The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
     and the providers may come second and third.
 
@@ -73,6 +75,7 @@ class InferenceSession(_native.Session):
         *,
         flush_to_zero: bool = False,
         memory_limit: int | None = None,
+        winograd: bool = True,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: object = None,
@@ -88,7 +91,7 @@ class InferenceSession(_native.Session):
             optimize &= (
                 sess_options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
             )
-        self._settings = (threads, isa, optimize, flush_to_zero, memory_limit)
+        self._settings = (threads, isa, optimize, flush_to_zero, memory_limit, winograd)
 
         if isinstance(path_or_bytes, (str, os.PathLike)):
             self._load_file(os.fsencode(path_or_bytes))
@@ -126,7 +129,7 @@ class InferenceSession(_native.Session):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != _PICKLE_FORMAT:
+        if state["format"] > _PICKLE_FORMAT:
             raise pickle.UnpicklingError("this session was pickled by a newer lanewise")
         self._settings = state["settings"]
         self._load_bytes(state["model"], state["files"])

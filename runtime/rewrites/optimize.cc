@@ -5,7 +5,6 @@
 namespace lanewise {
 
 void Optimize(FlatModel& model, Device& device) {
-  RemoveDeadNodes(model);
   for (Rewrite* rewrite :
        {FoldConstants, MergeDuplicates, RecogniseActivations, RecogniseNormalizations,
         FoldIntoWeights, MoveChannelsLast, MergeTransposes, FoldTransposesIntoProducts,

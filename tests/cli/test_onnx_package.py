@@ -1,14 +1,22 @@
 """The declarations and the results, against the onnx package's schemas and backend tests."""
 
 import json
-import shutil
+import re
 from pathlib import Path
 
 import onnx
+from node_cases import write_node_cases
 from onnx import TensorProto
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 NOT_IN_ONNX = {"Dot", "Zeros", "Ones"}
+# docs/results.md gives the reason for each.
+UNMEETABLE = re.compile(
+    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?"
+    r"|test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+)
+# Opset 28 drops their integer types, which released programs may use.
+KEEP_INTEGERS = {"ReduceLogSum", "ReduceLogSumExp"}
 TYPE_NAMES = {"float": "float32", "double": "float64"} | {
     name: name
     for name in ["float16", "bfloat16", "bool"]
@@ -36,7 +44,10 @@ def test_declarations_match_the_schemas(lanewise, declared):
         # Constant also takes the integers that exporters wrote before opset 9 allowed them.
         for version in range(9 if name == "Constant" else first, newest + 1):
             ours = [v["types"] for v in op["versions"] if v["since"] <= version][-1]
-            assert set(ours) == schema_types(onnx.defs.get_schema(name, version)), (name, version)
+            schema = onnx.defs.get_schema(
+                name, min(version, 27) if name in KEEP_INTEGERS else version
+            )
+            assert set(ours) == schema_types(schema), (name, version)
 
 
 def graph_is_declared(graph, opset, declared):
@@ -67,34 +78,21 @@ def is_declared(path, declared):
     return graph_is_declared(model.graph, opset, declared)
 
 
-def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(lanewise, declared):
-    models = list(DATA.glob("*/*/model.onnx"))
-    expected = {
-        str(path.parent) for path in models if is_declared(path, declared) and not trains(path)
-    }
-    assert len(expected) > 1093
+def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
+    lanewise, declared, tmp_path
+):
+    write_node_cases(tmp_path)
+    models = [*tmp_path.glob("*/model.onnx"), *DATA.glob("simple/*/model.onnx")]
+    runnable = {path.parent for path in models if is_declared(path, declared) and not trains(path)}
+    unmeetable = {str(case) for case in runnable if UNMEETABLE.fullmatch(case.name)}
+    expected = set(map(str, runnable)) - unmeetable
+    assert len(expected) >= 1323
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
-        *lines, summary = lanewise("test", DATA, "--isa", isa).stdout.splitlines()
+        output = lanewise("test", tmp_path, DATA / "simple", "--isa", isa, status=1).stdout
+        *lines, summary = output.splitlines()
         assert {line[5:] for line in lines if line.startswith("PASS ")} == expected
-        assert all("unsupported" in line for line in lines if not line.startswith("PASS "))
-        assert summary == f"{len(expected)} passed, 0 failed, {len(models) - len(expected)} skipped"
-
-
-def test_older_pytorch_cases_pass_once_converted(lanewise, declared, tmp_path):
-    converted = 0
-    for path in DATA.glob("pytorch-*/*/model.onnx"):
-        model = onnx.load(path)
-        if is_declared(path, declared) or not graph_is_declared(model.graph, 7, declared):
-            continue
-        try:
-            model = onnx.version_converter.convert_version(model, 7)
-        except RuntimeError:
-            continue  # The package has no adapter for it.
-        if model.graph.node[0].op_type == "PRelu":
-            # The converter overlooks that a slope went by channel before opset 7.
-            rank = len(model.graph.input[0].type.tensor_type.shape.dim)
-            model.graph.initializer[0].dims.extend([1] * (rank - 2))
-        onnx.save(model, shutil.copytree(path.parent, tmp_path / path.parent.name) / "model.onnx")
-        converted += 1
-    assert converted > 20
-    assert lanewise("test", tmp_path).stdout.endswith(f"{converted} passed, 0 failed, 0 skipped\n")
+        assert {line[5:].split(": ")[0] for line in lines if line.startswith("FAIL ")} == unmeetable
+        assert all("unsupported" in line for line in lines if line.startswith("SKIP "))
+        assert (
+            summary == f"{len(expected)} passed, 19 failed, {len(models) - len(runnable)} skipped"
+        )

@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-sys.path.append(str(Path(__file__).parents[1] / "python"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("cli", "python")]
+from node_cases import as_tensor, node_cases
 from random_nodes import grow
 
 LARGEST = 8000
@@ -26,11 +27,9 @@ def with_defaults(model, tensors):
 
 
 def models():
-    for path in (Path(onnx.__file__).parent / "backend/test/data/node").glob("*/model.onnx"):
-        model = onnx.load(path)
-        if all(value.type.HasField("tensor_type") for value in model.graph.input):
-            inputs = sorted(path.parent.glob("test_data_set_0/input_*.pb"))
-            yield with_defaults(model, map(onnx.load_tensor, inputs))
+    for case in node_cases():
+        if all(value.type.HasField("tensor_type") for value in case.model.graph.input):
+            yield with_defaults(case.model, map(as_tensor, case.data_sets[0][0]))
     for seed in range(600):
         graph = grow(seed)
         model = graph.model(graph.leaves())

@@ -269,5 +269,60 @@ TEST_P(Lines, TransposesOfEveryTileShapeAndElementSize) {
   }
 }
 
+TEST_P(Lines, AFlatLineNormalisesToItsBias) {
+  const Attributes tiny{{"epsilon", 1e-12f}};
+  for (const ElementType type : {kFloat32, kFloat64}) {
+    for (const int64_t length : {3, 7, 24, 25, 100, 768, 5001}) {
+      const auto flat = [&](const Shape& shape, Real value) {
+        return Make(type, shape, std::vector<Real>(shape.element_count(), value));
+      };
+      for (const Real value : {0.1L, -3.3L, 1000.7L, 1e20L}) {
+        const Tensor bias = Uniform(type, {length}, random_);
+        const auto layer =
+            RunAll("LayerNormalization", {flat({length}, value), flat({length}, 1), bias}, tiny, 3);
+        EXPECT_TRUE(Same(layer[0], bias)) << length << " of " << value;
+        EXPECT_NEAR(Doubles(layer[2])[0], 1e6, 1);
+        const std::vector inputs = {flat({1, 2, length}, value), flat({2}, 1), flat({2}, 0.25)};
+        EXPECT_TRUE(Same(Run("InstanceNormalization", inputs, tiny), flat({1, 2, length}, 0.25)));
+        EXPECT_TRUE(
+            Same(Run("GroupNormalization", inputs, {{"epsilon", 1e-12f}, {"num_groups", 1}}),
+                 flat({1, 2, length}, 0.25)));
+      }
+    }
+  }
+}
+
+TEST_P(Lines, AFlatLineLeavesItsNeighboursBitsAlone) {
+  for (const int64_t length : {9, 100}) {
+    const Tensor row = Uniform(kFloat32, {1, length}, random_);
+    const Tensor scale = Uniform(kFloat32, {length}, random_);
+    const Tensor both =
+        Run("Concat", {row, Floats({1, length}, std::vector<Real>(length, 7.7))}, {{"axis", 0}});
+    EXPECT_TRUE(Same(Run("Slice", {Run("LayerNormalization", {both, scale}), List({0}), List({1})}),
+                     Run("LayerNormalization", {row, scale})));
+  }
+}
+
+TEST_P(Lines, TheLogOfANearCertaintyKeepsItsDigits) {
+  for (const auto& [type, gap] : {std::pair{kFloat32, 18.0L}, {kFloat32, 60}, {kFloat64, 40}}) {
+    for (const int64_t length : {2, 3, 40, 300}) {
+      std::vector<Real> line(length, -gap);
+      line[length / 2] = 0;
+      const auto expected = static_cast<double>(std::log1p((length - 1) * std::exp(-gap)));
+      for (const int64_t axis : {0, 1}) {
+        const Tensor twice =
+            Run("Expand", {Make(type, axis == 0 ? Shape{length, 1} : Shape{1, length}, line),
+                           List(axis == 0 ? Ints{1, 2} : Ints{2, 1})});
+        const Tensor best = Run("ReduceMax", {Run("LogSoftmax", {twice}, {{"axis", axis}})});
+        EXPECT_NEAR(Doubles(best)[0], -expected, 1e-6 * expected) << length;
+        EXPECT_NEAR(Doubles(Run("ReduceLogSumExp", {twice, List({axis})}))[1], expected,
+                    1e-6 * expected);
+      }
+    }
+  }
+  EXPECT_TRUE(Near(Run("LogSoftmax", {Floats({3}, {5, -95, 5})}),
+                   Floats({3}, {-std::log(2.0L), -100 - std::log(2.0L), -std::log(2.0L)}), 1e-5));
+}
+
 }  // namespace
 }  // namespace lanewise

@@ -185,6 +185,45 @@ TEST_P(Windows, WinogradIsAccurateAndKeepsInfinityInItsPlace) {
   }
 }
 
+TEST_P(Windows, HandMadeWeightsAreConvolvedExactly) {
+  const Geometry g{{16, 16}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}};
+  const Shape shape = Image(32, 32, g.taps);
+  const Tensor bias = Floats({32}, std::vector<Real>(32, 0));
+  const Tensor mask = Run(
+      "Cast",
+      {Run("Greater", {Uniform(kFloat32, Image(1, 32, {16, 16}), random_), Floats({}, {3.98})})},
+      {{"to", 1}});
+  const auto expand = [&](const Tensor& part) {
+    return Run("Expand", {part, List({32, 32, 3, 3})});
+  };
+  for (const Tensor& weights :
+       {expand(Floats({}, {1})), expand(Floats({}, {1.0L / 9})),
+        expand(Floats({3, 3}, {0.1, 0.2, 0.1, 0.2, 0.4, 0.2, 0.1, 0.2, 0.1})),
+        expand(Uniform(kFloat32, {32, 32, 1, 1}, random_)),
+        Run("Round", {Uniform(kFloat32, shape, random_, 100)})}) {
+    EXPECT_TRUE(
+        Same(WithConstantWeights("Conv", weights, bias, g.attributes()).Run({{"x", mask}})[0],
+             Run("Conv", {mask, weights, bias}, g.attributes())));
+  }
+}
+
+TEST_P(Windows, WithoutWinogradAHugePixelStaysInItsWindows) {
+  const Tensor weights = Uniform(kFloat32, {32, 32, 3, 3}, random_);
+  Tensor data = Uniform(kFloat32, {1, 32, 16, 16}, random_);
+  SetElement(data, 37, 1e20);
+  Options direct = options();
+  direct.winograd = false;
+  const Session session = ModelBuilder()
+                              .Input("x")
+                              .Initializer("w", weights)
+                              .Node("Conv", {"x", "w"}, {"c"})
+                              .Node("Relu", {"c"}, {"y"})
+                              .Output("y")
+                              .Load(direct);
+  EXPECT_EQ(session.steps()[1].operators, "Conv+Relu");
+  EXPECT_TRUE(Same(session.Run({{"x", data}})[0], Run("Relu", {Run("Conv", {data, weights})})));
+}
+
 TEST_P(Windows, PoolsOfRandomGeometries) {
   for (size_t trial = 0; trial < 90; ++trial) {
     const ElementType type = trial % 4 == 0 ? kFloat64 : kFloat32;

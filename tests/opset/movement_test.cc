@@ -98,5 +98,20 @@ TEST_P(Movement, TrainingIsAnError) {
   EXPECT_TRUE(Same(RunAll("Dropout", {one}, {}, 2, 9)[1], one));
 }
 
+TEST_P(Movement, ResizeAlignsCornersWithTheRoundedLength) {
+  EXPECT_TRUE(Same(Run("Resize", {Iota(kFloat32, {7}), Tensor(), Floats({1}, {0.5})},
+                       {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}),
+                   Floats({3}, {0, 3, 6})));
+}
+
+TEST_P(Movement, NearestResizeTakesAScaleAsItWasMeant) {
+  const Attributes floor{{"coordinate_transformation_mode", "asymmetric"},
+                         {"nearest_mode", "floor"}};
+  EXPECT_TRUE(Same(Run("Resize", {Iota(kInt64, {12}), Tensor(), Floats({1}, {1.0L / 3})}, floor),
+                   List({0, 3, 6, 9})));
+  EXPECT_TRUE(Same(Run("Resize", {Iota(kInt64, {15}), Tensor(), Floats({1}, {0.2})}, floor),
+                   List({0, 5, 10})));
+}
+
 }  // namespace
 }  // namespace lanewise

@@ -327,7 +327,8 @@ def _(g, op):
         x,
         g.ints([g.choice(0, 0, 1, 3) for _ in g.shape(x) * 2]),
         g.constant(0.5),
-        mode=g.choice("constant", "edge", "reflect", "wrap"),
+        # The reference cannot reflect a single element.
+        mode=g.choice("constant", "edge", "edge" if 1 in g.shape(x) else "reflect", "wrap"),
     )
 
 

@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
+from random_graphs import make_model
 
 X = np.float32([[1, 2], [3, 4], [5, 6]])
 
@@ -149,3 +150,16 @@ def test_a_pickle_holds_the_external_data(affine, tmp_path, size):
     else:
         with pytest.raises(pickle.PicklingError, match=r"w\.bin was changed or removed"):
             pickle.dumps(session)
+
+
+def test_winograd_can_be_turned_off_and_pickles_carry_that():
+    random = np.random.default_rng(0)
+    weights = random.standard_normal((32, 32, 3, 3), np.float32)
+    feed = {"x": random.standard_normal((1, 32, 16, 16), np.float32)}
+    model = make_model(
+        [onnx.helper.make_node("Conv", ["x", "w"], ["y"])], feed, ["y"], {"w": weights}
+    )
+    direct = lanewise.conv(feed["x"], weights)
+    session = pickle.loads(pickle.dumps(lanewise.InferenceSession(model, winograd=False)))
+    np.testing.assert_array_equal(session.run(None, feed)[0], direct)
+    assert not np.array_equal(lanewise.InferenceSession(model).run(None, feed)[0], direct)

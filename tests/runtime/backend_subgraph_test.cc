@@ -75,10 +75,21 @@ TEST(BackendSubgraph, FaultsShowAtLoad) {
   EXPECT_TRUE(Fails([] { RunCarrier({"a"}, {"r"}); }, {"BackendSubgraph", "'b'", "missing"}));
   EXPECT_TRUE(Fails([] { RunCarrier({"a", "b", "c"}, {"r"}); }, {"3 inputs", "2"}));
   EXPECT_TRUE(Fails(
-      [] { ModelBuilder().Input("a", kInt32).Node(Carrier({"a", "a"}, {"r"}, Body())).Load(); },
+      [] {
+        ModelBuilder()
+            .Input("a", kInt32)
+            .Node(Carrier({"a", "a"}, {"r"}, Body()))
+            .Output("r")
+            .Load();
+      },
       {"int32", "float32"}));
   EXPECT_TRUE(Fails(
-      [] { ModelBuilder().Node("ai.bytesandbrains.framework::BackendSubgraph", {}, {"r"}).Load(); },
+      [] {
+        ModelBuilder()
+            .Node("ai.bytesandbrains.framework::BackendSubgraph", {}, {"r"})
+            .Output("r")
+            .Load();
+      },
       {"'body'"}));
 }
 

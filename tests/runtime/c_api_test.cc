@@ -90,7 +90,8 @@ TEST_F(CApi, FailuresHaveACodeAndAMessage) {
   EXPECT_TRUE(Reports(lw_session_create(nullptr, nullptr, &session_.pointer), LW_INVALID_ARGUMENT,
                       "'path' is NULL"));
   EXPECT_TRUE(Reports(Load(Negation().Node("Neg", {"z"}, {"z"})), LW_INVALID_MODEL, "cycle"));
-  EXPECT_TRUE(Reports(Load(Negation().Node("Det", {"x"}, {"z"})), LW_UNSUPPORTED, "Det"));
+  EXPECT_TRUE(
+      Reports(Load(Negation().Node("Det", {"x"}, {"z"}).Output("z")), LW_UNSUPPORTED, "Det"));
   EXPECT_TRUE(Reports(lw_options_set_isa(options_.pointer, "mmx"), LW_INVALID_ARGUMENT, "mmx"));
   const int64_t huge = 1LL << 55;
   EXPECT_TRUE(

@@ -140,5 +140,52 @@ TEST_P(ControlFlow, MismatchedGraphsAreErrors) {
                     {"'body' has 2 inputs"}));
 }
 
+TEST_P(ControlFlow, ALoopWithoutAConditionInputStillBreaks) {
+  ModelBuilder body = LoopBody();
+  body.Initializer("two", Count(2))
+      .Node("Less", {"i", "two"}, {"again"})
+      .Output("again")
+      .Output("i");
+  const Session session =
+      ModelBuilder()
+          .Input("n", kInt64)
+          .Node(WithGraph(MakeNode("Loop", {"n", ""}, {"y"}), "body", body.graph()))
+          .Output("y")
+          .Load(options());
+  EXPECT_TRUE(Same(session.Run({{"n", Count(6)}})[0], List({0, 1, 2})));
+}
+
+TEST_P(ControlFlow, ABodyGetsItsCounterAndConditionInTheRankItDeclares) {
+  ModelBuilder body;
+  body.Input("i", kInt64, Ints{1})
+      .Input("go", kBool, Ints{1})
+      .Output("go")
+      .Output("i")
+      .Output("go");
+  const Session session =
+      ModelBuilder()
+          .Input("n", kInt64)
+          .Node(WithGraph(MakeNode("Loop", {"n", ""}, {"counts", "flags"}), "body", body.graph()))
+          .Output("counts")
+          .Output("flags")
+          .Load(options());
+  const auto results = session.Run({{"n", Count(2)}});
+  EXPECT_TRUE(Same(results[0], Iota(kInt64, {2, 1})));
+  EXPECT_TRUE(Same(results[1], Make(kBool, {2, 1}, {1, 1})));
+}
+
+TEST_P(ControlFlow, AnEmptyScanHasTheShapeThatItsBodyWouldGive) {
+  const Session session =
+      ModelBuilder()
+          .Input("n", kInt64)
+          .Input("x", kFloat32, Ints{3})
+          .Node(WithGraph(
+              MakeNode("Loop", {"n", ""}, {"y"}), "body",
+              LoopBody().Node("Neg", {"x"}, {"item"}).Output("go").Output("item").graph()))
+          .Output("y")
+          .Load(options());
+  EXPECT_EQ(session.Run({{"n", Count(0)}, {"x", Iota(kFloat32, {3})}})[0].shape(), Shape({0, 3}));
+}
+
 }  // namespace
 }  // namespace lanewise

@@ -15,7 +15,7 @@ TEST(Functions, OverloadsAreDistinct) {
       .Node("local::F::square", {"x"}, {"s"})
       .Node("local::F", {"s"}, {"y"});
   EXPECT_EQ(RunOn(model, 3), -9);
-  model.Node("local::F::absent", {"x"}, {"z"});
+  model.Node("local::F::absent", {"x"}, {"z"}).Output("z");
   EXPECT_EQ(CodeOf([&] { model.Load(); }), ErrorCode::kUnsupported);
 }
 

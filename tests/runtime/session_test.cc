@@ -187,9 +187,11 @@ TEST(Loading, TypeAndShapeErrorsShowBeforeAnyRun) {
   EXPECT_TRUE(
       Fails([] { ModelBuilder().Input("a").Node("Neg", {"a"}, {"y"}).Output("y", kInt32).Load(); },
             {"(Neg)", "float32", "int32"}));
-  EXPECT_TRUE(
-      Fails([] { Affine().Node("Add", {"x", "x3"}, {"z"}).Input("x3", kFloat32, Ints{3}).Load(); },
-            {"(Add)", "[?, 2]", "[3]"}));
+  EXPECT_TRUE(Fails(
+      [] {
+        Affine().Node("Add", {"x", "x3"}, {"z"}).Output("z").Input("x3", kFloat32, Ints{3}).Load();
+      },
+      {"(Add)", "[?, 2]", "[3]"}));
 }
 
 TEST(Loading, AnUndeclaredInputTypeIsSolvedBackwards) {
@@ -206,7 +208,7 @@ TEST(Checking, ReportsEverythingAtOnce) {
                                 .Input("text", ElementType{8})
                                 .Node("Relu", {"x"}, {"a"})
                                 .Node("Gelu", {"a"}, {"b"})
-                                .Node("LSTM", {"b"}, {"c"})
+                                .Node("LSTM", {"b", "text"}, {"c"})
                                 .Node("LSTM", {"c"}, {"d"})
                                 .Node("Cast", {"d"}, {"y"}, {{"to", 17}})
                                 .Output("y")

@@ -123,8 +123,11 @@ constexpr Reference kExactReferences[] = {
     IntegersOnly("BitwiseOr", [](Integers v) -> Result { return v.x | v.y; }),
     IntegersOnly("BitwiseXor", [](Integers v) -> Result { return v.x ^ v.y; }),
     IntegersOnly("BitwiseNot", [](Integers v) -> Result { return ~v.x; }),
-    IntegersOnly("BitShift", [](Integers v) -> Result { return v.y < v.bits ? v.x << v.y : 0; }),
-    IntegersOnly("ShiftRight", [](Integers v) -> Result { return v.y < v.bits ? v.x >> v.y : 0; }),
+    IntegersOnly("BitShift",
+                 [](Integers v) -> Result { return v.y >= 0 && v.y < v.bits ? v.x << v.y : 0; }),
+    IntegersOnly(
+        "ShiftRight",
+        [](Integers v) -> Result { return v.x >> (v.y >= 0 && v.y < v.bits ? v.y : v.bits); }),
     Numbers("Equal", [](auto v) { return v.x == v.y; }),
     Numbers("Greater", [](auto v) { return v.x > v.y; }),
     Numbers("Less", [](auto v) { return v.x < v.y; }),

@@ -15,6 +15,20 @@ bool Close(double actual, double expected, Tolerance tolerance) {
          tolerance.absolute + tolerance.relative * std::abs(expected);
 }
 
+// ONNX's usual tolerance is below one step of a 16-bit float, whose expected values were themselves
+// rounded along the way. Two steps are allowed, but none to or from infinity or NaN.
+bool AreNeighbours(const Tensor& actual, const Tensor& expected, size_t i) {
+  if (ElementSize(actual.type()) != 2) return false;
+  const int infinity = actual.type() == ElementType::kFloat16 ? 0x7C00 : 0x7F80;
+  const auto step_of = [&](const Tensor& tensor) {
+    const int bits = static_cast<const uint16_t*>(tensor.data())[i];
+    return bits < 0x8000 ? bits : 0x8000 - bits;
+  };
+  const int a = step_of(actual);
+  const int b = step_of(expected);
+  return std::abs(a) < infinity && std::abs(b) < infinity && std::abs(a - b) <= 2;
+}
+
 }  // namespace
 
 std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
@@ -28,7 +42,8 @@ std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance t
   size_t count = 0;
   size_t first = 0;
   for (size_t i = 0; i < a.size(); ++i) {
-    const bool same = is_float ? Close(a.values<double>()[i], b.values<double>()[i], tolerance)
+    const bool same = is_float ? Close(a.values<double>()[i], b.values<double>()[i], tolerance) ||
+                                     AreNeighbours(actual, expected, i)
                                : a.values<int64_t>()[i] == b.values<int64_t>()[i];
     if (!same && count++ == 0) first = i;
   }

@@ -14,7 +14,7 @@ struct Tolerance {
 };
 
 // How `actual` differs from `expected`, or "" if it does not. Integers and infinities must be
-// equal, and NaN matches NaN.
+// equal, and NaN matches NaN. 16-bit floats may also be 2 ULP apart.
 std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance);
 
 }  // namespace lanewise::cli

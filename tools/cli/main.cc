@@ -109,6 +109,9 @@ class CommandLine {
     app.add_flag_callback(
         "--no-optimize", [this] { arguments_.options.optimize = false; },
         "Run the graph as it is written");
+    app.add_flag_callback(
+        "--no-winograd", [this] { arguments_.options.winograd = false; },
+        "Compute 3 x 3 convolutions directly, which is slower and more exact");
     app.add_option("--memory-limit", arguments_.options.memory_limit,
                    "The most memory for weights and buffers, such as 512MiB")
         ->type_name("SIZE")
