@@ -5,13 +5,9 @@ function(lanewise_fetch name result)
     message(FATAL_ERROR "${name} was not found. Install it, or set LANEWISE_FETCH=ON.")
   endif()
   find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-  set(platform linux-64)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    set(platform linux-aarch64)
-  endif()
   execute_process(
     COMMAND "${Python3_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/tools/devtools/fetch.py" ${name}
-            --into "${LANEWISE_DEPS_DIR}" --platform ${platform}
+            --into "${LANEWISE_DEPS_DIR}"
     OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(${result} "${folder}" PARENT_SCOPE)
 endfunction()
@@ -30,26 +26,17 @@ endfunction()
 
 find_package(Threads REQUIRED)
 
-find_package(hwy 1.3 CONFIG QUIET)
-if(NOT hwy_FOUND)
+# Only Highway's headers are used. Older ones cannot do without its library.
+find_path(LANEWISE_HIGHWAY_DIR hwy/base.h DOC "The folder that holds hwy/ (Highway 1.4 or later)")
+set(highway_version 0)
+if(LANEWISE_HIGHWAY_DIR)
+  file(STRINGS "${LANEWISE_HIGHWAY_DIR}/hwy/base.h" lines REGEX "^#define HWY_(MAJOR|MINOR) ")
+  string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+  list(JOIN numbers . highway_version)
+endif()
+if(highway_version VERSION_LESS 1.4)
   lanewise_fetch(highway prefix)
-  find_package(hwy 1.3 CONFIG REQUIRED PATHS "${prefix}" NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
-endif()
-# Where Highway was built with a newer libgcc than the system's, that lies beside it.
-get_target_property(LANEWISE_HIGHWAY_LIBRARY hwy::hwy LOCATION)
-cmake_path(REPLACE_FILENAME LANEWISE_HIGHWAY_LIBRARY libgcc_s.so.1 OUTPUT_VARIABLE LANEWISE_LIBGCC)
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64" OR NOT EXISTS "${LANEWISE_LIBGCC}")
-  set(LANEWISE_LIBGCC "")
-endif()
-
-# Protobuf 22 and later need their own package file, which brings abseil along.
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf 3.21)
-endif()
-if(NOT Protobuf_FOUND OR NOT TARGET protobuf::protoc)
-  message(FATAL_ERROR "lanewise needs protobuf 3.21 or later with protoc. On Debian and Ubuntu: "
-                      "apt-get install libprotobuf-dev protobuf-compiler")
+  set(LANEWISE_HIGHWAY_DIR "${prefix}/include")
 endif()
 
 set(LANEWISE_ONNX_DIR "" CACHE PATH "The onnx Python package's folder (1.21 or later)")

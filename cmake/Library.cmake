@@ -1,7 +1,10 @@
 # Puts the layers together as lanewise::lanewise.
 
 get_property(objects GLOBAL PROPERTY LANEWISE_OBJECTS)
-set(dependencies hwy::hwy ${LANEWISE_LIBGCC} protobuf::libprotobuf-lite Threads::Threads)
+set(dependencies Threads::Threads)
+if(NOT LANEWISE_BUNDLE)
+  list(APPEND dependencies protobuf::libprotobuf-lite)
+endif()
 
 if(LANEWISE_STATIC)
   add_library(lanewise STATIC ${objects})
@@ -18,10 +21,6 @@ set_target_properties(lanewise PROPERTIES LINKER_LANGUAGE CXX)
 # A C project has no C++ compiler to ask this of.
 target_compile_features(lanewise INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_include_directories(lanewise INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-if(LANEWISE_LIBGCC)
-  # The linker would hold Highway against the system's older libgcc.
-  target_link_libraries(lanewise INTERFACE $<BUILD_INTERFACE:${LANEWISE_LIBGCC}>)
-endif()
 foreach(dependency IN LISTS dependencies)
   target_link_libraries(lanewise PRIVATE $<BUILD_INTERFACE:${dependency}>)
 endforeach()

@@ -1,9 +1,10 @@
 #include "core/memory.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 #include <algorithm>
 #include <cstdlib>
+
+#include "platform/resources.h"
 
 namespace lanewise {
 namespace {
@@ -57,9 +58,8 @@ void FreeReturnable(void* block, size_t bytes) {
   munmap(block, RoundUp(bytes, kMappingUnit));
 }
 
-size_t PhysicalMemoryBytes() {
-  static const size_t kBytes =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+size_t DefaultMemoryLimit() {
+  static const size_t kBytes = platform::UsableMemoryBytes("/");
   return kBytes;
 }
 

@@ -41,7 +41,8 @@ void* AllocateAligned(size_t bytes);
 void* AllocateReturnable(size_t bytes);
 void FreeReturnable(void* block, size_t bytes);
 
-size_t PhysicalMemoryBytes();
+// The smaller of physical memory and the cgroup's limit, as they were at the first call.
+size_t DefaultMemoryLimit();
 
 // Pointer arithmetic in bytes, for code that is keyed by element size.
 template <typename Offset>

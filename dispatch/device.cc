@@ -30,7 +30,7 @@ Device::Device(const Options& options)
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
       flush_to_zero_(options.flush_to_zero),
       optimize_(options.optimize),
-      memory_limit_(options.memory_limit != 0 ? options.memory_limit : PhysicalMemoryBytes()),
+      memory_limit_(options.memory_limit != 0 ? options.memory_limit : DefaultMemoryLimit()),
       cache_(options.cache_bytes, memory_limit_) {}
 
 void Device::DistributeInSlices(size_t count, size_t work_each,

@@ -1,14 +1,14 @@
-// Which ISAs there are, and the table of each. Highway only reports what the CPU has: its own
-// dispatch is process-wide, and two Sessions must be able to differ.
+// Which ISAs there are, and the table of each. Highway's own dispatch is not used: it is
+// process-wide, and two Sessions must be able to differ.
 #include "dispatch/tables.h"
 
 #include <hwy/highway.h>
-#include <hwy/targets.h>
 
 #include <cstdlib>
 #include <iterator>
 
 #include "core/fail.h"
+#include "platform/cpu_features.h"
 
 namespace lanewise {
 
@@ -36,9 +36,15 @@ constexpr IsaEntry kIsas[] = {
     {Isa::kSve, "sve", HWY_SVE},
 };
 
+int64_t DetectTargets() {
+  const platform::CpuFeatures cpu = platform::DetectCpuFeatures();
+  return (HWY_ARCH_X86 ? HWY_SSE2 : HWY_NEON_WITHOUT_AES) | (cpu.sse4 ? HWY_SSE4 : 0) |
+         (cpu.avx2 ? HWY_AVX2 : 0) | (cpu.avx512 ? HWY_AVX3 : 0) | (cpu.sve ? HWY_SVE : 0);
+}
+
 int64_t AvailableTargets() {
   // Asked once, since CPUID traps in a virtual machine. The static target is running already.
-  static const int64_t kTargets = (hwy::SupportedTargets() | HWY_STATIC_TARGET) & HWY_TARGETS;
+  static const int64_t kTargets = (DetectTargets() | HWY_STATIC_TARGET) & HWY_TARGETS;
   return kTargets;
 }
 

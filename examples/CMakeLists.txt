@@ -15,7 +15,7 @@ lanewise_example(inspect_opsets inspect_opsets.cc "${digits}/model.onnx")
 set(hypot "${CMAKE_CURRENT_BINARY_DIR}/hypot.onnx")
 add_custom_command(
   OUTPUT "${hypot}"
-  COMMAND protobuf::protoc --encode=onnx.ModelProto onnx-ml.proto
+  COMMAND "${LANEWISE_PROTOC}" --encode=onnx.ModelProto onnx-ml.proto
           < "${CMAKE_CURRENT_SOURCE_DIR}/hypot.textproto" > "${hypot}"
   DEPENDS hypot.textproto
   WORKING_DIRECTORY "${LANEWISE_ONNX_DIR}")

@@ -9,14 +9,14 @@ file(WRITE "${generated}/draft.proto" "${schema}")
 file(COPY_FILE "${generated}/draft.proto" "${generated}/lanewise_onnx.proto" ONLY_IF_DIFFERENT)
 add_custom_command(
   OUTPUT "${generated}/lanewise_onnx.pb.cc" "${generated}/lanewise_onnx.pb.h"
-  COMMAND protobuf::protoc --cpp_out=. lanewise_onnx.proto
-  DEPENDS "${generated}/lanewise_onnx.proto"
+  COMMAND "${LANEWISE_PROTOC}" --cpp_out=. lanewise_onnx.proto
+  DEPENDS "${generated}/lanewise_onnx.proto" "${LANEWISE_PROTOC}"
   WORKING_DIRECTORY "${generated}")
 set_source_files_properties("${generated}/lanewise_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS "-w;-O1")
 
 add_library(lanewise_schema INTERFACE)
 target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")
-target_link_libraries(lanewise_schema INTERFACE protobuf::libprotobuf-lite)
+target_link_libraries(lanewise_schema INTERFACE lanewise_protobuf)
 
 lanewise_layer(proto USES lanewise_schema SOURCES
   external_data.cc parse.cc reader.cc tensors.cc "${generated}/lanewise_onnx.pb.cc")

@@ -24,7 +24,7 @@ struct ExternalData {
   std::filesystem::path folder{};
   std::map<std::string, std::string_view, std::less<>> in_memory{};
   // For the tensors whose size the model's own does not bound.
-  size_t budget = PhysicalMemoryBytes();
+  size_t budget = DefaultMemoryLimit();
   std::set<std::string> used{};
 };
 

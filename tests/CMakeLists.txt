@@ -14,7 +14,7 @@ add_library(lanewise_test_support STATIC
 target_link_libraries(lanewise_test_support PUBLIC lanewise_reference lanewise_schema GTest::gtest)
 
 # One program for each layer, from the tests in its folder.
-foreach(layer core kernels dispatch proto opset runtime)
+foreach(layer platform core kernels dispatch proto opset runtime)
   file(GLOB sources CONFIGURE_DEPENDS "${layer}/*_test.cc")
   add_executable(${layer}_test ${sources})
   target_link_libraries(${layer}_test PRIVATE lanewise_test_support GTest::gtest_main)

@@ -15,7 +15,6 @@ jobs:
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
-    # Debian serves arm64 packages from the same source as its own, which the cross build needs.
     container: debian:12
     timeout-minutes: 90
     steps:

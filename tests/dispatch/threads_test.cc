@@ -8,7 +8,6 @@
 #include <set>
 #include <thread>
 
-#include "dispatch/cpu.h"
 #include "dispatch/device.h"
 #include "dispatch/thread_pool.h"
 #include "tests/support/testing.h"
@@ -139,25 +138,6 @@ TEST(Threads, WorkersTakeTheRunsFloatMode) {
 
 TEST(Threads, TooManyIsAnError) {
   EXPECT_TRUE(Fails([] { const Context context({.threads = 5000}); }, {"5000 threads", "limit"}));
-}
-
-TEST(CpuQuota, TheTightestCgroupV2AncestorCounts) {
-  const TemporaryFolder root;
-  EXPECT_EQ(CgroupCpuLimit(root.path()), std::nullopt);
-  root.Write("proc/self/cgroup", "0::/outer/inner\n");
-  root.Write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
-  EXPECT_EQ(CgroupCpuLimit(root.path()), std::nullopt);
-  root.Write("sys/fs/cgroup/outer/cpu.max", "250000 100000\n");
-  root.Write("sys/fs/cgroup/cpu.max", "800000 100000\n");
-  EXPECT_EQ(CgroupCpuLimit(root.path()), 3);
-}
-
-TEST(CpuQuota, CgroupV1InAContainer) {
-  const TemporaryFolder root;
-  root.Write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1234\n");
-  root.Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
-  root.Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(CgroupCpuLimit(root.path()), 1);
 }
 
 }  // namespace

@@ -9,7 +9,10 @@ from . import cmake, install
 from .shell import announce, cpu_count, output, run
 
 # Each QEMU model, and the best ISA that lanewise must find on it.
-X86_MODELS = {"qemu64": "baseline", "Westmere": "sse4", "Haswell": "avx2"}
+# Like the stock virtual CPUs x86-64-v2 and x86-64-v3, the last two lack AES and PCLMUL.
+X86_MODELS = {"qemu64": "baseline", "Nehalem": "sse4", "Haswell,-aes,-pclmulqdq": "avx2"}
+# With one needed feature taken away. Only the choice is checked on these.
+X86_PARTIAL_MODELS = {"Haswell,-fma": "sse4", "Haswell,-xsave": "sse4", "Penryn": "baseline"}
 ARM_MODELS = {"cortex-a72": "neon", "max,sve128=on": "sve", "max,sve512=on": "sve"}
 
 
@@ -25,11 +28,14 @@ def x86(_: list[str]) -> None:
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_command", "kernels_test", "runtime_test")
 
+    for model, isa in (X86_MODELS | X86_PARTIAL_MODELS).items():
+        command = ("qemu-x86_64", "-cpu", f"{model},check=off", folder / "bin/lanewise")
+        _require_choice(output(*command, "info", "--json"), model, isa)
+
     def smoke(model: str) -> None:
         isa = X86_MODELS[model]
         announce(f"Smoke run as {model}")
         qemu = ("qemu-x86_64", "-cpu", f"{model},check=off")
-        _require_choice(output(*qemu, folder / "bin/lanewise", "info", "--json"), model, isa)
         env = {"LANEWISE_READABLE_GUARDS": "1"} if isa == "avx2" else {}
         run(
             *qemu,
@@ -49,7 +55,7 @@ def arm(ctest_arguments: list[str]) -> None:
     install.system_packages(
         [*install.DEV_PACKAGES, "g++-aarch64-linux-gnu", "qemu-user", "googletest"]
     )
-    folder = cmake.configure_with_tests("aarch64", f"LANEWISE_SYSROOT={install.arm_sysroot()}")
+    folder = cmake.configure_with_tests("aarch64")
     cmake.build(folder)
     emulator = Path(folder, "emulator").read_text().split("\n")
     for model, isa in ARM_MODELS.items():

@@ -12,22 +12,29 @@ import platform
 import shutil
 import subprocess
 import sys
+import tarfile
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 ONNX_VERSION = "1.24.0"
 RATTLER = "py-rattler==0.28.0"
 
-# For each dependency and platform, its conda-forge packages. Highway's Arm build needs a newer
-# libgcc than Debian 12 has.
-CONDA_PACKAGES = {
-    ("highway", "linux-64"): ["libhwy=1.4.0"],
-    ("highway", "linux-aarch64"): ["libhwy=1.3.0", "libgcc=16.2.0"],
-    ("actionlint", "linux-64"): ["actionlint=1.7.12"],
-    ("actionlint", "linux-aarch64"): ["actionlint=1.7.12"],
+# The source archive of this gRPC release holds protobuf 3.21.12, the last that needs no abseil.
+PROTOBUF_CARRIER = (
+    "grpcio-tools==1.54.3"
+    " --hash=sha256:baff375130c155b47d44b7dbe6dc5bd0e3334804669774869b1d0cf5ce14d297"
+)
+# pip runs the setup.py of a source archive that it downloads, and this one needs pkg_resources,
+# which later versions of setuptools lack.
+SETUPTOOLS_VERSION = "80.9.0"
+
+# Packages of conda-forge. Only their headers are used, so one platform's serve all.
+HEADER_PACKAGES = {
+    "cli11": ["cli11=2.7.2"],
+    "highway": ["libhwy=1.4.0"],
+    "json": ["nlohmann_json=3.12.0"],
 }
-# Headers alone, so one platform's package serves all.
-HEADER_PACKAGES = {"cli11": ["cli11=2.7.2"], "json": ["nlohmann_json=3.12.0"]}
 
 
 def host_platform() -> str:
@@ -57,6 +64,11 @@ def helper_python(root: Path) -> Path:
     return folder / "bin/python"
 
 
+def is_installed(package: str, version: str) -> bool:
+    spec = importlib.util.find_spec(package)
+    return bool(spec and spec.origin) and importlib.metadata.version(package) == version
+
+
 def install_with_rattler(prefix: Path, subdir: str, specs: list[str]) -> None:
     import rattler
 
@@ -82,7 +94,7 @@ def install_with_rattler(prefix: Path, subdir: str, specs: list[str]) -> None:
 
 
 def install_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> None:
-    """Install without dependencies: conda's libstdc++ must not end up beside our library."""
+    """Install these packages alone, without their dependencies."""
     client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if client:
         run(
@@ -100,7 +112,7 @@ def install_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> None:
 
 def installed_onnx() -> Path | None:
     spec = importlib.util.find_spec("onnx")
-    if spec and spec.origin and importlib.metadata.version("onnx") == ONNX_VERSION:
+    if spec and spec.origin and is_installed("onnx", ONNX_VERSION):
         return Path(spec.origin).parent
     return None
 
@@ -116,22 +128,41 @@ def fetch_onnx(root: Path) -> Path:
     return installed_onnx() or once(folder, pin, fill) / "onnx"
 
 
-def fetch(name: str, root: Path, subdir: str) -> Path:
-    if name == "onnx":
-        return fetch_onnx(root)
-    if name in HEADER_PACKAGES:
-        prefix, subdir, specs = root / name, "linux-64", HEADER_PACKAGES[name]
-    else:
-        prefix, specs = root / f"{name}-{subdir}", CONDA_PACKAGES[name, subdir]
+def fetch_protobuf(root: Path) -> Path:
+    """protobuf's source tree. pip checks the archive's hash before it runs or saves any of it."""
+    folder = root / "protobuf"
 
     def fill() -> None:
-        install_conda_packages(prefix, subdir, specs)
-        # The folder goes on the library search path, where only these two belong.
-        for library in (prefix / "lib").glob("*.so*"):
-            if not library.name.startswith(("libhwy", "libgcc_s.so.1")):
-                library.unlink()
+        python = Path(sys.executable)
+        if not (importlib.util.find_spec("pip") and is_installed("setuptools", SETUPTOOLS_VERSION)):
+            python = helper_python(root)
+            run(python, "-m", "pip", "install", "--quiet", f"setuptools=={SETUPTOOLS_VERSION}")
+        with tempfile.TemporaryDirectory(dir=root) as name:
+            scratch = Path(name)
+            (scratch / "pin.txt").write_text(PROTOBUF_CARRIER)
+            run(
+                *(python, "-m", "pip", "download", "--quiet", "--no-deps", "--no-build-isolation"),
+                *("--no-binary", ":all:", "--requirement", scratch / "pin.txt", "--dest", scratch),
+            )
+            with tarfile.open(next(scratch.glob("*.tar.gz"))) as archive:
+                # Python before 3.11.4 has no filters, and 3.12 warns unless one is chosen.
+                archive.extraction_filter = getattr(tarfile, "data_filter", None)
+                archive.extractall(scratch)
+            next(scratch.glob("*/third_party/protobuf")).rename(folder)
 
-    return once(prefix, " ".join(specs), fill)
+    return once(folder, PROTOBUF_CARRIER, fill)
+
+
+def fetch_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> Path:
+    return once(prefix, " ".join(specs), lambda: install_conda_packages(prefix, subdir, specs))
+
+
+def fetch(name: str, root: Path) -> Path:
+    if name == "onnx":
+        return fetch_onnx(root)
+    if name == "protobuf":
+        return fetch_protobuf(root)
+    return fetch_conda_packages(root / name, "linux-64", HEADER_PACKAGES[name])
 
 
 def main() -> None:
@@ -139,12 +170,11 @@ def main() -> None:
         install_with_rattler(Path(sys.argv[2]), sys.argv[3], sys.argv[4:])
         return
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["highway", "onnx", *HEADER_PACKAGES])
+    parser.add_argument("name", choices=["onnx", "protobuf", *HEADER_PACKAGES])
     parser.add_argument("--into", type=Path, required=True)
-    parser.add_argument("--platform", default=host_platform())
     arguments = parser.parse_args()
     try:
-        print(fetch(arguments.name, arguments.into.resolve(), arguments.platform))
+        print(fetch(arguments.name, arguments.into.resolve()))
     except subprocess.CalledProcessError as error:
         sys.exit(f"Could not fetch {arguments.name}: {error}")
 

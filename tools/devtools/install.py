@@ -1,16 +1,14 @@
 """Installing what a command lacks: system packages with apt, Python packages in .deps."""
 
 import os
-import re
 import shutil
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from .fetch import fetch, host_platform, once
-from .shell import DEPS, ROOT, announce, output, run, succeeds
+from .fetch import fetch_conda_packages, host_platform, once
+from .shell import DEPS, ROOT, announce, run, succeeds
 
 Probe = Callable[[], bool]
 
@@ -33,8 +31,7 @@ PROBES: dict[str, Probe] = {
     "python3-venv": lambda: succeeds(sys.executable, "-c", "import ensurepip"),
     "python3-dev": Path(sysconfig.get_path("include"), "Python.h").exists,
     "pkgconf": _program("pkg-config"),
-    "protobuf-compiler": _program("protoc"),
-    "libprotobuf-dev": _header("google/protobuf/message_lite.h"),
+    "libhwy-dev": _header("hwy/highway.h"),
     "libgtest-dev": _header("gtest/gtest.h"),
     "libbenchmark-dev": _header("benchmark/benchmark.h"),
     "libmpfrc++-dev": _header("mpreal.h"),
@@ -46,14 +43,7 @@ PROBES: dict[str, Probe] = {
     "libclang-rt-22-dev": lambda: any(Path("/usr/lib").glob("llvm-22/**/libclang_rt.fuzzer*.a")),
 }
 
-BUILD_PACKAGES = [
-    "g++",
-    "cmake",
-    "ninja-build",
-    "python3-venv",
-    "protobuf-compiler",
-    "libprotobuf-dev",
-]
+BUILD_PACKAGES = ["g++", "cmake", "ninja-build", "python3-venv"]
 DEV_PACKAGES = [
     *BUILD_PACKAGES,
     "ccache",
@@ -92,39 +82,6 @@ def python_packages(*groups: str, environment: str = "venv") -> Path:
     return venv / "bin"
 
 
-def conda_program(name: str) -> Path:
-    return fetch(name, DEPS, host_platform()) / "bin" / name
-
-
-def arm_sysroot() -> Path:
-    """Debian's arm64 protobuf, unpacked without changing the system's own package lists."""
-    sysroot = DEPS / "sysroot-aarch64"
-
-    def fill() -> None:
-        if not shutil.which("apt-get"):
-            sys.exit("The Arm cross build needs Debian's apt-get, for protobuf.")
-        with tempfile.TemporaryDirectory(dir=DEPS) as name:
-            scratch = Path(name)
-            (scratch / "lists/partial").mkdir(parents=True)
-            settings = [
-                "APT::Architecture=arm64",
-                "APT::Architectures=arm64",
-                "APT::Sandbox::User=root",
-                "Dir::State::status=/dev/null",
-                f"Dir::State::lists={scratch / 'lists'}",
-                f"Dir::Cache={scratch}",
-            ]
-            apt = ["apt-get", "--quiet", *(f"--option={setting}" for setting in settings)]
-            succeeds(*apt, "update")
-            needs = output("dpkg-query", "--show", "--showformat=${Depends}", "libprotobuf-dev")
-            run(
-                *apt,
-                "download",
-                "libprotobuf-dev",
-                *re.findall(r"libprotobuf[\w-]+", needs),
-                cwd=scratch,
-            )
-            for package in scratch.glob("*.deb"):
-                run("dpkg-deb", "--extract", package, sysroot)
-
-    return once(sysroot, f"arm64 {output('protoc', '--version').strip()}", fill)
+def conda_packages(name: str, *specs: str) -> Path:
+    """Install the pinned packages, without their dependencies, in .deps/<name>."""
+    return fetch_conda_packages(DEPS / name, host_platform(), list(specs))

@@ -12,9 +12,10 @@ from .shell import ROOT, announce, cpu_count, output, run
 # What each folder's files may include, besides the standard library, the folder and lanewise/.
 MAY_INCLUDE = {
     "include": set(),
-    "core": {"sanitizer"},
+    "platform": set(),
+    "core": {"platform", "sanitizer"},
     "kernels": {"core", "hwy"},
-    "dispatch": {"core", "kernels", "hwy"},
+    "dispatch": {"platform", "core", "kernels", "hwy"},
     "proto": {"core", "google", "lanewise_onnx.pb.h"},
     "opset": {"core", "kernels", "dispatch"},
     "runtime": {"core", "kernels", "dispatch", "proto", "opset"},
@@ -104,5 +105,6 @@ def lint(only: list[str]) -> None:
     run(tools / "ruff", "format", "--check")
     run(tools / "ruff", "check")
     run(tools / "mypy")
-    run(install.conda_program("actionlint"), *sources(".github/workflows/*.yml"))
+    actionlint = install.conda_packages("actionlint", "actionlint=1.7.12") / "bin/actionlint"
+    run(actionlint, *sources(".github/workflows/*.yml"))
     _clang_tidy(tools, only)

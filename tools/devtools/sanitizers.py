@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from . import cmake, install
 from .shell import announce, cpu_count, run, succeeds
 
-LAYERS = ("core", "kernels", "dispatch", "proto", "opset", "runtime")
+LAYERS = ("platform", "core", "kernels", "dispatch", "proto", "opset", "runtime")
 FUZZERS = ("run", "load", "npy")
 
 

@@ -1,0 +1,47 @@
+#include "platform/resources.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <thread>
+
+#include "platform/cgroup.h"
+
+namespace lanewise::platform {
+namespace {
+
+size_t AffinityCount() {
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+    return static_cast<size_t>(CPU_COUNT(&allowed));
+  }
+#endif
+  return std::thread::hardware_concurrency();
+}
+
+}  // namespace
+
+size_t UsableCpuCount() {
+  // Read once: it takes longer than loading a small model.
+  static const size_t kQuota = CgroupCpuLimit("/").value_or(SIZE_MAX);
+  return std::min(AffinityCount(), kQuota);
+}
+
+size_t UsableMemoryBytes(const std::filesystem::path& root) {
+  const size_t physical =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return std::min(physical, CgroupMemoryLimit(root).value_or(physical));
+}
+
+size_t ReportedL2CacheBytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  return static_cast<size_t>(std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 0L));
+#else
+  return 0;
+#endif
+}
+
+}  // namespace lanewise::platform

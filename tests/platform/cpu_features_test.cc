@@ -1,0 +1,55 @@
+#include "platform/cpu_features.h"
+
+#include <gtest/gtest.h>
+
+namespace lanewise::platform {
+namespace {
+
+TEST(CpuBrand, IsTextWithoutPadding) {
+  const std::string brand = CpuBrand();
+  ASSERT_FALSE(brand.empty());
+  EXPECT_NE(brand.front(), ' ');
+  EXPECT_NE(brand.back(), ' ');
+  EXPECT_EQ(brand.find('\0'), std::string::npos);
+}
+
+#if defined(__x86_64__)
+
+// Levels 2, 3 and 4 of the x86-64 ABI, less the features that no kernel uses. None has AES or
+// PCLMUL.
+constexpr X86Registers kV2{0x00980201, 0, 0};
+constexpr X86Registers kV3{0x30981201, 0x00000128, 0x06};
+constexpr X86Registers kV4{0x30981201, 0xD0030128, 0xE6};
+
+int LevelOf(const X86Registers& registers) {
+  const CpuFeatures features = DecodeCpuFeatures(registers);
+  return 1 + int{features.sse4} + int{features.avx2} + int{features.avx512};
+}
+
+TEST(X86Features, EachLevelOfTheAbiGetsItsKernels) {
+  EXPECT_EQ(LevelOf({}), 1);
+  EXPECT_EQ(LevelOf(kV2), 2);
+  EXPECT_EQ(LevelOf(kV3), 3);
+  EXPECT_EQ(LevelOf(kV4), 4);
+}
+
+TEST(X86Features, OneMissingFeatureLowersTheLevel) {
+  const auto clear_each_bit = [](auto X86Registers::* word) {
+    for (int position = 0; position < 32; ++position) {
+      const uint32_t bit = uint32_t{1} << position;
+      if ((kV4.*word & bit) == 0) continue;
+      X86Registers registers = kV4;
+      registers.*word ^= bit;
+      const int expected = (kV2.*word & bit) != 0 ? 1 : (kV3.*word & bit) != 0 ? 2 : 3;
+      EXPECT_EQ(LevelOf(registers), expected) << "bit " << position;
+    }
+  };
+  clear_each_bit(&X86Registers::leaf1_ecx);
+  clear_each_bit(&X86Registers::leaf7_ebx);
+  clear_each_bit(&X86Registers::xcr0);
+}
+
+#endif
+
+}  // namespace
+}  // namespace lanewise::platform
