@@ -8,10 +8,13 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from . import cmake, install
+from . import cmake, install, isolation
+from .fetch import fetch
 from .shell import BUILD, DEPS, ROOT, announce, cpu_count, output, run
 
 MEGABYTE = 1_000_000
+# What comes with a compiler or with any Linux, and ccache to save time.
+BARE_PROGRAMS = ("c++", "as", "ld", "ar", "ranlib", "strip", "sh", "uname", "ccache")
 
 
 def _require_size(what: str, size: int, limit: int) -> None:
@@ -79,6 +82,7 @@ def _check_archive(scratch: Path, folder: Path) -> None:
         name for name in names.splitlines() if not name.startswith(ours) or "schema::" in name
     ]:
         sys.exit(f"The library exports symbols that are not its own: {foreign}")
+    isolation.check_symbols(library)
     if str(ROOT) in output("ldd", prefix / "bin/lanewise"):
         sys.exit("The installed command loads a library from the checkout.")
     run(prefix / "bin/lanewise", "check", "consumer/digits/model.onnx", cwd=scratch)
@@ -96,13 +100,41 @@ def _check_subdirectory_and_static(scratch: Path) -> None:
     folder = _consume(scratch, "add_subdirectory", "CXX", *settings)
     run("cmake", "--install", folder, "--prefix", scratch / "installed")
     _use_installed(scratch, (scratch / "installed").rename(scratch / "static"))
+    (archive,) = (scratch / "static").rglob("*.a")
+    isolation.check_symbols(archive)
+
+
+def _bare_machine(folder: Path) -> dict[str, str]:
+    """An environment for pip with a compiler in reach, but no protobuf, protoc, CMake or conda."""
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "bin").mkdir(parents=True)
+    for name in BARE_PROGRAMS:
+        program = os.environ.get("CXX", name) if name == "c++" else name
+        (folder / "bin" / name).symlink_to(shutil.which(program) or sys.exit(f"No {program}."))
+    # The compiler looks here after the build's own folders, and before the system's.
+    for header in ("google/protobuf/port_def.inc", "hwy/base.h"):
+        trap = folder / "include" / header
+        trap.parent.mkdir(parents=True)
+        trap.write_text("#error The build may not use the system's copy of this library.\n")
+    return {
+        "PATH": str(folder / "bin"),
+        "CPLUS_INCLUDE_PATH": str(folder / "include"),
+        # Under the name that CMake picks by itself, so that ccache knows the compiler.
+        "CXX": "c++",
+        "CMAKE_ARGS": "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
+    }
 
 
 def _check_wheel(scratch: Path) -> None:
-    announce("The wheel, in a clean virtual environment")
+    announce("The wheel, built with only a compiler, in a clean virtual environment")
     run(sys.executable, "-m", "venv", scratch / "venv")
     python = scratch / "venv/bin/python"
-    definitions = [*_shared_settings(), "LANEWISE_WERROR=" + cmake.WERROR]
+    # The build fetches all else itself. Highway's path is shared so that ccache knows the kernels.
+    definitions = [
+        f"LANEWISE_HIGHWAY_DIR={fetch('highway', DEPS) / 'include'}",
+        "CMAKE_CXX_COMPILER_LAUNCHER=ccache",
+        "LANEWISE_WERROR=" + cmake.WERROR,
+    ]
     settings = [f"cmake.define.{definition}" for definition in definitions] + [
         f"build-dir={BUILD / 'wheel'}"
     ]
@@ -116,8 +148,7 @@ def _check_wheel(scratch: Path) -> None:
         scratch,
         *(f"--config-settings={s}" for s in settings),
         ROOT,
-        # Under the name that CMake picks by itself, so that ccache knows the compiler.
-        env=cmake.CCACHE | {"CXX": os.environ.get("CXX", "c++")},
+        env=cmake.CCACHE | _bare_machine(BUILD / "bare-machine"),
     )
     (wheel,) = scratch.glob("lanewise-*.whl")
     with zipfile.ZipFile(wheel) as contents:
@@ -126,6 +157,11 @@ def _check_wheel(scratch: Path) -> None:
 
     run(python, "-m", "pip", "install", "--quiet", wheel)
     run(python, "-c", "import lanewise; assert lanewise.neg(2.0) == -2", cwd=scratch)
+    (package,) = (scratch / "venv/lib").glob("python*/site-packages/lanewise")
+    (module,) = package.glob("_native*.so")
+    for binary in (module, package / "lib/liblanewise.so"):
+        isolation.check_symbols(binary)
+    isolation.check_crowded_python(python)
     run(scratch / "venv/bin/lanewise", "info", cwd=scratch)
     pins = [f"--requirement={ROOT}/tools/requirements/{group}.txt" for group in ("test", "dask")]
     run(python, "-m", "pip", "install", "--quiet", "--no-compile", *pins)
@@ -152,4 +188,5 @@ def test_packages(_: list[str]) -> None:
         shutil.copy(ROOT / "tests/consumers/CMakeLists.txt", scratch / "consumer")
         _check_archive(scratch, folder)
         _check_subdirectory_and_static(scratch)
+        isolation.check_crowded_host(scratch, scratch / "archive", scratch / "static")
         _check_wheel(scratch)
