@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from . import install
-from .shell import ROOT, announce, output, run
+from .shell import ROOT, Argument, announce, output, run
 
 # As they appear in mangled names: the length, and then the name.
 ORIGINAL_NAMESPACES = re.compile("6google|3hwy|4absl")
@@ -54,10 +54,10 @@ def check_crowded_host(scratch: Path, *prefixes: Path) -> None:
     )
     libraries = protobuf / "lib"
     abseil = sorted(libraries.glob("libabsl_log_internal_*.so"))
-    theirs = [libraries / "libprotobuf.so", *abseil, "-lhwy"]
+    theirs: list[Argument] = [libraries / "libprotobuf.so", *abseil, "-lhwy"]
     for prefix in prefixes:
         (description,) = prefix.rglob("lanewise.pc")
-        ours = shlex.split(output("pkg-config", "--libs", description))
+        ours: list[Argument] = [*shlex.split(output("pkg-config", "--libs", description))]
         paths = (f"-L{libraries}", f"-Wl,-rpath,{libraries}:{description.parents[1]}")
         for place, order in (("first", [*ours, *theirs]), ("last", [*theirs, *ours])):
             program = scratch / f"{prefix.name}-linked-{place}"
@@ -66,7 +66,7 @@ def check_crowded_host(scratch: Path, *prefixes: Path) -> None:
 
 
 def check_crowded_python(python: Path) -> None:
-    """Load a model in a Python whose global symbols already include another Highway and protobuf."""
+    """Load a model in a Python that already has another Highway and protobuf, loaded globally."""
     install.system_packages(["libhwy-dev"])
     script = """if True:
         import ctypes, sys
