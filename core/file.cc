@@ -1,9 +1,5 @@
 #include "core/file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <random>
@@ -12,6 +8,8 @@
 
 #include "core/fail.h"
 #include "core/memory.h"
+#include "platform/descriptor.h"
+#include "platform/process.h"
 
 namespace lanewise {
 namespace {
@@ -23,7 +21,7 @@ namespace {
 
 void WriteAll(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    const ptrdiff_t written = platform::WriteSome(descriptor, bytes);
     if (written < 0 && errno != EINTR) FailSystem("write");
     if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
   }
@@ -31,24 +29,23 @@ void WriteAll(int descriptor, std::string_view bytes) {
 
 }  // namespace
 
-// Opened without blocking, or a named pipe would hang here before it can be refused.
 InputFile::InputFile(const std::filesystem::path& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    : descriptor_(platform::OpenForReading(path)) {
   if (descriptor_ < 0) FailSystem("open");
   try {
-    struct stat status{};
-    if (fstat(descriptor_, &status) != 0) FailSystem("read");
-    if (S_ISDIR(status.st_mode)) Fail(ErrorCode::kFile, "this is a directory, not a file");
-    if (!S_ISREG(status.st_mode)) Fail(ErrorCode::kFile, "this is not a regular file");
-    size_ = static_cast<uint64_t>(status.st_size);
+    platform::FileStatus status;
+    if (!platform::ReadStatus(descriptor_, status)) FailSystem("read");
+    if (status.is_directory) Fail(ErrorCode::kFile, "this is a directory, not a file");
+    if (!status.is_regular) Fail(ErrorCode::kFile, "this is not a regular file");
+    size_ = status.size;
     RefuseGitLfsPointer();
   } catch (...) {
-    close(descriptor_);
+    platform::CloseFile(descriptor_);
     throw;
   }
 }
 
-InputFile::~InputFile() { close(descriptor_); }
+InputFile::~InputFile() { platform::CloseFile(descriptor_); }
 
 void InputFile::RefuseGitLfsPointer() const {
   constexpr uint64_t kLongestPointer = 1024;
@@ -65,8 +62,8 @@ void InputFile::RequireRange(uint64_t offset, uint64_t bytes) const {
 void InputFile::Read(uint64_t offset, size_t bytes, void* destination) const {
   RequireRange(offset, bytes);
   for (size_t done = 0; done < bytes;) {
-    const ssize_t got = pread(descriptor_, AddBytes(destination, done), bytes - done,
-                              static_cast<off_t>(offset + done));
+    const ptrdiff_t got =
+        platform::ReadSome(descriptor_, offset + done, bytes - done, AddBytes(destination, done));
     if (got == 0) Fail(ErrorCode::kFile, "the file was truncated while it was being read");
     if (got < 0 && errno != EINTR) FailSystem("read");
     if (got > 0) done += static_cast<size_t>(got);
@@ -92,16 +89,17 @@ void WriteFileAtomically(const std::filesystem::path& path,
                          std::initializer_list<std::string_view> parts) {
   // In the same folder, since a rename is atomic only within one file system.
   const std::filesystem::path draft =
-      path.parent_path() / Text(".lanewise-", getpid(), "-", std::random_device()(), ".tmp");
-  int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      path.parent_path() /
+      Text(".lanewise-", platform::ProcessId(), "-", std::random_device()(), ".tmp");
+  int descriptor = platform::CreateNewFile(draft);
   if (descriptor < 0) FailSystem("create");
   try {
     for (const std::string_view part : parts) WriteAll(descriptor, part);
-    if (close(std::exchange(descriptor, -1)) != 0) FailSystem("write");
+    if (!platform::CloseFile(std::exchange(descriptor, -1))) FailSystem("write");
     if (std::rename(draft.c_str(), path.c_str()) != 0) FailSystem("replace");
   } catch (...) {
-    if (descriptor >= 0) close(descriptor);
-    unlink(draft.c_str());
+    if (descriptor >= 0) platform::CloseFile(descriptor);
+    std::remove(draft.c_str());
     throw;
   }
 }

@@ -1,9 +1,9 @@
 #include "core/memory.h"
 
-#include <sys/mman.h>
 #include <algorithm>
 #include <cstdlib>
 
+#include "platform/pages.h"
 #include "platform/resources.h"
 
 namespace lanewise {
@@ -15,13 +15,11 @@ constexpr size_t kLeastMappedBytes = size_t{512} << 10;
 constexpr size_t kMappingUnit = size_t{64} << 10;
 
 // Large blocks take 512 times fewer page faults and TLB entries in huge pages.
-void PreferHugePages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
+void PreferHugePages(void* block, size_t bytes) {
   const auto address = reinterpret_cast<uintptr_t>(block);
   const size_t skipped = RoundUp(address, kHugePage) - address;
   if (bytes >= skipped + kHugePage)
-    madvise(AddBytes(block, skipped), (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
+    platform::AdviseHugePages(AddBytes(block, skipped), (bytes - skipped) / kHugePage * kHugePage);
 }
 
 [[noreturn]] void RefuseBytes(size_t bytes) {
@@ -41,21 +39,20 @@ void* AllocateReturnable(size_t bytes) {
   if (bytes < kLeastMappedBytes) return AllocateAligned(bytes);
   bytes = RoundUp(bytes, kMappingUnit);
   // A little more is mapped, to find a start on a huge page, and the ends are cut off.
-  void* mapping =
-      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) RefuseBytes(bytes);
+  void* mapping = platform::MapPages(bytes + kHugePage);
+  if (mapping == nullptr) RefuseBytes(bytes);
   const auto address = reinterpret_cast<uintptr_t>(mapping);
   const size_t skipped = RoundUp(address, kHugePage) - address;
   void* block = AddBytes(mapping, skipped);
-  if (skipped != 0) munmap(mapping, skipped);
-  munmap(AddBytes(block, bytes), kHugePage - skipped);
+  if (skipped != 0) platform::UnmapPages(mapping, skipped);
+  platform::UnmapPages(AddBytes(block, bytes), kHugePage - skipped);
   PreferHugePages(block, bytes);
   return block;
 }
 
 void FreeReturnable(void* block, size_t bytes) {
   if (bytes < kLeastMappedBytes) return std::free(block);
-  munmap(block, RoundUp(bytes, kMappingUnit));
+  platform::UnmapPages(block, RoundUp(bytes, kMappingUnit));
 }
 
 size_t DefaultMemoryLimit() {

@@ -1,14 +1,10 @@
 #include "dispatch/thread_pool.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <bitset>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <memory>
 #include <mutex>
 #include <system_error>
@@ -16,7 +12,8 @@
 #include <vector>
 
 #include "core/memory.h"
-#include "dispatch/wake_placement.h"
+#include "platform/process.h"
+#include "platform/wake_placement.h"
 
 namespace lanewise {
 namespace {
@@ -147,7 +144,7 @@ class alignas(kAlignment) Worker {
   size_t number_;
   std::mutex mutex_;
   std::condition_variable wakeup_;
-  WakePlacement placement_;
+  platform::WakePlacement placement_;
   std::thread thread_;
 };
 
@@ -158,22 +155,17 @@ class ThreadPool::Crew {
   explicit Crew(size_t worker_count) {
     workers_.reserve(worker_count);
     // Threads inherit this mask, which leaves the host's signals to the host's threads.
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    const platform::ScopedSignalBlock blocked;
     try {
       while (workers_.size() < worker_count)
         workers_.push_back(std::make_unique<Worker>(workers_.size() + 1));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The system has no more threads to give. Fewer compute the same result.
     }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
 
   // Whether the workers stayed behind in a parent process. Costs a system call.
-  bool orphaned() const { return process_ != getpid(); }
+  bool orphaned() const { return process_ != platform::ProcessId(); }
 
   // Returns whether any worker took part.
   bool Run(size_t count, const std::function<void(size_t)>& task) {
@@ -195,7 +187,7 @@ class ThreadPool::Crew {
   }
 
  private:
-  pid_t process_ = getpid();
+  int process_ = platform::ProcessId();
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

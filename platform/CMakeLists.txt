@@ -1,1 +1,2 @@
-lanewise_layer(platform USES Threads::Threads SOURCES cgroup.cc cpu_features.cc resources.cc)
+lanewise_layer(platform USES Threads::Threads SOURCES
+  cgroup.cc cpu_features.cc descriptor.cc pages.cc process.cc resources.cc)

@@ -19,7 +19,11 @@ MAY_INCLUDE = {
     "proto": {"core", "google", "lanewise_onnx.pb.h"},
     "opset": {"core", "kernels", "dispatch"},
     "runtime": {"core", "kernels", "dispatch", "proto", "opset"},
+    "python": {"nanobind", "numpy"},
 }
+# Only platform/ may include the operating system's headers. Those are the ones in sys/, <csignal>,
+# and all that end in .h except these, which come with the compiler.
+COMPILER_HEADERS = {"stddef.h", "stdint.h", "xmmintrin.h"}
 # A declaration of protobuf's in one of these would reach the runtime.
 PROTOBUF_FREE = {"proto/external_data.h", "proto/reader.h"}
 
@@ -27,6 +31,11 @@ PROTOBUF_FREE = {"proto/external_data.h", "proto/reader.h"}
 def sources(*patterns: str) -> list[str]:
     listed = output("git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
     return [name for name in listed.splitlines() if (ROOT / name).exists()]
+
+
+def _is_system_header(path: str) -> bool:
+    plain_c = path.endswith(".h") and "/" not in path and path not in COMPILER_HEADERS
+    return plain_c or path.startswith("sys/") or path == "csignal"
 
 
 def layering_faults() -> list[str]:
@@ -43,7 +52,9 @@ def layering_faults() -> list[str]:
             standard = bracket == "<" and top in (path, "sys")
             sealed = layer != "proto" or name in PROTOBUF_FREE
             leaks = sealed and top == "proto" and path not in PROTOBUF_FREE
-            if leaks or not (standard or top == "lanewise" or top in allowed):
+            if bracket == "<" and layer != "platform" and _is_system_header(path):
+                faults.append(f"{name} may not include {path}; put the system's call in platform/")
+            elif leaks or not (standard or top == "lanewise" or top in allowed):
                 faults.append(f"{name} may not include {path}")
     return faults
 

@@ -1,11 +1,11 @@
-#ifndef LANEWISE_DISPATCH_WAKE_PLACEMENT_H_
-#define LANEWISE_DISPATCH_WAKE_PLACEMENT_H_
+#ifndef LANEWISE_PLATFORM_WAKE_PLACEMENT_H_
+#define LANEWISE_PLATFORM_WAKE_PLACEMENT_H_
 
 #include <pthread.h>
 #include <sched.h>
 #include <utility>
 
-namespace lanewise {
+namespace lanewise::platform {
 
 // In a virtual machine, Linux takes an idle CPU for a busy one, and wakes a thread on the CPU of
 // its waker. The two then take turns for many milliseconds. So the waker bars its own CPU for the
@@ -34,6 +34,6 @@ class WakePlacement {
   cpu_set_t allowed_;
 };
 
-}  // namespace lanewise
+}  // namespace lanewise::platform
 
-#endif  // LANEWISE_DISPATCH_WAKE_PLACEMENT_H_
+#endif  // LANEWISE_PLATFORM_WAKE_PLACEMENT_H_
