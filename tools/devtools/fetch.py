@@ -81,7 +81,9 @@ def install_with_rattler(prefix: Path, subdir: str, specs: list[str]) -> None:
             platforms=[rattler.Platform(subdir), rattler.Platform("noarch")],
             virtual_packages=[
                 rattler.GenericVirtualPackage(
-                    rattler.PackageName.unchecked(name), rattler.Version(version), "0"
+                    rattler.PackageName.unchecked(name),
+                    rattler.Version(version),
+                    rattler.BuildString("0"),
                 )
                 for name, version in (("__glibc", "2.28"), ("__unix", "0"), ("__linux", "5"))
             ],
