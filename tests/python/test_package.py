@@ -45,8 +45,8 @@ class Runner(onnx.backend.test.BackendTest):
     """Also lets float16 be 2 ULP off, since ONNX's usual tolerance is about 1."""
 
     @classmethod
-    def assert_similar_outputs(cls, expected, actual, **tolerances):
-        for theirs, ours in zip(expected, actual, strict=True):
+    def assert_similar_outputs(cls, ref_outputs, outputs, **tolerances):
+        for theirs, ours in zip(ref_outputs, outputs, strict=True):
             assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
             if ours.dtype == np.float16:
                 with np.errstate(all="ignore"):
