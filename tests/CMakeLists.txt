@@ -26,6 +26,8 @@ foreach(layer platform core kernels dispatch proto opset runtime)
 endforeach()
 
 add_subdirectory(fuzz)
+enable_language(C)
+add_subdirectory(released)
 
 # Replaces operator new, so it needs a program of its own.
 add_executable(allocation_test allocation_test.cc)

@@ -1,0 +1,182 @@
+/* The C interface.
+ *
+ * A function that can fail returns an lw_status, leaves its results untouched if it does, and sets
+ * the message that lw_last_error() gives. Each handle has a release function, which accepts NULL.
+ * Handles may be released in any order. Sessions, contexts and operators may be used by several
+ * threads at once.
+ */
+#ifndef LANEWISE_C_API_H_
+#define LANEWISE_C_API_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lanewise/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum lw_status {
+  LW_OK = 0,
+  LW_INVALID_ARGUMENT = 1,
+  LW_INVALID_MODEL = 2,
+  LW_UNSUPPORTED = 3,
+  LW_FILE_ERROR = 4,
+  LW_OUT_OF_MEMORY = 5,
+  LW_CANCELLED = 6,
+  LW_INTERNAL_ERROR = 100
+} lw_status;
+
+/* ONNX's TensorProto.DataType codes. */
+typedef int32_t lw_type;
+enum {
+  LW_UNDEFINED = 0,
+  LW_FLOAT32 = 1,
+  LW_UINT8 = 2,
+  LW_INT8 = 3,
+  LW_UINT16 = 4,
+  LW_INT16 = 5,
+  LW_INT32 = 6,
+  LW_INT64 = 7,
+  LW_BOOL = 9,
+  LW_FLOAT16 = 10,
+  LW_FLOAT64 = 11,
+  LW_UINT32 = 12,
+  LW_UINT64 = 13,
+  LW_BFLOAT16 = 16
+};
+
+typedef struct lw_attributes lw_attributes;
+typedef struct lw_context lw_context;
+typedef struct lw_operator lw_operator;
+typedef struct lw_options lw_options;
+typedef struct lw_session lw_session;
+typedef struct lw_tensor lw_tensor;
+typedef struct lw_value_info lw_value_info;
+
+LANEWISE_API const char* lw_version(void);
+
+/* The message of this thread's latest failure. Valid until its next one. */
+LANEWISE_API const char* lw_last_error(void);
+
+/* ---- Tensors: dense and row-major. */
+
+/* Allocates, and leaves the elements uninitialised. */
+LANEWISE_API lw_status lw_tensor_create(lw_type type, const int64_t* dims, size_t rank,
+                                        lw_tensor** tensor);
+/* View the caller's memory, which must hold exactly the shape and outlive the tensor. */
+LANEWISE_API lw_status lw_tensor_borrow(lw_type type, const int64_t* dims, size_t rank, void* data,
+                                        size_t bytes, lw_tensor** tensor);
+LANEWISE_API lw_status lw_tensor_borrow_const(lw_type type, const int64_t* dims, size_t rank,
+                                              const void* data, size_t bytes, lw_tensor** tensor);
+LANEWISE_API void lw_tensor_release(lw_tensor* tensor);
+
+/* Here and below, a function that only reads a handle gives 0 or NULL for NULL. */
+LANEWISE_API lw_type lw_tensor_type(const lw_tensor* tensor);
+LANEWISE_API size_t lw_tensor_rank(const lw_tensor* tensor);
+LANEWISE_API const int64_t* lw_tensor_dims(const lw_tensor* tensor);
+LANEWISE_API size_t lw_tensor_byte_size(const lw_tensor* tensor);
+LANEWISE_API const void* lw_tensor_data(const lw_tensor* tensor);
+/* NULL if the tensor is read-only. */
+LANEWISE_API void* lw_tensor_mutable_data(lw_tensor* tensor);
+
+/* ---- Options. Wherever they are taken, NULL means the defaults, and they are copied. */
+
+LANEWISE_API lw_status lw_options_create(lw_options** options);
+LANEWISE_API void lw_options_release(lw_options* options);
+/* "baseline", "sse4", "avx2", "avx512", "neon" or "sve". */
+LANEWISE_API lw_status lw_options_set_isa(lw_options* options, const char* isa);
+/* 0 for as many as the process may use. */
+LANEWISE_API lw_status lw_options_set_threads(lw_options* options, size_t threads);
+LANEWISE_API lw_status lw_options_set_flush_to_zero(lw_options* options, int enabled);
+LANEWISE_API lw_status lw_options_set_cache_bytes(lw_options* options, size_t bytes);
+LANEWISE_API lw_status lw_options_set_optimize(lw_options* options, int enabled);
+/* The most bytes of weights, buffers and results. 0 for the machine's memory. */
+LANEWISE_API lw_status lw_options_set_memory_limit(lw_options* options, size_t bytes);
+
+/* Must call task(job, i) for each i below `count`, on any threads, and return when all have. */
+typedef void (*lw_parallel_for)(void* host, size_t count, void (*task)(void* job, size_t index),
+                                void* job);
+/* The host's threads in place of lanewise's. `host` must outlive whatever uses the options. */
+LANEWISE_API lw_status lw_options_set_executor(lw_options* options, lw_parallel_for parallel_for,
+                                               void* host, size_t concurrency);
+
+/* ---- Models. */
+
+LANEWISE_API lw_status lw_session_create(const char* path, const lw_options* options,
+                                         lw_session** session);
+/* `folder` holds any external data, and may be NULL. */
+LANEWISE_API lw_status lw_session_create_from_bytes(const void* bytes, size_t size,
+                                                    const char* folder, const lw_options* options,
+                                                    lw_session** session);
+LANEWISE_API void lw_session_release(lw_session* session);
+
+LANEWISE_API const char* lw_session_isa(const lw_session* session);
+/* The required inputs. The optional ones, which have defaults, are numbered after them. */
+LANEWISE_API size_t lw_session_input_count(const lw_session* session);
+LANEWISE_API size_t lw_session_optional_input_count(const lw_session* session);
+LANEWISE_API size_t lw_session_output_count(const lw_session* session);
+/* NULL if the index is out of range. Valid as long as the session. */
+LANEWISE_API const lw_value_info* lw_session_input(const lw_session* session, size_t index);
+LANEWISE_API const lw_value_info* lw_session_output(const lw_session* session, size_t index);
+
+LANEWISE_API const char* lw_value_info_name(const lw_value_info* info);
+LANEWISE_API lw_type lw_value_info_type(const lw_value_info* info);
+/* -1 if the model leaves it open. So is each dynamic dimension. */
+LANEWISE_API int64_t lw_value_info_rank(const lw_value_info* info);
+LANEWISE_API const int64_t* lw_value_info_dims(const lw_value_info* info);
+
+/* Inputs and outputs go by position. An output that is NULL is set to a new tensor, for the caller
+ * to release. Any other is written into, and must have the result's type and shape. */
+LANEWISE_API lw_status lw_session_run(const lw_session* session, const lw_tensor* const* inputs,
+                                      size_t input_count, lw_tensor** outputs, size_t output_count);
+/* The same, but ends with LW_CANCELLED once `seconds` have passed, unless that is 0, or once
+ * is_cancelled(host), unless that is NULL, gives other than 0. It is asked on the calling thread.
+ */
+LANEWISE_API lw_status lw_session_run_until(const lw_session* session,
+                                            const lw_tensor* const* inputs, size_t input_count,
+                                            lw_tensor** outputs, size_t output_count,
+                                            double seconds, int (*is_cancelled)(void* host),
+                                            void* host);
+/* Gives idle memory back to the system. */
+LANEWISE_API void lw_session_trim(const lw_session* session);
+
+/* ---- Single operators. */
+
+LANEWISE_API lw_status lw_context_create(const lw_options* options, lw_context** context);
+LANEWISE_API void lw_context_release(lw_context* context);
+LANEWISE_API void lw_context_trim(const lw_context* context);
+
+LANEWISE_API lw_status lw_attributes_create(lw_attributes** attributes);
+LANEWISE_API void lw_attributes_release(lw_attributes* attributes);
+LANEWISE_API lw_status lw_attributes_set_int(lw_attributes* attributes, const char* name,
+                                             int64_t value);
+LANEWISE_API lw_status lw_attributes_set_float(lw_attributes* attributes, const char* name,
+                                               float value);
+LANEWISE_API lw_status lw_attributes_set_string(lw_attributes* attributes, const char* name,
+                                                const char* value);
+LANEWISE_API lw_status lw_attributes_set_ints(lw_attributes* attributes, const char* name,
+                                              const int64_t* values, size_t count);
+LANEWISE_API lw_status lw_attributes_set_floats(lw_attributes* attributes, const char* name,
+                                                const float* values, size_t count);
+LANEWISE_API lw_status lw_attributes_set_tensor(lw_attributes* attributes, const char* name,
+                                                const lw_tensor* value);
+
+/* An omitted input is LW_UNDEFINED here, and NULL in a run. `attributes` may be NULL. An
+ * `output_count` of 0 means the usual number, and an `opset` of 0 the newest. */
+LANEWISE_API lw_status lw_operator_create(const lw_context* context, const char* name,
+                                          const lw_type* input_types, size_t input_count,
+                                          const lw_attributes* attributes, size_t output_count,
+                                          int64_t opset, lw_operator** op);
+LANEWISE_API void lw_operator_release(lw_operator* op);
+/* Outputs are as in lw_session_run. */
+LANEWISE_API lw_status lw_operator_run(const lw_operator* op, const lw_tensor* const* inputs,
+                                       size_t input_count, lw_tensor** outputs,
+                                       size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LANEWISE_C_API_H_ */
