@@ -50,8 +50,8 @@ void RegisterScalarLoop(const ElementwiseRow& row) {
 
 void RegisterElementwise() {
   for (const ElementwiseRow& row : rows::kAll) {
-    if (row.types.newest().contains(kFloat32)) RegisterScalarLoop(row);
-    for (const ElementType type : row.types.newest().members()) {
+    if (row.types.contains(kFloat32)) RegisterScalarLoop(row);
+    for (const ElementType type : row.types.members()) {
       for (const Isa isa : AvailableIsas()) {
         if (const ElementwiseFn kernel = TableFor(isa).FindElementwise(row.name, type))
           RegisterOnBuffers(row, row.form, type, ToString(isa), kernel);

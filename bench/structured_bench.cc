@@ -4,7 +4,7 @@
 
 #include "bench/suites.h"
 #include "core/fail.h"
-#include "dispatch/matmul.h"
+#include "dispatch/product/matmul.h"
 #include "lanewise/operator.h"
 
 namespace lanewise::bench {

@@ -1,6 +1,4 @@
-lanewise_layer(core SOURCES
-  broadcast.cc buffer_cache.cc element_type.cc elementwise_helpers.cc
-  fail.cc file.cc graph.cc memory.cc npy.cc shape.cc
-  strided_copy.cc tensor.cc version.cc weight_arena.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+lanewise_layer(core SOURCES ${sources})
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS LANEWISE_VERSION="${PROJECT_VERSION}")

@@ -1,5 +1,6 @@
 #include "lanewise/element_type.h"
 
+#include <algorithm>
 #include <iterator>
 
 #include "core/fail.h"
@@ -7,25 +8,21 @@
 namespace lanewise {
 
 std::string ToString(ElementType type) {
-  static constexpr std::string_view kNames[] = {
-      "undefined",      "float32",  "uint8",        "int8",           "uint16",
-      "int16",          "int32",    "int64",        "string",         "bool",
-      "float16",        "float64",  "uint32",       "uint64",         "complex64",
-      "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
-      "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
-      "uint2",          "int2"};
   const auto code = static_cast<uint32_t>(type);
-  if (code < std::size(kNames)) return std::string(kNames[code]);
+  if (code < kElementTypeLimit) return std::string(detail::kTypeTable[code].name);
   return Text("type code ", static_cast<int32_t>(type));
 }
 
 std::vector<ElementType> TypeSet::members() const {
-  using enum ElementType;
   std::vector<ElementType> members;
-  for (const ElementType type : {kFloat32, kFloat64, kFloat16, kBFloat16, kInt8, kInt16, kInt32,
-                                 kInt64, kUint8, kUint16, kUint32, kUint64, kBool}) {
-    if (contains(type)) members.push_back(type);
+  for (int32_t code = 0; code < std::ssize(detail::kTypeTable); ++code) {
+    if (contains(ElementType{code})) members.push_back(ElementType{code});
   }
+  std::ranges::stable_sort(members, {}, [](ElementType type) {
+    const detail::TypeRow& row = detail::kTypeTable[static_cast<size_t>(type)];
+    // The 16-bit floats follow the wide ones.
+    return std::pair(row.type_class, kFloatTypes.contains(type) && row.bits == 16 ? 255 : row.bits);
+  });
   return members;
 }
 

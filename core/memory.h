@@ -23,14 +23,13 @@ constexpr size_t RoundUp(size_t value, size_t unit) { return DivideUp(value, uni
 
 // Throws Error for a type that lanewise lacks and for a size above kMaxTensorBytes.
 inline size_t ByteSize(ElementType type, const Shape& shape) {
-  const size_t element_size = ElementSize(type);
-  if (element_size == 0) FailUnsupported("the element type ", type, " is not supported");
-  size_t bytes = 0;
-  if (__builtin_mul_overflow(shape.element_count(), element_size, &bytes) ||
-      bytes > kMaxTensorBytes) {
+  if (ElementBits(type) == 0) FailUnsupported("the element type ", type, " is not supported");
+  size_t bits = 0;
+  if (__builtin_mul_overflow(shape.element_count(), ElementBits(type), &bits) ||
+      bits > 8 * kMaxTensorBytes) {
     FailArgument("a tensor of ", type, shape, " is too large");
   }
-  return bytes;
+  return DivideUp(bits, 8);
 }
 
 // Aligned to kAlignment, and released with std::free. Throws Error when memory runs out.

@@ -195,7 +195,7 @@ Tensor LoadNpy(const std::filesystem::path& path) {
 
 void SaveNpy(const std::filesystem::path& path, const Tensor& tensor) {
   try {
-    if (!tensor.defined() || tensor.type() == ElementType::kBFloat16) {
+    if (!(kAllTypes - TypeSet{ElementType::kBFloat16}).contains(tensor.type())) {
       FailUnsupported(".npy cannot hold the type ", tensor.type());
     }
     const std::string_view elements(static_cast<const char*>(tensor.data()), tensor.byte_size());

@@ -37,7 +37,8 @@ Tensor Tensor::Borrow(ElementType type, const Shape& shape, void* data, size_t b
                  bytes);
   }
   if (data == nullptr && bytes != 0) FailArgument("the buffer for ", type, shape, " is null");
-  if ((reinterpret_cast<uintptr_t>(data) & (ElementSize(type) - 1)) != 0 && bytes != 0) {
+  if (ElementSize(type) > 1 && bytes != 0 &&
+      (reinterpret_cast<uintptr_t>(data) & (ElementSize(type) - 1)) != 0) {
     FailArgument("the buffer for ", type, shape, " is not aligned to ", ElementSize(type),
                  " bytes");
   }

@@ -1,4 +1,4 @@
-// The sets of types that ONNX's schemas keep returning to, and their usual histories.
+// The sets of types that ONNX's schemas keep returning to.
 #ifndef LANEWISE_CORE_TYPE_SETS_H_
 #define LANEWISE_CORE_TYPE_SETS_H_
 
@@ -15,11 +15,6 @@ inline constexpr TypeSet kIeeeTypes = kFloatTypes - kBFloat16Type;
 // Floats, and integers of 32 bits or more.
 inline constexpr TypeSet kWideTypes =
     kFloatTypes | kIndexTypes | TypeSet{ElementType::kUint32, ElementType::kUint64};
-
-// Most operators changed their types once, to admit bfloat16.
-constexpr TypeHistory BFloat16From(int64_t version, int64_t since, TypeSet types) {
-  return {{since, types - kBFloat16Type}, {version, types}};
-}
 
 // The type that arithmetic on `type` is done in.
 constexpr ElementType ComputeType(ElementType type) {

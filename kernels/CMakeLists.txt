@@ -1,8 +1,8 @@
-set(math_sources activation.cc exponential.cc normalize.cc power.cc trigonometric.cc)
-lanewise_layer(kernels USES lanewise_highway SOURCES ${math_sources}
-  arithmetic.cc bitwise.cc cast.cc comparison.cc division.cc math/huge_angle.cc matmul.cc
-  movement.cc reduce.cc scan.cc table.cc transpose.cc window.cc winograd.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+lanewise_layer(kernels USES lanewise_highway SOURCES ${sources})
 
+set(math_sources line/normalize.cc elementwise/activation.cc elementwise/exponential.cc
+                 elementwise/power.cc elementwise/trigonometric.cc)
 # On x86, GCC leaves the vectors of an unrolled step one after another. Their dependency chains are
 # longer than the CPU looks ahead, so it is told to interleave them.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

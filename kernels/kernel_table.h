@@ -11,10 +11,10 @@
 #include <span>
 #include <string_view>
 
-#include "kernels/axis_kernels.h"
-#include "kernels/elementwise_rows.h"
-#include "kernels/product_kernels.h"
-#include "kernels/window_kernels.h"
+#include "kernels/elementwise/rows.h"
+#include "kernels/line/axis_kernels.h"
+#include "kernels/product/product_kernels.h"
+#include "kernels/window/window_kernels.h"
 
 namespace lanewise {
 

@@ -2,9 +2,9 @@
 #ifndef LANEWISE_OPSET_OPERATORS_H_
 #define LANEWISE_OPSET_OPERATORS_H_
 
-#include "kernels/elementwise_rows.h"
-#include "opset/kernel.h"
-#include "opset/node_setup.h"
+#include "kernels/elementwise/rows.h"
+#include "opset/schema/kernel.h"
+#include "opset/schema/node_setup.h"
 
 namespace lanewise {
 

@@ -1,8 +1,8 @@
 #ifndef LANEWISE_OPSET_PRECISION_H_
 #define LANEWISE_OPSET_PRECISION_H_
 
-#include "dispatch/elementwise.h"
-#include "opset/node_setup.h"
+#include "dispatch/elementwise/elementwise.h"
+#include "opset/schema/node_setup.h"
 
 namespace lanewise {
 

@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "lanewise/value_info.h"
-#include "opset/axes.h"
+#include "opset/schema/axes.h"
 
 namespace lanewise {
 namespace {

@@ -18,7 +18,7 @@ using CustomKernel = std::function<std::vector<Tensor>(std::span<const Tensor> i
 
 // A host's own operator, known only to the Session that it is given to. It takes precedence over a
 // built-in operator or a model's function of the same name.
-struct CustomOperator {
+struct LANEWISE_LAYOUT(2) CustomOperator {
   std::string domain;
   // Its relations must settle the type of each output. Read only while the Session is constructed.
   OperatorDeclaration declaration;

@@ -113,7 +113,7 @@ struct Arity {
   size_t max = min;
 };
 
-struct OperatorDeclaration {
+struct LANEWISE_LAYOUT(2) OperatorDeclaration {
   std::string_view name;
   TypeHistory types = TypeSet();
   std::span<const TypeRelation> relations{};
@@ -124,7 +124,7 @@ struct OperatorDeclaration {
   constexpr int64_t since() const { return types.since(); }
 };
 
-struct OpsetDeclaration {
+struct LANEWISE_LAYOUT(2) OpsetDeclaration {
   std::string_view name;
   std::string_view domain;
   // Numbers this list of operators. It is no ONNX opset version.

@@ -7,10 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "lanewise/detail/type_table.h"
 #include "lanewise/export.h"
 
 namespace lanewise {
@@ -31,10 +34,23 @@ enum class ElementType : int32_t {
   kUint32 = 12,
   kUint64 = 13,
   kBFloat16 = 16,
+  // The narrow types. Elements of under 8 bits are packed from each byte's lowest bit up.
+  kFloat8E4M3FN = 17,
+  kFloat8E4M3FNUZ = 18,
+  kFloat8E5M2 = 19,
+  kFloat8E5M2FNUZ = 20,
+  kUint4 = 21,
+  kInt4 = 22,
+  kFloat4E2M1 = 23,
+  kFloat8E8M0 = 24,
+  kUint2 = 25,
+  kInt2 = 26,
+  kFloat6E2M3 = 27,
+  kFloat6E3M2 = 28,
 };
 
 // One more than the highest code above, for arrays indexed by type.
-inline constexpr size_t kElementTypeLimit = 17;
+inline constexpr size_t kElementTypeLimit = std::size(detail::kTypeTable);
 
 // Storage for the 16-bit floats. The Cast operator converts them.
 struct Float16 {
@@ -44,11 +60,18 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-// Bytes per element, or 0 for a code that lanewise does not compute with.
-constexpr size_t ElementSize(ElementType type) {
-  constexpr uint8_t kSizes[kElementTypeLimit] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 2, 8, 4, 8, 0, 0, 2};
+// Bits per element, or 0 for a code that a Tensor cannot hold.
+constexpr size_t ElementBits(ElementType type) {
   const auto code = static_cast<uint32_t>(type);
-  return code < kElementTypeLimit ? kSizes[code] : 0;
+  return code < kElementTypeLimit ? detail::kTypeTable[code].bits : 0;
+}
+
+// Bytes per element. Also 0 for a type of under 8 bits.
+constexpr size_t ElementSize(ElementType type) { return ElementBits(type) / 8; }
+
+// The bytes that `count` elements take, with a partly filled last byte counted whole.
+constexpr size_t ByteCount(ElementType type, size_t count) {
+  return (count * ElementBits(type) + 7) / 8;
 }
 
 // "float32", "uint8" and so on. Also names the ONNX types that lanewise lacks.
@@ -94,7 +117,7 @@ class TypeSet {
     return static_cast<ElementType>(size() == 1 ? std::countr_zero(bits_) : 0);
   }
 
-  // Floats first, then integers by width, then bool.
+  // Floats first, then integers by width, then bool, then the narrow types.
   LANEWISE_API std::vector<ElementType> members() const;
 
   friend constexpr TypeSet operator|(TypeSet a, TypeSet b) { return FromBits(a.bits_ | b.bits_); }
@@ -104,7 +127,7 @@ class TypeSet {
 
  private:
   static constexpr uint32_t Bit(ElementType type) {
-    return ElementSize(type) == 0 ? 0 : uint32_t{1} << static_cast<uint32_t>(type);
+    return ElementBits(type) == 0 ? 0 : uint32_t{1} << static_cast<uint32_t>(type);
   }
   static constexpr TypeSet FromBits(uint32_t bits) {
     TypeSet set;
@@ -118,46 +141,72 @@ class TypeSet {
 // "float32", or "float32, float64 or int32".
 LANEWISE_API std::string ToString(TypeSet types);
 
-inline constexpr TypeSet kFloatTypes{ElementType::kFloat32, ElementType::kFloat64,
-                                     ElementType::kFloat16, ElementType::kBFloat16};
-inline constexpr TypeSet kSignedTypes{ElementType::kInt8, ElementType::kInt16, ElementType::kInt32,
-                                      ElementType::kInt64};
-inline constexpr TypeSet kUnsignedTypes{ElementType::kUint8, ElementType::kUint16,
-                                        ElementType::kUint32, ElementType::kUint64};
+namespace detail {
+
+constexpr TypeSet TypesOfClass(TypeClass wanted) {
+  TypeSet types;
+  for (int32_t code = 0; code < std::ssize(kTypeTable); ++code) {
+    if (kTypeTable[code].type_class == wanted) types = types | TypeSet{ElementType{code}};
+  }
+  return types;
+}
+
+}  // namespace detail
+
+inline constexpr TypeSet kFloatTypes = detail::TypesOfClass(detail::TypeClass::kFloat);
+inline constexpr TypeSet kSignedTypes = detail::TypesOfClass(detail::TypeClass::kSigned);
+inline constexpr TypeSet kUnsignedTypes = detail::TypesOfClass(detail::TypeClass::kUnsigned);
 inline constexpr TypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
 inline constexpr TypeSet kNumericTypes = kFloatTypes | kIntegerTypes;
+// All that operators compute with.
 inline constexpr TypeSet kAllTypes = kNumericTypes | TypeSet{ElementType::kBool};
+// Those that are only stored and passed on.
+inline constexpr TypeSet kNarrowTypes = detail::TypesOfClass(detail::TypeClass::kNarrow);
+inline constexpr TypeSet kStorableTypes = kAllTypes | kNarrowTypes;
 
 // The types that an operator takes, at each ONNX opset version where they changed.
-class TypeHistory {
+class LANEWISE_LAYOUT(2) TypeHistory {
  public:
   struct Revision {
     int64_t since = 0;
     TypeSet types;
   };
 
-  // Oldest first.
+  // Oldest first, and at most four. ViewOf takes any number.
   constexpr TypeHistory(std::initializer_list<Revision> revisions) {
     for (const Revision& revision : revisions) revisions_.at(count_++) = revision;
   }
   // The same types in every version.
   constexpr TypeHistory(TypeSet types) : TypeHistory({Revision{1, types}}) {}
 
-  constexpr int64_t since() const { return revisions_.front().since; }
+  // The members of `kept` in each of `revisions`, which must outlive the result.
+  static constexpr TypeHistory ViewOf(std::span<const Revision> revisions, TypeSet kept) {
+    TypeHistory history(kept);
+    history.viewed_ = revisions;
+    return history;
+  }
+
+  constexpr int64_t since() const { return revisions().front().since; }
   constexpr TypeSet newest() const { return at(INT64_MAX); }
 
   // Empty before since().
   constexpr TypeSet at(int64_t version) const {
     TypeSet types;
-    for (size_t i = 0; i < count_ && revisions_[i].since <= version; ++i) {
-      types = revisions_[i].types;
+    for (const Revision& revision : revisions()) {
+      if (revision.since <= version) types = revision.types;
     }
-    return types;
+    return viewed_.empty() ? types : types & revisions_.front().types;
   }
 
  private:
+  constexpr std::span<const Revision> revisions() const {
+    return viewed_.empty() ? std::span(revisions_).first(count_ > 0 ? count_ : 1) : viewed_;
+  }
+
+  // In a view, the first holds the types that are kept.
   std::array<Revision, 4> revisions_{};
   size_t count_ = 0;
+  std::span<const Revision> viewed_;
 };
 
 }  // namespace lanewise

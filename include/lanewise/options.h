@@ -27,9 +27,7 @@ class LANEWISE_API Executor {
 
 inline constexpr size_t kMaxThreads = 1024;
 
-// The tag is part of the name of each function that takes Options. It changes when a field is
-// added, so that a binary built with an older layout fails to link instead of being misread.
-struct [[gnu::abi_tag("v2")]] Options {
+struct LANEWISE_LAYOUT(2) Options {
   // Absent for DefaultIsa(). One that the CPU lacks is an error.
   std::optional<Isa> isa{};
   // The most threads that one run uses, the caller included. 0 for DefaultThreadCount().

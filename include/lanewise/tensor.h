@@ -91,7 +91,7 @@ class LANEWISE_API Tensor {
   const Shape& shape() const { return shape_; }
   size_t rank() const { return shape_.rank(); }
   size_t size() const { return defined() ? static_cast<size_t>(shape_.element_count()) : 0; }
-  size_t byte_size() const { return size() * ElementSize(type_); }
+  size_t byte_size() const { return ByteCount(type_, size()); }
 
   const void* data() const { return data_; }
   // Throws Error if the tensor is read-only.

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "dispatch/elementwise.h"
-#include "opset/attention.h"
+#include "dispatch/elementwise/elementwise.h"
+#include "opset/fused/attention.h"
 #include "runtime/rewrites/kernel_sequence.h"
 #include "runtime/rewrites/rewrites.h"
 

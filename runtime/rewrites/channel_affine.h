@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "runtime/rewrites/editor.h"
 
 namespace lanewise {

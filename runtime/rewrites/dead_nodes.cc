@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/node_order.h"
+#include "runtime/graph/node_order.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {

@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "lanewise/version.h"
-#include "opset/axes.h"
-#include "opset/registry.h"
-#include "runtime/prepare_node.h"
+#include "opset/schema/axes.h"
+#include "opset/schema/registry.h"
+#include "runtime/graph/prepare_node.h"
 
 namespace lanewise {
 

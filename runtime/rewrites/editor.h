@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/flat_model.h"
+#include "runtime/graph/flat_model.h"
 
 namespace lanewise {
 

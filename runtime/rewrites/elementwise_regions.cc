@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/node_order.h"
+#include "runtime/graph/node_order.h"
 #include "runtime/rewrites/region_kernel.h"
 #include "runtime/rewrites/rewrites.h"
 

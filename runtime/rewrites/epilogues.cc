@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dispatch/interruption.h"
-#include "runtime/prepare_node.h"
+#include "runtime/graph/prepare_node.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {

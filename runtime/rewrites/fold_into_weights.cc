@@ -2,7 +2,7 @@
 #include <cmath>
 #include <optional>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "runtime/rewrites/channel_affine.h"
 #include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/prepare_node.h"
+#include "runtime/graph/prepare_node.h"
 
 namespace lanewise {
 

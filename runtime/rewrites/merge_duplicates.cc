@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/prepare_node.h"
+#include "runtime/graph/prepare_node.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {

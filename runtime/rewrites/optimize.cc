@@ -1,5 +1,5 @@
 
-#include "runtime/node_order.h"
+#include "runtime/graph/node_order.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {

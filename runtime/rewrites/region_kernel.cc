@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 
 namespace lanewise {
 

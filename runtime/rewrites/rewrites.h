@@ -3,7 +3,7 @@
 #ifndef LANEWISE_RUNTIME_REWRITES_REWRITES_H_
 #define LANEWISE_RUNTIME_REWRITES_REWRITES_H_
 
-#include "runtime/flat_model.h"
+#include "runtime/graph/flat_model.h"
 
 namespace lanewise {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "opset/registry.h"
+#include "opset/schema/registry.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {

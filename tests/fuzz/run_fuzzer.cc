@@ -7,7 +7,7 @@
 
 #include "lanewise/lanewise.h"
 #include "lanewise_onnx.pb.h"
-#include "opset/registry.h"
+#include "opset/schema/registry.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);
 

@@ -1,7 +1,7 @@
 // Every row, in every type, against its scalar reference.
 #include <iomanip>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "tests/support/guarded_buffer.h"
 #include "tests/support/testing.h"
 
@@ -78,7 +78,7 @@ class Elementwise : public IsaTest {
  protected:
   void ForEachCase(const std::function<void(const RowCase&)>& check) {
     for (const ElementwiseRow& row : rows::kAll) {
-      for (const ElementType type : row.types.newest().members()) {
+      for (const ElementType type : row.types.members()) {
         SCOPED_TRACE(std::string(row.name) + " " + ToString(type));
         check(RowCase(device_, row, type));
       }

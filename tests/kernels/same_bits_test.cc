@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/testing.h"
 
@@ -135,8 +135,7 @@ GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SameBits);
 
 TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
   for (const ElementwiseRow& row : rows::kAll) {
-    for (const ElementType type : (row.types.newest() & kFloatTypes).members())
-      DigestRow(row, type);
+    for (const ElementType type : (row.types & kFloatTypes).members()) DigestRow(row, type);
   }
   for (const ElementType type : {kFloat32, kFloat64, kFloat16}) {
     DigestOperators(type);

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "dispatch/tables.h"
-#include "opset/registry.h"
+#include "opset/schema/registry.h"
 #include "tests/support/testing.h"
 
 namespace lanewise {

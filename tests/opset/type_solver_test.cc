@@ -1,4 +1,4 @@
-#include "opset/registry.h"
+#include "opset/schema/registry.h"
 #include "tests/support/testing.h"
 
 namespace lanewise {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "proto/reader.h"
-#include "runtime/flatten.h"
+#include "runtime/graph/flatten.h"
+#include "runtime/graph/solve_types.h"
 #include "runtime/rewrites/rewrites.h"
-#include "runtime/solve_types.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/testing.h"
 

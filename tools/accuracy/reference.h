@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "kernels/elementwise_rows.h"
+#include "kernels/elementwise/rows.h"
 #include "lanewise/isa.h"
 #include "tools/accuracy/scalars.h"
 

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <random>
 
-#include "dispatch/elementwise.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "tools/accuracy/formulas.h"
 #include "tools/accuracy/worst.h"
 

@@ -78,7 +78,7 @@ bool PrintTable(ElementType type, const std::vector<std::string>& only, size_t s
            "\n\n| Function | With FMA | At | Without | At |\n| --- | --- | --- | --- | --- |\n");
   bool within = true;
   for (const ElementwiseRow& row : rows::kAll) {
-    if (row.max_ulp == 0 || !row.types.newest().contains(type)) continue;
+    if (row.max_ulp == 0 || !row.types.contains(type)) continue;
     if (!only.empty() && std::ranges::find(only, row.name) == only.end()) continue;
     WorstErrors worst = Measure(row, type, stride);
     for (const bool in_ulp : {true, false}) {

@@ -57,7 +57,8 @@ def models(names: list[str]) -> None:
 
 
 def operators(_: list[str]) -> None:
-    """Write docs/operators.md again from the registry."""
+    """Write the operators' types again from ONNX's schemas, and docs/operators.md from them."""
+    run(install.python_packages("test") / "python", "-P", "tools/devtools/type_histories.py")
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_command")
     operator_table.PAGE.write_text(

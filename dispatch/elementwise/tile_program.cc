@@ -1,0 +1,184 @@
+#include "dispatch/elementwise/tile_program.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/fail.h"
+
+namespace lanewise {
+
+using Value = TileBuilder::Value;
+
+Value TileBuilder::Define(Definition definition, ElementType type) {
+  definitions_.push_back(std::move(definition));
+  return {definitions_.size() - 1, type};
+}
+
+Value TileBuilder::Input(ElementType type) {
+  return Define({Origin::kInput, ElementSize(type)}, type);
+}
+
+Value TileBuilder::Constant(double value, ElementType type) {
+  const Definition exact{Origin::kConstant, sizeof(value), std::bit_cast<uint64_t>(value)};
+  return Cast(Define(exact, ElementType::kFloat64), type);
+}
+
+Value TileBuilder::Constant(const Tensor& scalar) {
+  Definition definition{Origin::kConstant, scalar.byte_size()};
+  std::memcpy(&definition.bits, scalar.data(), definition.size);
+  return Define(std::move(definition), scalar.type());
+}
+
+Value TileBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, ElementType type,
+                        const ElementwiseRow* row, Parameters parameters) {
+  Definition result{Origin::kConstant, ElementSize(type)};
+  const auto is_constant = [&](Value v) { return definitions_[v.id].origin == Origin::kConstant; };
+  if (std::ranges::all_of(inputs, is_constant)) {
+    ElementwiseArgs args{{}, &result.bits, 1, 0, parameters};
+    for (size_t i = 0; i < inputs.size(); ++i) args.inputs[i] = &definitions_[inputs[i].id].bits;
+    if (kernel(args)) return Define(std::move(result), type);
+  }
+  result.origin = Origin::kInstruction;
+  result.kernel = kernel;
+  result.parameters = parameters;
+  if (row != nullptr) result.fault = row->fault;
+  for (const Value input : inputs) result.inputs.push_back(input.id);
+  work_ += (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
+  return Define(std::move(result), type);
+}
+
+Value TileBuilder::Cast(Value value, ElementType to) {
+  using enum ElementType;
+  if (value.type == to) return value;
+  if (value.type == kBool) return Cast(Reinterpret(value, kUint8), to);
+  const size_t from = TypeIndex(value.type);
+  if (const ElementwiseFn direct = kernels_.cast.direct[from][TypeIndex(to)]) {
+    return Emit(direct, {&value, 1}, to);
+  }
+  if (kIntegerTypes.contains(value.type) && kIntegerTypes.contains(to))
+    return Reinterpret(value, to);
+  // What is left has a 16-bit float on one side at least, and passes through float32.
+  const ElementwiseFn odd = kernels_.cast.to_float32_odd[from];
+  return Cast(odd != nullptr ? Emit(odd, {&value, 1}, kFloat32) : Cast(value, kFloat32), to);
+}
+
+Value TileBuilder::Apply(std::string_view name, std::span<const Value> inputs,
+                         Parameters parameters) {
+  const ElementwiseRow& row = *FindRow(name);
+  const ElementType type = inputs.back().type;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].type != InputType(row.form, i, type)) {
+      FailModel(name, " cannot mix ", inputs[i].type, " and ", type);
+    }
+  }
+  const ElementType result_type = OutputType(row.form, type);
+  if (const ElementwiseFn kernel = kernels_.FindElementwise(name, type)) {
+    return Emit(kernel, inputs, result_type, &row, parameters);
+  }
+  if (ComputeType(type) == type) FailUnsupported(name, " has no kernel for ", type);
+  std::vector<Value> widened;
+  for (const Value input : inputs) widened.push_back(Cast(input, ComputeType(input.type)));
+  return Cast(Apply(name, widened, parameters), result_type);
+}
+
+std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<const Value> inputs) {
+  // What each register holds so far.
+  std::vector<size_t> held(program.sizes.size());
+  for (size_t i = 0; i < inputs.size(); ++i) held[i] = inputs[i].id;
+  for (size_t i = 0; i < program.constants.size(); ++i) {
+    const size_t r = program.operand_count() + i;
+    held[r] = Define({Origin::kConstant, program.sizes[r], program.constants[i]}, {}).id;
+  }
+  for (const TileProgram::Instruction& instruction : program.instructions) {
+    Definition definition{Origin::kInstruction,
+                          program.sizes[instruction.output],
+                          0,
+                          instruction.kernel,
+                          instruction.parameters,
+                          instruction.fault};
+    for (size_t i = 0; i < instruction.input_count; ++i)
+      definition.inputs.push_back(held[instruction.inputs[i]]);
+    held[instruction.output] = Define(std::move(definition), {}).id;
+  }
+  work_ += program.work;
+  std::vector<Value> outputs;
+  for (const ElementType type : program.output_types)
+    outputs.push_back({held[program.input_count + outputs.size()], type});
+  return outputs;
+}
+
+TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
+  // Each output needs an instruction of its own to write it.
+  std::vector<size_t> results;
+  for (const Value output : outputs) {
+    const bool written = definitions_[output.id].origin == Origin::kInstruction &&
+                         std::ranges::find(results, output.id) == results.end();
+    const Definition copy{
+        .origin = Origin::kInstruction,
+        .size = ElementSize(output.type),
+        .kernel = written ? nullptr : kernels_.FindElementwise("Copy", output.type),
+        .inputs = {output.id}};
+    results.push_back(written ? output.id : Define(copy, output.type).id);
+  }
+
+  constexpr size_t kUnused = 0;
+  std::vector<size_t> last_use(definitions_.size(), kUnused);
+  for (size_t id = 0; id < definitions_.size(); ++id) {
+    for (const size_t input : definitions_[id].inputs) last_use[input] = id;
+  }
+
+  TileProgram program;
+  program.work = std::max<size_t>(work_, 1);
+  constexpr uint8_t kUnassigned = 255;
+  std::vector<uint8_t> registers(definitions_.size(), kUnassigned);
+  const auto assign_new = [&](size_t id) {
+    if (program.sizes.size() == TileProgram::kMaxRegisters) FailUnsupported("too many operands");
+    registers[id] = static_cast<uint8_t>(program.sizes.size());
+    program.sizes.push_back(static_cast<uint8_t>(definitions_[id].size));
+  };
+  for (size_t id = 0; id < definitions_.size(); ++id) {
+    if (definitions_[id].origin == Origin::kInput) assign_new(id);
+  }
+  program.input_count = program.sizes.size();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    assign_new(results[i]);
+    program.output_types.push_back(outputs[i].type);
+  }
+  if (program.operand_count() > TileProgram::kMaxOperands) FailUnsupported("too many operands");
+  for (size_t id = 0; id < definitions_.size(); ++id) {
+    if (definitions_[id].origin != Origin::kConstant || last_use[id] == kUnused) continue;
+    assign_new(id);
+    program.constants.push_back(definitions_[id].bits);
+  }
+
+  // A temporary is reused from its last reader on, which may then work in place.
+  std::vector<uint8_t> spare;
+  for (size_t id = 0; id < definitions_.size(); ++id) {
+    const Definition& definition = definitions_[id];
+    if (definition.origin != Origin::kInstruction) continue;
+    TileProgram::Instruction instruction{
+        definition.kernel, definition.parameters, definition.fault, 0, {}, 0};
+    for (const size_t input : definition.inputs) {
+      instruction.inputs[instruction.input_count++] = registers[input];
+      if (last_use[input] == id && registers[input] >= program.first_temporary()) {
+        spare.push_back(registers[input]);
+        last_use[input] = kUnused;
+      }
+    }
+    if (registers[id] == kUnassigned) {
+      const auto fits = [&](uint8_t r) { return program.sizes[r] == definition.size; };
+      if (const auto found = std::ranges::find_if(spare, fits); found != spare.end()) {
+        registers[id] = *found;
+        spare.erase(found);
+      } else {
+        assign_new(id);
+      }
+    }
+    instruction.output = registers[id];
+    program.instructions.push_back(instruction);
+  }
+  return program;
+}
+
+}  // namespace lanewise

@@ -1,0 +1,189 @@
+#include "dispatch/movement/copy.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "core/memory.h"
+
+namespace lanewise {
+
+// Takes the contiguous end of the nest as one run, gives the next loop or two to a kernel, and
+// counts through the rest.
+class CopyNest::Runner {
+ public:
+  Runner(const CopyNest& nest, const KernelTable& kernels)
+      : kernels_(kernels), run_bytes_(nest.element_size_), depth_(nest.depth_) {
+    std::copy_n(nest.loops_.begin(), depth_, loops_.begin());
+    if (const auto run = static_cast<int64_t>(run_bytes_);
+        depth_ > 0 && last().source_step == run && last().destination_step == run) {
+      run_bytes_ *= static_cast<size_t>(loops_[--depth_].count);
+    }
+    if (depth_ > 0) inner_ = loops_[--depth_];
+    if (run_bytes_ > kLongestPiece) {
+      if (inner_.count > 1) loops_[depth_++] = inner_;
+      inner_ = {static_cast<int64_t>(std::exchange(run_bytes_, 1)), 1, 1};
+      kind_ = Kind::kBytes;
+    } else {
+      ChooseKernel();
+    }
+    const size_t step_bytes = run_bytes_ * static_cast<size_t>(across_.count);
+    piece_ = static_cast<int64_t>(
+        RoundUp(DivideUp(kLongestPiece, step_bytes), kind_ == Kind::kTranspose ? 32 : 1));
+    pieces_ = DivideUp(static_cast<size_t>(inner_.count), static_cast<size_t>(piece_));
+    work_ = static_cast<size_t>(std::min(piece_, inner_.count)) *
+                (kind_ == Kind::kBytes ? 1 : step_bytes + 8) / 4 +
+            1;
+  }
+
+  size_t task_count() const {
+    size_t count = pieces_;
+    for (size_t i = 0; i < depth_; ++i) count *= static_cast<size_t>(loops_[i].count);
+    return count;
+  }
+  size_t work() const { return work_; }
+
+  void Run(size_t begin, size_t end, const void* source, void* destination) const {
+    std::array<int64_t, kMostAxes> position;
+    int64_t from = 0;
+    int64_t to = 0;
+    int64_t first = begin == 0 ? 0 : static_cast<int64_t>(begin % pieces_) * piece_;
+    for (size_t i = depth_, rest = begin / pieces_; i-- > 0;
+         rest /= static_cast<size_t>(loops_[i].count)) {
+      position[i] = static_cast<int64_t>(rest % static_cast<size_t>(loops_[i].count));
+      from += position[i] * loops_[i].source_step;
+      to += position[i] * loops_[i].destination_step;
+    }
+    for (; begin != end; ++begin) {
+      CopyPiece(AddBytes(source, from + first * inner_.source_step),
+                AddBytes(destination, to + first * inner_.destination_step),
+                static_cast<size_t>(std::min(piece_, inner_.count - first)));
+      first += piece_;
+      if (first < inner_.count) continue;
+      first = 0;
+      for (size_t i = depth_; i-- > 0;) {
+        const int64_t move =
+            ++position[i] < loops_[i].count ? 1 : 1 - std::exchange(position[i], 0);
+        from += move * loops_[i].source_step;
+        to += move * loops_[i].destination_step;
+        if (move == 1) break;
+      }
+    }
+  }
+
+ private:
+  enum class Kind : uint8_t { kRuns, kBytes, kRepeat, kTranspose };
+  // The most bytes for one call, so that threads can share a long loop.
+  static constexpr size_t kLongestPiece = size_t{128} << 10;
+
+  const Loop& last() const { return loops_[depth_ - 1]; }
+
+  void ChooseKernel() {
+    const auto run = static_cast<int64_t>(run_bytes_);
+    const bool writes_densely = inner_.destination_step == run;
+    if (writes_densely && inner_.source_step == 0 && inner_.count * run >= 256) {
+      kind_ = Kind::kRepeat;
+      return;
+    }
+    const bool is_element = run <= 8 && std::has_single_bit(run_bytes_);
+    for (size_t i = depth_; i-- > 0 && is_element && writes_densely && inner_.source_step > 0;) {
+      const Loop& loop = loops_[i];
+      if (loop.source_step != run || inner_.source_step % run != 0 ||
+          loop.destination_step % run != 0 || loop.count * inner_.count < 16)
+        continue;
+      across_ = loop;
+      std::copy(&loops_[i] + 1, loops_.data() + depth_--, &loops_[i]);
+      kind_ = Kind::kTranspose;
+      return;
+    }
+    // A call for a few runs costs more than they do.
+    const auto longest =
+        std::max_element(loops_.begin(), loops_.begin() + depth_,
+                         [](const Loop& a, const Loop& b) { return a.count < b.count; });
+    if (inner_.count * run < 64 && depth_ > 0 && longest->count > inner_.count)
+      std::swap(*longest, inner_);
+  }
+
+  void CopyPiece(const void* from, void* to, size_t count) const {
+    switch (kind_) {
+      case Kind::kRuns:
+        return kernels_.movement.copy_runs(
+            {from, inner_.source_step, to, inner_.destination_step, count, run_bytes_});
+      case Kind::kBytes:
+        std::memcpy(to, from, count);
+        return;
+      case Kind::kRepeat: {
+        // What the kernel writes past its end falls among the runs that follow.
+        const size_t rest = std::min(count, DivideUp(kRepeatSlack, run_bytes_));
+        if (rest != count) kernels_.movement.repeat_chunks(from, 1, run_bytes_, count - rest, to);
+        return kernels_.movement.copy_runs({from, 0, AddBytes(to, (count - rest) * run_bytes_),
+                                            inner_.destination_step, rest, run_bytes_});
+      }
+      case Kind::kTranspose:
+        return kernels_.transpose[run_bytes_](
+            {from, count, static_cast<size_t>(across_.count),
+             static_cast<size_t>(inner_.source_step) / run_bytes_},
+            to, static_cast<size_t>(across_.destination_step) / run_bytes_);
+    }
+  }
+
+  const KernelTable& kernels_;
+  size_t run_bytes_;
+  size_t depth_;
+  std::array<Loop, kMostAxes> loops_;
+  Kind kind_ = Kind::kRuns;
+  Loop inner_{1, 0, 0};
+  // For a transposition, the loop along which the source is contiguous.
+  Loop across_{1, 0, 0};
+  int64_t piece_;
+  size_t pieces_;
+  size_t work_;
+};
+
+CopyNest& CopyNest::Axis(int64_t count, int64_t source_stride, int64_t destination_stride) {
+  empty_ |= count == 0;
+  if (count == 1 || empty_) return *this;
+  const auto size = static_cast<int64_t>(element_size_);
+  Loop loop{count, source_stride * size, destination_stride * size};
+  if (depth_ > 0 && loops_[depth_ - 1].source_step == loop.source_step * count &&
+      loops_[depth_ - 1].destination_step == loop.destination_step * count) {
+    loop.count *= loops_[--depth_].count;
+  }
+  loops_[depth_++] = loop;
+  return *this;
+}
+
+CopyNest& CopyNest::Axes(const Shape& shape, const Strides& source_strides,
+                         const Strides& destination_strides) {
+  empty_ |= shape.element_count() == 0;
+  for (size_t axis = 0; axis < shape.rank(); ++axis)
+    Axis(shape[axis], source_strides[axis], destination_strides[axis]);
+  return *this;
+}
+
+void CopyNest::Run(Device& device, const void* source, void* destination) const {
+  if (empty_) return;
+  if (depth_ == 0) {
+    std::memcpy(destination, source, element_size_);
+    return;
+  }
+  const Runner runner(*this, device.kernels());
+  device.ParallelFor(runner.task_count(), runner.work(), [&](size_t begin, size_t end) {
+    runner.Run(begin, end, source, destination);
+  });
+}
+
+void CopyView(Device& device, const void* source, const Strides& strides, Tensor& output) {
+  CopyNest(ElementSize(output.type()))
+      .Axes(output.shape(), strides, DenseStrides(output.shape()))
+      .Run(device, source, output.mutable_data());
+}
+
+void Fill(Device& device, const void* element, Tensor& output) {
+  static constexpr uint64_t kZero = 0;
+  CopyView(device, element != nullptr ? element : &kZero, {}, output);
+}
+
+}  // namespace lanewise

@@ -1,0 +1,150 @@
+// Quotients and remainders. No target divides integers in vectors, so they go through a float that
+// holds them.
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/elementwise/division.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/elementwise/convert-inl.h"
+#include "kernels/elementwise/map-inl.h"
+#include "kernels/math/basics-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+namespace {
+
+// A quotient that is not whole lies at least 1 / (|a| + |b|) of itself from a whole number, so with
+// operands well inside the significand, rounding cannot carry it across one.
+template <typename T>
+using ExactFloat =
+    std::conditional_t<hwy::IsFloat<T>(), T, std::conditional_t<sizeof(T) <= 2, float, double>>;
+
+template <class D, class V = Vec<D>>
+HWY_NOINLINE V DivideLaneByLane(D d, V a, V b) {
+  HWY_ALIGN TFromD<D> dividends[HWY_MAX_LANES_D(D)];
+  HWY_ALIGN TFromD<D> divisors[HWY_MAX_LANES_D(D)];
+  Store(a, d, dividends);
+  Store(b, d, divisors);
+  for (size_t i = 0; i < Lanes(d); ++i) {
+    // The lowest integer over -1 would trap.
+    const bool negates = hwy::IsSigned<TFromD<D>>() && divisors[i] == static_cast<TFromD<D>>(-1);
+    dividends[i] = negates ? static_cast<TFromD<D>>(0 - static_cast<uint64_t>(dividends[i]))
+                           : dividends[i] / divisors[i];
+  }
+  return Load(d, dividends);
+}
+
+template <class D, class V = Vec<D>>
+HWY_INLINE bool FitFloat64(D d, V a, V b) {
+  const RebindToUnsigned<D> du;
+  const V offset = Set(d, hwy::IsSigned<TFromD<D>>() ? TFromD<D>{1} << 50 : 0);
+  const auto high_bits = ShiftRight<51>(BitCast(du, Or(Add(a, offset), Add(b, offset))));
+  return AllTrue(du, Eq(high_bits, Zero(du)));
+}
+
+// Truncates and wraps. No lane of `b` is zero.
+template <class D, class V = Vec<D>>
+HWY_INLINE V DivideIntegers(D d, V a, V b) {
+  using T = TFromD<D>;
+  if constexpr (sizeof(T) == 8) {
+    if (HWY_UNLIKELY(!FitFloat64(d, a, b))) return DivideLaneByLane(d, a, b);
+  }
+  const Rebind<ExactFloat<T>, D> df;
+  const auto quotient = Div(Convert(df, a), Convert(df, b));
+  if constexpr (sizeof(T) <= 2) {
+    return Convert(d, ConvertInRangeTo(Rebind<int32_t, D>(), quotient));
+  } else if constexpr (sizeof(T) == 8) {
+    return ConvertInRangeTo(d, quotient);
+  } else if constexpr (hwy::IsSigned<T>()) {
+    return IfThenElse(Eq(b, Set(d, -1)), Neg(a), DemoteInRangeTo(d, quotient));
+  } else {
+    return DemoteInRangeTo(d, quotient);
+  }
+}
+
+struct DivisionFunctor : Functor {
+  template <typename T>
+  using Widest = ExactFloat<T>;
+
+  // Gives `a` back if any divisor is zero.
+  template <class D, class V>
+  V Quotient(D d, V a, V b) {
+    if (HWY_LIKELY(AllFalse(d, Eq(b, Zero(d))))) return DivideIntegers(d, a, b);
+    ok = false;
+    return a;
+  }
+};
+
+struct DivOp : DivisionFunctor {
+  static constexpr std::string_view kName = "Div";
+  template <class D, class V>
+  V operator()(D d, V a, V b) {
+    if constexpr (FloatVector<V>) {
+      return Div(a, b);
+    } else {
+      return Quotient(d, a, b);
+    }
+  }
+};
+
+// Turns a remainder with the dividend's sign into one with the divisor's.
+template <class D, class V = Vec<D>>
+HWY_INLINE V WithSignOfDivisor(D d, V remainder, V b) {
+  const auto differs = AndNot(Eq(remainder, Zero(d)), Xor(Lt(remainder, Zero(d)), Lt(b, Zero(d))));
+  const V result = IfThenElse(differs, Add(remainder, b), remainder);
+  if constexpr (FloatVector<V>) return CopySign(result, b);
+  return result;
+}
+
+template <bool kFloored>
+struct IntegerRemainder : DivisionFunctor {
+  static constexpr std::string_view kName = kFloored ? "Mod" : "Fmod";
+  template <class D, class V>
+  V operator()(D d, V a, V b) {
+    const V remainder = Sub(a, Mul(Quotient(d, a, b), b));
+    return kFloored ? WithSignOfDivisor(d, remainder, b) : remainder;
+  }
+};
+
+template <bool kFloored>
+struct FloatRemainder : RareLanesFunctor {
+  static constexpr std::string_view kName = kFloored ? "Mod" : "Fmod";
+
+  // The quotient is then at most 1 too large, and no product overflows or vanishes.
+  template <class D, class V>
+  auto IsUsual(D d, V a, V b) const {
+    const auto moderate = And(Gt(Abs(b), Splat(d, 0x1p-60)), Lt(Abs(b), Splat(d, 0x1p60)));
+    return And(moderate, Lt(Abs(a), Mul(Abs(b), Splat(d, 0x1p22f, 0x1p51))));
+  }
+  template <class D, class V>
+  V operator()(D d, V a, V b) const {
+    const V quotient = Trunc(Div(Abs(a), Abs(b)));
+    const V product = Mul(quotient, Abs(b));
+    const V rest = Sub(Sub(Abs(a), product), ProductError(d, quotient, Abs(b), product));
+    const V remainder = CopySign(IfThenElse(Lt(rest, Zero(d)), Add(rest, Abs(b)), rest), a);
+    return kFloored ? WithSignOfDivisor(d, remainder, b) : remainder;
+  }
+  // fmod is exact, so every C library gives the same bits.
+  template <class D, class V>
+  V Anything(D d, V a, V b) const {
+    if (AllTrue(d, IsUsual(d, a, b))) return (*this)(d, a, b);
+    HWY_ALIGN TFromD<D> dividends[HWY_MAX_LANES_D(D)];
+    HWY_ALIGN TFromD<D> divisors[HWY_MAX_LANES_D(D)];
+    Store(a, d, dividends);
+    Store(b, d, divisors);
+    for (size_t i = 0; i < Lanes(d); ++i) dividends[i] = std::fmod(dividends[i], divisors[i]);
+    return kFloored ? WithSignOfDivisor(d, Load(d, dividends), b) : Load(d, dividends);
+  }
+};
+
+template <bool kFloored>
+using RemainderOp = ByKind<FloatRemainder<kFloored>, IntegerRemainder<kFloored>>;
+
+}  // namespace
+
+constinit const ElementwiseFamily kDivisionFamily =
+    kEntries<DivOp, RemainderOp<true>, RemainderOp<false>>;
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

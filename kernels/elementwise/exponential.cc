@@ -1,0 +1,168 @@
+// Exponentials, logarithms, and the hyperbolic functions and Erf, which are made of them.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/elementwise/exponential.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/elementwise/map-inl.h"
+#include "kernels/math/gaussian-inl.h"
+#include "kernels/math/log-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+namespace {
+
+struct ExpOp : Functor {
+  static constexpr std::string_view kName = "Exp";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return Exp(d, x);
+  }
+};
+
+struct LogOp : RareLanesFunctor {
+  static constexpr std::string_view kName = "Log";
+  template <class D, class V>
+  auto IsUsual(D d, V x) const {
+    return IsPositiveAndNormal(d, x);
+  }
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    V exponent = x;
+    const V m = SplitExponent(d, x, exponent);
+    return LogFromParts(d, Sub(m, Splat(d, 1)), exponent);
+  }
+  template <class D, class V>
+  V Anything(D d, V x) const {
+    return LogOfAnything(d, x);
+  }
+};
+
+struct ErfOp : Functor {
+  static constexpr std::string_view kName = "Erf";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    return Erf(d, x);
+  }
+};
+
+// With a = n ln 4 + h and t = tanh(h), e^2a is 16^n (1 + t) / (1 - t). One polynomial then serves
+// both as the result near 0, and in 1 - 2 / (e^2a + 1) from where that no longer cancels.
+template <class D, class V = Vec<D>>
+HWY_INLINE V TanhFloat32(D d, V a) {
+  const V one = Splat(d, 1);
+  const V shift = Splat(d, kRoundingShift<D> + 32);
+  const V shifted = NegMulAdd(a, Splat(d, std::numbers::log2e / 2), shift);
+  const V minus_n = Sub(shifted, shift);
+  const V h = MulAdd(minus_n, Splat(d, 2 * std::numbers::ln2), a);
+  const V square = Mul(h, h);
+  const V cube = Mul(h, square);
+  const V rest = Polynomial(d, square, kTanh);
+  const V t = MulAdd(cube, rest, h);
+  // Not from t, whose rounding would count for much where this cancels.
+  const V one_plus_t = MulAdd(cube, rest, Add(one, h));
+  // 2 / 16^n, as the low bits land two places up in the exponent field.
+  const V scale = BitCast(d, ShiftLeft<25>(BitCast(RebindToUnsigned<D>(), shifted)));
+  const V twice = NegMulAdd(t, scale, scale);
+  const V far = Sub(one, Div(twice, MulAdd(twice, Splat(d, 0.5), one_plus_t)));
+  return IfThenElse(Lt(minus_n, Zero(d)), far, t);
+}
+
+struct TanhOp : Functor {
+  static constexpr std::string_view kName = "Tanh";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    // The result is 1 by this limit.
+    const V a = AtMost(Abs(x), Splat(d, 10.0f, 20.0));
+    if constexpr (kIsFloat32<D>) {
+      return CopySign(TanhFloat32(d, a), x);
+    } else {
+      const V grown = Expm1Bounded(d, Add(a, a));
+      return CopySign(Div(grown, Add(grown, Splat(d, 2))), x);
+    }
+  }
+};
+
+// Splits e^|x| / 2, which outlasts e^|x|, into 2^n (1 + q). Returns q.
+template <class D, class V = Vec<D>>
+HWY_INLINE V SplitHalfExp(D d, V x, V& n) {
+  V shifted = x;
+  const V r = ReduceByLn2(d, AtMost(Abs(x), Neg(ExpUnderflow(d))), shifted);
+  n = Sub(shifted, ExponentShift(d, 1));
+  return Expm1Reduced(d, r);
+}
+
+struct SinhOp : Functor {
+  static constexpr std::string_view kName = "Sinh";
+  // With g = e^a - 1 it is (g + g / (g + 1)) / 2, which does not cancel.
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V one = Splat(d, 1);
+    V n = x;
+    const V q = SplitHalfExp(d, x, n);
+    const V scale = Pow2FromShifted(d, Add(n, ExponentShift(d, 1)));
+    const V grown = MulAdd(scale, q, Sub(scale, one));
+    const V near = Mul(Add(grown, Div(grown, Add(grown, one))), Splat(d, 0.5));
+    return CopySign(IfThenElse(Gt(Abs(x), ExpSaturation(d)), TimesPow2(d, Add(q, one), n), near),
+                    x);
+  }
+};
+
+struct CoshOp : Functor {
+  static constexpr std::string_view kName = "Cosh";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    V n = x;
+    const V q = SplitHalfExp(d, x, n);
+    const V half = TimesPow2(d, Add(q, Splat(d, 1)), n);
+    return Add(half, Div(Splat(d, 0.25), half));
+  }
+};
+
+// log(1 + u), except that from where a^2 would overflow it is log(2a).
+template <class D, class V = Vec<D>>
+HWY_INLINE V Log1pOrLogOfTwice(D d, V u, V a) {
+  const auto huge = Gt(a, Splat(d, 0x1p60));
+  const V result =
+      Log1p(d, IfThenElse(huge, Mul(a, Splat(d, 0x1p-4)), u), IfThenElseZero(huge, Splat(d, 5)));
+  return IfThenElse(Lt(a, Inf(d)), result, a);
+}
+
+struct AsinhOp : Functor {
+  static constexpr std::string_view kName = "Asinh";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V one = Splat(d, 1);
+    const V a = Abs(x);
+    const V u = MulAdd(a, Div(a, Add(one, Sqrt(MulAdd(a, a, one)))), a);
+    return CopySign(Log1pOrLogOfTwice(d, u, a), x);
+  }
+};
+
+struct AcoshOp : Functor {
+  static constexpr std::string_view kName = "Acosh";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V t = Sub(x, Splat(d, 1));
+    const V u = Add(t, Sqrt(MulAdd(t, t, Add(t, t))));
+    return IfThenElse(Lt(t, Zero(d)), NaN(d), Log1pOrLogOfTwice(d, u, x));
+  }
+};
+
+struct AtanhOp : Functor {
+  static constexpr std::string_view kName = "Atanh";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V one = Splat(d, 1);
+    const V a = Abs(x);
+    const V inside = Mul(Log1p(d, Div(Add(a, a), Sub(one, a)), Zero(d)), Splat(d, 0.5));
+    return CopySign(IfThenElse(Lt(a, one), inside, IfThenElse(Eq(a, one), Inf(d), NaN(d))), x);
+  }
+};
+
+}  // namespace
+
+constinit const ElementwiseFamily kExponentialFamily =
+    kEntries<ExpOp, LogOp, ErfOp, TanhOp, SinhOp, CoshOp, AsinhOp, AcoshOp, AtanhOp>;
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,246 @@
+// The loop around every elementwise functor, and the table entry that a functor and its row make.
+#if defined(LANEWISE_KERNELS_ELEMENTWISE_MAP_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LANEWISE_KERNELS_ELEMENTWISE_MAP_INL_H_
+#undef LANEWISE_KERNELS_ELEMENTWISE_MAP_INL_H_
+#else
+#define LANEWISE_KERNELS_ELEMENTWISE_MAP_INL_H_
+#endif
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+// A functor derives from this, has the `kName` of its row, and is called as f(d, vectors...), where
+// `d` is the tag of its last input. Each lane's result must depend on that lane alone.
+struct Functor {
+  // The lane type that serves for elements of type T.
+  template <typename T>
+  using Lane = T;
+  // The widest lane that the functor works in, which sets how many elements it gets at a time.
+  template <typename T>
+  using Widest = T;
+  // Set by functors that only move bits, so that 16-bit floats need no conversion.
+  static constexpr bool kTakesHalves = false;
+
+  // Set by functors whose call serves only the lanes in the mask IsUsual(d, vectors...). Their
+  // Anything(d, vectors...) serves all, and gives the usual lanes the same bits.
+  static constexpr bool kHasRareLanes = false;
+
+  Parameters parameters;
+  // Cleared if an element has no result.
+  bool ok = true;
+};
+
+struct WrappingFunctor : Functor {
+  template <typename T>
+  using Lane = Wrapping<T>;
+};
+
+struct BitsFunctor : Functor {
+  template <typename T>
+  using Lane = hwy::MakeUnsigned<T>;
+  static constexpr bool kTakesHalves = true;
+};
+
+struct RareLanesFunctor : Functor {
+  static constexpr bool kHasRareLanes = true;
+};
+
+// Stands for the functor F with its two inputs exchanged, and shares F's kernels.
+template <class F>
+struct Mirrored : F {
+  using Original = F;
+};
+
+// Stands for two functors of one row.
+template <class ForFloats, class ForIntegers>
+struct ByKind : ForFloats {
+  template <typename T>
+  using For = std::conditional_t<hwy::IsFloat<T>(), ForFloats, ForIntegers>;
+};
+
+// Walks one input. A repeated element is spread over a small buffer that the cursor then stays on,
+// so that one loop serves every mix of vectors and scalars.
+template <class D, size_t kUnroll>
+class Cursor {
+  using T = TFromD<D>;
+
+ public:
+  using Spread = T[kUnroll * HWY_MAX_LANES_D(D)];
+
+  HWY_INLINE Cursor(const void* data, bool repeated, Spread& spread)
+      : at_(static_cast<const T*>(data)), moving_(repeated ? 0 : ~size_t{0}) {
+    if (!repeated) return;
+    const Vec<D> element = Set(D(), *at_);
+    for (size_t i = 0; i < kUnroll; ++i) StoreU(element, D(), spread + i * Lanes(D()));
+    at_ = spread;
+  }
+
+  HWY_INLINE Vec<D> Whole(size_t vector) const { return LoadU(D(), at_ + vector * Lanes(D())); }
+  // Padded with a real element, which cannot raise a fault that the data does not.
+  HWY_INLINE Vec<D> Part(size_t count) const {
+    return LoadPartial(D(), Set(D(), *at_), at_, count);
+  }
+  HWY_INLINE void Advance(size_t count) { at_ += count & moving_; }
+
+ private:
+  const T* at_;
+  size_t moving_;
+};
+
+template <size_t kVector, class F, class D, class... Cursors>
+HWY_INLINE auto UsualUpTo(const F& functor, D d, const Cursors&... inputs) {
+  const auto usual = functor.IsUsual(d, inputs.Whole(kVector)...);
+  if constexpr (kVector == 0) {
+    return usual;
+  } else {
+    return And(UsualUpTo<kVector - 1>(functor, d, inputs...), usual);
+  }
+}
+
+// One branch for all the vectors of a step, so that their instructions can interleave.
+template <size_t kUnroll, class F, class D, class... Cursors>
+HWY_INLINE bool AllUsual(const F& functor, D d, const Cursors&... inputs) {
+  if constexpr (F::kHasRareLanes) {
+    return AllTrue(d, UsualUpTo<kUnroll - 1>(functor, d, inputs...));
+  } else {
+    return true;
+  }
+}
+
+template <class D, class... V>
+HWY_INLINE void StoreAll(D d, bool streams, TFromD<D>* out, V... results) {
+  // Only x86 gains from it.
+  if constexpr (HWY_ARCH_X86 && HWY_MAX_LANES_D(D) * sizeof(TFromD<D>) >= 16) {
+    if (HWY_UNLIKELY(streams)) {
+      ((Stream(results, d, out), out += Lanes(d)), ...);
+      return;
+    }
+  }
+  ((StoreU(results, d, out), out += Lanes(d)), ...);
+}
+
+template <size_t kVector, class F, class D, class... Cursors>
+HWY_INLINE auto ApplyAt(F& functor, D d, const Cursors&... inputs) {
+  return functor(d, inputs.Whole(kVector)...);
+}
+
+// All loads precede all stores, which the compiler cannot arrange since they may alias.
+template <size_t... kVector, class F, class D, class DOut, class... Cursors>
+HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d_out, bool streams,
+                        TFromD<DOut>* out, const Cursors&... inputs) {
+  StoreAll(d_out, sizeof...(kVector) > 1 && streams, out,
+           ApplyAt<kVector>(functor, d, inputs...)...);
+}
+
+template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
+HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors... inputs) {
+  F functor{};
+  functor.parameters = args.parameters;
+  auto* out = static_cast<TFromD<DOut>*>(args.output);
+  auto* const end = out + args.count;
+  const size_t step = kUnroll * Lanes(d);
+  const bool streams = args.streams && IsAligned(d_out, out);
+  while (out != end) {
+    for (auto* const steps_end = end - static_cast<size_t>(end - out) % step;
+         out != steps_end && HWY_LIKELY(AllUsual<kUnroll>(functor, d, inputs...)); out += step) {
+      MapStep(std::make_index_sequence<kUnroll>(), functor, d, d_out, streams, out, inputs...);
+      (inputs.Advance(step), ...);
+    }
+    if (out == end) break;
+    const size_t count = HWY_MIN(static_cast<size_t>(end - out), Lanes(d));
+    if constexpr (F::kHasRareLanes) {
+      StorePartial(functor.Anything(d, inputs.Part(count)...), d_out, out, count);
+    } else {
+      StorePartial(functor(d, inputs.Part(count)...), d_out, out, count);
+    }
+    (inputs.Advance(count), ...);
+    out += count;
+  }
+  return functor.ok;
+}
+
+template <class F, size_t kUnroll, typename Out, typename... In, size_t... kInput>
+HWY_INLINE bool MapIndexed(const ElementwiseArgs& args, std::index_sequence<kInput...>) {
+  using Last = typename decltype((std::type_identity<In>(), ...))::type;
+  constexpr size_t kLaneBytes = std::max({sizeof(Out), sizeof(typename F::template Widest<Last>)});
+  using D = ScalableTag<hwy::UnsignedFromSize<kLaneBytes>>;
+  alignas(64) Last spread[sizeof...(In)][kUnroll * HWY_MAX_LANES_D(D)];
+  return MapCursors<F, kUnroll>(
+      args, Rebind<Last, D>(), Rebind<Out, D>(),
+      Cursor<Rebind<In, D>, kUnroll>(
+          args.inputs[kInput], ((args.repeated >> kInput) & 1) != 0,
+          reinterpret_cast<typename Cursor<Rebind<In, D>, kUnroll>::Spread&>(spread[kInput]))...);
+}
+
+// The ElementwiseFn of a functor.
+template <class F, size_t kUnroll, typename Out, typename... In>
+HWY_FLATTEN bool Map(const ElementwiseArgs& args) {
+  return MapIndexed<F, kUnroll, Out, In...>(args, std::index_sequence_for<In...>());
+}
+
+template <ElementwiseFn kKernel>
+bool MapMirrored(const ElementwiseArgs& args) {
+  ElementwiseArgs mirrored = args;
+  std::swap(mirrored.inputs[0], mirrored.inputs[1]);
+  mirrored.repeated = (args.repeated >> 1) | ((args.repeated & 1) << 1);
+  return kKernel(mirrored);
+}
+
+// A cheap kernel is unrolled to spread the cost of its loop. A costly one is a long chain of
+// dependent instructions, and interleaves as many as the registers hold.
+template <typename T>
+consteval size_t UnrollFor(const ElementwiseRow& row) {
+  if (row.cost == 1) return std::is_same_v<T, float> ? 4 : 2;
+  if (!hwy::IsFloat<T>() || !HWY_NATIVE_FMA) return 1;
+  return kHasAvx512 || (HWY_ARCH_X86 && std::is_same_v<T, float>) ? 4 : 2;
+}
+
+template <class F, typename T>
+consteval ElementwiseFn KernelFor() {
+  constexpr Form kForm = FindRow(F::kName)->form;
+  constexpr size_t kUnroll = UnrollFor<T>(*FindRow(F::kName));
+  if constexpr (requires { typename F::Original; }) {
+    return MapMirrored<KernelFor<typename F::Original, T>()>;
+  } else if constexpr (requires { typename F::template For<T>; }) {
+    return KernelFor<typename F::template For<T>, T>();
+  } else {
+    if constexpr (kForm == Form::kUnary) return Map<F, kUnroll, T, T>;
+    if constexpr (kForm == Form::kBinary) return Map<F, kUnroll, T, T, T>;
+    if constexpr (kForm == Form::kTernary) return Map<F, kUnroll, T, T, T, T>;
+    if constexpr (kForm == Form::kPredicate) return Map<F, kUnroll, uint8_t, T>;
+    if constexpr (kForm == Form::kComparison) return Map<F, kUnroll, uint8_t, T, T>;
+    if constexpr (kForm == Form::kSelect) return Map<F, kUnroll, T, uint8_t, T, T>;
+  }
+}
+
+template <class F>
+consteval ElementwiseEntry EntryFor() {
+  ElementwiseEntry entry{F::kName, {}};
+  constexpr TypeSet kTypes = FindRow(F::kName)->types;
+  ForEachLaneType([&]<typename T>() {
+    if constexpr (kTypes.contains(ElementTypeOf<T>())) {
+      entry.by_type[TypeIndex(ElementTypeOf<T>())] = KernelFor<F, typename F::template Lane<T>>();
+    }
+  });
+  if constexpr (kTypes.contains(ElementType::kBool)) {
+    entry.by_type[TypeIndex(ElementType::kBool)] = KernelFor<F, uint8_t>();
+  }
+  if constexpr (F::kTakesHalves) {
+    entry.by_type[TypeIndex(ElementType::kFloat16)] = KernelFor<F, uint16_t>();
+    entry.by_type[TypeIndex(ElementType::kBFloat16)] = KernelFor<F, uint16_t>();
+  }
+  return entry;
+}
+
+template <class... Functors>
+constexpr ElementwiseEntry kEntries[sizeof...(Functors)] = {EntryFor<Functors>()...};
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LANEWISE_KERNELS_ELEMENTWISE_MAP_INL_H_

@@ -1,0 +1,284 @@
+// Softmax and its kin: each line is shifted and scaled by what reductions over it give.
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/line/normalize.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/line/reduce-inl.h"
+#include "kernels/math/exp-inl.h"
+#include "kernels/math/log-inl.h"
+#include "kernels/table_parts-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+namespace {
+
+// A NaN may get lost here, as it reaches the sum anyway.
+struct QuickMaxOf : MaxOf {
+  template <class V>
+  static HWY_INLINE V Combine(V a, V b) {
+    return Max(a, b);
+  }
+};
+
+// 2^64 e^(x - max). Lifted so, none is subnormal, which is slow and needs a second scaling.
+struct LiftedExp {
+  template <class D, class V>
+  HWY_INLINE V operator()(D d, V x, V max, V, V) const {
+    x = Sub(x, max);
+    V shifted = x;
+    const V r = ReduceByLn2(d, x, shifted, 64);
+    return IfThenZeroElse(Lt(x, ExpUnderflow(d)),
+                          Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted)));
+  }
+};
+
+// These two reduce a line from which its maximum has been subtracted. The maximum's own term, which
+// is 1, is counted apart, as it would swamp the others. Padding is -infinity, whose term is 0.
+struct SumOverShiftedLine : SumOf {
+  template <typename T>
+  static constexpr T kPadding = -std::numeric_limits<T>::infinity();
+};
+
+struct SumOfExpBelowMax : SumOverShiftedLine {
+  template <class V>
+  static HWY_INLINE V Absorb(V total, V x) {
+    const DFromV<V> d;
+    return MulAdd(IfThenZeroElse(Eq(x, Zero(d)), LiftedExp()(d, x, Zero(d), x, x)),
+                  Splat(d, 0x1p-64), total);
+  }
+};
+
+struct CountOfMaxima : SumOverShiftedLine {
+  template <class V>
+  static HWY_INLINE V Absorb(V total, V x) {
+    const DFromV<V> d;
+    return Add(total, IfThenElseZero(Eq(x, Zero(d)), Splat(d, 1)));
+  }
+};
+
+struct Subtract {
+  template <class D, class V>
+  HWY_INLINE V operator()(D, V x, V amount, V, V) const {
+    return Sub(x, amount);
+  }
+};
+
+template <bool kScales, bool kAdds>
+struct Multiply {
+  static constexpr bool kUsesScale = kScales;
+  static constexpr bool kUsesBias = kAdds;
+  template <class D, class V>
+  HWY_INLINE V operator()(D, V x, V factor, V scale, V bias) const {
+    x = Mul(x, factor);
+    if constexpr (kAdds) return MulAdd(x, scale, bias);
+    return kScales ? Mul(x, scale) : x;
+  }
+};
+
+// Up to kStrip<T> lines, which are rows if kRows and else columns. Each pass covers all of them, so
+// that the latency of one's reduction overlaps the next's.
+template <bool kRows, typename T>
+class Lines {
+ public:
+  Lines(const MatrixView& in, const LineOptions& options, T* out)
+      : in_(in),
+        options_(options),
+        out_(out),
+        count_(kRows ? in.rows : in.columns),
+        length_(kRows ? in.columns : in.rows) {
+    FillPadding(totals_);
+  }
+
+  void Softmax() {
+    ReduceBy<QuickMaxOf>(totals_);
+    Apply(LiftedExp());
+    Reduce(Reduction::kSum);
+    UpdateTotals([](auto sum, size_t) HWY_ATTR { return Div(Splat(D(), 1), sum); });
+    Apply(Multiply<false, false>());
+  }
+
+  void LogSoftmax() {
+    ReduceBy<QuickMaxOf>(totals_);
+    Apply(Subtract());
+    HWY_ALIGN T maxima[kStrip<T>];
+    FillPadding(maxima);
+    ReduceBy<CountOfMaxima>(maxima);
+    ReduceBy<SumOfExpBelowMax>(totals_);
+    UpdateTotals([&](auto sum, size_t i) HWY_ATTR {
+      const D d;
+      return Log1p(d, Add(sum, Sub(Load(d, maxima + i), Splat(d, 1))), Zero(d));
+    });
+    Apply(Subtract());
+  }
+
+  void Standardize() {
+    options_.subtracts_mean ? CentreAndFindVariances() : Average(Reduction::kSumOfSquares);
+    UpdateTotals([&](auto variance, size_t) HWY_ATTR {
+      return Div(Splat(D(), 1), Sqrt(Add(variance, Splat(D(), options_.epsilon))));
+    });
+    if (options_.bias != nullptr) return Apply(Multiply<true, true>());
+    options_.scale != nullptr ? Apply(Multiply<true, false>()) : Apply(Multiply<false, false>());
+  }
+
+ private:
+  using D = ScalableTag<T>;
+
+  // Lanes past the last line take part in arithmetic, where leftovers could be slow subnormals.
+  void FillPadding(T* values) const {
+    Store(Splat(D(), 1), D(), values + (count_ - 1) / Lanes(D()) * Lanes(D()));
+  }
+
+  // The rounding error of a mean is a few ULP of the mean. Where that is not small beside the
+  // line's spread, the mean of the residuals is subtracted too, which leaves a flat line all zeros.
+  void CentreAndFindVariances() {
+    const D d;
+    HWY_ALIGN T corrects[kStrip<T>];
+    Average(Reduction::kSum);
+    for (size_t i = 0; i < count_; i += Lanes(d)) Store(Load(d, totals_ + i), d, corrects + i);
+    Apply(Subtract());
+    Average(Reduction::kSumOfSquares);
+    bool corrects_any = false;
+    for (size_t i = 0; i < count_; i += Lanes(d)) {
+      const auto mean = Load(d, corrects + i);
+      const auto dwarfs_spread =
+          And(Gt(Mul(mean, mean), Mul(Load(d, totals_ + i), Splat(d, 16))), FirstN(d, count_ - i));
+      corrects_any |= !AllFalse(d, dwarfs_spread);
+      Store(IfThenElseZero(dwarfs_spread, Splat(d, 1)), d, corrects + i);
+    }
+    if (HWY_LIKELY(!corrects_any)) return;
+    // The other lines subtract 0, so that a line's bits do not depend on its neighbours.
+    Average(Reduction::kSum);
+    UpdateTotals([&](auto residual, size_t i) HWY_ATTR {
+      return IfThenZeroElse(Eq(Load(d, corrects + i), Zero(d)), residual);
+    });
+    Apply(Subtract());
+    Average(Reduction::kSumOfSquares);
+  }
+
+  void Average(Reduction reduction) {
+    FillPadding(totals_);
+    Reduce(reduction);
+    UpdateTotals([&](auto sum, size_t)
+                     HWY_ATTR { return Div(sum, Splat(D(), static_cast<double>(length_))); });
+  }
+
+  template <class Op>
+  void ReduceBy(T* results) {
+    kRows ? ReduceEachRow<Op, T>(in_, results) : ReduceEachColumn<Op, T>(in_, results);
+  }
+
+  void Reduce(Reduction reduction) {
+    const ReduceKernel& kernel = kReduceKernels.For(reduction, ElementTypeOf<T>());
+    (kRows ? kernel.each_row : kernel.each_column)(in_, totals_);
+  }
+
+  // Replaces the totals with update(totals, index of the first of their lines).
+  template <class Update>
+  HWY_INLINE void UpdateTotals(const Update& update) {
+    for (size_t i = 0; i < count_; i += Lanes(D()))
+      Store(update(Load(D(), totals_ + i), i), D(), totals_ + i);
+  }
+
+  // Writes f(x, the line's total, scale, bias) for each element. Later passes read what it wrote.
+  template <class F>
+  HWY_NOINLINE void Apply(F f) {
+    constexpr bool kScales = requires { requires F::kUsesScale; };
+    constexpr bool kAdds = requires { requires F::kUsesBias; };
+    const D d;
+    const size_t lanes = Lanes(d);
+    const auto [data, rows, columns, stride] = in_;
+    const auto* scale = static_cast<const T*>(options_.scale);
+    const auto* bias = static_cast<const T*>(options_.bias);
+    const T* totals = totals_;
+    for (size_t row = 0; row < rows; ++row) {
+      const T* x = static_cast<const T*>(data) + row * stride;
+      T* y = out_ + row * stride;
+      const auto of_row = Set(d, totals[kRows ? row : 0]);
+      const auto row_scale = kScales && !kRows ? Set(d, scale[row]) : of_row;
+      const auto row_bias = kAdds && !kRows ? Set(d, bias[row]) : of_row;
+      if (columns < lanes) {
+        const auto total = kRows ? of_row : Load(d, totals);
+        StorePartial(f(d, LoadPartial(d, total, x, columns), total,
+                       kScales && kRows ? LoadPartial(d, total, scale, columns) : row_scale,
+                       kAdds && kRows ? LoadPartial(d, total, bias, columns) : row_bias),
+                     d, y, columns);
+        continue;
+      }
+      const auto at = [&](size_t i) LANEWISE_INLINE_LAMBDA {
+        return f(d, LoadU(d, x + i), kRows ? of_row : LoadU(d, totals + i),
+                 kScales && kRows ? LoadU(d, scale + i) : row_scale,
+                 kAdds && kRows ? LoadU(d, bias + i) : row_bias);
+      };
+      // The last vector may overlap the others, so it is read before they are overwritten.
+      const size_t last = columns - lanes;
+      const auto end = at(last);
+      size_t i = 0;
+      for (; i + 3 * lanes < last; i += 4 * lanes) {
+        const auto first = at(i);
+        const auto second = at(i + lanes);
+        const auto third = at(i + 2 * lanes);
+        const auto fourth = at(i + 3 * lanes);
+        StoreU(first, d, y + i);
+        StoreU(second, d, y + i + lanes);
+        StoreU(third, d, y + i + 2 * lanes);
+        StoreU(fourth, d, y + i + 3 * lanes);
+      }
+      for (; i < last; i += lanes) StoreU(at(i), d, y + i);
+      StoreU(end, d, y + last);
+    }
+    in_.data = out_;
+  }
+
+  HWY_ALIGN T totals_[kStrip<T>];
+  MatrixView in_;
+  const LineOptions& options_;
+  T* out_;
+  size_t count_;
+  size_t length_;
+};
+
+template <bool kRows, typename T, void (Lines<kRows, T>::*kMethod)()>
+void InBlocks(const MatrixView& matrix, const LineOptions& options, void* output) {
+  if (matrix.rows == 0 || matrix.columns == 0) return;
+  // A block stays in L1 from pass to pass, or in L2 where columns are too long for that.
+  const size_t step =
+      kRows ? std::clamp<size_t>(8192 / sizeof(T) / matrix.columns, 1, kStrip<T>) : kStrip<T>;
+  const size_t count = kRows ? matrix.rows : matrix.columns;
+  for (size_t first = 0; first < count; first += step) {
+    const size_t offset = kRows ? first * matrix.stride : first;
+    MatrixView block = matrix;
+    block.data = static_cast<const T*>(matrix.data) + offset;
+    (kRows ? block.rows : block.columns) = HWY_MIN(step, count - first);
+    (Lines<kRows, T>(block, options, static_cast<T*>(output) + offset).*kMethod)();
+  }
+}
+
+template <typename T>
+consteval void AddKernels(NormalizeKernels& kernels) {
+  using Rows = Lines<true, T>;
+  using Columns = Lines<false, T>;
+  constexpr size_t kType = TypeIndex(ElementTypeOf<T>());
+  kernels.softmax[kType] = {InBlocks<true, T, &Rows::Softmax>,
+                            InBlocks<false, T, &Columns::Softmax>};
+  kernels.log_softmax[kType] = {InBlocks<true, T, &Rows::LogSoftmax>,
+                                InBlocks<false, T, &Columns::LogSoftmax>};
+  kernels.standardize[kType] = {InBlocks<true, T, &Rows::Standardize>,
+                                InBlocks<false, T, &Columns::Standardize>};
+}
+
+consteval NormalizeKernels MakeNormalizeKernels() {
+  NormalizeKernels kernels{};
+  AddKernels<float>(kernels);
+  AddKernels<double>(kernels);
+  return kernels;
+}
+
+}  // namespace
+
+constinit const NormalizeKernels kNormalizeKernels = MakeNormalizeKernels();
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

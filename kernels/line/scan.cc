@@ -1,0 +1,183 @@
+// Kernels that walk along a line in order: searches and running sums.
+#include <type_traits>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/line/scan.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/elementwise/convert-inl.h"
+#include "kernels/table_parts-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+namespace {
+
+template <class V>
+HWY_INLINE auto Matches(V x, V target) {
+  if constexpr (FloatVector<V>) {
+    // A line with a NaN has NaN as its target.
+    return Or(Eq(x, target), IsNaN(x));
+  } else {
+    return Eq(x, target);
+  }
+}
+
+template <typename T>
+HWY_INLINE size_t LocateInRow(const T* row, size_t count, T value, bool last) {
+  const ScalableTag<T> d;
+  const size_t lanes = Lanes(d);
+  const auto target = Set(d, value);
+  const auto matches = [&](size_t i)
+                           LANEWISE_INLINE_LAMBDA { return Matches(LoadU(d, row + i), target); };
+  const auto none_in_four = [&](size_t i) LANEWISE_INLINE_LAMBDA {
+    return AllFalse(d, Or(Or(matches(i), matches(i + lanes)),
+                          Or(matches(i + 2 * lanes), matches(i + 3 * lanes))));
+  };
+  size_t begin = 0;
+  size_t end = count;
+  if (last) {
+    while (end > 4 * lanes && none_in_four(end - 4 * lanes)) end -= 4 * lanes;
+    while (end > lanes && AllFalse(d, matches(end - lanes))) end -= lanes;
+    begin = end - HWY_MIN(end, lanes);
+  } else {
+    while (begin + 4 * lanes < end && none_in_four(begin)) begin += 4 * lanes;
+    while (begin + lanes < end && AllFalse(d, matches(begin))) begin += lanes;
+  }
+  const size_t left = HWY_MIN(end - begin, lanes);
+  const auto found =
+      And(FirstN(d, left), Matches(LoadPartial(d, target, row + begin, left), target));
+  return begin + (last ? FindKnownLastTrue(d, found) : FindKnownFirstTrue(d, found));
+}
+
+template <typename T>
+void LocateInEachRow(const MatrixView& matrix, const void* targets, bool last, int64_t* positions) {
+  for (size_t row = 0; row < matrix.rows; ++row) {
+    positions[row] = static_cast<int64_t>(
+        LocateInRow(static_cast<const T*>(matrix.data) + row * matrix.stride, matrix.columns,
+                    static_cast<const T*>(targets)[row], last));
+  }
+}
+
+template <typename T>
+void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last,
+                        int64_t* positions) {
+  using Index = hwy::MakeUnsigned<T>;
+  const ScalableTag<T> d;
+  const RebindToUnsigned<decltype(d)> du;
+  const size_t lanes = Lanes(d);
+  const auto [data, rows, columns, stride] = matrix;
+  constexpr size_t kStripColumns = 512;
+  // A band of rows at a time, which the prefetcher can follow.
+  constexpr size_t kBand = 16;
+  for (size_t first = 0; first < columns; first += kStripColumns) {
+    const size_t width = HWY_MIN(kStripColumns, columns - first);
+    HWY_ALIGN Index found[kStripColumns];
+    for (size_t done = 0; done < rows; done += kBand) {
+      for (size_t i = 0; i < width; i += lanes) {
+        const size_t count = HWY_MIN(lanes, width - i);
+        const auto target =
+            LoadPartial(d, Zero(d), static_cast<const T*>(targets) + first + i, count);
+        auto position = done == 0 ? Zero(du) : Load(du, found + i);
+        // Towards the end that wins, whose match then overwrites the others.
+        const size_t start = last ? done : rows - 1 - done;
+        const T* x = static_cast<const T*>(data) + start * stride + first + i;
+        const ptrdiff_t step = last ? 1 : -1;
+        auto row = Set(du, static_cast<Index>(start));
+        for (ptrdiff_t n = 0; n < static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - done)); ++n) {
+          const T* at = x + n * step * static_cast<ptrdiff_t>(stride);
+          const auto value = count == lanes ? LoadU(d, at) : LoadPartial(d, target, at, count);
+          position = IfThenElse(RebindMask(du, Matches(value, target)), row, position);
+          row = Add(row, Set(du, static_cast<Index>(step)));
+        }
+        Store(position, du, found + i);
+      }
+    }
+    const ScalableTag<int64_t> wide;
+    for (size_t i = 0; i < width; i += Lanes(wide)) {
+      StorePartial(Convert(wide, LoadU(Rebind<Index, decltype(wide)>(), found + i)), wide,
+                   positions + first + i, width - i);
+    }
+  }
+}
+
+template <typename T>
+using RunningTotal = std::conditional_t<hwy::IsFloat<T>(), double, T>;
+
+// Each sum needs the one before it, so a long row is scalar work.
+template <typename T>
+void SumAlongEachRow(const MatrixView& matrix, const LineOptions& options, void* output) {
+  const auto [data, rows, columns, stride] = matrix;
+  const bool reverse = options.reverse;
+  const bool exclusive = options.exclusive;
+  for (size_t row = 0; row < rows; ++row) {
+    auto total = static_cast<RunningTotal<T>>(exclusive ? 0.0 : -0.0);
+    for (size_t n = 0; n < columns; ++n) {
+      const size_t i = row * stride + (reverse ? columns - 1 - n : n);
+      const auto before = std::exchange(total, total + static_cast<const T*>(data)[i]);
+      static_cast<T*>(output)[i] = static_cast<T>(exclusive ? before : total);
+    }
+  }
+}
+
+template <typename T>
+void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, void* output) {
+  const ScalableTag<RunningTotal<T>> wide;
+  const Rebind<T, decltype(wide)> d;
+  const size_t lanes = Lanes(d);
+  const auto [data, rows, columns, stride] = matrix;
+  constexpr size_t kStripColumns = 512;
+  for (size_t first = 0; first < columns; first += kStripColumns) {
+    const size_t width = HWY_MIN(kStripColumns, columns - first);
+    HWY_ALIGN RunningTotal<T> totals[kStripColumns];
+    for (size_t i = 0; i < width; i += lanes)
+      Store(Splat(wide, options.exclusive ? 0.0 : -0.0), wide, totals + i);
+    for (size_t n = 0; n < rows; ++n) {
+      const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
+      for (size_t i = 0; i < width; i += lanes) {
+        const T* x = static_cast<const T*>(data) + offset + i;
+        const auto before = Load(wide, totals + i);
+        const auto total =
+            Add(before, Convert(wide, i + lanes <= width ? LoadU(d, x)
+                                                         : LoadPartial(d, Zero(d), x, width - i)));
+        Store(total, wide, totals + i);
+        StorePartial(Convert(d, options.exclusive ? before : total), d,
+                     static_cast<T*>(output) + offset + i, width - i);
+      }
+    }
+  }
+}
+
+template <typename T>
+size_t FindBeyond(const void* data, size_t count, const void* limit, bool largest) {
+  const ScalableTag<T> d;
+  const auto bound = Set(d, *static_cast<const T*>(limit));
+  for (size_t i = 0; i < count; i += Lanes(d)) {
+    const T* at = static_cast<const T*>(data) + i;
+    const auto x = i + Lanes(d) <= count ? LoadU(d, at) : LoadPartial(d, bound, at, count - i);
+    const auto beyond = Not(largest ? Le(x, bound) : Ge(x, bound));
+    if (!AllFalse(d, beyond)) return i + FindKnownFirstTrue(d, beyond);
+  }
+  return count;
+}
+
+consteval ScanKernels MakeScanKernels() {
+  ScanKernels kernels{};
+  ForEachLaneType([&]<typename T>() {
+    if constexpr (sizeof(T) >= 4) {
+      constexpr size_t kType = TypeIndex(ElementTypeOf<T>());
+      kernels.locate[kType] = {LocateInEachRow<Wrapping<T>>, LocateInEachColumn<Wrapping<T>>};
+      kernels.running_sum[kType] = {SumAlongEachRow<Wrapping<T>>, SumDownEachColumn<Wrapping<T>>};
+      kernels.find_beyond[kType] = FindBeyond<T>;
+    }
+  });
+  return kernels;
+}
+
+}  // namespace
+
+constinit const ScanKernels kScanKernels = MakeScanKernels();
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

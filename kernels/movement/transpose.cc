@@ -1,0 +1,150 @@
+// Transposition in registers, keyed by element size.
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/movement/transpose.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/table_parts-inl.h"
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+namespace {
+
+// Interleaving stays within 128-bit blocks, so a tile is one square for each block of a vector.
+template <typename T>
+constexpr size_t kSide = 16 / sizeof(T);
+constexpr size_t kBlocks = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 ? 2 : 1;
+
+// The loops have fixed counts, so `rows` lives in registers.
+template <class D, typename T, size_t kLanes>
+HWY_INLINE void TransposeSquares(D d, T (&rows)[kSide<T>][kLanes]) {
+  constexpr size_t kHalf = kSide<T> / 2;
+  HWY_UNROLL(4)
+  for (size_t round = 1; round < kSide<T>; round *= 2) {
+    alignas(32) T next[kSide<T>][kLanes];
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < kHalf; ++i) {
+      Store(InterleaveLower(d, Load(d, rows[i]), Load(d, rows[kHalf + i])), d, next[2 * i]);
+      Store(InterleaveUpper(d, Load(d, rows[i]), Load(d, rows[kHalf + i])), d, next[2 * i + 1]);
+    }
+    HWY_UNROLL(16)
+    for (size_t i = 0; i < kSide<T>; ++i) Store(Load(d, next[i]), d, rows[i]);
+  }
+}
+
+// kDown squares one below another, or kAcross side by side.
+template <size_t kDown, size_t kAcross, typename T>
+HWY_INLINE void TransposeTile(const T* from, size_t from_stride, T* to, size_t to_stride) {
+  constexpr size_t kLanes = kDown * kAcross * kSide<T>;
+  const FixedTag<T, kLanes> d;
+  [[maybe_unused]] const FixedTag<T, kSide<T>> block;
+  alignas(32) T rows[kSide<T>][kLanes];
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < kSide<T>; ++i) {
+    const T* row = from + i * from_stride;
+    if constexpr (kDown == 1) {
+      Store(LoadU(d, row), d, rows[i]);
+    } else {
+      Store(Combine(d, LoadU(block, row + kSide<T> * from_stride), LoadU(block, row)), d, rows[i]);
+    }
+  }
+  TransposeSquares(d, rows);
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < kSide<T>; ++i) {
+    T* row = to + i * to_stride;
+    if constexpr (kAcross == 1) {
+      StoreU(Load(d, rows[i]), d, row);
+    } else {
+      StoreU(LowerHalf(block, Load(d, rows[i])), block, row);
+      StoreU(UpperHalf(block, Load(d, rows[i])), block, row + kSide<T> * to_stride);
+    }
+  }
+}
+
+// The last tile in either direction overlaps the one before it.
+template <size_t kDown, size_t kAcross, typename T>
+HWY_NOINLINE void TransposeInTiles(const MatrixView matrix, T* to, size_t to_stride) {
+  constexpr size_t kRows = kDown * kSide<T>;
+  constexpr size_t kColumns = kAcross * kSide<T>;
+  // Within a band, each cache line is used up on both sides before it is evicted.
+  constexpr size_t kBand = 128 / sizeof(T);
+  const auto* from = static_cast<const T*>(matrix.data);
+  for (size_t top = 0; top < matrix.rows; top += kBand) {
+    const size_t bottom = HWY_MIN(top + kBand, matrix.rows);
+    for (size_t left = 0; left < matrix.columns; left += kColumns) {
+      const size_t column = HWY_MIN(left, matrix.columns - kColumns);
+      for (size_t next = top; next < bottom; next += kRows) {
+        const size_t row = HWY_MIN(next, matrix.rows - kRows);
+        TransposeTile<kDown, kAcross>(from + row * matrix.stride + column, matrix.stride,
+                                      to + column * to_stride + row, to_stride);
+      }
+    }
+  }
+}
+
+// Rows of kWidth elements, such as pixels, to planes.
+template <size_t kWidth, typename T>
+HWY_NOINLINE void Deinterleave(const T* from, size_t rows, T* to, size_t stride) {
+  const ScalableTag<T> d;
+  for (size_t next = 0; next < rows; next += Lanes(d)) {
+    const size_t row = HWY_MIN(next, rows - Lanes(d));
+    auto a = Zero(d);
+    auto b = a;
+    auto c = a;
+    kWidth == 2 ? LoadInterleaved2(d, from + 2 * row, a, b)
+                : LoadInterleaved3(d, from + 3 * row, a, b, c);
+    StoreU(a, d, to + row);
+    StoreU(b, d, to + stride + row);
+    if constexpr (kWidth == 3) StoreU(c, d, to + 2 * stride + row);
+  }
+}
+
+template <size_t kWidth, typename T>
+HWY_NOINLINE void Interleave(const T* from, size_t stride, size_t columns, T* to) {
+  const ScalableTag<T> d;
+  for (size_t next = 0; next < columns; next += Lanes(d)) {
+    const size_t column = HWY_MIN(next, columns - Lanes(d));
+    const auto a = LoadU(d, from + column);
+    const auto b = LoadU(d, from + stride + column);
+    if constexpr (kWidth == 2) {
+      StoreInterleaved2(a, b, d, to + 2 * column);
+    } else {
+      StoreInterleaved3(a, b, LoadU(d, from + 2 * stride + column), d, to + 3 * column);
+    }
+  }
+}
+
+template <typename T>
+void Transpose(const MatrixView& matrix, void* destination, size_t to_stride) {
+  const auto [data, rows, columns, stride] = matrix;
+  const auto* from = static_cast<const T*>(data);
+  auto* to = static_cast<T*>(destination);
+  const size_t lanes = Lanes(ScalableTag<T>());
+  if (columns == stride && rows >= lanes) {
+    if (columns == 2) return Deinterleave<2>(from, rows, to, to_stride);
+    if (columns == 3) return Deinterleave<3>(from, rows, to, to_stride);
+  }
+  if (rows == to_stride && columns >= lanes) {
+    if (rows == 2) return Interleave<2>(from, stride, columns, to);
+    if (rows == 3) return Interleave<3>(from, stride, columns, to);
+  }
+  if (rows >= kBlocks * kSide<T> && columns >= kSide<T>)
+    return TransposeInTiles<kBlocks, 1>(matrix, to, to_stride);
+  if (rows >= kSide<T> && columns >= kBlocks * kSide<T>)
+    return TransposeInTiles<1, kBlocks>(matrix, to, to_stride);
+  for (size_t column = 0; column < columns; ++column) {
+    for (size_t row = 0; row < rows; ++row)
+      std::memcpy(to + column * to_stride + row, from + row * stride + column, sizeof(T));
+  }
+}
+
+}  // namespace
+
+constinit const TransposeKernels kTransposeKernels = {
+    {Transpose<uint8_t>, Transpose<uint16_t>, Transpose<uint32_t>, Transpose<uint64_t>}};
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,68 @@
+// Pow, whose operands may differ in type.
+#include "dispatch/elementwise/elementwise.h"
+#include "opset/onnx/elementwise/elementwise_node.h"
+#include "opset/operators.h"
+
+namespace lanewise {
+namespace {
+
+using enum ElementType;
+using Value = TileBuilder::Value;
+
+Value PowIn(TileBuilder& builder, ElementType type, Value base, Value exponent) {
+  return builder.Apply("Pow", {builder.Cast(base, type), builder.Cast(exponent, type)});
+}
+
+// float64 has no odd integers beyond 2^53, so the sign comes from the exponent itself.
+Value PowOfInt64(TileBuilder& builder, Value base, Value exponent) {
+  const auto bits = [](Value value) { return TileBuilder::Reinterpret(value, kUint64); };
+  const Value wide = builder.Cast(base, kFloat64);
+  const Value power = PowIn(builder, kFloat64, wide, exponent);
+  return TileBuilder::Reinterpret(
+      builder.Apply("CopySignIfOdd", {bits(power), bits(wide), bits(exponent)}), kFloat64);
+}
+
+// In the narrowest type that holds both operands exactly.
+Value EmitPow(TileBuilder& builder, Value base, Value exponent) {
+  if (base.type == exponent.type) return builder.Apply("Pow", {base, exponent});
+  if (kIntegerTypes.contains(base.type) && exponent.type == kUint64) {
+    return builder.Apply("PowUnsigned", {builder.Cast(base, kUint64), exponent});
+  }
+  if (kIntegerTypes.contains(base.type)) {
+    return PowIn(builder, kIntegerTypes.contains(exponent.type) ? kInt64 : kFloat64, base,
+                 exponent);
+  }
+  if (exponent.type == kInt64 || exponent.type == kUint64)
+    return PowOfInt64(builder, base, exponent);
+  const bool fits_float32 =
+      base.type != kFloat64 && (exponent.type == kFloat32 || ElementSize(exponent.type) <= 2);
+  return PowIn(builder, fits_float32 ? kFloat32 : kFloat64, base, exponent);
+}
+
+std::optional<Value> ShortCut(const NodeSetup& node, TileBuilder& builder, Value base) {
+  const Tensor* exponent = node.constant(1);
+  if (exponent == nullptr || exponent->size() != 1 || !kFloatTypes.contains(base.type))
+    return std::nullopt;
+  const double power = ScalarValue(node.device(), *exponent);
+  if (power == 2) {
+    const Value wide = builder.Cast(base, ComputeType(base.type));
+    return builder.Apply("Mul", {wide, wide});
+  }
+  if (power == 3) return builder.Apply("PowThree", {base});
+  if (power == 0.5) return builder.Apply("PowHalf", {base});
+  if (power == -1) return builder.Apply("Reciprocal", {base});
+  return std::nullopt;
+}
+
+}  // namespace
+
+Kernel PreparePow(NodeSetup& node) {
+  ElementwiseNode builder(node);
+  // The exponent stays an operand even for a short cut, as it may add to the result's rank.
+  const std::vector<Value> inputs = builder.AllOperands();
+  const std::optional<Value> quick = ShortCut(node, builder, inputs[0]);
+  return builder.Yield(
+      builder.Cast(quick ? *quick : EmitPow(builder, inputs[0], inputs[1]), inputs[0].type));
+}
+
+}  // namespace lanewise

@@ -1,0 +1,167 @@
+// Operators that put a border around a tensor, or blank a part of it.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "core/tensor_internals.h"
+#include "dispatch/elementwise/elementwise.h"
+#include "dispatch/movement/copy.h"
+#include "opset/operators.h"
+#include "opset/schema/axes.h"
+
+namespace lanewise {
+namespace {
+
+enum class PadMode : uint8_t { kConstant, kReflect, kEdge, kWrap };
+
+// Along one axis: how many elements are cut from the front, added before, kept, and added after.
+struct Margins {
+  int64_t skipped;
+  int64_t before;
+  int64_t kept;
+  int64_t after;
+};
+
+Margins MarginsOf(int64_t dim, int64_t before, int64_t after) {
+  constexpr int64_t kLimit = int64_t{1} << 60;
+  if (std::max({dim, before, after}) > kLimit || std::min(before, after) < -kLimit ||
+      dim + before + after < 0) {
+    FailArgument("cannot pad a dimension of ", dim, " by ", before, " and ", after);
+  }
+  const Interval kept = Interval{before, before + dim} & Interval{0, dim + before + after};
+  const int64_t first = std::min(kept.first, dim + before + after);
+  return {std::max<int64_t>(-before, 0), first, kept.size(),
+          dim + before + after - first - kept.size()};
+}
+
+// Consecutive places in a margin that read the kept elements from `source` on, `step` apart.
+struct MarginRun {
+  int64_t source;
+  int64_t step;
+  int64_t longest;
+};
+
+// `place` counts from the first kept element.
+MarginRun RunAt(PadMode mode, int64_t place, int64_t kept) {
+  if (mode == PadMode::kConstant || mode == PadMode::kEdge || kept == 1)
+    return {place < 0 ? 0 : kept - 1, 0, INT64_MAX};
+  const int64_t period = mode == PadMode::kWrap ? kept : 2 * kept - 2;
+  const int64_t phase = (place % period + period) % period;
+  return phase < kept ? MarginRun{phase, 1, kept - phase}
+                      : MarginRun{period - phase, -1, period - phase};
+}
+
+// From the innermost axis out, so that each margin copies what has been padded already.
+void FillMargins(Device& device, PadMode mode, std::span<const Margins> margins,
+                 const void* constant, Tensor& output) {
+  const size_t size = ElementSize(output.type());
+  const Strides strides = DenseStrides(output.shape());
+  for (size_t axis = margins.size(); axis-- > 0;) {
+    const Margins& margin = margins[axis];
+    Shape shape = output.shape();
+    int64_t corner = margin.before * strides[axis];
+    for (size_t outer = 0; outer < axis; ++outer) {
+      shape = WithDim(shape, outer, margins[outer].kept);
+      corner += margins[outer].before * strides[outer];
+    }
+    const auto at = [&](int64_t place) {
+      return AddBytes(output.mutable_data(),
+                      static_cast<size_t>(corner + place * strides[axis]) * size);
+    };
+    for (Interval side :
+         {Interval{-margin.before, 0}, Interval{margin.kept, margin.kept + margin.after}}) {
+      while (side.size() > 0 && shape.element_count() != 0) {
+        const MarginRun run = RunAt(mode, side.first, margin.kept);
+        const int64_t count = std::min(side.size(), run.longest);
+        Strides from = mode == PadMode::kConstant ? Strides{} : strides;
+        from[axis] *= run.step;
+        CopyNest(size)
+            .Axes(WithDim(shape, axis, count), from, strides)
+            .Run(device, mode == PadMode::kConstant ? constant : at(run.source), at(side.first));
+        side.first += count;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Kernel PreparePad(NodeSetup& node) {
+  const auto mode =
+      static_cast<PadMode>(node.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
+  const ListOperand pads_operand(node, "pads", 1, 11, ListOperand::Need::kRequired);
+  if (node.input_count() > (node.opset() < 11 ? 1 : node.opset() < 18 ? 3 : 4))
+    FailModel("it has too many inputs for opset ", node.opset());
+  const Tensor fallback = ScalarTensor(
+      node.device(), node.opset() < 11 ? node.Float("value", 0) : 0, node.input_type(0));
+  return {[=](const KernelCall& call) {
+    const Tensor& data = call.input(0);
+    const IntList pads = pads_operand(call);
+    const IntList axes = call.has_input(3) ? IntList(call.input(3)) : IntList();
+    const size_t count = call.has_input(3) ? axes.size() : data.rank();
+
+    if (pads.size() != 2 * count)
+      FailArgument("the pads ", pads, " need two values for each of ", count, " axes");
+    std::array<Margins, kMaxRank> margins;
+    for (size_t axis = 0; axis < data.rank(); ++axis) margins[axis] = {0, 0, data.shape()[axis], 0};
+    for (size_t i = 0; i < count; ++i) {
+      const size_t axis = axes.empty() ? i : ResolveAxis(axes[i], data.rank());
+      margins[axis] = MarginsOf(data.shape()[axis], pads[i], pads[count + i]);
+    }
+    Shape kept;
+    Shape shape;
+    for (const Margins& margin : std::span(margins).first(data.rank())) {
+      kept.push_back(margin.kept);
+      shape.push_back(margin.before + margin.kept + margin.after);
+    }
+    const Tensor& constant = call.has_input(2) && call.input(2).size() != 0
+                                 ? RequireOneElement(call.input(2), "constant_value")
+                                 : fallback;
+    Tensor& output = call.Output(0, data.type(), shape);
+    if (output.size() == 0) return;
+    if (kept.element_count() == 0) {
+      if (mode != PadMode::kConstant)
+        FailArgument("the pads ", pads, " keep no element of ", data.shape(), " to repeat");
+      return Fill(call.device(), constant.data(), output);
+    }
+    const Strides from = DenseStrides(data.shape());
+    const Strides to = DenseStrides(shape);
+    int64_t source = 0;
+    int64_t destination = 0;
+    for (size_t axis = 0; axis < data.rank(); ++axis) {
+      source += margins[axis].skipped * from[axis];
+      destination += margins[axis].before * to[axis];
+    }
+    const size_t size = ElementSize(data.type());
+    CopyNest(size)
+        .Axes(kept, from, to)
+        .Run(call.device(), AddBytes(data.data(), static_cast<size_t>(source) * size),
+             AddBytes(output.mutable_data(), static_cast<size_t>(destination) * size));
+    FillMargins(call.device(), mode, std::span(margins).first(data.rank()), constant.data(),
+                output);
+  }};
+}
+
+Kernel PrepareTrilu(NodeSetup& node) {
+  return {[upper = node.Flag("upper", true)](const KernelCall& call) {
+    const Tensor& data = call.input(0);
+    if (data.rank() < 2) FailArgument("the input needs a rank of 2 or more, but is ", data);
+    const int64_t rows = data.shape()[data.rank() - 2];
+    const int64_t columns = data.shape().back();
+    const int64_t diagonal =
+        std::clamp(call.has_input(1) ? SoleInteger(call.input(1), "k") : 0, -rows - 1, columns);
+    Tensor& output = call.Output(0, data.type(), data.shape());
+    if (output.size() == 0) return;
+    CopyElements(data, output);
+    const size_t size = ElementSize(data.type());
+    for (int64_t row = 0; row < data.shape().element_count() / columns; ++row) {
+      const int64_t edge = std::clamp<int64_t>(row % rows + diagonal + (upper ? 0 : 1), 0, columns);
+      std::memset(AddBytes(output.mutable_data(),
+                           static_cast<size_t>(row * columns + (upper ? 0 : edge)) * size),
+                  0, static_cast<size_t>(upper ? edge : columns - edge) * size);
+    }
+  }};
+}
+
+}  // namespace lanewise

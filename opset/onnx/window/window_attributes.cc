@@ -1,0 +1,165 @@
+#include "opset/onnx/window/window_attributes.h"
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace lanewise {
+namespace {
+
+constexpr int64_t kLargestWindowValue = int64_t{1} << 31;
+// Leaves room to add padding and multiply by a stride's worth.
+constexpr int64_t kLongestImageAxis = int64_t{1} << 48;
+
+int64_t Reach(const WindowAxis& axis) { return (axis.taps - 1) * axis.dilation + 1; }
+
+void SplitPadding(WindowAxis& axis, int64_t total, bool more_after) {
+  axis.pad_before = more_after ? total / 2 : total - total / 2;
+  axis.pad_after = total - axis.pad_before;
+}
+
+void RequireLength(std::span<const int64_t> list, size_t length, std::string_view name,
+                   const Shape& input) {
+  if (!list.empty() && list.size() != length)
+    FailArgument(Quoted(name), " is ", ToString(list), ", but the input ", input, " needs ",
+                 Counted(length, "value"));
+}
+
+}  // namespace
+
+std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t least) {
+  const auto* list = node.Find<std::vector<int64_t>>(name);
+  if (list == nullptr) return {};
+  for (const int64_t value : *list) {
+    if (value < least || value > kLargestWindowValue)
+      FailModel("the attribute ", Quoted(name), " has ", value, ", but each must be from ", least,
+                " to 2^31");
+  }
+  return *list;
+}
+
+WindowAttributes::WindowAttributes(NodeSetup& node, Has has)
+    : kernel_shape_(WindowList(node, "kernel_shape", 1)),
+      strides_(WindowList(node, "strides", 1)),
+      dilations_(has.dilations ? WindowList(node, "dilations", 1) : std::vector<int64_t>()),
+      pads_(WindowList(node, "pads", 0)),
+      padding_(ReadPadding(node)),
+      rounds_up_(has.ceil_mode && node.Flag("ceil_mode")),
+      may_overhang_(has.overhang) {
+  // ONNX forbids having both, but converters write them, and mean `auto_pad`.
+  if (padding_ != Padding::kGiven) pads_.clear();
+}
+
+WindowAttributes::Padding WindowAttributes::ReadPadding(NodeSetup& node) {
+  if (const auto* text = node.Find<std::string>("auto_pad"); text != nullptr && text->empty())
+    return Padding::kGiven;
+  return static_cast<Padding>(
+      node.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
+}
+
+bool WindowAttributes::steps_by_one() const {
+  const auto is_one = [](int64_t value) { return value == 1; };
+  return std::ranges::all_of(strides_, is_one) && std::ranges::all_of(dilations_, is_one);
+}
+
+Window WindowAttributes::Start(const Shape& input, std::span<const int64_t> taps) const {
+  const size_t rank = taps.size();
+  if (rank == 0 || input.rank() != rank + 2)
+    FailArgument("a window of ", ToString(taps), " does not fit the rank of the input, ", input);
+  if (rank > Window::kAxes)
+    FailUnsupported("a window of ", rank, " dimensions is above the limit of ", Window::kAxes);
+  if (!kernel_shape_.empty() && !std::ranges::equal(kernel_shape_, taps))
+    FailArgument("'kernel_shape' is ", kernel_shape_, ", but the weights have ", ToString(taps));
+  if (Shape(taps).element_count() == 0) FailArgument("the window ", ToString(taps), " is empty");
+  RequireLength(strides_, rank, "strides", input);
+  RequireLength(dilations_, rank, "dilations", input);
+  RequireLength(pads_, 2 * rank, "pads", input);
+  Window window{static_cast<size_t>(input[0])};
+  for (size_t i = 0; i < rank; ++i) {
+    if (taps[i] > kLargestWindowValue || input[2 + i] > kLongestImageAxis)
+      FailArgument("the window ", ToString(taps), " or the input ", input, " is too large");
+    window.axes[Window::kAxes - rank + i] = {input[2 + i],
+                                             0,
+                                             taps[i],
+                                             strides_.empty() ? 1 : strides_[i],
+                                             dilations_.empty() ? 1 : dilations_[i],
+                                             pads_.empty() ? 0 : pads_[i],
+                                             pads_.empty() ? 0 : pads_[rank + i]};
+  }
+  return window;
+}
+
+Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps) const {
+  Window window = Start(input, taps);
+  for (WindowAxis& axis : std::span(window.axes).last(taps.size())) {
+    if (padding_ == Padding::kSameUpper || padding_ == Padding::kSameLower) {
+      axis.output = (axis.input + axis.stride - 1) / axis.stride;
+      SplitPadding(axis,
+                   std::max<int64_t>((axis.output - 1) * axis.stride + Reach(axis) - axis.input, 0),
+                   padding_ == Padding::kSameUpper);
+      continue;
+    }
+    const bool rounds_up = rounds_up_ && padding_ == Padding::kGiven;
+    const int64_t room = axis.pad_before + axis.input + axis.pad_after - Reach(axis);
+    // As in ONNX Runtime, floor mode truncates. A pool's window that is too long by less than a
+    // stride thus gives one output, of what it covers.
+    axis.output = (rounds_up && room > 0 ? room + axis.stride - 1 : room) / axis.stride + 1;
+    if (may_overhang_ ? axis.output < 0 : room < 0)
+      FailArgument("the window ", ToString(taps), " reaches beyond the padded input, ", input);
+    // No window may start in the padding after the input.
+    if (rounds_up && axis.output > 0 && axis.Position(axis.output - 1, 0) >= axis.input)
+      --axis.output;
+  }
+  return window;
+}
+
+Window WindowAttributes::Under(const Shape& input, std::span<const int64_t> taps,
+                               std::span<const int64_t> output_padding,
+                               std::span<const int64_t> output_shape) const {
+  Window window = Start(input, taps);
+  const size_t rank = taps.size();
+  if (output_shape.size() == rank + 2) output_shape = output_shape.last(rank);
+  RequireLength(output_padding, rank, "output_padding", input);
+  RequireLength(output_shape, rank, "output_shape", input);
+  for (size_t i = 0; i < rank; ++i) {
+    WindowAxis& axis = window.axes[Window::kAxes - rank + i];
+    axis.output = axis.input;
+    if (axis.output > kLongestImageAxis / axis.stride)
+      FailArgument("the result for ", input, " is too large");
+    const int64_t whole = (axis.output - 1) * axis.stride + Reach(axis) +
+                          (output_padding.empty() ? 0 : output_padding[i]);
+    if (!output_shape.empty() || padding_ == Padding::kSameUpper ||
+        padding_ == Padding::kSameLower) {
+      axis.input = output_shape.empty() ? axis.output * axis.stride : output_shape[i];
+      SplitPadding(axis, std::max<int64_t>(whole - axis.input, 0), padding_ == Padding::kSameUpper);
+    } else {
+      axis.input = whole - axis.pad_before - axis.pad_after;
+      if (axis.input < 0)
+        FailArgument("the pads ", pads_, " leave nothing of the result for ", input);
+    }
+  }
+  return window;
+}
+
+Shape ImageShape(const Window& window, int64_t channels, size_t rank,
+                 int64_t WindowAxis::* extent) {
+  Shape shape{static_cast<int64_t>(window.batch), channels};
+  for (const WindowAxis& axis : std::span(window.axes).last(rank)) shape.push_back(axis.*extent);
+  return shape;
+}
+
+Shape ChannelsLast(const Shape& shape) {
+  Shape moved{shape[0]};
+  for (size_t axis = 2; axis < shape.rank(); ++axis) moved.push_back(shape[axis]);
+  moved.push_back(shape[1]);
+  return moved;
+}
+
+Shape ChannelsFirst(const Shape& shape) {
+  Shape moved{shape[0], shape.back()};
+  for (size_t axis = 1; axis + 1 < shape.rank(); ++axis) moved.push_back(shape[axis]);
+  return moved;
+}
+
+}  // namespace lanewise

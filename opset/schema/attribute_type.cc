@@ -1,0 +1,30 @@
+#include "opset/schema/attribute_type.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace lanewise {
+
+std::optional<ElementType> AttributeType(const TypeRelation& relation,
+                                         const Attributes& attributes) {
+  if (const auto found = attributes.find(relation.attribute); found != attributes.end()) {
+    if (const auto* tensor = std::get_if<Tensor>(&found->second)) return tensor->type();
+    const auto* code = std::get_if<int64_t>(&found->second);
+    if (code == nullptr) return std::nullopt;
+    return static_cast<ElementType>(std::clamp<int64_t>(*code, INT32_MIN, INT32_MAX));
+  }
+  // Constant has several more spellings of its value.
+  for (const auto& [name, attribute] : attributes) {
+    if (relation.attribute != "value") break;
+    if (name.starts_with("value_float")) return ElementType::kFloat32;
+    if (name.starts_with("value_int")) return ElementType::kInt64;
+    if (name.starts_with("value_string")) return ElementType{8};
+    if (const auto* sparse = std::get_if<Tensor>(&attribute)) return sparse->type();
+  }
+  if (relation.types.empty()) return std::nullopt;
+  return relation.types.only();
+}
+
+}  // namespace lanewise

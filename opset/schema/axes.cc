@@ -1,0 +1,74 @@
+#include "opset/schema/axes.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace lanewise {
+
+std::string ToString(const IntList& list) {
+  constexpr size_t kMostShown = 2 * kMaxRank;
+  std::vector<std::string> words;
+  for (size_t i = 0; i < std::min(list.size(), kMostShown); ++i) words.push_back(Text(list[i]));
+  return Text("[", JoinWords(words, ", "), list.size() > kMostShown ? ", ...]" : "]");
+}
+
+ListOperand::ListOperand(NodeSetup& node, std::string_view name, size_t input, int64_t input_since,
+                         Need need)
+    : name_(name), present_(node.has_input(input)) {
+  const bool is_input = node.opset() >= input_since;
+  if (present_ && !is_input) FailModel(Quoted(name), " is not an input before opset ", input_since);
+  if (present_) input_ = input;
+  if (const auto* values = is_input ? nullptr : node.Find<std::vector<int64_t>>(name)) {
+    attribute_ = *values;
+    present_ = true;
+  }
+  if (!present_ && need == Need::kRequired) {
+    FailModel("the ", is_input ? "input " : "attribute ", Quoted(name), " is missing, which opset ",
+              node.opset(), " requires");
+  }
+}
+
+IntList ListOperand::operator()(const KernelCall& call) const {
+  if (!input_) return IntList(attribute_);
+  const Tensor& tensor = call.input(*input_);
+  if (tensor.rank() > 1) FailArgument(Quoted(name_), " must be a list, but is ", tensor);
+  return IntList(tensor);
+}
+
+const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name) {
+  if (tensor.size() != 1) FailArgument(Quoted(name), " must have one element, but is ", tensor);
+  return tensor;
+}
+
+Shape ShapeFrom(const Tensor& list, std::string_view name) {
+  if (list.rank() != 1) FailArgument(Quoted(name), " must be a list, but is ", list);
+  return list.values<int64_t>();
+}
+
+int64_t SoleInteger(const Tensor& tensor, std::string_view name) {
+  return IntList(RequireOneElement(tensor, name))[0];
+}
+
+size_t ResolveAxis(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count)
+    FailArgument("the axis ", axis, " is out of range for rank ", rank);
+  return static_cast<size_t>(axis < 0 ? axis + count : axis);
+}
+
+AxisMask NamedAxes(const IntList& axes, size_t rank) {
+  if (rank > kMaxRank) FailArgument("the rank ", rank, " is above the limit of ", kMaxRank);
+  AxisMask mask = 0;
+  for (size_t i = 0; i < axes.size(); ++i) mask |= AxisMask{1} << ResolveAxis(axes[i], rank);
+  return mask;
+}
+
+AxisMask ResolveAxes(const IntList& axes, size_t rank) {
+  const AxisMask mask = NamedAxes(axes, rank);
+  if (std::cmp_not_equal(std::popcount(mask), axes.size()))
+    FailArgument("the axes ", axes, " name an axis twice");
+  return mask;
+}
+
+}  // namespace lanewise

@@ -1,0 +1,121 @@
+#ifndef LANEWISE_OPSET_SCHEMA_NODE_SETUP_H_
+#define LANEWISE_OPSET_SCHEMA_NODE_SETUP_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/fail.h"
+#include "dispatch/device.h"
+#include "lanewise/attributes.h"
+#include "opset/schema/fusion.h"
+
+namespace lanewise {
+
+// What an operator may ask of a node while it prepares the kernel. Its types have been checked.
+class NodeSetup {
+ public:
+  struct Input {
+    // kUndefined if it is omitted.
+    ElementType type;
+    // Its value, if that is the same on every run.
+    const Tensor* constant = nullptr;
+    // With a constant: as a matrix and as its transpose, packed, for all the nodes that read it.
+    std::shared_ptr<std::array<Tensor, 2>>* packed = nullptr;
+    // Set by the operator: the kernel keeps what it needs of the constant, and does not read it.
+    bool absorbed = false;
+  };
+
+  struct Subgraph {
+    // For SubgraphRunner.
+    size_t number;
+    // As declared, with 0 if it is open.
+    std::vector<size_t> input_ranks;
+    // What is known of each output's shape at load, with 0 for an open dimension.
+    std::vector<Shape> output_shapes;
+  };
+  using Subgraphs = std::map<std::string, Subgraph, std::less<>>;
+
+  NodeSetup(Device& device, int64_t opset, const Attributes& attributes, std::vector<Input> inputs,
+            std::vector<ElementType> output_types, Fusion fusion = {}, Subgraphs subgraphs = {})
+      : device_(device),
+        opset_(opset),
+        attributes_(attributes),
+        inputs_(std::move(inputs)),
+        output_types_(std::move(output_types)),
+        fusion_(std::move(fusion)),
+        subgraphs_(std::move(subgraphs)) {}
+
+  Device& device() const { return device_; }
+  const KernelTable& kernels() const { return device_.kernels(); }
+  int64_t opset() const { return opset_; }
+
+  size_t input_count() const { return inputs_.size(); }
+  bool has_input(size_t i) const {
+    return i < inputs_.size() && inputs_[i].type != ElementType::kUndefined;
+  }
+  ElementType input_type(size_t i) const { return inputs_[i].type; }
+  const Tensor* constant(size_t i) const { return has_input(i) ? inputs_[i].constant : nullptr; }
+  // Undefined until an operator fills it in.
+  Tensor& packed(size_t i, bool transposed) const {
+    auto& shared = *inputs_[i].packed;
+    if (!shared) shared = std::make_shared<std::array<Tensor, 2>>();
+    return (*shared)[transposed ? 1 : 0];
+  }
+  void Absorb(size_t i) { inputs_[i].absorbed = true; }
+  bool absorbed(size_t i) const { return inputs_[i].absorbed; }
+
+  size_t output_count() const { return output_types_.size(); }
+  ElementType output_type(size_t i) const { return output_types_[i]; }
+
+  const Fusion& fusion() const { return fusion_; }
+  // The graph attribute of that name, which is required.
+  Subgraph TakeSubgraph(std::string_view name);
+
+  // Null if the node has no such attribute. One of another kind throws Error.
+  template <typename T>
+  const T* Find(std::string_view name) {
+    const Attribute* attribute = Take(name);
+    if (attribute == nullptr) return nullptr;
+    if (const T* value = std::get_if<T>(attribute)) return value;
+    RefuseKind(name, *attribute, Attribute(std::in_place_type<T>));
+  }
+  template <typename T>
+  const T& Require(std::string_view name) {
+    const T* value = Find<T>(name);
+    if (value == nullptr) FailModel("the attribute ", Quoted(name), " is missing");
+    return *value;
+  }
+  int64_t Int(std::string_view name, int64_t fallback);
+  bool Flag(std::string_view name, bool fallback = false) {
+    return Int(name, fallback ? 1 : 0) != 0;
+  }
+  float Float(std::string_view name, float fallback);
+  // The position of a string attribute's value among `choices`. The first is the default.
+  size_t Choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  // Accepts an attribute that has no effect on the types that lanewise has.
+  void Ignore(std::string_view name) { Take(name); }
+
+  // An attribute that the operator never asked for may belong to another version of it, and
+  // ignoring it could give a wrong answer.
+  void RefuseUnreadAttributes() const;
+
+ private:
+  const Attribute* Take(std::string_view name);
+  [[noreturn]] static void RefuseKind(std::string_view name, const Attribute& found,
+                                      const Attribute& wanted);
+
+  Device& device_;
+  int64_t opset_;
+  const Attributes& attributes_;
+  std::vector<const Attribute*> read_;
+  std::vector<Input> inputs_;
+  std::vector<ElementType> output_types_;
+  Fusion fusion_;
+  Subgraphs subgraphs_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_OPSET_SCHEMA_NODE_SETUP_H_

@@ -1,0 +1,94 @@
+#include "lanewise/session.h"
+
+#include "runtime/api/model_source.h"
+#include "runtime/exec/executable.h"
+
+namespace lanewise {
+
+class Session::Impl {
+ public:
+  Impl(Model model, std::shared_ptr<Device> device,
+       std::span<const CustomOperator> custom_operators)
+      : metadata(std::move(model.metadata)),
+        external_files(std::move(model.external_files)),
+        executable(std::move(model), std::move(device), custom_operators) {}
+
+  template <class Source>
+  static std::shared_ptr<const Impl> Load(const Source& source, const Options& options,
+                                          std::span<const CustomOperator> custom_operators) {
+    const auto device = std::make_shared<Device>(options);
+    return WithModel(source, device->memory_limit(), [&](Model model) {
+      return std::make_shared<const Impl>(std::move(model), device, custom_operators);
+    });
+  }
+
+  const Signature& signature() const { return executable.plan().signature; }
+
+  std::map<std::string, std::string> metadata;
+  std::set<std::string> external_files;
+  Executable executable;
+};
+
+Session::Session(const std::filesystem::path& path, const Options& options,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(path, options, custom_operators)) {}
+
+Session::Session(const ModelBytes& model, const Options& options,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(model, options, custom_operators)) {}
+
+std::span<const ValueInfo> Session::inputs() const {
+  return std::span(impl_->signature().inputs).first(impl_->signature().required_count());
+}
+
+std::span<const ValueInfo> Session::optional_inputs() const {
+  return std::span(impl_->signature().inputs).subspan(impl_->signature().required_count());
+}
+
+std::span<const ValueInfo> Session::outputs() const { return impl_->signature().outputs; }
+
+const std::map<std::string, std::string>& Session::metadata() const { return impl_->metadata; }
+
+const std::set<std::string>& Session::external_files() const { return impl_->external_files; }
+
+Isa Session::isa() const { return impl_->executable.device().isa(); }
+
+size_t Session::threads() const { return impl_->executable.device().threads(); }
+
+std::vector<Tensor> Session::Run(const NamedTensors& inputs, const RunOptions& options) const {
+  return impl_->executable.Run(inputs, &options);
+}
+
+void Session::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
+  impl_->executable.Run(inputs, outputs, nullptr);
+}
+
+void Session::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                  const RunOptions& options) const {
+  impl_->executable.Run(inputs, outputs, &options);
+}
+
+std::vector<StepInfo> Session::steps() const {
+  const Plan& plan = impl_->executable.plan();
+  const auto names_of = [&](const std::vector<ValueId>& values) {
+    std::vector<std::string> names;
+    for (const ValueId value : values) {
+      if (value != kNoValue) names.push_back(plan.names[value]);
+    }
+    return names;
+  };
+  std::vector<StepInfo> infos;
+  for (size_t graph = 0; graph < plan.graphs.size(); ++graph) {
+    for (const Step& step : plan.graphs[graph].steps) {
+      infos.push_back({graph, step.operators, step.label, std::string(step.kernel.method),
+                       names_of(step.inputs), names_of(step.outputs), step.once_per_shape});
+    }
+  }
+  return infos;
+}
+
+size_t Session::memory_bytes() const { return impl_->executable.device().cache().total_bytes(); }
+
+void Session::trim() const { impl_->executable.Trim(); }
+
+}  // namespace lanewise

@@ -1,0 +1,130 @@
+#include "runtime/exec/executable.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/tensor_internals.h"
+#include "dispatch/interruption.h"
+
+namespace lanewise {
+namespace {
+
+bool FitsDims(const Shape& shape, const std::vector<int64_t>& dims) {
+  // Callers often feed a scalar as a list of one, which ONNX Runtime takes.
+  if (dims.empty() && shape.rank() == 1) return shape[0] == 1;
+  return std::ranges::equal(shape, dims, [](int64_t dim, int64_t declared) {
+    return declared == kUnknownDim || dim == declared;
+  });
+}
+
+void CheckInputs(const Signature& signature, std::span<const Tensor> inputs) {
+  if (inputs.size() > signature.inputs.size()) {
+    FailArgument("the model takes ", Counted(signature.inputs.size(), "input"), ", but got ",
+                 inputs.size());
+  }
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const ValueInfo& info = signature.inputs[i];
+    if (i >= inputs.size() || !inputs[i].defined()) {
+      if (i < signature.required_count())
+        FailArgument("the input ", Quoted(info.name), " is missing; it is ", info);
+      continue;
+    }
+    const bool type_fits = inputs[i].type() == info.type;
+    if (type_fits && (!info.dims || FitsDims(inputs[i].shape(), *info.dims))) continue;
+    FailArgument("the input ", Quoted(info.name), " has the wrong ", type_fits ? "shape" : "type",
+                 ": expected ", info, ", got ", inputs[i]);
+  }
+}
+
+void CheckOutputs(const Signature& signature, std::span<const Tensor> outputs) {
+  if (outputs.size() != signature.outputs.size()) {
+    FailArgument("the model has ", Counted(signature.outputs.size(), "output"),
+                 ", but there is room for ", outputs.size());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) continue;
+    const ValueInfo& info = signature.outputs[i];
+    const auto refuse = [&](const auto&... why) {
+      FailArgument("the preallocated output ", Quoted(info.name), why...);
+    };
+    if (outputs[i].type() != info.type)
+      refuse(" has the wrong type: expected ", info.type, ", got ", outputs[i]);
+    if (!outputs[i].writable()) refuse(" is read-only");
+    for (size_t other = 0; other < i; ++other) {
+      if (Overlap(outputs[i], outputs[other]))
+        refuse(" overlaps ", Quoted(signature.outputs[other].name));
+    }
+  }
+}
+
+}  // namespace
+
+Executable::Executable(Model model, std::shared_ptr<Device> device,
+                       std::span<const CustomOperator> custom_operators)
+    : device_(std::move(device)), plan_(MakePlan(std::move(model), *device_, custom_operators)) {}
+
+Executable::~Executable() {
+  for (const std::atomic<Frame*>& idle : idle_frames_) delete idle.load();
+}
+
+std::unique_ptr<Frame> Executable::TakeFrame() const {
+  for (std::atomic<Frame*>& idle : idle_frames_) {
+    if (idle.load(std::memory_order_relaxed) == nullptr) continue;
+    if (Frame* frame = idle.exchange(nullptr)) return std::unique_ptr<Frame>(frame);
+  }
+  return std::make_unique<Frame>(plan_, *device_);
+}
+
+void Executable::KeepFrame(std::unique_ptr<Frame> frame) const {
+  for (std::atomic<Frame*>& idle : idle_frames_) {
+    if (idle.load(std::memory_order_relaxed) != nullptr) continue;
+    frame.reset(idle.exchange(frame.release()));
+    if (!frame) return;
+  }
+}
+
+void Executable::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                     const RunOptions* options) const {
+  if (options != nullptr && !options->deadline && !options->is_cancelled && !options->on_step)
+    options = nullptr;
+  std::optional<Interruption> interruption;
+  if (options != nullptr) interruption.emplace(*options);
+  CheckInputs(plan_.signature, inputs);
+  CheckOutputs(plan_.signature, outputs);
+  const ScopedFloatMode mode = device_->EnterFloatMode();
+  std::unique_ptr<Frame> frame = TakeFrame();
+  frame->Run(inputs, outputs, options);
+  KeepFrame(std::move(frame));
+  device_->cache().EndRun();
+}
+
+std::vector<Tensor> Executable::Run(const NamedTensors& inputs, const RunOptions* options) const {
+  const std::vector<ValueInfo>& infos = plan_.signature.inputs;
+  std::vector<Tensor> ordered(infos.size());
+  size_t matched = 0;
+  for (size_t i = 0; i < infos.size(); ++i) {
+    const auto given = inputs.find(infos[i].name);
+    if (given == inputs.end()) continue;
+    ordered[i] = given->second;
+    ++matched;
+  }
+  for (auto given = inputs.begin(); matched != inputs.size() && given != inputs.end(); ++given) {
+    if (std::ranges::find(infos, given->first, &ValueInfo::name) != infos.end()) continue;
+    std::vector<std::string> names;
+    for (const ValueInfo& info : std::span(infos).first(plan_.signature.required_count()))
+      names.push_back(Quoted(info.name));
+    FailArgument("the model has no input ", Quoted(given->first), "; it takes ",
+                 names.empty() ? "none" : JoinWords(names, " and "));
+  }
+  std::vector<Tensor> outputs(plan_.signature.outputs.size());
+  Run(ordered, outputs, options);
+  return outputs;
+}
+
+void Executable::Trim() const {
+  for (std::atomic<Frame*>& idle : idle_frames_) delete idle.exchange(nullptr);
+  device_->cache().Trim();
+}
+
+}  // namespace lanewise

@@ -1,0 +1,51 @@
+#ifndef LANEWISE_RUNTIME_EXEC_FRAME_H_
+#define LANEWISE_RUNTIME_EXEC_FRAME_H_
+
+#include <span>
+#include <vector>
+
+#include "lanewise/run_options.h"
+#include "runtime/exec/plan.h"
+#include "runtime/exec/shape_cache.h"
+
+namespace lanewise {
+
+// The state of one run of a plan: a tensor for each value. It is reused from run to run, but after
+// an exception it must be discarded.
+class Frame final : private SubgraphRunner {
+ public:
+  Frame(const Plan& plan, Device& device);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame() = default;
+
+  // Runs the main graph on inputs that fit its signature, as Session::Run describes. `options` is
+  // null, or those of this thread's Interruption.
+  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions* options);
+
+ private:
+  void RunSubgraph(size_t graph, std::span<const Tensor* const> inputs,
+                   std::span<Tensor> outputs) override;
+  void RunSteps(size_t graph);
+  void RunWatched(const Step& step, size_t number, const KernelCall& call,
+                  std::span<Tensor* const> outputs) const;
+  void Release(std::span<const ValueId> values);
+  Tensor Copy(const Tensor& tensor);
+  // Returns whether any of the caller's outputs overlaps an input.
+  bool BindOutputs(std::span<Tensor> outputs);
+
+  const Plan& plan_;
+  Device& device_;
+  std::vector<Tensor> slots_;
+  ShapeCache shape_cache_{plan_};
+  // These two hold for the current run.
+  bool knows_shapes_ = false;
+  const RunOptions* options_ = nullptr;
+  // For each graph, the slots of all its steps, one step after another.
+  std::vector<std::vector<const Tensor*>> step_inputs_;
+  std::vector<std::vector<Tensor*>> step_outputs_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_RUNTIME_EXEC_FRAME_H_

@@ -1,0 +1,155 @@
+#include "runtime/exec/plan.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "runtime/graph/custom_kernel.h"
+#include "runtime/graph/flatten.h"
+#include "runtime/graph/node_order.h"
+#include "runtime/graph/prepare_node.h"
+#include "runtime/graph/solve_types.h"
+#include "runtime/graph/support.h"
+#include "runtime/rewrites/rewrites.h"
+
+namespace lanewise {
+namespace {
+
+class Planner {
+ public:
+  Planner(FlatModel model, Device& device)
+      : model_(std::move(model)),
+        device_(device),
+        readers_(model_.values.size()),
+        last_step_(model_.values.size(), kForeign) {
+    for (const FlatGraph& graph : model_.graphs) {
+      for (const FlatNode& node : graph.nodes) {
+        for (const ValueId input : node.inputs) {
+          if (input != kNoValue) ++readers_[input];
+        }
+      }
+      for (const ValueId output : graph.outputs) ++readers_[output];
+    }
+  }
+
+  Plan Run() {
+    Plan plan{.shape_results = ShapeResults()};
+    size_t step_count = 0;
+    for (FlatGraph& graph : model_.graphs) {
+      plan.graphs.push_back(PlanGraph(graph));
+      plan.graphs.back().first_step =
+          std::exchange(step_count, step_count + plan.graphs.back().steps.size());
+    }
+    size_t bytes = 0;
+    for (ValueId id = 0; id < model_.values.size(); ++id) {
+      FlatValue& value = model_.values[id];
+      plan.names.push_back(std::move(value.name));
+      if (!value.constant.defined() || readers_[id] == 0) continue;
+
+      bytes += value.constant.byte_size();
+      plan.constants.emplace_back(id, std::move(value.constant));
+    }
+    plan.reservation = device_.cache().Reserve(bytes);
+    plan.signature = std::move(model_.signature);
+    return plan;
+  }
+
+ private:
+  static constexpr size_t kForeign = SIZE_MAX;
+  static constexpr size_t kAtEnd = SIZE_MAX - 1;
+
+  std::vector<ValueId> ShapeResults() const {
+    const FlatGraph& graph = model_.graphs[FlatModel::kMainGraph];
+    std::vector<bool> needed(model_.values.size());
+    for (const ValueId output : graph.outputs) needed[output] = true;
+    for (const FlatNode& node : graph.nodes) {
+      if (!node.once_per_shape) ForEachRead(node, [&](ValueId value) { needed[value] = true; });
+    }
+    std::vector<ValueId> results;
+    for (const FlatNode& node : graph.nodes) {
+      if (node.once_per_shape)
+        std::ranges::copy_if(node.outputs, std::back_inserter(results),
+                             [&](ValueId value) { return needed[value]; });
+    }
+    std::ranges::sort(results);
+    return results;
+  }
+
+  PlannedGraph PlanGraph(FlatGraph& graph) {
+    PlannedGraph planned{.inputs = graph.inputs, .outputs = graph.outputs};
+    planned.steps.reserve(graph.nodes.size());
+    std::vector<ValueId> own = graph.inputs;
+    for (const ValueId input : graph.inputs) last_step_[input] = kAtEnd;
+    for (FlatNode& node : graph.nodes) {
+      Step step = Prepare(node);
+      if (node.Is("Constant")) {
+        step.kernel.run(
+            KernelCall(device_, {}, std::array{&model_.values[node.outputs[0]].constant}));
+        continue;
+      }
+      ForEachRead(node, [&](ValueId value) {
+        if (last_step_[value] < kAtEnd) last_step_[value] = planned.steps.size();
+      });
+      for (const ValueId output : node.outputs) last_step_[output] = planned.steps.size();
+      own.insert(own.end(), node.outputs.begin(), node.outputs.end());
+      planned.steps.push_back(std::move(step));
+    }
+    for (const ValueId output : graph.outputs)
+      last_step_[output] = std::max(last_step_[output], kAtEnd);
+    for (const ValueId value : own) {
+      const size_t last = std::exchange(last_step_[value], kForeign);
+      last >= kAtEnd ? planned.releases.push_back(value) : ReleaseAfter(planned.steps[last], value);
+    }
+    return planned;
+  }
+
+  static void ReleaseAfter(Step& step, ValueId value) {
+    step.releases.push_back(value);
+    for (size_t i = 0; i < std::min<size_t>(step.inputs.size(), 32); ++i)
+      step.dying |= step.inputs[i] == value ? uint32_t{1} << i : 0;
+  }
+
+  Step Prepare(FlatNode& node) {
+    PreparedNode prepared = PrepareNode(model_, device_, node, device_.optimizes());
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (prepared.inputs[i] != node.inputs[i] && --readers_[node.inputs[i]] == 0)
+        model_.values[node.inputs[i]].constant = {};
+    }
+    node.attributes.clear();
+    return {.kernel = std::move(prepared.kernel),
+            .inputs = std::move(prepared.inputs),
+            .outputs = node.outputs,
+            .once_per_shape = node.once_per_shape,
+            .names_itself = node.kernel != nullptr,
+            .label = std::move(node.label),
+            .operators = node.op_type + node.fused_types};
+  }
+
+  FlatModel model_;
+  Device& device_;
+  std::vector<size_t> readers_;
+  // For the values of the graph being planned, the step after which each is free.
+  std::vector<size_t> last_step_;
+};
+
+}  // namespace
+
+Plan MakePlan(Model model, Device& device, std::span<const CustomOperator> custom_operators) {
+  CheckCustomOperators(custom_operators);
+  FlatModel flat = Flatten(model, custom_operators);
+  model = {};
+  // First, so that what nothing uses cannot stop the model from loading.
+  RemoveDeadNodes(flat);
+  RequireSupport(flat);
+  SolveTypes(flat);
+  const ScopedFloatMode mode = device.EnterFloatMode();
+  if (device.optimizes()) Optimize(flat, device);
+  Plan plan = Planner(std::move(flat), device).Run();
+  device.weights().Close();
+  device.cache().Trim();
+  return plan;
+}
+
+}  // namespace lanewise

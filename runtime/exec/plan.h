@@ -1,0 +1,60 @@
+// What a Session runs: kernels in order, over numbered slots. It never changes once made.
+#ifndef LANEWISE_RUNTIME_EXEC_PLAN_H_
+#define LANEWISE_RUNTIME_EXEC_PLAN_H_
+
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/graph.h"
+#include "opset/schema/kernel.h"
+#include "runtime/graph/flat_model.h"
+
+namespace lanewise {
+
+struct Step {
+  Kernel kernel;
+  // kNoValue for an input that is omitted, or that the kernel has absorbed.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  // The values whose memory is free once this step is over, and a bit for each such input.
+  std::vector<ValueId> releases;
+  uint32_t dying = 0;
+  bool once_per_shape = false;
+  // Whether the kernel names the node in its errors itself.
+  bool names_itself = false;
+  std::string label;
+  std::string operators;
+};
+
+struct PlannedGraph {
+  std::vector<Step> steps;
+  // How many steps the graphs before it have.
+  size_t first_step = 0;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  // The values that are free once the outputs have been taken.
+  std::vector<ValueId> releases;
+};
+
+struct Plan {
+  // Of each slot.
+  std::vector<std::string> names;
+  std::vector<std::pair<ValueId, Tensor>> constants;
+  // Counts the constants against the memory limit.
+  std::shared_ptr<const void> reservation;
+  // Numbered as in FlatModel.
+  std::vector<PlannedGraph> graphs;
+  // Sorted: what the steps that run once per shape make for the others.
+  std::vector<ValueId> shape_results;
+  Signature signature;
+};
+
+// Takes the model, so that each weight can be freed as soon as a kernel has packed it.
+Plan MakePlan(Model model, Device& device, std::span<const CustomOperator> custom_operators);
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_RUNTIME_EXEC_PLAN_H_

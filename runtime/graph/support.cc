@@ -1,0 +1,91 @@
+#include "runtime/graph/support.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/fail.h"
+#include "opset/schema/attribute_type.h"
+#include "opset/schema/registry.h"
+#include "runtime/graph/backend_subgraph.h"
+#include "runtime/graph/node_order.h"
+
+namespace lanewise {
+namespace {
+
+std::vector<std::string> ProblemsOf(const FlatNode& node) {
+  if (node.custom != nullptr || IsBackendSubgraph(node)) return {};
+  if (node.definition == nullptr) {
+    return {Text("unknown or unsupported operator ", Quoted(node.op_type),
+                 node.domain.empty() ? "" : " of domain " + Quoted(node.domain))};
+  }
+  std::vector<std::string> problems;
+  const OperatorDeclaration& declaration = node.definition->declaration;
+  if (std::string problem = VersionProblem(declaration, node.opset); !problem.empty())
+    problems.push_back(std::move(problem));
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* unsupported = std::get_if<UnsupportedAttribute>(&attribute)) {
+      problems.push_back(
+          Text("unsupported attribute ", Quoted(name), ", ", unsupported->description));
+    }
+  }
+  for (const TypeRelation& relation : declaration.relations) {
+    if (relation.kind != TypeRelation::Kind::kTypeFromAttribute) continue;
+    const std::optional<ElementType> type = AttributeType(relation, node.attributes);
+    if (type && ElementSize(*type) == 0)
+      problems.push_back(Text("unsupported type ", *type, " for ", declaration.name));
+  }
+  return problems;
+}
+
+std::vector<bool> NeededValues(const FlatModel& model) {
+  std::vector<bool> needed(model.values.size());
+  const auto note = [&](ValueId value) { needed[value] = true; };
+  for (const FlatGraph& graph : model.graphs) {
+    std::ranges::for_each(graph.inputs, note);
+    std::ranges::for_each(graph.outputs, note);
+    for (const FlatNode& node : graph.nodes) ForEachRead(node, note);
+  }
+  return needed;
+}
+
+}  // namespace
+
+std::vector<std::string> FindUnsupported(const FlatModel& model) {
+  struct Occurrences {
+    const FlatNode* first;
+    size_t count = 0;
+  };
+  std::map<std::string, Occurrences> found;
+  for (const FlatGraph& graph : model.graphs) {
+    for (const FlatNode& node : graph.nodes) {
+      for (std::string& problem : ProblemsOf(node))
+        ++found.try_emplace(std::move(problem), Occurrences{&node}).first->second.count;
+    }
+  }
+  std::vector<std::string> problems;
+  for (const auto& [problem, where] : found) {
+    problems.push_back(Text(problem, ", at ", where.first->label,
+                            where.count > 1 ? Text(" and ", where.count - 1, " more") : ""));
+  }
+  const std::vector<bool> needed = NeededValues(model);
+  for (const auto& [value, error] : model.unusable) {
+    if (!needed[value]) continue;
+    if (error.code() != ErrorCode::kUnsupported) throw Error(error);
+    problems.emplace_back(error.what());
+  }
+  return problems;
+}
+
+void RequireSupport(const FlatModel& model) {
+  constexpr size_t kMostListed = 3;
+  const std::vector<std::string> problems = FindUnsupported(model);
+  if (problems.empty()) return;
+  std::string message = problems.front();
+  for (size_t i = 1; i < std::min(problems.size(), kMostListed); ++i) message += "; " + problems[i];
+  if (problems.size() > kMostListed) {
+    message += Text("; and ", problems.size() - kMostListed, " more, which `lanewise check` lists");
+  }
+  FailUnsupported(message);
+}
+
+}  // namespace lanewise
