@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
+#include "core/dims.h"
 
 namespace lanewise {
 namespace {
@@ -13,38 +13,14 @@ int64_t AlignedDim(const Shape& operand, size_t axis, size_t rank) {
   return axis < missing ? 1 : operand[axis - missing];
 }
 
-[[noreturn]] void RefuseShapes(std::span<const Shape* const> operands) {
-  std::vector<std::string> shapes;
-  for (const Shape* operand : operands) shapes.push_back(ToString(*operand));
-  FailArgument("the shapes ", JoinWords(shapes, " and "), " do not broadcast");
-}
-
 }  // namespace
 
-Shape BroadcastShapes(std::span<const Shape* const> operands) {
-  size_t rank = 0;
-  for (const Shape* operand : operands) rank = std::max(rank, operand->rank());
-  Shape result;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    int64_t common = 1;
-    for (const Shape* operand : operands) {
-      const int64_t dim = AlignedDim(*operand, axis, rank);
-      if (dim == 1) continue;
-      if (common != 1 && common != dim) RefuseShapes(operands);
-      common = dim;
-    }
-    result.push_back(common);
-  }
-  return result;
+Shape BroadcastShapes(const Shape& a, const Shape& b) {
+  return BroadcastDims(a.dims(), b.dims()).shape();
 }
 
 bool BroadcastsTo(const Shape& operand, const Shape& result) {
-  if (operand.rank() > result.rank()) return false;
-  for (size_t axis = 0; axis < result.rank(); ++axis) {
-    const int64_t dim = AlignedDim(operand, axis, result.rank());
-    if (dim != 1 && dim != result[axis]) return false;
-  }
-  return true;
+  return MayBroadcastTo(operand.dims(), result.dims());
 }
 
 AxisMask VaryingAxes(const Shape& operand, const Shape& result) {

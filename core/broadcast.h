@@ -11,12 +11,8 @@
 
 namespace lanewise {
 
-// The shape that all operands stretch to. Throws Error with their shapes if there is none.
-Shape BroadcastShapes(std::span<const Shape* const> operands);
-
-inline Shape BroadcastShapes(const Shape& a, const Shape& b) {
-  return BroadcastShapes(std::array{&a, &b});
-}
+// The shape that both operands stretch to. Throws Error with their shapes if there is none.
+Shape BroadcastShapes(const Shape& a, const Shape& b);
 
 // Whether `operand` stretches to `result` without changing it.
 bool BroadcastsTo(const Shape& operand, const Shape& result);

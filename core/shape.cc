@@ -19,8 +19,14 @@ std::string ToString(std::span<const int64_t> dims) {
   return Text("[", JoinWords(words, ", "), "]");
 }
 
+std::string ToString(ValueKind kind) {
+  return Text(IsOptional(kind) ? "optional " : "", IsSequence(kind) ? "sequence" : "tensor");
+}
+
 std::string ToString(const ValueInfo& info) {
-  if (!info.dims) return ToString(info.type);
+  const std::string type =
+      Text(info.kind == ValueKind::kTensor ? "" : Text(info.kind, " of "), info.type);
+  if (!info.dims) return type;
   std::vector<std::string> words;
   for (const int64_t dim : *info.dims) {
     const size_t axis = words.size();
@@ -28,7 +34,7 @@ std::string ToString(const ValueInfo& info) {
     const std::string symbol = named ? Printable(info.dim_names[axis]) : "?";
     words.push_back(dim == kUnknownDim ? symbol : Text(dim));
   }
-  return Text(info.type, "[", JoinWords(words, ", "), "]");
+  return Text(type, "[", JoinWords(words, ", "), "]");
 }
 
 }  // namespace lanewise

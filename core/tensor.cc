@@ -1,5 +1,6 @@
 #include "lanewise/tensor.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <new>
 
@@ -80,6 +81,23 @@ void Tensor::RefuseType(ElementType wanted) const {
 
 std::string ToString(const Tensor& tensor) {
   return tensor.defined() ? Text(tensor.type(), tensor.shape()) : "no tensor";
+}
+
+void AppendElements(const Tensor& from, Tensor& to, size_t used) {
+  const size_t first_bit = used * ElementBits(to.type());
+  const auto* source = static_cast<const uint8_t*>(from.data());
+  uint8_t* destination = static_cast<uint8_t*>(to.mutable_data()) + first_bit / 8;
+  const size_t shift = first_bit % 8;
+  if (shift == 0) {
+    std::copy_n(source, from.byte_size(), destination);
+    return;
+  }
+  unsigned carry = destination[0] & ((1u << shift) - 1);
+  for (size_t i = 0; i < ByteCount(to.type(), used + from.size()) - first_bit / 8; ++i) {
+    if (i < from.byte_size()) carry |= unsigned{source[i]} << shift;
+    destination[i] = static_cast<uint8_t>(carry);
+    carry >>= 8;
+  }
 }
 
 void NormalizeBools(Tensor& tensor) {

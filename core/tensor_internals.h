@@ -52,6 +52,9 @@ inline void CopyElements(const Tensor& from, Tensor& to) {
   if (from.size() != 0) std::memmove(to.mutable_data(), from.data(), from.byte_size());
 }
 
+// Writes the elements of `from` into `to` after its first `used`, also where that is within a byte.
+void AppendElements(const Tensor& from, Tensor& to, size_t used);
+
 // Kernels rely on a bool being 0 or 1, and a file may hold any byte.
 void NormalizeBools(Tensor& tensor);
 

@@ -19,18 +19,28 @@ auto ToVector(const Repeated& field) {
 }
 
 bool IsLacking(int32_t type_code) {
-  return type_code != 0 && ElementSize(static_cast<ElementType>(type_code)) == 0;
+  return type_code != 0 && ElementBits(ElementType{type_code}) == 0;
 }
 
-// What the value is, if that is something that lanewise lacks; else "".
-std::string UnsupportedKind(const schema::TypeProto& type) {
-  if (type.has_sequence_type()) return "sequence";
-  if (type.has_optional_type()) return "optional";
+// The type inside an optional, a sequence, or an optional sequence, and which of those it was in.
+std::pair<const schema::TypeProto*, ValueKind> Unwrap(const schema::TypeProto& outer) {
+  const bool is_optional = outer.has_optional_type();
+  const schema::TypeProto& type = is_optional ? outer.optional_type().elem_type() : outer;
+  if (!type.has_sequence_type())
+    return {&type, is_optional ? ValueKind::kOptionalTensor : ValueKind::kTensor};
+  return {&type.sequence_type().elem_type(),
+          is_optional ? ValueKind::kOptionalSequence : ValueKind::kSequence};
+}
+
+// The name of an unwrapped type if lanewise lacks it, or else "".
+std::string LackingTypeName(const schema::TypeProto& type) {
+  if (type.has_sequence_type()) return "nested sequence";
+  if (type.has_optional_type()) return "nested optional";
   if (type.has_map_type()) return "map";
   if (type.has_sparse_tensor_type()) return "sparse tensor";
   if (type.has_opaque_type()) return "opaque";
   const int32_t code = type.tensor_type().elem_type();
-  return IsLacking(code) ? ToString(static_cast<ElementType>(code)) : "";
+  return IsLacking(code) ? ToString(ElementType{code}) : "";
 }
 
 Error UnsupportedValue(std::string_view role, std::string_view name, std::string_view kind) {
@@ -44,11 +54,13 @@ std::vector<ValueInfo> ReadValueInfos(const Repeated& protos, std::string_view r
   for (const schema::ValueInfoProto& proto : protos) {
     ValueInfo& info = infos.emplace_back();
     info.name = proto.name();
-    if (const std::string kind = UnsupportedKind(proto.type()); !kind.empty()) {
-      graph.unusable.emplace(info.name, UnsupportedValue(role, info.name, kind));
+    const auto [type, kind] = Unwrap(proto.type());
+    info.kind = kind;
+    if (const std::string lacking = LackingTypeName(*type); !lacking.empty()) {
+      graph.unusable.emplace(info.name, UnsupportedValue(role, info.name, lacking));
       continue;
     }
-    const auto& tensor_type = proto.type().tensor_type();
+    const auto& tensor_type = type->tensor_type();
     info.type = static_cast<ElementType>(tensor_type.elem_type());
     if (!tensor_type.has_shape()) continue;
     std::vector<int64_t>& dims = info.dims.emplace();

@@ -66,7 +66,7 @@ Tensor ReadRaw(schema::TensorProto& proto, ElementType type, const Shape& shape)
   return tensor;
 }
 
-// Narrow types, and the bits of 16-bit floats, come in the low bytes of a wider field.
+// Types of under 32 bits, and the bits of 16-bit floats, come in the low bytes of a wider field.
 template <class Field>
 Tensor ReadField(const Field& field, ElementType type, const Shape& shape) {
   if (field.size() != shape.element_count()) {
@@ -83,11 +83,28 @@ Tensor ReadField(const Field& field, ElementType type, const Shape& shape) {
   return tensor;
 }
 
+// int32_data holds elements of 2 and 4 bits packed, a byte in each number, and those of 6 bits
+// singly.
+Tensor ReadPackedField(const google::protobuf::RepeatedField<int32_t>& field, ElementType type,
+                       const Shape& shape) {
+  const size_t bytes = ByteSize(type, shape);
+  if (ElementBits(type) != 6) {
+    const auto packed = std::make_shared<Tensor>(
+        ReadField(field, ElementType::kUint8, {static_cast<int64_t>(bytes)}));
+    return Tensor::Borrow(type, shape, packed->mutable_data(), bytes, packed);
+  }
+  const Tensor singles = ReadField(field, ElementType::kUint8, shape);
+  Tensor tensor(type, shape);
+  for (size_t i = 0; i < singles.size(); ++i)
+    AppendElements(Tensor::Borrow(type, {}, AddBytes(singles.data(), i), 1), tensor, i);
+  return tensor;
+}
+
 Tensor ReadElements(schema::TensorProto& proto, ExternalData& external) {
   using enum ElementType;
   const auto type = static_cast<ElementType>(proto.data_type());
   if (type == kUndefined) FailModel("it has no element type");
-  if (ElementSize(type) == 0) FailUnsupported("the element type ", type, " is not supported");
+  if (ElementBits(type) == 0) FailUnsupported("the element type ", type, " is not supported");
   if (proto.has_segment()) FailUnsupported("tensors in segments are not supported");
   const Shape shape = ReadShape(proto.dims());
   if (proto.data_location() == schema::TensorProto::EXTERNAL)
@@ -97,6 +114,7 @@ Tensor ReadElements(schema::TensorProto& proto, ExternalData& external) {
   if (type == kFloat64) return ReadField(proto.double_data(), type, shape);
   if (type == kInt64) return ReadField(proto.int64_data(), type, shape);
   if (type == kUint32 || type == kUint64) return ReadField(proto.uint64_data(), type, shape);
+  if (ElementSize(type) == 0) return ReadPackedField(proto.int32_data(), type, shape);
   return ReadField(proto.int32_data(), type, shape);
 }
 
@@ -110,6 +128,8 @@ Tensor ReadTensor(schema::TensorProto& proto, ExternalData& external) {
 
 Tensor ReadSparseTensor(schema::SparseTensorProto& proto, ExternalData& external) {
   const Tensor values = ReadTensor(*proto.mutable_values(), external);
+  if (ElementSize(values.type()) == 0)
+    FailUnsupported("sparse tensors of ", values.type(), " are not supported");
   const Tensor indices = ReadTensor(*proto.mutable_indices(), external);
   const Shape shape = ReadShape(proto.dims());
   // Each value has either one index into the flattened tensor, or one for each axis.

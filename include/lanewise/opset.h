@@ -62,7 +62,7 @@ class LANEWISE_API CpuBackend {
   explicit CpuBackend(const Options& options = {});
 
   const OpsetDeclaration& atomic_opset() const;
-  // `extension`, then `standard`.
+  // `extension`, `standard`, and then `microsoft`, whose domain is com.microsoft.
   std::span<const OpsetDeclaration> extension_opsets() const;
 
   OperatorClass Classify(std::string_view domain, std::string_view name) const;

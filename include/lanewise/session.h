@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lanewise/any_value.h"
 #include "lanewise/custom_operator.h"
 #include "lanewise/options.h"
 #include "lanewise/run_options.h"
@@ -58,6 +59,9 @@ class LANEWISE_API Session {
   // Inputs that have an initializer, which a run may override.
   std::span<const ValueInfo> optional_inputs() const;
   std::span<const ValueInfo> outputs() const;
+  // The outputs with the dimensions that follow from those of inputs(), whatever the model
+  // declares. An open dimension that always equals one of an input is named after it, as in "x[0]".
+  std::span<const ValueInfo> inferred_outputs() const;
   // The model's metadata_props.
   const std::map<std::string, std::string>& metadata() const;
   // The locations of its external data, relative to the model's folder.
@@ -76,6 +80,12 @@ class LANEWISE_API Session {
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            const RunOptions& options) const;
+
+  // The same for a model whose inputs or outputs include sequences or optional values, which Run
+  // refuses. An output that holds a tensor beforehand is the caller's memory, if its kind is
+  // kTensor.
+  void RunValues(std::span<const AnyValue> inputs, std::span<AnyValue> outputs,
+                 const RunOptions& options = {}) const;
 
   // The plan. Its steps and their wording may change from release to release.
   std::vector<StepInfo> steps() const;

@@ -1,4 +1,3 @@
-// softmax(f(Q K)) V, head by head, so that the scores never leave the caches.
 #ifndef LANEWISE_OPSET_FUSED_ATTENTION_H_
 #define LANEWISE_OPSET_FUSED_ATTENTION_H_
 
@@ -7,31 +6,38 @@
 #include <vector>
 
 #include "core/view.h"
-#include "opset/schema/kernel.h"
+#include "dispatch/elementwise/tile_program.h"
 
 namespace lanewise {
 
-struct Attention {
-  static constexpr size_t kMostOthers = 8;
-
-  // Positions among the call's inputs.
+// The part that each member of a fused Attention node plays. The first and the last product are
+// among them, and so is all that lies between. Operands are positions among the node's inputs.
+struct AttentionPattern {
   struct Operand {
     size_t input;
+    // The Transpose that was folded into the product, if any.
     Permutation permutation;
   };
+
+  // A member between the two products, each of which reads the scores from the one before.
+  struct Step {
+    size_t member;
+    // Whether it gives the scores another shape.
+    bool is_view = false;
+    // Its operands beside the scores, in the order in which `scoring` takes them.
+    std::vector<size_t> others{};
+    // Set for the Softmax.
+    std::optional<int64_t> softmax_axis{};
+  };
+
   // K is as the first product takes it: [..., depth, keys].
   std::array<Operand, 3> qkv;
-  // f, if any: its inputs are the scores and then `others`, such as a mask.
+  std::vector<Step> steps;
+  // See Attention in the driver's header.
   std::optional<TileProgram> scoring;
-  std::vector<size_t> others;
-  int64_t softmax_axis = -1;
-  // Whether a row of NaN, which a row of -inf gives, becomes zeros.
   bool clears_nan = false;
   // The Transpose of the result, which keeps the last axis last.
   Permutation output_permutation;
-
-  // Returns false, having done nothing, unless the shapes are those of attention.
-  bool TryRun(const KernelCall& call) const;
 };
 
 }  // namespace lanewise

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/attributes.h"
 #include "core/fail.h"
 
 namespace lanewise {
 
 std::optional<ElementType> AttributeType(const TypeRelation& relation,
                                          const Attributes& attributes) {
-  if (const auto found = attributes.find(relation.attribute); found != attributes.end()) {
-    if (const auto* tensor = std::get_if<Tensor>(&found->second)) return tensor->type();
-    const auto* code = std::get_if<int64_t>(&found->second);
+  if (const Attribute* found = FindAttribute(attributes, relation.attribute)) {
+    if (const auto* tensor = std::get_if<Tensor>(found)) return tensor->type();
+    const auto* code = std::get_if<int64_t>(found);
     if (code == nullptr) return std::nullopt;
     return static_cast<ElementType>(std::clamp<int64_t>(*code, INT32_MIN, INT32_MAX));
   }

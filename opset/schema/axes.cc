@@ -29,11 +29,16 @@ ListOperand::ListOperand(NodeSetup& node, std::string_view name, size_t input, i
   }
 }
 
-IntList ListOperand::operator()(const KernelCall& call) const {
+std::optional<IntList> ListOperand::operator()(const ShapeCall& call) const {
   if (!input_) return IntList(attribute_);
-  const Tensor& tensor = call.input(*input_);
-  if (tensor.rank() > 1) FailArgument(Quoted(name_), " must be a list, but is ", tensor);
-  return IntList(tensor);
+  const Tensor* tensor = call.known(*input_);
+  if (tensor == nullptr) return length(call) == 0 ? std::optional(IntList()) : std::nullopt;
+  if (tensor->rank() > 1) FailArgument(Quoted(name_), " must be a list, but is ", *tensor);
+  return IntList(*tensor);
+}
+
+int64_t ListOperand::length(const ShapeCall& call) const {
+  return input_ ? DimProduct(call.dims(*input_)) : std::ssize(attribute_);
 }
 
 const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name) {
@@ -41,13 +46,20 @@ const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name) {
   return tensor;
 }
 
-Shape ShapeFrom(const Tensor& list, std::string_view name) {
-  if (list.rank() != 1) FailArgument(Quoted(name), " must be a list, but is ", list);
-  return list.values<int64_t>();
+PartialShape DimsFromList(const ShapeCall& call, size_t i, std::string_view name) {
+  const Dims list = call.dims(i);
+  if (list.rank() != 1) FailArgument(Quoted(name), " must be a list, but has the shape ", list);
+  if (call.known(i) == nullptr) return UnknownDims(list[0]);
+  // A Shape refuses negative numbers, which Dims would take for unknown ones.
+  return Dims(Shape(call.known(i)->values<int64_t>()));
 }
 
 int64_t SoleInteger(const Tensor& tensor, std::string_view name) {
   return IntList(RequireOneElement(tensor, name))[0];
+}
+
+bool SoleBool(const Tensor& tensor, std::string_view name) {
+  return RequireOneElement(tensor, name).values<bool>()[0];
 }
 
 size_t ResolveAxis(int64_t axis, size_t rank) {

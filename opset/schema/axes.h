@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/broadcast.h"
-#include "opset/schema/kernel.h"
 #include "opset/schema/node_setup.h"
+#include "opset/schema/routine.h"
 
 namespace lanewise {
 
@@ -44,8 +44,10 @@ class ListOperand {
               Need need = Need::kOptional);
 
   bool present() const { return present_; }
-  // Empty if it is absent.
-  IntList operator()(const KernelCall& call) const;
+  // Empty if the node does not have it. Absent if its elements are not known yet.
+  std::optional<IntList> operator()(const ShapeCall& call) const;
+  // How many elements it has, which may be known although they are not.
+  int64_t length(const ShapeCall& call) const;
 
  private:
   std::string_view name_;
@@ -54,12 +56,14 @@ class ListOperand {
   bool present_;
 };
 
-// From a list of int64.
-Shape ShapeFrom(const Tensor& list, std::string_view name);
+// The dimensions that input i, a list of int64, holds.
+PartialShape DimsFromList(const ShapeCall& call, size_t i, std::string_view name);
 
 // The value of an int32 or int64 input that must have one element.
 int64_t SoleInteger(const Tensor& tensor, std::string_view name);
-// Throws Error unless it has one element.
+// The same for a bool.
+bool SoleBool(const Tensor& tensor, std::string_view name);
+// Throws Error unless the tensor has one element.
 const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name);
 
 // Counts a negative axis from the back. Throws Error if it is out of range.

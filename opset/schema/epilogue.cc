@@ -3,17 +3,56 @@
 namespace lanewise {
 
 FusedEpilogue::FusedEpilogue(const NodeSetup& node)
-    : fusion_(node.fusion()),
-      type_(node.output_type(0)),
-      narrow_(node.kernels(), ComputeType(type_), type_) {
-  if (!fusion_.residual) return;
-  TileBuilder builder(node.kernels());
-  TileBuilder::Value value = builder.Apply("Add", {builder.Input(type_), builder.Input(type_)});
-  if (fusion_.clamp)
-    value = builder.Apply("Clamp", {value, builder.Constant(fusion_.clamp->first, type_),
-                                    builder.Constant(fusion_.clamp->second, type_)});
-  if (fusion_.activation) value = builder.Inline(*fusion_.activation, {&value, 1}).front();
-  broadcasting_ = builder.Finish(value);
+    : type_(node.output_type(0)),
+      channels_last_(node.fusion().channels_last),
+      addends_(node.fusion().addends),
+      clamp_(node.fusion().clamp),
+      activation_(node.fusion().activation),
+      widen_(node.kernels(), type_, ComputeType(type_)) {
+  const size_t pass_count = addends_.size() + (clamp_ || activation_ ? 1 : 0);
+  for (size_t taken = 0; taken < pass_count; ++taken) {
+    TileBuilder builder(node.kernels());
+    TileBuilder::Value value = builder.Input(type_);
+    for (size_t i = taken; i < addends_.size(); ++i)
+      value = builder.Apply("Add", {value, builder.Input(type_)});
+    if (clamp_)
+      value = builder.Apply("Clamp", {value, builder.Constant(clamp_->first, type_),
+                                      builder.Constant(clamp_->second, type_)});
+    if (activation_) value = builder.Inline(*activation_, {&value, 1}).front();
+    second_passes_.push_back(builder.Finish(value));
+  }
+}
+
+size_t FusedEpilogue::TakeAddends(const RoutineCall& call, const Shape& shape, Room room,
+                                  Tensor& wide_bias, Epilogue& epilogue) const {
+  if (room == Room::kNone) return 0;
+  size_t taken = 0;
+  if (const Tensor& first = call.input(addends_[0]);
+      room == Room::kAll && first.rank() > 0 && first.rank() <= shape.rank() &&
+      first.shape().back() == shape.back() && first.shape().element_count() == shape.back()) {
+    epilogue.finishing.bias = widen_(call.device(), first, wide_bias).data();
+    ++taken;
+  }
+  if (taken < addends_.size() && call.input(addends_[taken]).shape() == shape)
+    epilogue.finishing.residual = call.input(addends_[taken++]).data();
+  return taken;
+}
+
+Shape FusedEpilogue::BroadcastWithAddends(const RoutineCall& call, const Shape& shape) const {
+  const ElementwiseWork addition{.channels_last = channels_last_};
+  Shape sum = shape;
+  for (const size_t addend : addends_)
+    sum = addition.ResultShape(std::array<const Shape*, 2>{&sum, &call.input(addend).shape()});
+  return sum;
+}
+
+void FusedEpilogue::RunSecondPass(const RoutineCall& call, size_t taken, const Tensor& result,
+                                  Tensor& output) const {
+  std::array<const Tensor*, 1 + Fusion::kMostAddends> operands{&result};
+  size_t count = 1;
+  for (size_t i = taken; i < addends_.size(); ++i) operands[count++] = &call.input(addends_[i]);
+  RunTileProgram(call.device(), second_passes_[taken], {operands.data(), count},
+                 std::array{&output});
 }
 
 }  // namespace lanewise

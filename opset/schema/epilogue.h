@@ -1,4 +1,6 @@
-// Applies the bias, residual, clamp and activation of a node's Fusion.
+// An epilogue is clamp(result + bias + residual) and then an activation, fused into the operator
+// that makes the result. Whether an addend can serve as a bias or a residual depends on its shape
+// in each run. What the driver cannot take is applied in a second pass.
 #ifndef LANEWISE_OPSET_SCHEMA_EPILOGUE_H_
 #define LANEWISE_OPSET_SCHEMA_EPILOGUE_H_
 
@@ -7,40 +9,52 @@
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/product/matmul.h"
 #include "opset/schema/node_setup.h"
+#include "opset/schema/routine.h"
 
 namespace lanewise {
 
 class FusedEpilogue {
  public:
+  // How much of an epilogue the operator's driver can apply in this run.
+  enum class Room : uint8_t { kNone, kAllButBias, kAll };
+
   explicit FusedEpilogue(const NodeSetup& node);
 
-  // Has produce(tensor, epilogue) compute a result of `shape` in the compute type, and makes output
-  // 0 of it.
+  // Calls produce(result, epilogue) for a result of `shape`, and makes output 0 of that. For kAll,
+  // the last axis of `shape` is the one that a bias runs along.
   template <class Produce>
-  void Run(const KernelCall& call, const Shape& shape, const Produce& produce) const {
+  void Run(const RoutineCall& call, const Shape& shape, Room room, const Produce& produce) const {
     Epilogue epilogue;
-    if (fusion_.bias) epilogue.finishing.bias = call.input(*fusion_.bias).data();
-    const Tensor* residual = fusion_.residual ? &call.input(*fusion_.residual) : nullptr;
-    if (residual != nullptr && residual->shape() != shape) {
-      Tensor& output = call.Output(0, type_, BroadcastShapes(shape, residual->shape()));
-      Tensor result = call.device().cache().Allocate(type_, shape);
-      produce(result, epilogue);
-      return RunTileProgram(call.device(), broadcasting_, {&result, residual}, output);
+    Tensor wide_bias;
+    const size_t taken = addends_.empty() ? 0 : TakeAddends(call, shape, room, wide_bias, epilogue);
+    if (taken == addends_.size() && (room != Room::kNone || second_passes_.empty())) {
+      epilogue.finishing.clamps = clamp_.has_value();
+      if (clamp_) std::tie(epilogue.finishing.low, epilogue.finishing.high) = *clamp_;
+      epilogue.activation = activation_.get();
+      return produce(call.Output(0, type_, shape), epilogue);
     }
-    if (residual != nullptr) epilogue.finishing.residual = residual->data();
-    epilogue.finishing.clamps = fusion_.clamp.has_value();
-    if (fusion_.clamp) std::tie(epilogue.finishing.low, epilogue.finishing.high) = *fusion_.clamp;
-    epilogue.activation = fusion_.activation.get();
-    narrow_.Into(call.device(), call.Output(0, type_, shape),
-                 [&](Tensor& result) { produce(result, epilogue); });
+    Tensor& output = call.Output(0, type_, BroadcastWithAddends(call, shape));
+    Tensor result = output.shape() == shape ? output : call.device().cache().Allocate(type_, shape);
+    produce(result, epilogue);
+    RunSecondPass(call, taken, result, output);
   }
 
  private:
-  Fusion fusion_;
+  // Returns how many of the addends it has put into `epilogue`.
+  size_t TakeAddends(const RoutineCall& call, const Shape& shape, Room room, Tensor& wide_bias,
+                     Epilogue& epilogue) const;
+  Shape BroadcastWithAddends(const RoutineCall& call, const Shape& shape) const;
+  void RunSecondPass(const RoutineCall& call, size_t taken, const Tensor& result,
+                     Tensor& output) const;
+
   ElementType type_;
-  Converter narrow_;
-  // All from the residual on, for one that must broadcast.
-  TileProgram broadcasting_;
+  bool channels_last_;
+  std::vector<size_t> addends_;
+  std::optional<std::pair<double, double>> clamp_;
+  std::shared_ptr<const TileProgram> activation_;
+  Converter widen_;
+  // For each count of addends that the driver took, the program for all that remains.
+  std::vector<TileProgram> second_passes_;
 };
 
 }  // namespace lanewise

@@ -1,4 +1,4 @@
-// The work of other nodes that a rewrite has handed to an operator.
+// What rewrites have changed about a node, beyond anything that a file could say.
 #ifndef LANEWISE_OPSET_SCHEMA_FUSION_H_
 #define LANEWISE_OPSET_SCHEMA_FUSION_H_
 
@@ -6,27 +6,36 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/view.h"
-#include "opset/schema/kernel.h"
+#include "dispatch/elementwise/tile_program.h"
 
 namespace lanewise {
+
+class RoutineSequence;
+struct AttentionPattern;
 
 struct Fusion {
   // For MatMul: the Transposes before each operand.
   std::array<Permutation, 2> permutations{};
-  // For Conv and the pools: the input, the residual and the output have their channels last.
+  // The node's images, in and out, are stored with their channels last.
   bool channels_last = false;
   // For the normalisations: the input may stretch to the scale, as it would in a Mul.
   bool broadcasts_both_ways = false;
 
-  // For the products and Conv, in float32 or float64, applied in this order. The first two are the
-  // positions of further inputs; the bias is a list with an element for each column.
-  std::optional<size_t> bias{};
-  std::optional<size_t> residual{};
+  // The epilogue, applied in this order. The addends are the positions of further inputs: at most a
+  // bias and a residual.
+  static constexpr size_t kMostAddends = 2;
+  std::vector<size_t> addends{};
   std::optional<std::pair<double, double>> clamp{};
   // Of one input and one output, both of the result's type.
   std::shared_ptr<const TileProgram> activation{};
+
+  // For the operators in opset/fused: the nodes that the node stands for, and their roles.
+  std::shared_ptr<const RoutineSequence> members{};
+  std::vector<size_t> output_members{};
+  std::shared_ptr<const AttentionPattern> attention{};
 };
 
 }  // namespace lanewise

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "core/attributes.h"
+
 namespace lanewise {
 
 const Attribute* NodeSetup::Take(std::string_view name) {
-  const auto found = attributes_.find(name);
-  return found == attributes_.end() ? nullptr : read_.emplace_back(&found->second);
+  const Attribute* attribute = FindAttribute(attributes_, name);
+  return attribute == nullptr ? nullptr : read_.emplace_back(attribute);
 }
 
 int64_t NodeSetup::Int(std::string_view name, int64_t fallback) {

@@ -6,14 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "core/dims.h"
 #include "core/fail.h"
 #include "dispatch/device.h"
 #include "lanewise/attributes.h"
 #include "opset/schema/fusion.h"
+#include "opset/schema/packed_weights.h"
 
 namespace lanewise {
 
-// What an operator may ask of a node while it prepares the kernel. Its types have been checked.
+// What an operator may ask of a node in its shape rule and while it prepares the routine.
+// Its types have been checked.
 class NodeSetup {
  public:
   struct Input {
@@ -21,19 +24,20 @@ class NodeSetup {
     ElementType type;
     // Its value, if that is the same on every run.
     const Tensor* constant = nullptr;
-    // With a constant: as a matrix and as its transpose, packed, for all the nodes that read it.
-    std::shared_ptr<std::array<Tensor, 2>>* packed = nullptr;
-    // Set by the operator: the kernel keeps what it needs of the constant, and does not read it.
+    // Set together with `constant`.
+    PackedWeights* packed = nullptr;
+    // Set by the operator: its routine keeps what it needs of the constant, and does not read it.
     bool absorbed = false;
   };
 
   struct Subgraph {
     // For SubgraphRunner.
     size_t number;
-    // As declared, with 0 if it is open.
+    // As the graph declares them, with 0 where the rank is open.
     std::vector<size_t> input_ranks;
-    // What is known of each output's shape at load, with 0 for an open dimension.
-    std::vector<Shape> output_shapes;
+    // For each output, what holds in every run, and what the graph declares, which may be stale.
+    std::vector<PartialShape> inferred_shapes;
+    std::vector<PartialShape> declared_shapes;
   };
   using Subgraphs = std::map<std::string, Subgraph, std::less<>>;
 
@@ -57,12 +61,7 @@ class NodeSetup {
   }
   ElementType input_type(size_t i) const { return inputs_[i].type; }
   const Tensor* constant(size_t i) const { return has_input(i) ? inputs_[i].constant : nullptr; }
-  // Undefined until an operator fills it in.
-  Tensor& packed(size_t i, bool transposed) const {
-    auto& shared = *inputs_[i].packed;
-    if (!shared) shared = std::make_shared<std::array<Tensor, 2>>();
-    return (*shared)[transposed ? 1 : 0];
-  }
+  PackedWeights& packed(size_t i) const { return *inputs_[i].packed; }
   void Absorb(size_t i) { inputs_[i].absorbed = true; }
   bool absorbed(size_t i) const { return inputs_[i].absorbed; }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/attributes.h"
 #include "core/fail.h"
 #include "opset/schema/attribute_type.h"
-#include "opset/static_shapes.h"
+#include "opset/schema/axes.h"
+#include "opset/schema/shape_rules.h"
 
 namespace lanewise {
 namespace {
@@ -25,13 +27,6 @@ void CheckArity(const std::vector<ValueId>& values, Arity arity, std::string_vie
   for (size_t i = 0; required_ones_needed && i < required; ++i) {
     if (values[i] == kNoValue) FailModel(noun, " ", i, " is omitted, but is required");
   }
-}
-
-template <typename T>
-T AttributeOr(const Attributes& attributes, std::string_view name, const T& fallback) {
-  const auto found = attributes.find(name);
-  const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
-  return value != nullptr ? *value : fallback;
 }
 
 std::string PortNames(uint32_t bits, std::string_view noun) {
@@ -155,7 +150,8 @@ class TypeSolver::Impl {
     if (relation.kind == Kind::kReducedShape) {
       node.keep_dims = AttributeOr<int64_t>(attributes, "keepdims", 1) != 0;
       const bool axes_input = node.inputs.size() > 1 && node.inputs[1] != kNoValue;
-      if (!axes_input && AttributeOr<int64_t>(attributes, "noop_with_empty_axes", 0) == 0) {
+      if (!axes_input &&
+          AttributeOr<int64_t>(attributes, "noop_with_empty_axes", 0).value_or(0) == 0) {
         node.axes = AttributeOr<std::vector<int64_t>>(attributes, "axes", {});
       }
     }
@@ -165,7 +161,7 @@ class TypeSolver::Impl {
     const std::string name = Text("the attribute ", Quoted(relation.attribute));
     const std::optional<ElementType> type = AttributeType(relation, attributes);
     if (!type) FailModel(name, " is missing, or gives no type");
-    if (ElementSize(*type) == 0) FailUnsupported("unsupported type ", *type, " in ", name);
+    if (ElementBits(*type) == 0) FailUnsupported("unsupported type ", *type, " in ", name);
     ForEachPort(node, {.outputs = relation.ports.outputs},
                 [&](ValueId value, bool) { Require(value, {*type}, name + " makes it"); });
   }
@@ -181,11 +177,11 @@ class TypeSolver::Impl {
     if (std::exchange(value.type.types, narrowed) != narrowed) Revisit(value);
   }
 
-  void Narrow(Value& value, const PartialShape& dims) {
-    if (value.type.dims == dims) return;
-    PartialShape narrowed = value.type.dims ? Unify(*value.type.dims, dims) : dims;
-    if (value.type.dims == narrowed) return;
-    value.type.dims = std::move(narrowed);
+  void Narrow(Value& value, const Dims& dims) {
+    const std::optional<std::vector<int64_t>>& before = value.type.dims;
+    const Dims narrowed = before ? UnifiedDims(DimSpan(*before), dims) : dims;
+    if (before && std::ranges::equal(*before, narrowed)) return;
+    value.type.dims.emplace(narrowed.begin(), narrowed.end());
     Revisit(value);
   }
 
@@ -194,11 +190,16 @@ class TypeSolver::Impl {
     if (relation.kind == Kind::kTypeFromAttribute && !node.takes_input_type) return;
     if (relation.kind == Kind::kSameElementType || relation.kind == Kind::kTypeFromAttribute)
       return ApplySameElementType(node, relation);
-    const std::optional<PartialShape> shape = ImpliedShape(node, relation);
-    if (!shape) return;
-    ForEachPort(node, relation.ports, [&](ValueId value, bool is_output) {
-      if (is_output || relation.kind == Kind::kSameShape) Narrow(At(value), *shape);
-    });
+    try {
+      const PartialShape shape = ImpliedShape(node, relation);
+      if (!shape) return;
+      ForEachPort(node, relation.ports, [&](ValueId value, bool is_output) {
+        if (is_output || relation.kind == Kind::kSameShape) Narrow(At(value), *shape);
+      });
+    } catch (const Error& error) {
+      // The shape rules blame their arguments, which here are the model's own.
+      FailModel(error.what());
+    }
   }
 
   void ApplySameElementType(const Node& node, const TypeRelation& relation) {
@@ -211,6 +212,8 @@ class TypeSolver::Impl {
     std::pair<ValueId, bool> narrowest{kNoValue, false};
     ForEachPort(node, relation.ports, [&](ValueId value, bool is_output) {
       const TypeSet types = At(value).type.types;
+      if ((types & allowed).empty() && (types - kNarrowTypes).empty())
+        FailUnsupported("unsupported type ", types, " of ", describe(value, is_output));
       if ((types & common).empty() && narrowest.first != kNoValue) {
         FailModel("type conflict: ", describe(narrowest.first, narrowest.second), " is ", common,
                   ", but ", describe(value, is_output), " is ", types);
@@ -225,28 +228,31 @@ class TypeSolver::Impl {
     ForEachPort(node, relation.ports, [&](ValueId value, bool) { Narrow(At(value), common); });
   }
 
-  std::optional<PartialShape> ImpliedShape(const Node& node, const TypeRelation& relation) {
+  PartialShape ImpliedShape(const Node& node, const TypeRelation& relation) {
     const bool same = relation.kind == Kind::kSameShape;
-    std::optional<PartialShape> shape;
+    PartialShape shape;
     bool complete = true;
     ForEachPort(node, relation.ports, [&](ValueId value, bool is_output) {
-      const std::optional<PartialShape>& dims = At(value).type.dims;
+      const std::optional<std::vector<int64_t>>& known = At(value).type.dims;
       if (is_output && !same) return;
-      complete = complete && (dims || same);
-      if (!dims || !complete) return;
+      complete = complete && (known || same);
+      if (!known || !complete) return;
+      const Dims dims = DimSpan(*known);
       if (!shape) {
         shape = dims;
       } else if (relation.kind != Kind::kReducedShape) {
-        const auto combine = same                                  ? Unify
-                             : relation.kind == Kind::kMatMulShape ? MatMulPartial
-                                                                   : BroadcastPartial;
-        shape = combine(*shape, *dims);
+        shape = same                                  ? UnifiedDims(*shape, dims)
+                : relation.kind == Kind::kMatMulShape ? MatMulDims(*shape, dims)
+                                                      : BroadcastDims(*shape, dims);
       }
     });
     if (!complete || !shape) return std::nullopt;
     if (relation.kind != Kind::kReducedShape) return shape;
-    if (node.axes) return ReducePartial(*shape, *node.axes, node.keep_dims);
-    return node.keep_dims ? std::optional(PartialShape(shape->size(), kUnknownDim)) : std::nullopt;
+    const size_t rank = shape->rank();
+    if (!node.axes) return node.keep_dims ? UnknownDims(static_cast<int64_t>(rank)) : std::nullopt;
+    return ReducedDims(*shape,
+                       node.axes->empty() ? AxesBelow(rank) : NamedAxes(IntList(*node.axes), rank),
+                       node.keep_dims);
   }
 
   std::vector<Value> values_;

@@ -3,12 +3,13 @@
 #include <map>
 
 #include "lanewise/opset.h"
+#include "opset/schema/registry.h"
 #include "runtime/api/model_source.h"
 #include "runtime/exec/executable.h"
 #include "runtime/graph/backend_subgraph.h"
+#include "runtime/graph/dead_nodes.h"
 #include "runtime/graph/flatten.h"
 #include "runtime/graph/support.h"
-#include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
 namespace {
@@ -52,17 +53,14 @@ CpuBackend::CpuBackend(const Options& options) : device_(std::make_shared<Device
 
 const OpsetDeclaration& CpuBackend::atomic_opset() const { return kOnnxV1Opset; }
 
-std::span<const OpsetDeclaration> CpuBackend::extension_opsets() const {
-  static const std::array kOpsets = {kExtensionOpset, kStandardOpset};
-  return kOpsets;
-}
+std::span<const OpsetDeclaration> CpuBackend::extension_opsets() const { return ExtensionOpsets(); }
 
 OperatorClass CpuBackend::Classify(std::string_view domain, std::string_view name) const {
-  if (!NormalizeDomain(domain).empty()) return OperatorClass::kUnsupported;
-  if (atomic_opset().Find(name) != nullptr) return OperatorClass::kPrimitive;
-  const auto has_it = [&](const OpsetDeclaration& opset) { return opset.Find(name) != nullptr; };
-  return std::ranges::any_of(extension_opsets(), has_it) ? OperatorClass::kExtension
-                                                         : OperatorClass::kUnsupported;
+  const OperatorDefinition* definition = FindOperator(domain, name);
+  if (definition == nullptr) return OperatorClass::kUnsupported;
+  return definition->domain.empty() && atomic_opset().Find(name) != nullptr
+             ? OperatorClass::kPrimitive
+             : OperatorClass::kExtension;
 }
 
 ModelReport CpuBackend::Check(const std::filesystem::path& path) const {

@@ -16,14 +16,15 @@ std::vector<ElementType> SolveOutputTypes(const OperatorDeclaration& declaration
   TypeSolver solver;
   std::vector<ValueId> inputs;
   for (const ElementType type : input_types) {
-    if (type != ElementType::kUndefined && ElementSize(type) == 0)
+    if (type != ElementType::kUndefined && ElementBits(type) == 0)
       FailUnsupported(declaration.name, ": unsupported type ", type);
     inputs.push_back(type == ElementType::kUndefined
                          ? kNoValue
                          : solver.AddValue(Text(inputs.size()), {{type}}));
   }
   std::vector<ValueId> outputs;
-  while (outputs.size() < output_count) outputs.push_back(solver.AddValue(Text(outputs.size())));
+  while (outputs.size() < output_count)
+    outputs.push_back(solver.AddValue(Text(outputs.size()), {kStorableTypes}));
   solver.AddNode(std::string(declaration.name), declaration, opset, inputs, outputs, attributes);
   solver.Solve();
   std::vector<ElementType> types;
@@ -63,11 +64,11 @@ struct Operator::Prepared {
     }
   }
 
-  // Whether the kernel may write `output` while it still reads the inputs.
+  // Whether the routine may write `output` while it still reads the inputs.
   bool MayWrite(std::span<const Tensor* const> inputs, const Tensor& output) const {
     return std::ranges::all_of(inputs, [&](const Tensor* input) {
       if (input == nullptr || !Overlap(*input, output)) return true;
-      return kernel.elementwise && input->data() == output.data() &&
+      return routine.elementwise && input->data() == output.data() &&
              input->size() == output.size() && input->byte_size() == output.byte_size();
     });
   }
@@ -85,10 +86,10 @@ struct Operator::Prepared {
     std::vector<Tensor> results(outputs.size());
     std::vector<Tensor*> slots;
     for (Tensor& result : results) slots.push_back(&result);
-    kernel.run(KernelCall(*device, inputs, slots));
+    routine.run(RoutineCall(*device, inputs, slots));
     for (Tensor& result : results) Detach(result);
     for (size_t i = 0; i < outputs.size(); ++i)
-      KernelCall(*device, {}, std::array{&outputs[i]}).Forward(0, std::move(results[i]));
+      RoutineCall(*device, {}, std::array{&outputs[i]}).Forward(0, std::move(results[i]));
   }
 
   void Run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs) const {
@@ -96,7 +97,7 @@ struct Operator::Prepared {
     const ScopedFloatMode mode = device->EnterFloatMode();
     if (outputs.size() == 1 && MayWrite(inputs, outputs[0])) {
       const bool preallocated = outputs[0].defined();
-      kernel.run(KernelCall(*device, inputs, std::array{outputs.data()}));
+      routine.run(RoutineCall(*device, inputs, std::array{outputs.data()}));
       if (!preallocated) Detach(outputs[0]);
     } else {
       RunThroughTemporaries(inputs, outputs);
@@ -108,7 +109,7 @@ struct Operator::Prepared {
   std::string_view name;
   std::vector<ElementType> input_types;
   std::vector<ElementType> output_types;
-  Kernel kernel;
+  Routine routine;
 };
 
 Operator::Operator(const Context& context, std::string_view name,
@@ -117,7 +118,7 @@ Operator::Operator(const Context& context, std::string_view name,
   const OperatorDefinition* definition = FindOperator("", name);
   if (definition == nullptr) FailUnsupported("unknown or unsupported operator ", Quoted(name));
   const OperatorDeclaration& declaration = definition->declaration;
-  if (const std::string problem = VersionProblem(declaration, opset); !problem.empty())
+  if (const std::string problem = VersionProblem(*definition, opset); !problem.empty())
     FailUnsupported(problem);
   Prepared prepared{context.device_, declaration.name, input_types};
   try {
@@ -129,7 +130,7 @@ Operator::Operator(const Context& context, std::string_view name,
     NodeSetup setup(*prepared.device, opset, attributes, std::move(inputs), prepared.output_types);
     const ScopedFloatMode mode = prepared.device->EnterFloatMode();
     try {
-      prepared.kernel = definition->PrepareKernel(setup);
+      prepared.routine = definition->PrepareRoutine(setup);
     } catch (const Error&) {
       RethrowAt(name);
     }

@@ -47,6 +47,10 @@ std::span<const ValueInfo> Session::optional_inputs() const {
 
 std::span<const ValueInfo> Session::outputs() const { return impl_->signature().outputs; }
 
+std::span<const ValueInfo> Session::inferred_outputs() const {
+  return impl_->signature().inferred_outputs;
+}
+
 const std::map<std::string, std::string>& Session::metadata() const { return impl_->metadata; }
 
 const std::set<std::string>& Session::external_files() const { return impl_->external_files; }
@@ -68,6 +72,11 @@ void Session::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   impl_->executable.Run(inputs, outputs, &options);
 }
 
+void Session::RunValues(std::span<const AnyValue> inputs, std::span<AnyValue> outputs,
+                        const RunOptions& options) const {
+  impl_->executable.RunValues(inputs, outputs, options);
+}
+
 std::vector<StepInfo> Session::steps() const {
   const Plan& plan = impl_->executable.plan();
   const auto names_of = [&](const std::vector<ValueId>& values) {
@@ -80,7 +89,7 @@ std::vector<StepInfo> Session::steps() const {
   std::vector<StepInfo> infos;
   for (size_t graph = 0; graph < plan.graphs.size(); ++graph) {
     for (const Step& step : plan.graphs[graph].steps) {
-      infos.push_back({graph, step.operators, step.label, std::string(step.kernel.method),
+      infos.push_back({graph, step.operators, step.label, std::string(step.routine.method),
                        names_of(step.inputs), names_of(step.outputs), step.once_per_shape});
     }
   }

@@ -18,6 +18,17 @@ bool FitsDims(const Shape& shape, const std::vector<int64_t>& dims) {
   });
 }
 
+void CheckTensor(const ValueInfo& info, const Tensor& tensor) {
+  const bool type_fits = tensor.type() == info.type;
+  if (type_fits && (!info.dims || FitsDims(tensor.shape(), *info.dims))) return;
+  FailArgument("the input ", Quoted(info.name), " has the wrong ", type_fits ? "shape" : "type",
+               ": expected ", info, ", got ", tensor);
+}
+
+[[noreturn]] void RefuseMissing(const ValueInfo& info) {
+  FailArgument("the input ", Quoted(info.name), " is missing; it is ", info);
+}
+
 void CheckInputs(const Signature& signature, std::span<const Tensor> inputs) {
   if (inputs.size() > signature.inputs.size()) {
     FailArgument("the model takes ", Counted(signature.inputs.size(), "input"), ", but got ",
@@ -25,16 +36,35 @@ void CheckInputs(const Signature& signature, std::span<const Tensor> inputs) {
   }
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
     const ValueInfo& info = signature.inputs[i];
-    if (i >= inputs.size() || !inputs[i].defined()) {
-      if (i < signature.required_count())
-        FailArgument("the input ", Quoted(info.name), " is missing; it is ", info);
-      continue;
+    if (i < inputs.size() && inputs[i].defined()) {
+      CheckTensor(info, inputs[i]);
+    } else if (i < signature.required_count() && info.kind == ValueKind::kTensor) {
+      RefuseMissing(info);
     }
-    const bool type_fits = inputs[i].type() == info.type;
-    if (type_fits && (!info.dims || FitsDims(inputs[i].shape(), *info.dims))) continue;
-    FailArgument("the input ", Quoted(info.name), " has the wrong ", type_fits ? "shape" : "type",
-                 ": expected ", info, ", got ", inputs[i]);
   }
+}
+
+// All that CheckInputs does not see of a value.
+void CheckKind(const ValueInfo& info, const AnyValue& value) {
+  if (value.is_absent()) {
+    if (info.kind == ValueKind::kSequence) RefuseMissing(info);
+  } else if (value.is_sequence() != IsSequence(info.kind)) {
+    FailArgument("the input ", Quoted(info.name), " must be ", info, ", but is a ",
+                 value.is_sequence() ? "sequence" : "tensor");
+  }
+  for (const Tensor& tensor : value.sequence()) {
+    // Exporters declare the shape of just one of a sequence's tensors, so only the type is checked.
+    if (tensor.type() != info.type) CheckTensor(info, tensor);
+  }
+}
+
+const ValueInfo* FirstOtherValue(const Signature& signature) {
+  for (const std::vector<ValueInfo>* infos : {&signature.inputs, &signature.outputs}) {
+    for (const ValueInfo& info : *infos) {
+      if (info.kind != ValueKind::kTensor) return &info;
+    }
+  }
+  return nullptr;
 }
 
 void CheckOutputs(const Signature& signature, std::span<const Tensor> outputs) {
@@ -62,7 +92,9 @@ void CheckOutputs(const Signature& signature, std::span<const Tensor> outputs) {
 
 Executable::Executable(Model model, std::shared_ptr<Device> device,
                        std::span<const CustomOperator> custom_operators)
-    : device_(std::move(device)), plan_(MakePlan(std::move(model), *device_, custom_operators)) {}
+    : device_(std::move(device)),
+      plan_(MakePlan(std::move(model), *device_, custom_operators)),
+      first_other_value_(FirstOtherValue(plan_.signature)) {}
 
 Executable::~Executable() {
   for (const std::atomic<Frame*>& idle : idle_frames_) delete idle.load();
@@ -86,6 +118,35 @@ void Executable::KeepFrame(std::unique_ptr<Frame> frame) const {
 
 void Executable::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                      const RunOptions* options) const {
+  if (first_other_value_ != nullptr) {
+    FailUnsupported("unsupported in a run on tensors alone: ", Quoted(first_other_value_->name),
+                    " is ", *first_other_value_, "; use Session::RunValues or Python");
+  }
+  RunChecked(inputs, outputs, options, {});
+}
+
+void Executable::RunValues(std::span<const AnyValue> inputs, std::span<AnyValue> outputs,
+                           const RunOptions& options) const {
+  const Signature& signature = plan_.signature;
+  for (size_t i = 0; i < signature.inputs.size(); ++i)
+    CheckKind(signature.inputs[i], i < inputs.size() ? inputs[i] : AnyValue());
+  std::vector<Tensor> input_tensors;
+  for (const AnyValue& input : inputs) input_tensors.push_back(input.tensor());
+  std::vector<Tensor> output_tensors(outputs.size());
+  const auto is_tensor = [&](size_t i) {
+    return i < signature.outputs.size() && signature.outputs[i].kind == ValueKind::kTensor;
+  };
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_tensor(i)) output_tensors[i] = outputs[i].tensor();
+  }
+  RunChecked(input_tensors, output_tensors, &options, {inputs, outputs});
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_tensor(i)) outputs[i] = std::move(output_tensors[i]);
+  }
+}
+
+void Executable::RunChecked(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                            const RunOptions* options, Frame::OtherValues others) const {
   if (options != nullptr && !options->deadline && !options->is_cancelled && !options->on_step)
     options = nullptr;
   std::optional<Interruption> interruption;
@@ -94,7 +155,7 @@ void Executable::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   CheckOutputs(plan_.signature, outputs);
   const ScopedFloatMode mode = device_->EnterFloatMode();
   std::unique_ptr<Frame> frame = TakeFrame();
-  frame->Run(inputs, outputs, options);
+  frame->Run(inputs, outputs, options, others);
   KeepFrame(std::move(frame));
   device_->cache().EndRun();
 }

@@ -24,18 +24,24 @@ class Executable {
   const Plan& plan() const { return plan_; }
   Device& device() const { return *device_; }
 
-  // These three are as in Session.
+  // These four are as in Session.
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            const RunOptions* options) const;
   std::vector<Tensor> Run(const NamedTensors& inputs, const RunOptions* options = nullptr) const;
+  void RunValues(std::span<const AnyValue> inputs, std::span<AnyValue> outputs,
+                 const RunOptions& options) const;
   void Trim() const;
 
  private:
+  void RunChecked(std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                  const RunOptions* options, Frame::OtherValues others) const;
   std::unique_ptr<Frame> TakeFrame() const;
   void KeepFrame(std::unique_ptr<Frame> frame) const;
 
   std::shared_ptr<Device> device_;
   Plan plan_;
+  // Null if all inputs and outputs are tensors.
+  const ValueInfo* first_other_value_;
   // No lock, so that a fork in another thread's run cannot leave one held.
   mutable std::array<std::atomic<Frame*>, 32> idle_frames_{};
 };

@@ -1,6 +1,7 @@
 #include "runtime/exec/frame.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/tensor_internals.h"
@@ -11,19 +12,20 @@ namespace lanewise {
 Frame::Frame(const Plan& plan, Device& device)
     : plan_(plan), device_(device), slots_(plan.names.size()) {
   for (const auto& [id, constant] : plan.constants)
-    TensorInternals::AssignView(slots_[id], constant);
+    TensorInternals::AssignView(TensorIn(id), constant);
   for (const PlannedGraph& graph : plan.graphs) {
     std::vector<const Tensor*>& inputs = step_inputs_.emplace_back();
     std::vector<Tensor*>& outputs = step_outputs_.emplace_back();
     for (const Step& step : graph.steps) {
-      for (const ValueId id : step.inputs) inputs.push_back(id == kNoValue ? nullptr : &slots_[id]);
-      for (const ValueId id : step.outputs) outputs.push_back(&slots_[id]);
+      for (const ValueId id : step.inputs)
+        inputs.push_back(id == kNoValue ? nullptr : &TensorIn(id));
+      for (const ValueId id : step.outputs) outputs.push_back(&TensorIn(id));
     }
   }
 }
 
 void Frame::Release(std::span<const ValueId> values) {
-  for (const ValueId id : values) TensorInternals::Clear(slots_[id]);
+  for (const ValueId id : values) AnyValueInternals::Clear(slots_[id]);
 }
 
 Tensor Frame::Copy(const Tensor& tensor) {
@@ -32,12 +34,20 @@ Tensor Frame::Copy(const Tensor& tensor) {
   return copy;
 }
 
-void Frame::RunWatched(const Step& step, size_t number, const KernelCall& call,
+AnyValue Frame::CopyValue(const AnyValue& value) {
+  if (!value.is_sequence()) return value.is_tensor() ? Copy(value.tensor()) : AnyValue();
+  std::vector<Tensor> copies;
+  copies.reserve(value.sequence().size());
+  for (const Tensor& tensor : value.sequence()) copies.push_back(Copy(tensor));
+  return AnyValue(std::move(copies));
+}
+
+void Frame::RunWatched(const Step& step, size_t number, const RoutineCall& call,
                        std::span<Tensor* const> outputs) const {
   Interruption::current()->Check();
-  if (!options_->on_step) return step.kernel.run(call);
+  if (!options_->on_step) return step.routine.run(call);
   const auto start = std::chrono::steady_clock::now();
-  step.kernel.run(call);
+  step.routine.run(call);
   options_->on_step(
       {number, start, std::chrono::steady_clock::now(), {outputs.data(), outputs.size()}});
 }
@@ -48,10 +58,11 @@ void Frame::RunSteps(size_t graph) {
   size_t number = plan_.graphs[graph].first_step;
   for (const Step& step : plan_.graphs[graph].steps) {
     if (!step.once_per_shape || !knows_shapes_) {
-      const KernelCall call(device_, {inputs, step.inputs.size()}, {outputs, step.outputs.size()},
-                            this, step.dying);
+      const StepContext context{*this, slots_, step.inputs.data(), step.outputs.data(), step.dying};
+      const RoutineCall call(device_, {inputs, step.inputs.size()}, {outputs, step.outputs.size()},
+                             &context);
       try {
-        options_ == nullptr ? step.kernel.run(call)
+        options_ == nullptr ? step.routine.run(call)
                             : RunWatched(step, number, call, {outputs, step.outputs.size()});
       } catch (const std::exception&) {
         if (step.names_itself) throw;
@@ -66,12 +77,12 @@ void Frame::RunSteps(size_t graph) {
   }
 }
 
-void Frame::RunSubgraph(size_t graph, std::span<const Tensor* const> inputs,
-                        std::span<Tensor> outputs) {
+void Frame::RunSubgraph(size_t graph, std::span<AnyValue> inputs, std::span<AnyValue> outputs) {
   // A Loop's body may have no step at all.
   if (options_ != nullptr) Interruption::current()->Check();
   const PlannedGraph& planned = plan_.graphs[graph];
-  for (size_t i = 0; i < inputs.size(); ++i) slots_[planned.inputs[i]] = *inputs[i];
+  for (size_t i = 0; i < inputs.size(); ++i)
+    slots_[planned.inputs[i]] = std::exchange(inputs[i], {});
   RunSteps(graph);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = slots_[planned.outputs[i]];
   Release(planned.releases);
@@ -83,36 +94,47 @@ bool Frame::BindOutputs(std::span<Tensor> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) continue;
     const bool overlaps = std::ranges::any_of(
-        graph.inputs, [&](ValueId input) { return Overlap(slots_[input], outputs[i]); });
+        graph.inputs, [&](ValueId input) { return Overlap(TensorIn(input), outputs[i]); });
     any_overlap |= overlaps;
     // The step that makes this value then writes straight into the caller's memory.
-    Tensor& slot = slots_[graph.outputs[i]];
+    Tensor& slot = TensorIn(graph.outputs[i]);
     if (!overlaps && !slot.defined()) TensorInternals::AssignView(slot, outputs[i]);
   }
   return any_overlap;
 }
 
 void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                const RunOptions* options) {
+                const RunOptions* options, OtherValues others) {
   options_ = options;
   const PlannedGraph& graph = plan_.graphs[FlatModel::kMainGraph];
   const Signature& signature = plan_.signature;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (signature.inputs[i].kind != ValueKind::kTensor) {
+      if (i < others.inputs.size()) slots_[graph.inputs[i]] = others.inputs[i];
+      continue;
+    }
     const bool given = i < inputs.size() && inputs[i].defined();
     TensorInternals::AssignView(
-        slots_[graph.inputs[i]],
+        TensorIn(graph.inputs[i]),
         given ? inputs[i] : signature.defaults[i - signature.required_count()]);
   }
   const bool overwrites_inputs = BindOutputs(outputs);
   knows_shapes_ = !plan_.shape_results.empty() && shape_cache_.Restore(slots_);
   RunSteps(FlatModel::kMainGraph);
 
+  for (size_t i = 0; i < others.outputs.size(); ++i) {
+    if (signature.outputs[i].kind != ValueKind::kTensor)
+      others.outputs[i] = CopyValue(slots_[graph.outputs[i]]);
+  }
   // A result may be a view of an input that an earlier output is about to replace.
   std::vector<Tensor> saved;
   for (size_t i = 0; overwrites_inputs && i < outputs.size(); ++i)
-    saved.push_back(Copy(slots_[graph.outputs[i]]));
+    saved.push_back(signature.outputs[i].kind == ValueKind::kTensor
+                        ? Copy(TensorIn(graph.outputs[i]))
+                        : Tensor());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor& result = overwrites_inputs ? saved[i] : slots_[graph.outputs[i]];
+    if (signature.outputs[i].kind != ValueKind::kTensor) continue;
+    const Tensor& result = overwrites_inputs ? saved[i] : TensorIn(graph.outputs[i]);
     if (!outputs[i].defined()) {
       outputs[i] = TensorInternals::IsSoleOwner(result) ? result : Copy(result);
     } else if (outputs[i].shape() != result.shape()) {

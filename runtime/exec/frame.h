@@ -4,13 +4,14 @@
 #include <span>
 #include <vector>
 
+#include "core/any_value_internals.h"
 #include "lanewise/run_options.h"
 #include "runtime/exec/plan.h"
 #include "runtime/exec/shape_cache.h"
 
 namespace lanewise {
 
-// The state of one run of a plan: a tensor for each value. It is reused from run to run, but after
+// The state of one run of a plan: a slot for each value. It is reused from run to run, but after
 // an exception it must be discarded.
 class Frame final : private SubgraphRunner {
  public:
@@ -19,24 +20,33 @@ class Frame final : private SubgraphRunner {
   Frame& operator=(const Frame&) = delete;
   ~Frame() = default;
 
+  // The inputs and outputs whose kind is not kTensor, at their positions among all.
+  struct OtherValues {
+    std::span<const AnyValue> inputs;
+    std::span<AnyValue> outputs;
+  };
+
   // Runs the main graph on inputs that fit its signature, as Session::Run describes. `options` is
   // null, or those of this thread's Interruption.
-  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions* options);
+  void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions* options,
+           OtherValues others);
 
  private:
-  void RunSubgraph(size_t graph, std::span<const Tensor* const> inputs,
-                   std::span<Tensor> outputs) override;
+  void RunSubgraph(size_t graph, std::span<AnyValue> inputs, std::span<AnyValue> outputs) override;
+
+  Tensor& TensorIn(ValueId slot) { return AnyValueInternals::TensorOf(slots_[slot]); }
   void RunSteps(size_t graph);
-  void RunWatched(const Step& step, size_t number, const KernelCall& call,
+  void RunWatched(const Step& step, size_t number, const RoutineCall& call,
                   std::span<Tensor* const> outputs) const;
   void Release(std::span<const ValueId> values);
   Tensor Copy(const Tensor& tensor);
+  AnyValue CopyValue(const AnyValue& value);
   // Returns whether any of the caller's outputs overlaps an input.
   bool BindOutputs(std::span<Tensor> outputs);
 
   const Plan& plan_;
   Device& device_;
-  std::vector<Tensor> slots_;
+  std::vector<AnyValue> slots_;
   ShapeCache shape_cache_{plan_};
   // These two hold for the current run.
   bool knows_shapes_ = false;

@@ -6,12 +6,15 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/graph/custom_kernel.h"
+#include "runtime/graph/custom_routine.h"
+#include "runtime/graph/dead_nodes.h"
 #include "runtime/graph/flatten.h"
+#include "runtime/graph/infer_shapes.h"
 #include "runtime/graph/node_order.h"
 #include "runtime/graph/prepare_node.h"
 #include "runtime/graph/solve_types.h"
 #include "runtime/graph/support.h"
+#include "runtime/graph/use_index.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -22,19 +25,11 @@ class Planner {
   Planner(FlatModel model, Device& device)
       : model_(std::move(model)),
         device_(device),
-        readers_(model_.values.size()),
-        last_step_(model_.values.size(), kForeign) {
-    for (const FlatGraph& graph : model_.graphs) {
-      for (const FlatNode& node : graph.nodes) {
-        for (const ValueId input : node.inputs) {
-          if (input != kNoValue) ++readers_[input];
-        }
-      }
-      for (const ValueId output : graph.outputs) ++readers_[output];
-    }
-  }
+        uses_(model_),
+        last_step_(model_.values.size(), kForeign) {}
 
   Plan Run() {
+    model_.signature.inferred_outputs = InferredOutputs(model_);
     Plan plan{.shape_results = ShapeResults()};
     size_t step_count = 0;
     for (FlatGraph& graph : model_.graphs) {
@@ -46,7 +41,7 @@ class Planner {
     for (ValueId id = 0; id < model_.values.size(); ++id) {
       FlatValue& value = model_.values[id];
       plan.names.push_back(std::move(value.name));
-      if (!value.constant.defined() || readers_[id] == 0) continue;
+      if (!value.constant.defined() || uses_.ReadCount(id) == 0) continue;
 
       bytes += value.constant.byte_size();
       plan.constants.emplace_back(id, std::move(value.constant));
@@ -57,8 +52,11 @@ class Planner {
   }
 
  private:
+  // In last_step_: a value of another graph, one that lives to the end of this graph, and an input
+  // of a subgraph that no step has read yet.
   static constexpr size_t kForeign = SIZE_MAX;
   static constexpr size_t kAtEnd = SIZE_MAX - 1;
+  static constexpr size_t kUnread = SIZE_MAX - 2;
 
   std::vector<ValueId> ShapeResults() const {
     const FlatGraph& graph = model_.graphs[FlatModel::kMainGraph];
@@ -81,14 +79,12 @@ class Planner {
     PlannedGraph planned{.inputs = graph.inputs, .outputs = graph.outputs};
     planned.steps.reserve(graph.nodes.size());
     std::vector<ValueId> own = graph.inputs;
-    for (const ValueId input : graph.inputs) last_step_[input] = kAtEnd;
+    // A subgraph owns its inputs, so its steps may overwrite them. The main graph's are the
+    // caller's.
+    const bool is_main = &graph == &model_.graphs[FlatModel::kMainGraph];
+    for (const ValueId input : graph.inputs) last_step_[input] = is_main ? kAtEnd : kUnread;
     for (FlatNode& node : graph.nodes) {
       Step step = Prepare(node);
-      if (node.Is("Constant")) {
-        step.kernel.run(
-            KernelCall(device_, {}, std::array{&model_.values[node.outputs[0]].constant}));
-        continue;
-      }
       ForEachRead(node, [&](ValueId value) {
         if (last_step_[value] < kAtEnd) last_step_[value] = planned.steps.size();
       });
@@ -100,13 +96,16 @@ class Planner {
       last_step_[output] = std::max(last_step_[output], kAtEnd);
     for (const ValueId value : own) {
       const size_t last = std::exchange(last_step_[value], kForeign);
-      last >= kAtEnd ? planned.releases.push_back(value) : ReleaseAfter(planned.steps[last], value);
+      last >= kUnread ? planned.releases.push_back(value)
+                      : ReleaseAfter(planned.steps[last], graph.nodes[last], value);
     }
     return planned;
   }
 
-  static void ReleaseAfter(Step& step, ValueId value) {
+  static void ReleaseAfter(Step& step, const FlatNode& node, ValueId value) {
     step.releases.push_back(value);
+    // The node's subgraphs may read it again and again.
+    if (std::ranges::binary_search(node.captures, value)) return;
     for (size_t i = 0; i < std::min<size_t>(step.inputs.size(), 32); ++i)
       step.dying |= step.inputs[i] == value ? uint32_t{1} << i : 0;
   }
@@ -114,22 +113,22 @@ class Planner {
   Step Prepare(FlatNode& node) {
     PreparedNode prepared = PrepareNode(model_, device_, node, device_.optimizes());
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (prepared.inputs[i] != node.inputs[i] && --readers_[node.inputs[i]] == 0)
+      if (prepared.inputs[i] != node.inputs[i] && uses_.DropRead(node.inputs[i]) == 0)
         model_.values[node.inputs[i]].constant = {};
     }
     node.attributes.clear();
-    return {.kernel = std::move(prepared.kernel),
+    return {.routine = std::move(prepared.routine),
             .inputs = std::move(prepared.inputs),
             .outputs = node.outputs,
             .once_per_shape = node.once_per_shape,
-            .names_itself = node.kernel != nullptr,
+            .names_itself = node.fusion && node.fusion->members,
             .label = std::move(node.label),
             .operators = node.op_type + node.fused_types};
   }
 
   FlatModel model_;
   Device& device_;
-  std::vector<size_t> readers_;
+  UseIndex uses_;
   // For the values of the graph being planned, the step after which each is free.
   std::vector<size_t> last_step_;
 };
@@ -145,7 +144,8 @@ Plan MakePlan(Model model, Device& device, std::span<const CustomOperator> custo
   RequireSupport(flat);
   SolveTypes(flat);
   const ScopedFloatMode mode = device.EnterFloatMode();
-  if (device.optimizes()) Optimize(flat, device);
+  LiftConstants(flat, device);
+  device.optimizes() ? Optimize(flat, device) : InferShapes(flat, device);
   Plan plan = Planner(std::move(flat), device).Run();
   device.weights().Close();
   device.cache().Trim();

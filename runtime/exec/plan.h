@@ -9,17 +9,17 @@
 #include <vector>
 
 #include "core/graph.h"
-#include "opset/schema/kernel.h"
+#include "opset/schema/routine.h"
 #include "runtime/graph/flat_model.h"
 
 namespace lanewise {
 
 struct Step {
-  Kernel kernel;
+  Routine routine;
   // kNoValue for an input that is omitted, or that the kernel has absorbed.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  // The values whose memory is free once this step is over, and a bit for each such input.
+  // The values whose memory is free once this step is over. See StepContext for `dying`.
   std::vector<ValueId> releases;
   uint32_t dying = 0;
   bool once_per_shape = false;

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <span>
 
-#include "core/tensor_internals.h"
+#include "core/any_value_internals.h"
 
 namespace lanewise {
 
-bool ShapeCache::Restore(std::span<Tensor> slots) {
+bool ShapeCache::Restore(std::span<AnyValue> slots) {
   key_.clear();
   for (const ValueId input : plan_.graphs[FlatModel::kMainGraph].inputs) {
-    key_.insert(key_.end(), slots[input].shape().begin(), slots[input].shape().end());
+    const Shape& shape = slots[input].tensor().shape();
+    key_.insert(key_.end(), shape.begin(), shape.end());
     key_.push_back(-1);
   }
   auto found = std::ranges::find(entries_, key_, &Entry::key);
@@ -26,21 +27,22 @@ bool ShapeCache::Restore(std::span<Tensor> slots) {
   const Entry& entry = entries_.front();
   if (records_ || entry.bytes > kMostEntryBytes) return false;
   for (size_t i = 0; i < entry.results.size(); ++i)
-    TensorInternals::AssignView(slots[plan_.shape_results[i]], entry.results[i]);
+    TensorInternals::AssignView(AnyValueInternals::TensorOf(slots[plan_.shape_results[i]]),
+                                entry.results[i]);
   return true;
 }
 
-void ShapeCache::Record(const Step& step, std::span<const Tensor> slots) {
+void ShapeCache::Record(const Step& step, std::span<const AnyValue> slots) {
   Entry& entry = entries_.front();
   for (const ValueId output : step.outputs) {
     const auto place = std::ranges::lower_bound(plan_.shape_results, output);
     if (!records_ || place == plan_.shape_results.end() || *place != output) continue;
-    entry.bytes += slots[output].byte_size();
+    entry.bytes += slots[output].tensor().byte_size();
     records_ = entry.bytes <= kMostEntryBytes;
     // A copy, since the step's own memory goes back to the buffer cache.
     if (records_)
       entry.results[static_cast<size_t>(place - plan_.shape_results.begin())] =
-          slots[output].Clone();
+          slots[output].tensor().Clone();
     if (!records_) entry.results.clear();
   }
 }

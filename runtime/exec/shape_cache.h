@@ -19,9 +19,9 @@ class ShapeCache {
 
   // Starts a run whose inputs are in their slots. If their shapes are known, puts the results in
   // theirs and returns true.
-  bool Restore(std::span<Tensor> slots);
+  bool Restore(std::span<AnyValue> slots);
   // Otherwise it is told what each step that runs once per shape has made.
-  void Record(const Step& step, std::span<const Tensor> slots);
+  void Record(const Step& step, std::span<const AnyValue> slots);
 
  private:
   struct Entry {

@@ -78,15 +78,30 @@ size_t BackendSubgraphBody(const FlatNode& node) {
   return body->second;
 }
 
-Kernel InvokeBackendSubgraph(size_t body) {
-  return {[body](const KernelCall& call) {
-    std::vector<const Tensor*> inputs;
-    for (size_t i = 0; i < call.inputs().size(); ++i) {
-      if (call.has_input(i)) inputs.push_back(&call.input(i));
-    }
-    std::vector<Tensor> results(call.output_count());
-    call.subgraphs().RunSubgraph(body, inputs, results);
-    for (size_t i = 0; i < results.size(); ++i) call.Forward(i, std::move(results[i]));
+void LinkBackendSubgraph(ValueLinks& links) {
+  const ValueLinks::Ends node = links.node();
+  const size_t given =
+      node.inputs.size() - static_cast<size_t>(std::ranges::count(node.inputs, kNoValue));
+  const ValueLinks::Ends body = links.Subgraph("body", given, {node.outputs.size()});
+  auto inner = body.inputs.begin();
+  for (const ValueId input : node.inputs) {
+    if (input != kNoValue) links.Pass(input, *inner++);
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) links.Pass(body.outputs[i], node.outputs[i]);
+}
+
+Routine InvokeBackendSubgraph(size_t body, const std::vector<ValueId>& inputs) {
+  std::vector<size_t> given;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != kNoValue) given.push_back(i);
+  }
+  return {[body, given](const RoutineCall& call) {
+    std::vector<AnyValue> arguments;
+    arguments.reserve(given.size());
+    for (const size_t i : given) arguments.push_back(call.TakeValue(i));
+    std::vector<AnyValue> results(call.output_count());
+    call.subgraphs().RunSubgraph(body, arguments, results);
+    for (size_t i = 0; i < results.size(); ++i) call.ForwardValue(i, std::move(results[i]));
   }};
 }
 

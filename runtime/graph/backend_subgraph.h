@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/graph.h"
-#include "opset/schema/kernel.h"
+#include "opset/schema/routine.h"
 #include "runtime/graph/flat_model.h"
 
 namespace lanewise {
@@ -20,7 +20,11 @@ void BindBackendSubgraph(const Node& node, const Graph& body, const FlatNode& fl
 // The number of the node's graph. Throws Error if it has none.
 size_t BackendSubgraphBody(const FlatNode& node);
 
-Kernel InvokeBackendSubgraph(size_t body);
+// Pairs the node's values with those of its body.
+void LinkBackendSubgraph(ValueLinks& links);
+
+// For a node with these inputs.
+Routine InvokeBackendSubgraph(size_t body, const std::vector<ValueId>& inputs);
 
 // A model of one BackendSubgraph node, which takes these inputs and gives all of the body's
 // outputs.

@@ -13,22 +13,22 @@
 #include "lanewise/error.h"
 #include "lanewise/type_solver.h"
 #include "lanewise/value_info.h"
-#include "opset/schema/fusion.h"
+#include "opset/schema/definition.h"
 
 namespace lanewise {
 
-struct OperatorDefinition;
-
 struct FlatValue {
   std::string name;
-  // As declared, until the types are solved.
+  // These two are as declared, until the types are solved.
   ElementType type = ElementType::kUndefined;
-  // Defined if it is the same on every run.
-  Tensor constant{};
-  // See NodeSetup::Input.
-  std::shared_ptr<std::array<Tensor, 2>> packed{};
+  std::optional<ValueKind> kind{};
   // The type that the graph's value_info notes for it, which may be stale.
   ElementType noted_type = ElementType::kUndefined;
+  // What InferShapes has found to hold in every run that reaches the value.
+  PartialShape shape{};
+  // Defined if it is the same on every run.
+  Tensor constant{};
+  PackedWeights packed{};
 };
 
 struct FlatNode {
@@ -54,13 +54,16 @@ struct FlatNode {
   // Set by rewrites: work taken over from other nodes, and those nodes' operators as "+Add+Relu".
   std::shared_ptr<const Fusion> fusion{};
   std::string fused_types{};
-  // Set by a rewrite that has made the kernel itself, which then names the nodes in its errors.
-  std::shared_ptr<const Kernel> kernel{};
   // Whether its outputs follow from the shapes of the model's inputs.
   bool once_per_shape = false;
 
-  // Whether it is that operator of lanewise's own.
-  bool Is(std::string_view name) const { return definition != nullptr && op_type == name; }
+  // Whether it is that operator of ONNX's domain, in lanewise's own definition.
+  bool Is(std::string_view name) const {
+    return definition != nullptr && definition->domain.empty() &&
+           definition->declaration.name == name;
+  }
+  // The safe defaults for a node without a definition.
+  Traits traits() const { return definition != nullptr ? definition->traits : Traits(); }
 };
 
 struct FlatGraph {
@@ -69,7 +72,7 @@ struct FlatGraph {
   std::vector<ValueId> outputs;
   // See NodeSetup::Subgraph.
   std::vector<size_t> input_ranks;
-  std::vector<Shape> output_shapes;
+  std::vector<PartialShape> declared_shapes;
 };
 
 // The model as its caller sees it.
@@ -79,6 +82,9 @@ struct Signature {
   // One for each optional input.
   std::vector<Tensor> defaults;
   std::vector<ValueInfo> outputs;
+
+  // See Session::inferred_outputs.
+  std::vector<ValueInfo> inferred_outputs;
 
   size_t required_count() const { return inputs.size() - defaults.size(); }
 };

@@ -81,14 +81,17 @@ class Flattener {
     return id;
   }
 
-  void DeclareType(ValueId id, ElementType type) {
+  void DeclareType(ValueId id, const ValueInfo& info) {
     FlatValue& value = flat_.values[id];
-    if (type == ElementType::kUndefined) return;
-    if (value.type != ElementType::kUndefined && value.type != type) {
+    if (info.type == ElementType::kUndefined) return;
+    if (value.type != ElementType::kUndefined && value.type != info.type)
       FailModel("type conflict: ", Quoted(value.name), " is ", value.type, ", but is declared ",
-                type);
-    }
-    value.type = type;
+                info.type);
+    if (value.kind && IsSequence(*value.kind) != IsSequence(info.kind))
+      FailModel("type conflict: ", Quoted(value.name), " is a ", *value.kind,
+                ", but is declared a ", info.kind);
+    value.type = info.type;
+    value.kind = value.kind.value_or(info.kind);
   }
 
   void DeclareInitializers(const Graph& graph, Scope& scope) {
@@ -96,6 +99,7 @@ class Flattener {
       FlatValue& value = flat_.values[Declare(initializer.name, scope)];
       value.type = initializer.tensor.type();
       value.constant = initializer.tensor;
+      if (value.constant.defined()) value.kind = ValueKind::kTensor;
     }
   }
 
@@ -121,7 +125,7 @@ class Flattener {
   }
 
   void AddMainInput(const ValueInfo& input, ValueId id) {
-    DeclareType(id, input.type);
+    DeclareType(id, input);
     flat_.graphs[FlatModel::kMainGraph].inputs.push_back(id);
     flat_.signature.inputs.push_back(input);
   }
@@ -140,11 +144,10 @@ class Flattener {
       const ValueId id = scope.Find(output.name).value_or(kNoValue);
       if (id == kNoValue)
         FailModel("no node produces the output ", Quoted(output.name), scope.place);
-      DeclareType(id, output.type);
+      DeclareType(id, output);
       flat_.graphs[number].outputs.push_back(id);
-      Shape& shape = flat_.graphs[number].output_shapes.emplace_back();
-      if (number == FlatModel::kMainGraph || !output.dims) continue;
-      for (const int64_t dim : *output.dims) shape.push_back(std::max<int64_t>(dim, 0));
+      PartialShape& declared = flat_.graphs[number].declared_shapes.emplace_back();
+      if (output.dims && output.dims->size() <= kMaxRank) declared.emplace(*output.dims);
     }
   }
 
@@ -237,7 +240,7 @@ class Flattener {
       if (const auto found = imports->find(node.domain); found != imports->end())
         return found->second;
     }
-    if (node.definition != nullptr)
+    if (node.definition != nullptr && node.domain.empty())
       FailModel(node.label, ": the model imports no version of ONNX's opset");
     return 1;
   }
@@ -310,7 +313,7 @@ class Flattener {
       const bool has_default =
           initializer != scope.values.end() && initializer->second < first_input;
       const ValueId id = has_default ? initializer->second : Declare(input.name, scope);
-      DeclareType(id, input.type);
+      DeclareType(id, input);
       flat_.graphs[number].inputs.push_back(id);
       flat_.graphs[number].input_ranks.push_back(input.dims ? input.dims->size() : 0);
     }

@@ -7,13 +7,16 @@
 
 namespace lanewise {
 
+// What the node's operator may ask of it. Unless `uses_constants`, it is told of no constant input.
+NodeSetup SetUpNode(FlatModel& model, Device& device, const FlatNode& node, bool uses_constants);
+
 struct PreparedNode {
-  Kernel kernel;
-  // The node's, with kNoValue for those that the kernel has absorbed.
+  Routine routine;
+  // The node's, with kNoValue for those that the routine has absorbed.
   std::vector<ValueId> inputs;
 };
 
-// Errors name the node. Unless `uses_constants`, the kernel reads all its inputs on each run.
+// Errors name the node. Unless `uses_constants`, the routine reads all its inputs on each run.
 PreparedNode PrepareNode(FlatModel& model, Device& device, const FlatNode& node,
                          bool uses_constants);
 

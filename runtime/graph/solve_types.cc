@@ -1,76 +1,70 @@
 #include "runtime/graph/solve_types.h"
 
-#include <algorithm>
 #include <deque>
 #include <map>
-#include "core/fail.h"
-#include "core/type_sets.h"
-#include "opset/schema/registry.h"
+#include <utility>
+
 #include "runtime/graph/backend_subgraph.h"
+#include "runtime/graph/kind_solver.h"
 
 namespace lanewise {
 namespace {
 
-// Ties a value that crosses into or out of a subgraph to its partner.
-constexpr TypeRelation kCrossingRelations[] = {
+// Gives a value that a node hands on the element type of its partner.
+constexpr TypeRelation kHandingOnRelations[] = {
     {relations::kSameElementType, kAllInputs | kAllOutputs}};
-constexpr OperatorDeclaration kCrossing = {"", kAllTypes, kCrossingRelations};
+constexpr OperatorDeclaration kHandingOn = {"", kStorableTypes, kHandingOnRelations};
 
-void Tie(TypeSolver& solver, const FlatNode& node, ValueId from, ValueId to) {
-  if (from == kNoValue) FailModel(node.label, ": a value that it carries is omitted");
-  solver.AddNode(node.label, kCrossing, 1, {from}, {to});
-}
+// Tells both solvers what one node says of its values.
+class NodeLinks final : public ValueLinks {
+ public:
+  NodeLinks(const FlatModel& model, const FlatNode& node, TypeSolver& types, KindSolver& kinds)
+      : model_(model), node_(node), types_(types), kinds_(kinds) {}
 
-const FlatGraph& GraphOf(const FlatModel& model, const FlatNode& node, std::string_view name,
-                         size_t inputs, size_t least_outputs, size_t most_outputs) {
-  const auto found = node.subgraphs.find(name);
-  if (found == node.subgraphs.end())
-    FailModel(node.label, ": the GRAPH attribute ", Quoted(name), " is missing");
-  const FlatGraph& graph = model.graphs[found->second];
-  if (graph.inputs.size() != inputs || graph.outputs.size() < least_outputs ||
-      graph.outputs.size() > most_outputs) {
-    FailModel(node.label, ": ", Quoted(name), " has ", Counted(graph.inputs.size(), "input"),
-              " and ", Counted(graph.outputs.size(), "output"), ", but needs ", inputs, " and ",
-              least_outputs);
+  Ends node() const override { return {node_.inputs, node_.outputs}; }
+
+  Ends Subgraph(std::string_view name, size_t inputs, Arity outputs) const override {
+    const auto found = node_.subgraphs.find(name);
+    if (found == node_.subgraphs.end())
+      FailModel(node_.label, ": the GRAPH attribute ", Quoted(name), " is missing");
+    const FlatGraph& graph = model_.graphs[found->second];
+    if (graph.inputs.size() != inputs || graph.outputs.size() < outputs.min ||
+        graph.outputs.size() > outputs.max) {
+      FailModel(node_.label, ": ", Quoted(name), " has ", Counted(graph.inputs.size(), "input"),
+                " and ", Counted(graph.outputs.size(), "output"), ", but needs ", inputs, " and ",
+                outputs.min);
+    }
+    return {graph.inputs, graph.outputs};
   }
-  return graph;
-}
 
-void TieBranches(TypeSolver& solver, const FlatModel& model, const FlatNode& node) {
-  for (const std::string_view name : {"then_branch", "else_branch"}) {
-    const FlatGraph& branch =
-        GraphOf(model, node, name, 0, node.outputs.size(), node.outputs.size());
-    for (size_t i = 0; i < node.outputs.size(); ++i)
-      Tie(solver, node, branch.outputs[i], node.outputs[i]);
+  void Pass(ValueId from, ValueId to) override {
+    TieTypes(from, to);
+    kinds_.Pass(node_, from, to);
   }
-}
 
-void TieLoop(TypeSolver& solver, const FlatModel& model, const FlatNode& node) {
-  const size_t carried = std::max<size_t>(node.inputs.size(), 2) - 2;
-  const FlatGraph& body = GraphOf(model, node, "body", 2 + carried,
-                                  1 + std::max(carried, node.outputs.size()), SIZE_MAX);
-  solver.Require(body.inputs[0], {ElementType::kInt64}, "a Loop counts in");
-  for (const ValueId condition : {body.inputs[1], body.outputs[0]})
-    solver.Require(condition, kBoolType, "a Loop's condition is");
-  for (size_t i = 0; i < carried; ++i) {
-    Tie(solver, node, node.inputs[2 + i], body.inputs[2 + i]);
-    Tie(solver, node, body.outputs[1 + i], body.inputs[2 + i]);
+  void ShareType(ValueId from, ValueId to) override {
+    TieTypes(from, to);
+    for (const ValueId value : {from, to}) kinds_.RequireTensor(node_, value);
   }
-  for (size_t i = 0; i < node.outputs.size(); ++i)
-    Tie(solver, node, body.outputs[1 + i], node.outputs[i]);
-}
 
-void TieBackendSubgraph(TypeSolver& solver, const FlatModel& model, const FlatNode& node) {
-  const FlatGraph& body = model.graphs[BackendSubgraphBody(node)];
-  auto inner = body.inputs.begin();
-  for (const ValueId input : node.inputs) {
-    if (input != kNoValue) Tie(solver, node, input, *inner++);
+  void Require(ValueId value, ElementType type, const std::string& source) override {
+    types_.Require(value, {type}, Text("at ", node_.label, ", ", source));
+    kinds_.RequireTensor(node_, value);
   }
-  for (size_t i = 0; i < node.outputs.size(); ++i)
-    Tie(solver, node, body.outputs[i], node.outputs[i]);
-}
 
-// Shapes take no part in a subgraph, which may never run on them.
+ private:
+  void TieTypes(ValueId from, ValueId to) {
+    if (from == kNoValue) FailModel(node_.label, ": a value that it carries is omitted");
+    types_.AddNode(node_.label, kHandingOn, 1, {from}, {to});
+  }
+
+  const FlatModel& model_;
+  const FlatNode& node_;
+  TypeSolver& types_;
+  KindSolver& kinds_;
+};
+
+// For a node of a subgraph, where a conflict of shapes is an error only if the subgraph runs.
 OperatorDeclaration WithoutShapes(OperatorDeclaration declaration,
                                   std::deque<std::vector<TypeRelation>>& storage) {
   std::vector<TypeRelation>& kept =
@@ -86,10 +80,12 @@ OperatorDeclaration WithoutShapes(OperatorDeclaration declaration,
 // Adds nodes to a solver, and keeps the declarations that it refers to.
 class NodeAdder {
  public:
-  NodeAdder(TypeSolver& solver, const FlatModel& model) : solver_(solver), model_(model) {}
+  NodeAdder(TypeSolver& solver, KindSolver& kinds, const FlatModel& model)
+      : solver_(solver), kinds_(kinds), model_(model) {}
 
   void Add(const FlatNode& node, bool always_runs) {
-    if (IsBackendSubgraph(node)) return TieBackendSubgraph(solver_, model_, node);
+    NodeLinks links(model_, node, solver_, kinds_);
+    if (IsBackendSubgraph(node)) return LinkBackendSubgraph(links);
     const OperatorDeclaration* declaration =
         node.custom != nullptr ? &node.custom->declaration : &node.definition->declaration;
     if (node.opset < declaration->since()) {
@@ -103,68 +99,45 @@ class NodeAdder {
     }
     solver_.AddNode(node.label, *declaration, node.opset, node.inputs, node.outputs,
                     node.attributes);
-    if (node.Is("If")) TieBranches(solver_, model_, node);
-    if (node.Is("Loop")) TieLoop(solver_, model_, node);
+    if (node.definition != nullptr && node.definition->link != nullptr)
+      node.definition->link(links);
   }
 
  private:
   TypeSolver& solver_;
+  KindSolver& kinds_;
   const FlatModel& model_;
   std::map<const OperatorDeclaration*, OperatorDeclaration> shapeless_;
   std::deque<std::vector<TypeRelation>> relations_;
 };
 
-// Only shapes that a run is held to take part. Those that exporters note on other values are often
-// stale, and nothing depends on them.
+// Of the shapes, the solver gets only those that a run is held to. What exporters note on other
+// values is often stale.
 std::vector<ValueType> KnownTypes(const FlatModel& model) {
   std::vector<ValueType> known(model.values.size());
   for (ValueId id = 0; id < known.size(); ++id) {
     const FlatValue& value = model.values[id];
-    if (value.type != ElementType::kUndefined) known[id].types = {value.type};
+    known[id].types = value.type != ElementType::kUndefined ? TypeSet{value.type} : kStorableTypes;
     if (value.constant.defined())
       known[id].dims.emplace(value.constant.shape().begin(), value.constant.shape().end());
   }
   const std::vector<ValueId>& inputs = model.graphs[FlatModel::kMainGraph].inputs;
-  for (size_t i = 0; i < model.signature.required_count(); ++i)
-    known[inputs[i]].dims = model.signature.inputs[i].dims;
+  for (size_t i = 0; i < model.signature.required_count(); ++i) {
+    if (model.signature.inputs[i].kind == ValueKind::kTensor)
+      known[inputs[i]].dims = model.signature.inputs[i].dims;
+  }
   return known;
-}
-
-TypeSolver SolverOfValues(const FlatModel& model) {
-  TypeSolver solver;
-  std::vector<ValueType> known = KnownTypes(model);
-  for (ValueId id = 0; id < known.size(); ++id)
-    solver.AddValue(model.values[id].name, std::move(known[id]));
-  return solver;
-}
-
-// A Loop of no iterations must still give its scan outputs a shape, which a body need not declare.
-void InferSubgraphOutputShapes(FlatModel& model) {
-  TypeSolver solver = SolverOfValues(model);
-  NodeAdder adder(solver, model);
-  try {
-    for (const FlatGraph& graph : model.graphs) {
-      for (const FlatNode& node : graph.nodes) adder.Add(node, true);
-    }
-    solver.Solve();
-  } catch (const Error&) {
-    // The shapes of some subgraph conflict, which is an error only if it runs.
-    return;
-  }
-  for (FlatGraph& graph : std::span(model.graphs).subspan(1)) {
-    for (size_t i = 0; i < std::min(graph.outputs.size(), graph.output_shapes.size()); ++i) {
-      const auto& dims = solver[graph.outputs[i]].dims;
-      if (!dims || graph.output_shapes[i].rank() != 0) continue;
-      for (const int64_t dim : *dims) graph.output_shapes[i].push_back(std::max<int64_t>(dim, 0));
-    }
-  }
 }
 
 }  // namespace
 
 void SolveTypes(FlatModel& model) {
-  TypeSolver solver = SolverOfValues(model);
-  NodeAdder adder(solver, model);
+  TypeSolver solver;
+  std::vector<ValueType> known = KnownTypes(model);
+  for (ValueId id = 0; id < known.size(); ++id)
+    solver.AddValue(model.values[id].name, std::move(known[id]));
+  KindSolver kinds(model);
+  NodeAdder adder(solver, kinds, model);
   for (const FlatGraph& graph : model.graphs) {
     for (const FlatNode& node : graph.nodes)
       adder.Add(node, &graph == &model.graphs[FlatModel::kMainGraph]);
@@ -193,12 +166,15 @@ void SolveTypes(FlatModel& model) {
       for (const ValueId output : node.outputs) settle(output);
     }
   }
-  if (model.graphs.size() > 1) InferSubgraphOutputShapes(model);
+  kinds.Solve();
   const FlatGraph& main = model.graphs[FlatModel::kMainGraph];
   for (size_t i = 0; i < main.inputs.size(); ++i)
     model.signature.inputs[i].type = model.values[main.inputs[i]].type;
-  for (size_t i = 0; i < main.outputs.size(); ++i)
-    model.signature.outputs[i].type = model.values[main.outputs[i]].type;
+  for (size_t i = 0; i < main.outputs.size(); ++i) {
+    const FlatValue& value = model.values[main.outputs[i]];
+    model.signature.outputs[i].type = value.type;
+    model.signature.outputs[i].kind = value.kind.value_or(ValueKind::kTensor);
+  }
 }
 
 }  // namespace lanewise

@@ -7,7 +7,7 @@
 #include "opset/schema/attribute_type.h"
 #include "opset/schema/registry.h"
 #include "runtime/graph/backend_subgraph.h"
-#include "runtime/graph/node_order.h"
+#include "runtime/graph/use_index.h"
 
 namespace lanewise {
 namespace {
@@ -20,7 +20,7 @@ std::vector<std::string> ProblemsOf(const FlatNode& node) {
   }
   std::vector<std::string> problems;
   const OperatorDeclaration& declaration = node.definition->declaration;
-  if (std::string problem = VersionProblem(declaration, node.opset); !problem.empty())
+  if (std::string problem = VersionProblem(*node.definition, node.opset); !problem.empty())
     problems.push_back(std::move(problem));
   for (const auto& [name, attribute] : node.attributes) {
     if (const auto* unsupported = std::get_if<UnsupportedAttribute>(&attribute)) {
@@ -31,26 +31,15 @@ std::vector<std::string> ProblemsOf(const FlatNode& node) {
   for (const TypeRelation& relation : declaration.relations) {
     if (relation.kind != TypeRelation::Kind::kTypeFromAttribute) continue;
     const std::optional<ElementType> type = AttributeType(relation, node.attributes);
-    if (type && ElementSize(*type) == 0)
+    if (type && !(kAllTypes | declaration.types.newest()).contains(*type))
       problems.push_back(Text("unsupported type ", *type, " for ", declaration.name));
   }
   return problems;
 }
 
-std::vector<bool> NeededValues(const FlatModel& model) {
-  std::vector<bool> needed(model.values.size());
-  const auto note = [&](ValueId value) { needed[value] = true; };
-  for (const FlatGraph& graph : model.graphs) {
-    std::ranges::for_each(graph.inputs, note);
-    std::ranges::for_each(graph.outputs, note);
-    for (const FlatNode& node : graph.nodes) ForEachRead(node, note);
-  }
-  return needed;
-}
-
 }  // namespace
 
-std::vector<std::string> FindUnsupported(const FlatModel& model) {
+std::vector<std::string> FindUnsupported(FlatModel& model) {
   struct Occurrences {
     const FlatNode* first;
     size_t count = 0;
@@ -67,16 +56,17 @@ std::vector<std::string> FindUnsupported(const FlatModel& model) {
     problems.push_back(Text(problem, ", at ", where.first->label,
                             where.count > 1 ? Text(" and ", where.count - 1, " more") : ""));
   }
-  const std::vector<bool> needed = NeededValues(model);
+  if (model.unusable.empty()) return problems;
+  const UseIndex uses(model);
   for (const auto& [value, error] : model.unusable) {
-    if (!needed[value]) continue;
+    if (uses.ReadCount(value) == 0) continue;
     if (error.code() != ErrorCode::kUnsupported) throw Error(error);
     problems.emplace_back(error.what());
   }
   return problems;
 }
 
-void RequireSupport(const FlatModel& model) {
+void RequireSupport(FlatModel& model) {
   constexpr size_t kMostListed = 3;
   const std::vector<std::string> problems = FindUnsupported(model);
   if (problems.empty()) return;

@@ -9,10 +9,10 @@
 namespace lanewise {
 
 // Each operator, opset version and type that the model needs and lanewise lacks, once, in words.
-std::vector<std::string> FindUnsupported(const FlatModel& model);
+std::vector<std::string> FindUnsupported(FlatModel& model);
 
 // Throws Error with the first few of those, if there are any.
-void RequireSupport(const FlatModel& model);
+void RequireSupport(FlatModel& model);
 
 }  // namespace lanewise
 

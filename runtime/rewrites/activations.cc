@@ -1,3 +1,4 @@
+// Recognises Gelu and Swish, which are x times a gate.
 // Exporters multiply the same factors in every order, so a product is matched as a whole.
 #include <cmath>
 #include <numbers>
@@ -6,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -18,10 +18,12 @@ struct Monomial {
   int power = 0;
   std::vector<ValueId> others;
 
-  // Constants are often written with few digits.
+  // How far off a constant may be, relative to its true value, since it is rounded to its type.
+  double tolerance = 0;
+
   bool Is(double wanted, int wanted_power, size_t other_count = 0) const {
     return power == wanted_power && others.size() == other_count &&
-           std::abs(coefficient / wanted - 1) < 2e-7;
+           std::abs(coefficient / wanted - 1) < tolerance;
   }
 };
 
@@ -30,7 +32,7 @@ class ActivationMatcher {
   explicit ActivationMatcher(Editor& editor) : editor_(editor) {}
 
   bool Rewrite(FlatNode& node) {
-    if ((!Matches(&node, "Mul") && !Matches(&node, "Div")) || !editor_.IsWideFloat(node.outputs[0]))
+    if ((!Matches(&node, "Mul") && !Matches(&node, "Div")) || !editor_.IsFloat(node.outputs[0]))
       return false;
     std::vector<ValueId> candidates;
     ListFactors(node.outputs[0], kDepth, candidates);
@@ -40,7 +42,7 @@ class ActivationMatcher {
       if (whole.power != 1 || whole.others.size() != 1 || editor_.ReadCount(whole.others[0]) != 1)
         continue;
       if (std::optional<FlatNode> fused = MatchGate(node, whole)) {
-        node = std::move(*fused);
+        editor_.Replace(node, std::move(*fused));
         return true;
       }
     }
@@ -81,7 +83,10 @@ class ActivationMatcher {
   }
 
   Monomial Expand(ValueId value) const {
-    Monomial product;
+    const ElementType type = editor_.TypeOf(x_);
+    Monomial product{.tolerance = type == ElementType::kFloat16    ? 0x1p-10
+                                  : type == ElementType::kBFloat16 ? 0x1p-7
+                                                                   : 2e-7};
     MultiplyBy(value, kDepth, product);
     return product;
   }
@@ -119,7 +124,7 @@ class ActivationMatcher {
     }
     const std::optional<ValueId> curve = AddedTo(whole.others[0], 0);
     // float64 would show the difference between a constant of few digits and the true one.
-    if (!curve || whole.coefficient != 0.5 || editor_.TypeOf(x_) != ElementType::kFloat32)
+    if (!curve || whole.coefficient != 0.5 || editor_.TypeOf(x_) == ElementType::kFloat64)
       return std::nullopt;
     if (const FlatNode* erf = editor_.Producer(*curve, "Erf");
         erf != nullptr && Expand(erf->inputs[0]).Is(1 / std::numbers::sqrt2, 1))
@@ -131,13 +136,13 @@ class ActivationMatcher {
   }
 
   Editor& editor_;
+  // The activation's input, as the match in progress supposes it.
   ValueId x_ = kNoValue;
 };
 
 }  // namespace
 
-bool RecogniseActivations(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool RecogniseActivations(Editor& editor) {
   ActivationMatcher matcher(editor);
   return editor.ForEachNode([&](FlatNode& node) { return matcher.Rewrite(node); });
 }

@@ -1,11 +1,11 @@
-// MatMul, elementwise steps on the scores, Softmax, perhaps a guard against NaN, and MatMul.
-#include <optional>
+// Recognises attention: MatMul, elementwise steps on the scores, Softmax, perhaps a guard against
+// NaN, and MatMul. Views may regroup the heads anywhere between the two products.
 #include <utility>
-#include <vector>
 
+#include "dispatch/attention/attention.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "opset/fused/attention.h"
-#include "runtime/rewrites/kernel_sequence.h"
+#include "runtime/rewrites/fused_node.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -13,27 +13,25 @@ namespace {
 
 class AttentionMatcher {
  public:
-  AttentionMatcher(Editor& editor, FlatNode& first) : editor_(editor), members_{&first} {}
+  AttentionMatcher(Editor& editor, FlatNode& first)
+      : editor_(editor), members_{&first}, type_(editor.TypeOf(first.outputs[0])) {}
 
   bool Rewrite() {
-    FlatNode& first = *members_[0];
-    if (!IsProductOfVariables(&first) || !editor_.IsWideFloat(first.outputs[0])) return false;
+    const FlatNode& first = *members_[0];
+    if (!IsProductOfVariables(&first) || !kFloatTypes.contains(type_)) return false;
     TakeScoring();
-    FlatNode* softmax = Next();
-    if (!Matches(softmax, "Softmax", {"axis"})) return false;
-    const std::optional<int64_t> axis =
-        AttributeOf<int64_t>(*softmax, "axis", softmax->opset < 13 ? 1 : -1);
-    members_.push_back(softmax);
-    TakeGuard();
+    if (!TakeSoftmax()) return false;
+    while (members_.size() < kMostBeforeSecondProduct &&
+           (TakeView() || TakeGuard() || TakeCastBack())) {
+    }
     FlatNode* second = Next();
-    if (!axis || !IsProductOfVariables(second) || second->inputs[0] != result() ||
-        !PermutationBefore(*second, 0).empty())
+    if (!IsProductOfVariables(second) || second->inputs[0] != result() ||
+        !PermutationBefore(*second, 0).empty() || editor_.TypeOf(result()) != type_)
       return false;
-    attention_.softmax_axis = *axis;
     members_.push_back(second);
     if (Permutation order = PermutationOf(Next());
         !order.empty() && order.back() == std::ssize(order) - 1) {
-      attention_.output_permutation = std::move(order);
+      pattern_.output_permutation = std::move(order);
       members_.push_back(Next());
     }
     Replace(first, *second);
@@ -41,10 +39,15 @@ class AttentionMatcher {
   }
 
  private:
+  // These keep the members, and their inputs, within the limits of RoutineSequence.
+  static constexpr size_t kMostBeforeSoftmax = 9;
+  static constexpr size_t kMostBeforeSecondProduct = 14;
+
+  // The value that the members so far give, and the node that alone reads it.
   ValueId result() const { return members_.back()->outputs[0]; }
   FlatNode* Next() const { return editor_.SoleReader(result()); }
 
-  // A constant second operand would be packed, and out of reach.
+  // A constant second operand would be packed, in a form that the driver does not read.
   bool IsProductOfVariables(const FlatNode* node) const {
     return Matches(node, "MatMul") && !editor_.Constant(node->inputs[1]).defined();
   }
@@ -53,75 +56,114 @@ class AttentionMatcher {
     return product.fusion ? product.fusion->permutations[i] : Permutation();
   }
 
+  AttentionPattern::Step& AddStep(FlatNode* node) {
+    members_.push_back(node);
+    return pattern_.steps.emplace_back(AttentionPattern::Step{members_.size() - 1});
+  }
+
+  // 16-bit scores may pass through float32, in which the driver holds them anyway.
+  bool IsScoreType(ElementType type) const { return type == type_ || type == ComputeType(type_); }
+
+  bool TakeView() {
+    FlatNode* next = Next();
+    if (next == nullptr || !next->traits().view || next->inputs[0] != result() ||
+        next->inputs.size() > 2 || next->outputs.size() != 1 ||
+        input_count_ == RoutineSequence::kMostInputs)
+      return false;
+    ++input_count_;
+    AddStep(next).is_view = true;
+    return true;
+  }
+
   void TakeScoring() {
-    constexpr size_t kMostSteps = 6;
     TileBuilder builder(editor_.device().kernels());
-    TileBuilder::Value scores = builder.Input(editor_.TypeOf(result()));
-    while (members_.size() <= kMostSteps && Next() != nullptr && !Next()->Is("CastLike")) {
-      FlatNode& step = *Next();
-      const auto work = editor_.WorkOf(step);
-      if (!work || work->one_way || editor_.TypeOf(step.outputs[0]) != scores.type ||
-          others_.size() + work->operands.size() > Attention::kMostOthers)
+    TileBuilder::Value scores = builder.Cast(builder.Input(ComputeType(type_)), type_);
+    bool computes = false;
+    size_t other_count = 0;
+    while (members_.size() < kMostBeforeSoftmax && Next() != nullptr) {
+      if (TakeView()) continue;
+      FlatNode& node = *Next();
+      const auto work =
+          node.traits().reads.inputs == kAllInputs.inputs ? editor_.WorkOf(node) : nullptr;
+      if (!work || work->one_way || !IsScoreType(editor_.TypeOf(node.outputs[0])) ||
+          other_count + work->operands.size() > Attention::kMostOthers)
         break;
       std::vector<TileBuilder::Value> operands;
+      std::vector<size_t> others;
       for (const size_t operand : work->operands) {
-        const ValueId value = step.inputs[operand];
-        if (value != result()) others_.push_back(value);
+        const ValueId value = node.inputs[operand];
+        if (value != result()) others.push_back(value);
         operands.push_back(value == result() ? scores : builder.Input(editor_.TypeOf(value)));
       }
       scores = builder.Inline(work->program, operands).front();
-      members_.push_back(&step);
+      other_count += others.size();
+      AddStep(&node).others = std::move(others);
+      computes = true;
     }
-    if (members_.size() > 1) attention_.scoring = builder.Finish(scores);
+    if (computes) pattern_.scoring = builder.Finish(builder.Cast(scores, ComputeType(type_)));
+  }
+
+  bool TakeSoftmax() {
+    FlatNode* softmax = Next();
+    if (!Matches(softmax, "Softmax", {"axis"})) return false;
+    const std::optional<int64_t> axis =
+        AttributeOr<int64_t>(softmax->attributes, "axis", softmax->opset < 13 ? 1 : -1);
+    AddStep(softmax).softmax_axis = axis;
+    return axis.has_value();
+  }
+
+  bool TakeCastBack() {
+    FlatNode* cast = Next();
+    if (!Matches(cast, "Cast", {"to"}) || editor_.TypeOf(cast->outputs[0]) != type_) return false;
+    AddStep(cast);
+    return true;
   }
 
   // Where(IsNaN(weights), 0, weights).
-  void TakeGuard() {
-    FlatNode* where = editor_.ReadCount(result()) == 2 ? editor_.LastReader(result()) : nullptr;
-    if (!Matches(where, "Where") || where->inputs[2] != result()) return;
-    FlatNode* is_nan = editor_.Producer(where->inputs[0], "IsNaN");
-    const Tensor zero = editor_.Constant(where->inputs[1]);
-    if (is_nan == nullptr || is_nan->inputs[0] != result() ||
-        editor_.ReadCount(where->inputs[0]) != 1 || zero.size() != 1 || zero.rank() > 2 ||
-        ScalarValue(editor_.device(), zero) != 0)
-      return;
-    members_.insert(members_.end(), {is_nan, where});
-    attention_.clears_nan = true;
+  bool TakeGuard() {
+    if (pattern_.clears_nan) return false;
+    for (FlatNode* where : editor_.Readers(result(), 2)) {
+      if (!Matches(where, "Where") || where->inputs[2] != result()) continue;
+      FlatNode* is_nan = editor_.Producer(where->inputs[0], "IsNaN");
+      const Tensor zero = editor_.Constant(where->inputs[1]);
+      if (is_nan == nullptr || is_nan->inputs[0] != result() ||
+          editor_.ReadCount(where->inputs[0]) != 1 || zero.size() != 1 || zero.rank() > 2 ||
+          ScalarValue(editor_.device(), zero) != 0)
+        return false;
+      members_.insert(members_.end(), {is_nan, where});
+      pattern_.clears_nan = true;
+      return true;
+    }
+    return false;
   }
 
   void Replace(const FlatNode& first, const FlatNode& second) {
-    const std::vector<const FlatNode*> nodes(members_.begin(), members_.end());
-    KernelSequence sequence(editor_, nodes);
+    FusedNodeBuilder builder(editor_, members_);
     const auto operand = [&](const FlatNode& product, size_t i) {
-      return Attention::Operand{sequence.SlotOfInput(product.inputs[i]),
-                                PermutationBefore(product, i)};
+      return AttentionPattern::Operand{builder.PositionOf(product.inputs[i]),
+                                       PermutationBefore(product, i)};
     };
-    attention_.qkv = {operand(first, 0), operand(first, 1), operand(second, 1)};
-    for (const ValueId other : others_) attention_.others.push_back(sequence.SlotOfInput(other));
-    std::vector<ValueId> inputs = sequence.inputs();
-    const auto run = [attention = std::move(attention_),
-                      sequence = std::move(sequence)](const KernelCall& call) {
-      if (attention.TryRun(call)) return;
-      KernelSequence::Slots slots(call);
-      for (size_t i = 0; i < sequence.members().size(); ++i)
-        sequence.RunMember(call.device(), i, slots);
-      call.Forward(0, slots.result(sequence.members().size() - 1));
-    };
-    *members_.back() = KernelSequence::MakeFusedNode(nodes, std::move(inputs), {result()},
-                                                     {run, nullptr, "attention, head by head"});
-    for (size_t i = 0; i + 1 < members_.size(); ++i) *members_[i] = {};
+    pattern_.qkv = {operand(first, 0), operand(first, 1), operand(second, 1)};
+    // Until now, the steps have held the values themselves.
+    for (AttentionPattern::Step& step : pattern_.steps) {
+      for (size_t& other : step.others) other = builder.PositionOf(other);
+    }
+    builder.Replace("Attention",
+                    {.output_members = {members_.size() - 1},
+                     .attention = std::make_shared<const AttentionPattern>(std::move(pattern_))});
   }
 
   Editor& editor_;
   std::vector<FlatNode*> members_;
-  std::vector<ValueId> others_;
-  Attention attention_;
+  ElementType type_;
+  // An upper bound: Q, K, V, the guard's zero, the other operands, and one for each view so far.
+  size_t input_count_ = 4 + Attention::kMostOthers;
+  AttentionPattern pattern_;
 };
 
 }  // namespace
 
-bool FuseAttention(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool FuseAttention(Editor& editor) {
   return editor.ForEachNode([&](FlatNode& node) {
     return node.Is("MatMul") && AttentionMatcher(editor, node).Rewrite();
   });

@@ -1,3 +1,5 @@
+// Keeps images channels last between the operators that prefer that.
+//
 // An image may have a twin: the same elements with the channels last. A node that can work on twins
 // does, and a Transpose gives its original output to whoever still reads that.
 #include <algorithm>
@@ -29,24 +31,22 @@ Permutation ToChannelsFirst(size_t rank) {
   return order;
 }
 
+void MarkChannelsLast(FlatNode& node) {
+  EditFusion(node, [](Fusion& fusion) { fusion.channels_last = true; });
+}
+
 class LayoutMover {
  public:
   explicit LayoutMover(Editor& editor) : editor_(editor) {}
 
-  bool Rewrite(FlatGraph& graph) {
-    bool changed = false;
+  void Rewrite(FlatGraph& graph) {
     for (FlatNode& node : graph.nodes) {
       const Permutation order = PermutationOf(&node);
       if (order.size() >= 3 && order == ToChannelsFirst(order.size()))
         twins_[node.outputs[0]] = {node.inputs[0], order.size()};
-      if (Move(node)) {
-        changed = true;
-      } else {
-        nodes_.push_back(std::move(node));
-      }
+      if (!Move(node)) nodes_.push_back(std::move(node));
     }
-    graph.nodes.swap(nodes_);
-    return changed;
+    graph.nodes = std::move(nodes_);
   }
 
  private:
@@ -69,6 +69,7 @@ class LayoutMover {
 
   // Adds a node that reads twins already, and has it make them too.
   bool Emit(FlatNode node, size_t rank) {
+    MarkChannelsLast(node);
     std::vector<FlatNode> restorers;
     for (ValueId& output : node.outputs) {
       const ValueId original = std::exchange(output, NewTwin(output, rank));
@@ -80,37 +81,40 @@ class LayoutMover {
     return true;
   }
 
-  bool EmitAsImage(FlatNode& node, size_t rank) {
-    node.inputs[0] = TwinOf(node.inputs[0]).value;
-    EditFusion(node, [](Fusion& fusion) { fusion.channels_last = true; });
-    return Emit(std::move(node), rank);
-  }
-
   bool Move(FlatNode& node) {
-    if (node.Is("Conv") || node.Is("ConvTranspose")) return MoveConv(node);
-    if (node.definition == nullptr ||
-        std::ranges::none_of(node.inputs, [&](ValueId input) { return twins_.contains(input); }))
+    const Traits traits = node.traits();
+    if (traits.prefers_channels_last) TransposeImage(node);
+    if (std::ranges::none_of(node.inputs, [&](ValueId input) { return twins_.contains(input); }))
       return false;
+    if (traits.elementwise) return MoveElementwise(node);
     const size_t rank = TwinOf(node.inputs[0]).rank;
-    if (rank == 0) return MoveElementwise(node);
-    if (node.Is("MaxPool") || node.Is("AveragePool") || node.Is("GlobalAveragePool") ||
-        node.Is("GlobalMaxPool"))
-      return node.outputs.size() == 1 && EmitAsImage(node, rank);
-    if (node.Is("Concat") || node.Is("Split")) return MoveAlongAxis(node, rank);
-    if (node.Is("Resize") || node.Is("Pad")) return MoveByNamingAxes(node, rank);
+    if (rank == 0) return false;
+    if (traits.images.inputs != 0) return MoveImages(node, rank);
     if (node.Is("ReduceMean")) return MoveMean(node, rank);
-    if (node.Is("BatchNormalization")) return MoveBatchNormalization(node, rank);
-    return MoveElementwise(node);
+    return node.Is("BatchNormalization") && MoveBatchNormalization(node, rank);
   }
 
-  bool MoveConv(FlatNode& node) {
-    const size_t rank = editor_.Constant(node.inputs[1]).rank();
-    const ValueId input = node.inputs[0];
-    if (rank < 3 || (twins_.contains(input) && TwinOf(input).rank != rank)) return false;
-    if (!twins_.contains(input))
-      nodes_.push_back(MakeNode(node, "Transpose", {input}, NewTwin(input, rank),
-                                {{"perm", ToChannelsLast(rank)}}));
-    return EmitAsImage(node, rank);
+  // Gives the node's first input a twin if its rank is known, or follows from that of the weights.
+  void TransposeImage(const FlatNode& node) {
+    const ValueId image = node.inputs[0];
+    const PartialShape own = editor_.ShapeOf(image);
+    const PartialShape shape = own ? own : editor_.ShapeOf(node.inputs[1]);
+    if (!shape || shape->rank() < 3 || twins_.contains(image)) return;
+    nodes_.push_back(MakeNode(node, "Transpose", {image}, NewTwin(image, shape->rank()),
+                              {{"perm", ToChannelsLast(shape->rank())}}));
+  }
+
+  bool MoveImages(FlatNode& node, size_t rank) {
+    const Traits traits = node.traits();
+    // Further outputs, such as a pool's indices, go by the model's order.
+    if (traits.optional_outputs && node.outputs.size() > 1) return false;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (traits.images.has_input(i) && TwinOf(node.inputs[i]).rank != rank) return false;
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (traits.images.has_input(i)) node.inputs[i] = TwinOf(node.inputs[i]).value;
+    }
+    return Emit(std::move(node), rank);
   }
 
   bool MoveElementwise(FlatNode& node) {
@@ -145,44 +149,13 @@ class LayoutMover {
     return ToChannelsFirst(rank)[static_cast<size_t>((axis + count) % count)];
   }
 
-  bool MoveAlongAxis(FlatNode& node, size_t rank) {
-    const std::span images =
-        std::span(node.inputs).first(node.Is("Concat") ? node.inputs.size() : 1);
-    const std::optional<int64_t> axis =
-        MovedAxis(AttributeOf<int64_t>(node, "axis", INT64_MAX).value_or(INT64_MAX), rank);
-    if (!axis ||
-        std::ranges::any_of(images, [&](ValueId input) { return TwinOf(input).rank != rank; }))
-      return false;
-    for (ValueId& input : images) input = TwinOf(input).value;
-    node.attributes["axis"] = *axis;
-    return Emit(std::move(node), rank);
-  }
-
-  // From opset 18 these two can say which axis each of their numbers is for.
-  bool MoveByNamingAxes(FlatNode& node, size_t rank) {
-    const bool is_pad = node.Is("Pad");
-    if (node.opset < 11 || node.attributes.contains("axes") ||
-        (is_pad && node.inputs.size() != 2 && node.inputs.size() != 3))
-      return false;
-    const Permutation axes = ToChannelsFirst(rank);
-    if (is_pad) {
-      node.inputs.resize(3, kNoValue);
-      node.inputs.push_back(editor_.NewConstant(Tensor::From<int64_t>({std::ssize(axes)}, axes)));
-    } else {
-      node.attributes["axes"] = axes;
-    }
-    node.opset = std::max<int64_t>(node.opset, 18);
-    node.inputs[0] = TwinOf(node.inputs[0]).value;
-    return Emit(std::move(node), rank);
-  }
-
   // Only the mean over all spatial axes, as a global pool is often written.
   bool MoveMean(FlatNode& node, size_t rank) {
-    std::vector<int64_t> axes = editor_.Axes(node);
+    std::vector<int64_t> axes = editor_.ReducedAxes(node);
     for (int64_t& axis : axes) axis = MovedAxis(axis, rank).value_or(0);
     std::vector<int64_t> spatial(rank - 2);
     std::iota(spatial.begin(), spatial.end(), 1);
-    const std::optional<int64_t> keep_dims = AttributeOf<int64_t>(node, "keepdims", 1);
+    const std::optional<int64_t> keep_dims = AttributeOr<int64_t>(node.attributes, "keepdims", 1);
     if (!std::ranges::is_permutation(axes, spatial) || !keep_dims) return false;
     node.inputs[0] = TwinOf(node.inputs[0]).value;
     if (node.inputs.size() > 1) {
@@ -195,17 +168,33 @@ class LayoutMover {
     return true;
   }
 
+  // As elementwise nodes, which can then fuse with those around them.
   bool MoveBatchNormalization(const FlatNode& node, size_t rank) {
     const std::optional<ChannelAffine> affine = AffineOfBatchNormalization(editor_, node);
     if (!affine) return false;
+    const ElementType type = editor_.TypeOf(node.outputs[0]);
+    const ElementType wide = ComputeType(type);
     ValueId value = TwinOf(node.inputs[0]).value;
-    for (const auto& [op, operand] : {std::pair{"Sub", affine->mean}, {"Mul", affine->factor}}) {
-      nodes_.push_back(MakeNode(node, op, {value, editor_.NewConstant(operand)},
-                                editor_.NewValue("", operand.type())));
-      value = nodes_.back().outputs[0];
-    }
-    return Emit(MakeNode(node, "Add", {value, editor_.NewConstant(affine->shift)}, node.outputs[0]),
-                rank);
+    std::vector<FlatNode> steps;
+    const auto add_step = [&](std::string_view op, std::vector<ValueId> inputs,
+                              Attributes attributes = {}) {
+      value = editor_.NewValue("", wide);
+      MarkChannelsLast(
+          steps.emplace_back(MakeNode(node, op, std::move(inputs), value, std::move(attributes))));
+    };
+    const auto cast_to = [&](ElementType to) {
+      if (type != wide) add_step("Cast", {value}, {{"to", static_cast<int64_t>(to)}});
+    };
+    std::vector<int64_t> by_channel(rank, 1);
+    by_channel.back() = affine->factor.shape()[0];
+    cast_to(wide);
+    for (const auto& [op, operand] :
+         {std::pair{"Sub", affine->mean}, {"Mul", affine->factor}, {"Add", affine->shift}})
+      add_step(op, {value, editor_.NewConstant(operand.Reshaped(by_channel))});
+    cast_to(type);
+    steps.back().outputs = node.outputs;
+    std::move(steps.begin(), steps.end() - 1, std::back_inserter(nodes_));
+    return Emit(std::move(steps.back()), rank);
   }
 
   Editor& editor_;
@@ -215,14 +204,13 @@ class LayoutMover {
 
 }  // namespace
 
-bool MoveChannelsLast(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool MoveChannelsLast(Editor& editor) {
   bool changed = false;
-  for (FlatGraph& graph : model.graphs) {
-    const auto convolves = [](const FlatNode& node) {
-      return node.Is("Conv") || node.Is("ConvTranspose");
-    };
-    if (std::ranges::any_of(graph.nodes, convolves)) changed |= LayoutMover(editor).Rewrite(graph);
+  for (FlatGraph& graph : editor.model().graphs) {
+    const auto gains = [](const FlatNode& node) { return node.traits().prefers_channels_last; };
+    if (std::ranges::none_of(graph.nodes, gains)) continue;
+    LayoutMover(editor).Rewrite(graph);
+    changed = true;
   }
   return changed;
 }

@@ -1,3 +1,5 @@
+// Fuses connected elementwise nodes into regions.
+//
 // A region grows while nothing outside it has read one of its values. All its members can then wait
 // for the last, whose place the fused node takes.
 #include <algorithm>
@@ -7,7 +9,7 @@
 #include <vector>
 
 #include "runtime/graph/node_order.h"
-#include "runtime/rewrites/region_kernel.h"
+#include "runtime/rewrites/fused_node.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -16,7 +18,7 @@ namespace {
 struct Region {
   // Positions in the graph.
   std::vector<size_t> members;
-  // No fewer than it has.
+  // An upper bound on the number of values that it reads from outside.
   size_t inputs = 0;
   bool open = true;
 };
@@ -28,8 +30,9 @@ class RegionFinder {
   std::vector<Region> Run() {
     for (size_t position = 0; position < nodes_.size(); ++position) {
       const FlatNode& node = nodes_[position];
-      // A second input of CastLike is read, but is no operand.
-      const auto work = node.Is("CastLike") ? nullptr : editor_.WorkOf(node);
+      // A region's members must read nothing but their operands.
+      const bool reads_all = node.traits().reads.inputs == kAllInputs.inputs;
+      const auto work = reads_all ? editor_.WorkOf(node) : nullptr;
       const size_t joined = work ? Join(position, *work) : SIZE_MAX;
       ForEachRead(node, [&](ValueId value) {
         if (const auto found = region_of_.find(value);
@@ -52,8 +55,8 @@ class RegionFinder {
       if (region.members.empty()) --merged.inputs;
       if (!region.open || region.members.empty() ||
           nodes_[region.members[0]].once_per_shape != node.once_per_shape ||
-          merged.members.size() + region.members.size() > KernelSequence::kMostMembers ||
-          merged.inputs + region.inputs > KernelSequence::kMostInputs) {
+          merged.members.size() + region.members.size() > RoutineSequence::kMostMembers ||
+          merged.inputs + region.inputs > RoutineSequence::kMostInputs) {
         continue;
       }
       merged.inputs += region.inputs - 1;
@@ -75,42 +78,25 @@ class RegionFinder {
 
 void FuseRegion(Editor& editor, std::vector<FlatNode>& nodes, std::vector<size_t> positions) {
   std::ranges::sort(positions);
-  std::vector<const FlatNode*> members;
+  std::vector<FlatNode*> members;
   members.reserve(positions.size());
   for (const size_t position : positions) members.push_back(&nodes[position]);
-  KernelSequence sequence(editor, members);
-  std::vector<ValueId> inputs = sequence.inputs();
-  std::vector<ElementType> slot_types;
-  slot_types.reserve(inputs.size() + members.size());
-  for (const ValueId input : inputs) slot_types.push_back(editor.TypeOf(input));
-  std::vector<ValueId> outputs;
-  std::vector<size_t> output_members;
+  Fusion fusion;
   for (size_t i = 0; i < members.size(); ++i) {
     const ValueId value = members[i]->outputs[0];
-    slot_types.push_back(editor.TypeOf(value));
-    size_t reads = 0;
+    size_t inner_reads = 0;
     for (const FlatNode* member : members)
-      reads += static_cast<size_t>(std::ranges::count(member->inputs, value));
-    if (reads == editor.ReadCount(value)) continue;
-    outputs.push_back(value);
-    output_members.push_back(i);
+      inner_reads += static_cast<size_t>(std::ranges::count(member->inputs, value));
+    if (inner_reads != editor.ReadCount(value)) fusion.output_members.push_back(i);
   }
-  const auto region =
-      std::make_shared<const RegionKernel>(editor.device().kernels(), std::move(sequence),
-                                           std::move(slot_types), std::move(output_members));
-  FlatNode fused = KernelSequence::MakeFusedNode(
-      members, std::move(inputs), std::move(outputs),
-      {[region](const KernelCall& call) { region->Run(call); }, nullptr, "tile by tile"});
-  for (const size_t position : positions) nodes[position] = {};
-  nodes[positions.back()] = std::move(fused);
+  FusedNodeBuilder(editor, std::move(members)).Replace("ElementwiseRegion", std::move(fusion));
 }
 
 }  // namespace
 
-bool FuseElementwiseRegions(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool FuseElementwiseRegions(Editor& editor) {
   bool changed = false;
-  for (FlatGraph& graph : model.graphs) {
+  for (FlatGraph& graph : editor.model().graphs) {
     for (Region& region : RegionFinder(editor, graph).Run()) {
       if (region.members.size() < 2) continue;
       FuseRegion(editor, graph.nodes, std::move(region.members));

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "dispatch/elementwise/elementwise.h"
-#include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -18,33 +17,34 @@ constexpr size_t kLongestActivation = 8;
 // Each of the Take functions adds `reader` to `fusion`, or returns false.
 class EpilogueFuser {
  public:
-  EpilogueFuser(Editor& editor, FlatNode& node, const FlatNode& reader)
-      : editor_(editor), node_(node), reader_(reader), value_(node.outputs[0]) {}
+  // `node` is to replace `reader`, which reads its result as `value`.
+  EpilogueFuser(Editor& editor, FlatNode& node, const FlatNode& reader, ValueId value)
+      : editor_(editor), node_(node), reader_(reader), value_(value) {}
 
   bool Take(Fusion& fusion) const {
     return TakeAddend(fusion) || TakeClamp(fusion) || TakeActivation(fusion);
   }
 
  private:
+  // First a bias, which is a constant list, and then a residual, which is not constant.
   bool TakeAddend(Fusion& fusion) const {
-    if (!Matches(&reader_, "Add") || fusion.residual || fusion.clamp || fusion.activation)
-      return false;
+    if (!Matches(&reader_, "Add") || fusion.clamp || fusion.activation) return false;
     const ValueId addend = OtherInput(reader_, value_);
     const Tensor constant = editor_.Constant(addend);
-    if (constant.defined() &&
-        (fusion.bias || constant.rank() != 1 || !HasColumns(fusion, constant.size())))
+    const bool has_residual =
+        !fusion.addends.empty() && !editor_.Constant(node_.inputs[fusion.addends.back()]).defined();
+    if (constant.defined() ? !fusion.addends.empty() || !IsList(constant) : has_residual)
       return false;
     // After the places of the operator's own inputs.
-    node_.inputs.resize(std::max<size_t>(node_.inputs.size(), 3), kNoValue);
-    (constant.defined() ? fusion.bias : fusion.residual) = node_.inputs.size();
+    node_.inputs.resize(std::max(node_.inputs.size(), node_.definition->declaration.inputs.max),
+                        kNoValue);
+    fusion.addends.push_back(node_.inputs.size());
     node_.inputs.push_back(addend);
     return true;
   }
 
-  bool HasColumns(const Fusion& fusion, size_t count) const {
-    const Tensor weights = editor_.Constant(node_.inputs[1]);
-    return node_.Is("MatMul") && fusion.permutations[1].empty() && weights.defined() &&
-           weights.rank() == 2 && std::cmp_equal(weights.shape()[1], count);
+  static bool IsList(const Tensor& tensor) {
+    return tensor.rank() > 0 && tensor.shape().element_count() == tensor.shape().back();
   }
 
   bool TakeClamp(Fusion& fusion) const {
@@ -83,30 +83,19 @@ class EpilogueFuser {
   ValueId value_;
 };
 
-// Whether the kernel of a product finishes its sums itself.
-bool TakesEpilogue(const Editor& editor, const FlatNode& node) {
-  if (node.Is("MatMul")) return true;
-  if (node.Is("Conv")) return node.fusion && node.fusion->channels_last;
-  if (!node.Is("Gemm") || AttributeOf<float>(node, "alpha", 1) != 1.0f) return false;
-  if (node.inputs.size() < 3 || node.inputs[2] == kNoValue) return true;
-  const Tensor b = editor.Constant(node.inputs[1]);
-  const Tensor c = editor.Constant(node.inputs[2]);
-  const size_t column_axis = AttributeOf<int64_t>(node, "transB", 0) == 0 ? 1 : 0;
-  return AttributeOf<float>(node, "beta", 1) == 1.0f && b.defined() && b.rank() == 2 &&
-         c.defined() && c.rank() == 1 && c.shape()[0] == b.shape()[column_axis];
-}
-
 }  // namespace
 
 // A node that takes over its reader moves to that place, and is visited again there.
-bool FuseEpilogues(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool FuseEpilogues(Editor& editor) {
   return editor.ForEachNode([&](FlatNode& node) {
-    if (!TakesEpilogue(editor, node) || !editor.IsWideFloat(node.outputs[0])) return false;
+    if (!node.traits().takes_epilogue || !editor.IsFloat(node.outputs[0])) return false;
     FlatNode* reader = editor.SoleReader(node.outputs[0]);
+    if (reader == nullptr || !reader->traits().elementwise) return false;
+    FlatNode fused = TakingOver(node, *reader);
     Fusion fusion = node.fusion ? *node.fusion : Fusion();
-    if (reader == nullptr || !EpilogueFuser(editor, node, *reader).Take(fusion)) return false;
-    TakeOver(node, *reader).fusion = std::make_shared<const Fusion>(std::move(fusion));
+    if (!EpilogueFuser(editor, fused, *reader, node.outputs[0]).Take(fusion)) return false;
+    fused.fusion = std::make_shared<const Fusion>(std::move(fusion));
+    editor.Replace(*reader, std::move(fused));
     return true;
   });
 }

@@ -1,112 +1,113 @@
 #include <algorithm>
-#include <optional>
 #include <utility>
-#include <vector>
 
+#include "core/tensor_internals.h"
 #include "dispatch/interruption.h"
+#include "runtime/graph/infer_shapes.h"
 #include "runtime/graph/prepare_node.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
 namespace {
 
-// How much folding may add to a model, beyond widening its weights.
+// Folding may widen weights by this factor, and beyond that add so many bytes.
+constexpr size_t kWidening = 4;
 constexpr size_t kMostGrowthOfNode = size_t{1} << 20;
 constexpr size_t kMostGrowthOfModel = size_t{256} << 20;
-constexpr size_t kWidening = 4;
+// It stops after handling this many times the model's weights, so that the time to load stays in
+// proportion to the model.
 constexpr size_t kMostPasses = 32;
 
 class Folder {
  public:
-  Folder(FlatModel& model, Device& device)
-      : model_(model), device_(device), reads_(model.values.size()) {
-    for (const FlatGraph& graph : model.graphs) {
-      for (const ValueId output : graph.outputs) ++reads_[output];
-      for (const FlatNode& node : graph.nodes) {
-        for (const ValueId input : node.inputs) {
-          if (input != kNoValue) ++reads_[input];
-        }
-      }
-    }
-    for (const FlatValue& value : model.values) weight_bytes_ += value.constant.byte_size();
+  explicit Folder(Editor& editor) : editor_(editor) {
+    for (const FlatValue& value : editor.model().values)
+      weight_bytes_ += value.constant.byte_size();
   }
 
   bool Fold(FlatNode& node) {
-    const auto is_known = [&](ValueId value) {
-      return value == kNoValue || model_.values[value].constant.defined();
-    };
-    if (node.definition == nullptr || !node.subgraphs.empty() ||
-        !std::ranges::all_of(node.inputs, is_known))
+    if (!node.traits().deterministic || !node.subgraphs.empty() ||
+        bytes_handled_ > kMostPasses * weight_bytes_ + kMostGrowthOfModel)
       return false;
-    std::vector<Tensor> results(node.outputs.size());
-    // So that the time to load stays in proportion to the model.
-    if (bytes_handled_ > kMostPasses * weight_bytes_ + kMostGrowthOfModel && !node.Is("Constant"))
-      return false;
-    const bool computed = Compute(node, results);
-    for (const Tensor& result : results)
-      (node.Is("Constant") ? weight_bytes_ : bytes_handled_) += result.byte_size();
-    if (!computed) return false;
-    for (size_t i = 0; i < results.size(); ++i)
-      model_.values[node.outputs[i]].constant = std::move(results[i]);
-    for (const ValueId input : node.inputs) {
-      if (input != kNoValue && --reads_[input] == 0) model_.values[input].constant = {};
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!IsSettled(node, i)) return false;
     }
-    node = {};
+    std::vector<Tensor> results(node.outputs.size());
+    const bool computed = Compute(node, results);
+    for (const Tensor& result : results) bytes_handled_ += result.byte_size();
+    if (!computed) return false;
+    for (size_t i = 0; i < results.size(); ++i) {
+      FlatValue& value = editor_.model().values[node.outputs[i]];
+      value.shape = results[i].shape();
+      value.constant = std::move(results[i]);
+    }
+    editor_.Erase(node);
     return true;
   }
 
  private:
+  // Whether all that the node needs of input i is known: its elements, or only its shape.
+  bool IsSettled(const FlatNode& node, size_t i) const {
+    if (node.inputs[i] == kNoValue) return true;
+    const FlatValue& value = editor_.model().values[node.inputs[i]];
+    return value.constant.defined() ||
+           (!node.traits().reads.has_input(i) && value.shape && value.shape->all_known());
+  }
+
   bool Compute(const FlatNode& node, std::vector<Tensor>& results) {
-    std::vector<const Tensor*> inputs;
-    size_t allowed = kMostGrowthOfNode;
-    for (const ValueId input : node.inputs) {
-      inputs.push_back(input == kNoValue ? nullptr : &model_.values[input].constant);
-      if (input == kNoValue) continue;
-      allowed += kWidening * inputs.back()->byte_size();
-      bytes_handled_ += inputs.back()->byte_size();
-    }
-    std::vector<Tensor*> outputs;
-    outputs.reserve(results.size());
-    for (Tensor& result : results) outputs.push_back(&result);
-    if (!bounded_)
+    if (!bounded_) {
+      const Device& device = editor_.device();
       bounded_.emplace(Options{
-          .isa = device_.isa(),
+          .isa = device.isa(),
           .threads = 1,
           .cache_bytes = 0,
           .memory_limit =
-              std::min(device_.memory_limit(), kWidening * weight_bytes_ + kMostGrowthOfModel)});
-    const Kernel kernel = PrepareNode(model_, *bounded_, node, false).kernel;
+              std::min(device.memory_limit(), kWidening * weight_bytes_ + kMostGrowthOfModel)});
+    }
+    const Routine routine = PrepareNode(editor_.model(), *bounded_, node, false).routine;
+    size_t allowed = kMostGrowthOfNode;
     try {
-      // It is checked only within long work.
+      std::vector<Tensor> operands(node.inputs.size());
+      std::vector<const Tensor*> inputs;
+      for (size_t i = 0; i < operands.size(); ++i) {
+        operands[i] = editor_.Constant(node.inputs[i]);
+        allowed += kWidening * operands[i].byte_size();
+        bytes_handled_ += operands[i].byte_size();
+        if (node.inputs[i] != kNoValue && !operands[i].defined())
+          TensorInternals::Assign(operands[i], editor_.TypeOf(node.inputs[i]),
+                                  ShapeOf(editor_.ShapeOf(node.inputs[i])), nullptr, {});
+        inputs.push_back(&operands[i]);
+      }
+      std::vector<Tensor*> outputs;
+      outputs.reserve(results.size());
+      for (Tensor& result : results) outputs.push_back(&result);
+      // Drivers look for cancellation only within long work, so this stops just the nodes that are
+      // long.
       const RunOptions never_long{.is_cancelled = [] { return true; }};
       const Interruption interruption(never_long);
-      kernel.run(KernelCall(*bounded_, inputs, outputs));
+      routine.run(RoutineCall(*bounded_, inputs, outputs));
     } catch (const Error&) {
       // If a run ever reaches the node, it gives the result or the error.
       return false;
     }
-    return node.Is("Constant") || std::ranges::all_of(results, [&](const Tensor& result) {
-             return result.byte_size() <= allowed;
-           });
+    return std::ranges::all_of(results,
+                               [&](const Tensor& result) { return result.byte_size() <= allowed; });
   }
 
-  FlatModel& model_;
-  Device& device_;
-  std::vector<size_t> reads_;
+  Editor& editor_;
   size_t weight_bytes_ = 0;
   size_t bytes_handled_ = 0;
+  // Folds within a memory limit of its own.
   std::optional<Device> bounded_;
 };
 
 }  // namespace
 
-bool FoldConstants(FlatModel& model, Device& device) {
-  Folder folder(model, device);
+bool FoldConstants(Editor& editor) {
+  Folder folder(editor);
   bool changed = false;
-  // A graph comes before those within it.
-  for (FlatGraph& graph : model.graphs) {
-    for (FlatNode& node : graph.nodes) changed |= folder.Fold(node);
-  }
+  InferShapes(editor.model(), editor.device(),
+              [&](FlatNode& node) { changed |= folder.Fold(node); });
   return changed;
 }
 

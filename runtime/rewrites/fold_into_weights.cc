@@ -4,7 +4,6 @@
 
 #include "dispatch/elementwise/elementwise.h"
 #include "runtime/rewrites/channel_affine.h"
-#include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -16,38 +15,42 @@ class WeightFolder {
 
   // The Conv moves to its reader's place, and is visited again there.
   bool Rewrite(FlatNode& conv) {
-    if (!conv.Is("Conv") || !editor_.IsWideFloat(conv.outputs[0])) return false;
+    if (!conv.Is("Conv")) return false;
     // Each fold copies the weights, so a long chain of them would take long to load.
     constexpr int kMostFolds = 4;
     if (std::ranges::count(conv.fused_types, '+') >= kMostFolds) return false;
-    Tensor weights = editor_.Constant(conv.inputs[1]);
+    const Tensor weights = editor_.Constant(conv.inputs[1]);
     FlatNode* reader = editor_.SoleReader(conv.outputs[0]);
     if (!weights.defined() || weights.rank() < 3 || reader == nullptr) return false;
     const Shape list{weights.shape()[0]};
     Tensor bias =
         conv.inputs.size() > 2
-            ? editor_.Constant(conv.inputs[2])
-            : editor_.Evaluate("Expand", {ScalarTensor(editor_.device(), 0, weights.type()),
-                                          Tensor::From<int64_t>({1}, {list[0]})});
+            ? editor_.Widened(editor_.Constant(conv.inputs[2]))
+            : editor_.Evaluate("Expand",
+                               {ScalarTensor(editor_.device(), 0, ComputeType(weights.type())),
+                                Tensor::From<int64_t>({1}, {list[0]})});
     if (!bias.defined() || bias.shape() != list) return false;
     const std::optional<ChannelAffine> affine = AffineOf(*reader, conv.outputs[0], weights);
     if (!affine) return false;
 
+    // Scaled weights are a copy, which would be made for each of many readers.
+    constexpr size_t kMostSharers = 2;
+    if (affine->factor.defined() && editor_.ReadCount(conv.inputs[1]) > kMostSharers) return false;
+
+    // 16-bit weights stay in float32 once they are scaled, so that they are not rounded again.
+    FlatNode folded = TakingOver(conv, *reader);
     if (affine->mean.defined()) bias = editor_.Evaluate("Sub", {bias, affine->mean});
     if (affine->factor.defined()) {
       Shape column = affine->factor.shape();
       while (column.rank() < weights.rank()) column.push_back(1);
-      weights = editor_.Evaluate("Mul", {weights, affine->factor.Reshaped(column)});
+      folded.inputs[1] = editor_.NewConstant(
+          editor_.Evaluate("Mul", {editor_.Widened(weights), affine->factor.Reshaped(column)}));
       bias = editor_.Evaluate("Mul", {bias, affine->factor});
-      // The old weights go at once, so that a model is never in memory twice.
-      if (editor_.ReadCount(conv.inputs[1]) == 1)
-        editor_.model().values[conv.inputs[1]].constant = {};
-      conv.inputs[1] = editor_.NewConstant(weights);
     }
     if (affine->shift.defined()) bias = editor_.Evaluate("Add", {bias, affine->shift});
-    conv.inputs.resize(2);
-    conv.inputs.push_back(editor_.NewConstant(bias));
-    TakeOver(conv, *reader);
+    folded.inputs.resize(2);
+    folded.inputs.push_back(editor_.NewConstant(bias));
+    editor_.Replace(*reader, std::move(folded));
     return true;
   }
 
@@ -74,7 +77,7 @@ class WeightFolder {
           (constant.size() != 1 && !by_channel))
         return std::nullopt;
       (reader.Is("Mul") ? affine.emplace().factor : affine.emplace().shift) =
-          constant.Reshaped({constant.shape().element_count()});
+          editor_.Widened(constant).Reshaped({constant.shape().element_count()});
     }
     return affine && IsFinite(affine->factor) ? affine : std::nullopt;
   }
@@ -84,8 +87,7 @@ class WeightFolder {
 
 }  // namespace
 
-bool FoldIntoWeights(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool FoldIntoWeights(Editor& editor) {
   WeightFolder folder(editor);
   return editor.ForEachNode([&](FlatNode& node) { return folder.Rewrite(node); });
 }

@@ -1,22 +1,14 @@
-#include <numeric>
-#include <optional>
-#include <span>
 #include <string>
-#include <type_traits>
 #include <unordered_map>
 #include <utility>
-#include <variant>
-#include <vector>
 
-#include "runtime/graph/prepare_node.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
 namespace {
-
 constexpr size_t kLargestMergedConstant = 256;
 
-// Keys are bytes that are equal only for equal things.
+// A key is a string of bytes that two nodes or constants share only if they are equal.
 template <typename T>
 void AppendKey(std::string& key, std::span<const T> values) {
   const size_t count = values.size();
@@ -46,8 +38,9 @@ bool AppendAttributeKey(std::string& key, const T& value) {
 }
 
 std::optional<std::string> KeyOf(const FlatNode& node) {
-  if (node.definition == nullptr || !node.subgraphs.empty() || node.fusion) return std::nullopt;
-  std::string key = Text(node.op_type, " ", node.opset, " ", node.outputs.size(), " ");
+  if (!node.traits().deterministic || !node.subgraphs.empty() || node.fusion) return std::nullopt;
+  std::string key =
+      Text(node.domain, ":", node.op_type, " ", node.opset, " ", node.outputs.size(), " ");
   AppendKey(key, std::span(node.inputs));
   for (const auto& [name, attribute] : node.attributes) {
     AppendKey(key, std::span(name));
@@ -58,53 +51,43 @@ std::optional<std::string> KeyOf(const FlatNode& node) {
   return key;
 }
 
-bool PassesThrough(const FlatModel& model, const FlatNode& node) {
-  if (node.Is("Dropout")) {
-    const Tensor* trains =
-        node.inputs.size() > 2 ? &model.values[node.inputs[2]].constant : nullptr;
-    return node.outputs.size() == 1 &&
-           (trains == nullptr || (trains->size() == 1 && !trains->values<bool>()[0]));
+bool MergeSmallConstants(Editor& editor) {
+  bool changed = false;
+  std::unordered_map<std::string, ValueId> seen;
+  for (ValueId id = 0; id < editor.model().values.size(); ++id) {
+    const Tensor& constant = editor.model().values[id].constant;
+    if (!constant.defined() || constant.byte_size() > kLargestMergedConstant ||
+        editor.ReadCount(id) == 0)
+      continue;
+    std::string key;
+    AppendTensorKey(key, constant);
+    const auto [first, is_new] = seen.emplace(std::move(key), id);
+    if (is_new) continue;
+    editor.Redirect(id, first->second);
+    changed = true;
   }
-  return (node.Is("Identity") || node.Is("Cast") || node.Is("CastLike")) &&
-         model.values[node.inputs[0]].type == model.values[node.outputs[0]].type;
+  return changed;
 }
 
 }  // namespace
 
-bool MergeDuplicates(FlatModel& model, Device& device) {
-  std::vector<ValueId> same_as(model.values.size());
-  std::iota(same_as.begin(), same_as.end(), 0);
-  bool changed = false;
-  const auto redirect = [&](std::vector<ValueId>& values) {
-    for (ValueId& value : values) {
-      if (value == kNoValue || same_as[value] == value) continue;
-      value = same_as[value];
+bool MergeDuplicates(Editor& editor) {
+  bool changed = MergeSmallConstants(editor);
+  for (FlatGraph& graph : editor.model().graphs) {
+    std::unordered_map<std::string, const FlatNode*> seen;
+    for (const FlatNode& node : graph.nodes) {
+      std::optional<std::string> key = KeyOf(node);
+      if (!key) continue;
+      const FlatNode*& first = seen[std::move(*key)];
+      // An edit may have emptied the first one since.
+      if (first == nullptr || first->outputs.empty()) {
+        first = &node;
+        continue;
+      }
+      const std::vector<ValueId> outputs = node.outputs;
+      for (size_t i = 0; i < outputs.size(); ++i) editor.Redirect(outputs[i], first->outputs[i]);
       changed = true;
     }
-  };
-  std::unordered_map<std::string, ValueId> constants;
-  for (ValueId id = 0; id < model.values.size(); ++id) {
-    const Tensor& constant = model.values[id].constant;
-    if (!constant.defined() || constant.byte_size() > kLargestMergedConstant) continue;
-    std::string key;
-    AppendTensorKey(key, constant);
-    same_as[id] = constants.emplace(std::move(key), id).first->second;
-  }
-  for (FlatGraph& graph : model.graphs) {
-    std::unordered_map<std::string, const FlatNode*> seen;
-    for (FlatNode& node : graph.nodes) {
-      redirect(node.inputs);
-      if (PassesThrough(model, node)) {
-        // For its errors alone.
-        PrepareNode(model, device, node, false);
-        same_as[node.outputs[0]] = node.inputs[0];
-      } else if (std::optional<std::string> key = KeyOf(node)) {
-        const FlatNode& first = *seen.emplace(std::move(*key), &node).first->second;
-        for (size_t i = 0; i < node.outputs.size(); ++i)
-          same_as[node.outputs[i]] = first.outputs[i];
-      }
-    }
-    redirect(graph.outputs);
   }
   return changed;
 }

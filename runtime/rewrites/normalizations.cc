@@ -1,11 +1,11 @@
-// x / sqrt(mean(x^2) + epsilon), where x may be y - mean(y), and then a scale and a bias.
+// Recognises x / sqrt(mean(x^2) + epsilon), where x may be y - mean(y), and then a scale and a
+// bias.
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "dispatch/elementwise/elementwise.h"
-#include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -16,7 +16,7 @@ class NormalizationMatcher {
   explicit NormalizationMatcher(Editor& editor) : editor_(editor) {}
 
   bool Rewrite(FlatNode& node) const {
-    if ((!Matches(&node, "Div") && !Matches(&node, "Mul")) || !editor_.IsWideFloat(node.outputs[0]))
+    if ((!Matches(&node, "Div") && !Matches(&node, "Mul")) || !editor_.IsFloat(node.outputs[0]))
       return false;
     for (size_t i = 0; i < (node.Is("Mul") ? 2 : 1); ++i) {
       const ValueId x = node.inputs[i];
@@ -38,8 +38,8 @@ class NormalizationMatcher {
   ValueId Averaged(ValueId value) const {
     const FlatNode* mean =
         editor_.Producer(value, "ReduceMean", {"axes", "keepdims", "noop_with_empty_axes"});
-    return mean != nullptr && AttributeOf<int64_t>(*mean, "keepdims", 1) == 1 &&
-                   editor_.Axes(*mean) == std::vector<int64_t>{-1}
+    return mean != nullptr && AttributeOr<int64_t>(mean->attributes, "keepdims", 1) == 1 &&
+                   editor_.ReducedAxes(*mean) == std::vector<int64_t>{-1}
                ? mean->inputs[0]
                : kNoValue;
   }
@@ -69,7 +69,7 @@ class NormalizationMatcher {
     FlatNode* reader = editor_.SoleReader(value);
     if (!Matches(reader, op)) return nullptr;
     const Tensor list = editor_.Constant(OtherInput(*reader, value));
-    return list.defined() && list.rank() == 1 && (length == 0 || list.size() == length) ? reader
+    return list.defined() && list.rank() <= 1 && (length == 0 || list.size() == length) ? reader
                                                                                         : nullptr;
   }
 
@@ -88,9 +88,10 @@ class NormalizationMatcher {
     std::vector<ValueId> inputs = {centres ? difference->inputs[0] : x, factors};
     if (bias != nullptr) inputs.push_back(OtherInput(*bias, scale->outputs[0]));
     FlatNode& last = bias != nullptr ? *bias : scale != nullptr ? *scale : node;
-    last = MakeNode(last, centres ? "LayerNormalization" : "RMSNormalization", std::move(inputs),
-                    last.outputs[0], {{"epsilon", epsilon}});
-    EditFusion(last, [](Fusion& fusion) { fusion.broadcasts_both_ways = true; });
+    FlatNode fused = MakeNode(last, centres ? "LayerNormalization" : "RMSNormalization",
+                              std::move(inputs), last.outputs[0], {{"epsilon", epsilon}});
+    EditFusion(fused, [](Fusion& fusion) { fusion.broadcasts_both_ways = true; });
+    editor_.Replace(last, std::move(fused));
     return true;
   }
 
@@ -99,8 +100,7 @@ class NormalizationMatcher {
 
 }  // namespace
 
-bool RecogniseNormalizations(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool RecogniseNormalizations(Editor& editor) {
   const NormalizationMatcher matcher(editor);
   return editor.ForEachNode([&](FlatNode& node) { return matcher.Rewrite(node); });
 }

@@ -1,15 +1,26 @@
-
-#include "runtime/graph/node_order.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
 
 void Optimize(FlatModel& model, Device& device) {
-  for (Rewrite* rewrite :
-       {FoldConstants, MergeDuplicates, RecogniseActivations, RecogniseNormalizations,
-        FoldIntoWeights, MoveChannelsLast, MergeTransposes, FoldTransposesIntoProducts,
-        FuseAttention, FuseEpilogues, MarkShapeArithmetic, FuseElementwiseRegions}) {
-    if (rewrite(model, device)) RemoveDeadNodes(model);
+  Editor editor(model, device);
+  const auto apply = [&](Rewrite* rewrite) {
+    const bool changed = rewrite(editor);
+    if (changed) editor.Compact();
+    return changed;
+  };
+  // Merging comes before folding too, or each reader of a shared weight would get a copy of its
+  // own.
+  for (Rewrite* rewrite : {RemoveNoOps, MergeDuplicates, FoldConstants}) apply(rewrite);
+  // A branch that is inlined may make the next condition constant.
+  constexpr int kMostRounds = 4;
+  for (int round = 0; round < kMostRounds && apply(InlineConstantBranches); ++round)
+    apply(FoldConstants);
+  for (Rewrite* rewrite : {RemoveNoOps, SqueezeConstants, MergeDuplicates, RecogniseActivations,
+                           RecogniseNormalizations, FoldIntoWeights, MoveChannelsLast,
+                           MergeTransposes, FoldTransposesIntoProducts, MarkShapeArithmetic,
+                           FuseAttention, FuseEpilogues, FuseElementwiseRegions}) {
+    apply(rewrite);
   }
 }
 

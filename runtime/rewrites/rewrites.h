@@ -1,18 +1,34 @@
-// Rewrites of a model whose types are solved. Each is a small pass that leaves a valid model, and
-// returns whether it changed anything. What a pass leaves unused, RemoveDeadNodes clears away.
+// Rewrites of a model whose types are solved and whose Constant nodes are lifted. Each is a small
+// pass that leaves a valid model, and returns whether it changed anything.
+//
+// A pass names only the operators of the patterns that it matches. Of all others it asks the
+// traits.
 #ifndef LANEWISE_RUNTIME_REWRITES_REWRITES_H_
 #define LANEWISE_RUNTIME_REWRITES_REWRITES_H_
 
-#include "runtime/graph/flat_model.h"
+#include "runtime/rewrites/editor.h"
 
 namespace lanewise {
 
-using Rewrite = bool(FlatModel& model, Device& device);
+using Rewrite = bool(Editor& editor);
 
-// Runs the nodes whose inputs are all constant, unless that would take long or much memory.
-Rewrite FoldConstants;
-// Reads past Identity and its like, and merges equal nodes and equal small constants.
+// ---- These bring a graph to one spelling.
+
+// Reads past Identity and its like, and past views that keep their input's shape.
+Rewrite RemoveNoOps;
+// Merges equal deterministic nodes, and equal small constants.
 Rewrite MergeDuplicates;
+// Infers the shapes, and meanwhile runs the nodes whose inputs are known, unless that would take
+// long or much memory.
+Rewrite FoldConstants;
+// Replaces an If whose condition is constant with its branch.
+Rewrite InlineConstantBranches;
+// Drops the leading axes of size 1 from the constant operands of elementwise nodes, where the
+// result keeps its rank. One element thus becomes a scalar, and a broadcast bias a list.
+Rewrite SqueezeConstants;
+
+// ---- These find patterns.
+
 // Gelu in both forms, and Swish.
 Rewrite RecogniseActivations;
 // Layer and RMS normalisation over the last axis.
@@ -23,14 +39,12 @@ Rewrite FoldIntoWeights;
 Rewrite MoveChannelsLast;
 Rewrite MergeTransposes;
 Rewrite FoldTransposesIntoProducts;
-Rewrite FuseAttention;
-// Bias, residual and activation, into the product or Conv before them.
-Rewrite FuseEpilogues;
 // Sets FlatNode::once_per_shape.
 Rewrite MarkShapeArithmetic;
+Rewrite FuseAttention;
+// Bias, residual and activation, into the operator before them.
+Rewrite FuseEpilogues;
 Rewrite FuseElementwiseRegions;
-
-void RemoveDeadNodes(FlatModel& model);
 
 // All of the above.
 void Optimize(FlatModel& model, Device& device);

@@ -1,7 +1,6 @@
+// Marks the nodes whose results follow from the shapes of the inputs, so that a run can reuse them.
 #include <algorithm>
-#include <vector>
 
-#include "opset/schema/registry.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -11,28 +10,30 @@ namespace {
 enum class Fixed : uint8_t { kNothing, kShape, kElements };
 
 Fixed FixedOfOutputs(const FlatNode& node, const std::vector<Fixed>& fixed) {
-  // The kernels that rewrites make take their shapes from their inputs' shapes.
-  if ((node.definition == nullptr && !node.kernel) || !node.subgraphs.empty())
-    return Fixed::kNothing;
-  const Ports shaped_by = node.kernel ? Ports() : node.definition->shaped_by;
-  Fixed least = Fixed::kElements;
+  if (node.definition == nullptr || !node.subgraphs.empty()) return Fixed::kNothing;
+  const Traits traits = node.traits();
+  Fixed least = traits.deterministic ? Fixed::kElements : Fixed::kShape;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Fixed input = node.inputs[i] == kNoValue ? Fixed::kElements : fixed[node.inputs[i]];
-    least =
-        std::min(least, input == Fixed::kShape && shaped_by.has_input(i) ? Fixed::kNothing : input);
+    if (input == Fixed::kNothing || (input == Fixed::kShape && traits.shaped_by.has_input(i)))
+      return Fixed::kNothing;
+    if (traits.reads.has_input(i)) least = std::min(least, input);
   }
-  return least == Fixed::kShape && (node.Is("Shape") || node.Is("Size")) ? Fixed::kElements : least;
+  return least;
 }
 
 }  // namespace
 
-bool MarkShapeArithmetic(FlatModel& model, Device&) {
+bool MarkShapeArithmetic(Editor& editor) {
+  FlatModel& model = editor.model();
   FlatGraph& graph = model.graphs[FlatModel::kMainGraph];
   std::vector<Fixed> fixed;
   fixed.reserve(model.values.size());
   for (const FlatValue& value : model.values)
     fixed.push_back(value.constant.defined() ? Fixed::kElements : Fixed::kNothing);
-  for (const ValueId input : graph.inputs) fixed[input] = Fixed::kShape;
+  for (const ValueId input : graph.inputs) {
+    if (model.values[input].kind == ValueKind::kTensor) fixed[input] = Fixed::kShape;
+  }
   bool changed = false;
   for (FlatNode& node : graph.nodes) {
     const Fixed outputs = FixedOfOutputs(node, fixed);

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/rewrites/editor.h"
 #include "runtime/rewrites/rewrites.h"
 
 namespace lanewise {
@@ -22,33 +21,42 @@ void ScaleBeforeTransposing(Editor& editor, FlatNode* scaling) {
         !KeepsMatricesContiguous(PermutationOf(transpose)) ||
         editor.SoleReader(scaling->inputs[i]) != scaling)
       continue;
-    std::swap(scaling->inputs[i], transpose->inputs[0]);
-    std::swap(scaling->outputs, transpose->outputs);
-    std::swap(*scaling, *transpose);
+    // The two nodes exchange places, and the value between them is a new one.
+    const ValueId scaled = editor.NewValue("", editor.TypeOf(scaling->outputs[0]));
+    FlatNode early = *scaling;
+    early.inputs[i] = transpose->inputs[0];
+    early.outputs = {scaled};
+    FlatNode late = *transpose;
+    late.inputs = {scaled};
+    late.outputs = scaling->outputs;
+    editor.Replace(*transpose, std::move(early));
+    return editor.Replace(*scaling, std::move(late));
   }
 }
 
 }  // namespace
 
-bool MergeTransposes(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool MergeTransposes(Editor& editor) {
   const bool changed = editor.ForEachNode([&](FlatNode& node) {
     Permutation order = PermutationOf(&node);
     const FlatNode* before = order.empty() ? nullptr : editor.Producer(node.inputs[0]);
     const Permutation first = PermutationOf(before);
     if (first.empty() || first.size() != order.size()) return false;
     for (int64_t& axis : order) axis = first[static_cast<size_t>(axis)];
-    node = std::ranges::is_sorted(order)
-               ? MakeNode(node, "Identity", before->inputs, node.outputs[0])
-               : MakeNode(node, "Transpose", before->inputs, node.outputs[0], {{"perm", order}});
+    editor.Replace(node, std::ranges::is_sorted(order)
+                             ? MakeNode(node, "Identity", before->inputs, node.outputs[0])
+                             : MakeNode(node, "Transpose", before->inputs, node.outputs[0],
+                                        {{"perm", order}}));
     return true;
   });
-  if (changed) MergeDuplicates(model, device);
+  if (changed) {
+    RemoveNoOps(editor);
+    MergeDuplicates(editor);
+  }
   return changed;
 }
 
-bool FoldTransposesIntoProducts(FlatModel& model, Device& device) {
-  Editor editor(model, device);
+bool FoldTransposesIntoProducts(Editor& editor) {
   return editor.ForEachNode([&](FlatNode& node) {
     bool changed = false;
     for (size_t i = 0; node.Is("MatMul") && i < 2; ++i) {
@@ -56,8 +64,10 @@ bool FoldTransposesIntoProducts(FlatModel& model, Device& device) {
       const FlatNode* transpose = editor.Producer(node.inputs[i]);
       const Permutation order = PermutationOf(transpose);
       if (!KeepsMatricesContiguous(order)) continue;
-      node.inputs[i] = transpose->inputs[0];
-      EditFusion(node, [&](Fusion& fusion) { fusion.permutations[i] = order; });
+      FlatNode product = node;
+      product.inputs[i] = transpose->inputs[0];
+      EditFusion(product, [&](Fusion& fusion) { fusion.permutations[i] = order; });
+      editor.Replace(node, std::move(product));
       changed = true;
     }
     return changed;

@@ -1,14 +1,16 @@
+// What the elementwise operators share.
 #ifndef LANEWISE_OPSET_ONNX_ELEMENTWISE_ELEMENTWISE_NODE_H_
 #define LANEWISE_OPSET_ONNX_ELEMENTWISE_ELEMENTWISE_NODE_H_
 
+#include <utility>
 #include <vector>
 
-#include "opset/schema/kernel.h"
-#include "opset/schema/node_setup.h"
+#include "kernels/elementwise/rows.h"
+#include "opset/schema/definition.h"
 
 namespace lanewise {
 
-// Builds the tile program of one node.
+// Builds the elementwise program of one node, and makes a routine of it.
 class ElementwiseNode : public TileBuilder {
  public:
   explicit ElementwiseNode(NodeSetup& node) : TileBuilder(node.kernels()), node_(node) {}
@@ -31,16 +33,31 @@ class ElementwiseNode : public TileBuilder {
     return values;
   }
 
-  Kernel Yield(Value result) { return ElementwiseKernel({Finish(result), std::move(operands_)}); }
+  Routine Yield(Value result) { return YieldWork(result, false); }
   // For operators whose other inputs must broadcast to the first.
-  Kernel YieldOneWay(Value result) {
-    return ElementwiseKernel({Finish(result), std::move(operands_), true});
-  }
+  Routine YieldOneWay(Value result) { return YieldWork(result, true); }
 
  private:
+  Routine YieldWork(Value result, bool one_way) {
+    return ElementwiseRoutine(
+        {Finish(result), std::move(operands_), one_way, node_.fusion().channels_last});
+  }
+
   NodeSetup& node_;
   std::vector<size_t> operands_;
 };
+
+// The shape that all inputs broadcast to.
+Dims BroadcastInputShape(const ShapeCall& call);
+
+// The row's float attributes, as the node gives them.
+Parameters ReadParameters(NodeSetup& node, const ElementwiseRow& row);
+
+// The routine that applies the row's kernel to all of the node's inputs.
+Routine PrepareFromRow(NodeSetup& node, const ElementwiseRow& row);
+
+// The definition of an operator that is its row's kernel and nothing more.
+OperatorDefinition DefinitionOfRow(const ElementwiseRow& row);
 
 }  // namespace lanewise
 

@@ -1,14 +1,29 @@
-// Operators that differ in training, as they are in inference.
-#include <array>
-#include <utility>
-
+// Operators that behave otherwise in training, as they are in inference.
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/movement/copy.h"
-#include "opset/operators.h"
 #include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
 
 namespace lanewise {
 namespace {
+
+constexpr TypeRelation kBatchNormalization[] = {
+    {relations::kSameElementType, Input(0) | Output(0)},
+    {relations::kSameElementType, Input(1) | Input(2)},
+    {relations::kSameElementType,
+     Input(3) | Input(4) | Output(1) | Output(2) | Output(3) | Output(4)},
+    {relations::kSameElementType, Input(0) | Input(1), {}, {}, 0, 14},
+    {relations::kSameElementType, Input(0) | Input(3), {}, {}, 0, 13},
+    {relations::kSameShape, Input(0) | Output(0)},
+};
+
+constexpr TypeRelation kDropout[] = {
+    {relations::kSameElementType, Input(0) | Output(0)},
+    {relations::kSameElementType, Input(1), kFloatTypes},
+    {relations::kSameElementType, Input(0) | Output(1), {}, {}, 0, 9},
+    {relations::kSameElementType, Input(2) | Output(1), kBoolType, {}, 10},
+    {relations::kSameShape, Input(0) | kAllOutputs},
+};
 
 using Value = TileBuilder::Value;
 
@@ -16,10 +31,8 @@ using Value = TileBuilder::Value;
   FailUnsupported("training mode is unsupported: lanewise only does inference");
 }
 
-}  // namespace
-
 // (x - mean) * (scale / sqrt(variance + epsilon)) + bias.
-Kernel PrepareBatchNormalization(NodeSetup& node) {
+Routine PrepareBatchNormalization(NodeSetup& node) {
   if ((node.opset() >= 14 && node.Flag("training_mode")) || node.output_count() > 1)
     RefuseTraining();
   node.Ignore("momentum");
@@ -39,7 +52,7 @@ Kernel PrepareBatchNormalization(NodeSetup& node) {
   }
   return {
       [=, find_factors = first.Finish(first.Apply("Div", {scale, first.Apply("Sqrt", {variance})})),
-       normalize = second.Finish(second.Cast(value, type))](const KernelCall& call) {
+       normalize = second.Finish(second.Cast(value, type))](const RoutineCall& call) {
         const Tensor& data = call.input(0);
         if (data.rank() == 0) FailArgument("the input needs a batch axis, but is ", data);
         const Shape expected =
@@ -64,13 +77,13 @@ Kernel PrepareBatchNormalization(NodeSetup& node) {
       }};
 }
 
-Kernel PrepareDropout(NodeSetup& node) {
+Routine PrepareDropout(NodeSetup& node) {
   if (node.opset() < 12 && node.input_count() > 1)
     FailModel("'ratio' and 'training_mode' are not inputs before opset 12");
   node.Ignore(node.opset() < 12 ? "ratio" : "seed");
   const Tensor kept =
       node.output_count() > 1 ? ScalarTensor(node.device(), 1, node.output_type(1)) : Tensor();
-  return {[kept](const KernelCall& call) {
+  return {[kept](const RoutineCall& call) {
     // With a ratio of 0, training drops nothing either.
     if (call.has_input(2) && RequireOneElement(call.input(2), "training_mode").values<bool>()[0] &&
         (!call.has_input(1) ||
@@ -82,5 +95,18 @@ Kernel PrepareDropout(NodeSetup& node) {
       Fill(call.device(), kept.data(), call.Output(1, kept.type(), call.input(0).shape()));
   }};
 }
+
+}  // namespace
+
+extern constinit const OperatorList kInferenceOperators = {
+    {{"BatchNormalization", kFloatTypes, kBatchNormalization, {5}, {1, 5}},
+     kPure,
+     Infer<FirstInputShape>,
+     PrepareBatchNormalization},
+    {{"Dropout", kFloatTypes, kDropout, {1, 3}, kOneOrTwo},
+     kPureView.With(&Traits::optional_outputs),
+     Infer<FirstInputShape>,
+     PrepareDropout},
+};
 
 }  // namespace lanewise

@@ -1,10 +1,16 @@
 // Pow, whose operands may differ in type.
 #include "dispatch/elementwise/elementwise.h"
 #include "opset/onnx/elementwise/elementwise_node.h"
-#include "opset/operators.h"
+#include "opset/schema/definition.h"
 
 namespace lanewise {
 namespace {
+
+constexpr TypeRelation kPower[] = {
+    {relations::kSameElementType, Input(0) | Output(0)},
+    {relations::kSameElementType, Input(1), kNumericTypes},
+    {relations::kBroadcastShape, kAllInputs | kAllOutputs},
+};
 
 using enum ElementType;
 using Value = TileBuilder::Value;
@@ -54,9 +60,7 @@ std::optional<Value> ShortCut(const NodeSetup& node, TileBuilder& builder, Value
   return std::nullopt;
 }
 
-}  // namespace
-
-Kernel PreparePow(NodeSetup& node) {
+Routine PreparePow(NodeSetup& node) {
   ElementwiseNode builder(node);
   // The exponent stays an operand even for a short cut, as it may add to the result's rank.
   const std::vector<Value> inputs = builder.AllOperands();
@@ -64,5 +68,14 @@ Kernel PreparePow(NodeSetup& node) {
   return builder.Yield(
       builder.Cast(quick ? *quick : EmitPow(builder, inputs[0], inputs[1]), inputs[0].type));
 }
+
+}  // namespace
+
+extern constinit const OperatorList kPowOperators = {
+    {{"Pow", kFloatTypes | kIndexTypes, kPower, {2}},
+     kPureElementwise,
+     Infer<BroadcastInputShape>,
+     PreparePow},
+};
 
 }  // namespace lanewise

@@ -1,85 +1,74 @@
 // Operators that standardise their input, and then scale and shift it.
-#include <array>
+#include <algorithm>
 #include <memory>
-#include <optional>
-#include <span>
+#include <utility>
 
 #include "dispatch/movement/copy.h"
 #include "opset/onnx/line/reducer.h"
-#include "opset/operators.h"
 #include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
+#include "opset/schema/shape_rules.h"
 
 namespace lanewise {
 namespace {
 
-using Value = TileBuilder::Value;
+constexpr TypeRelation kLayerNormalization[] = {
+    {relations::kSameElementType, kAllInputs | Output(0)},
+    {relations::kSameElementType,
+     Output(1) | Output(2),
+     {ElementType::kFloat32, ElementType::kBFloat16}},
+    {relations::kTypeFromAttribute, Output(1) | Output(2), {ElementType::kFloat32}, "stash_type"},
+    {relations::kSameShape, Input(0) | Output(0)},
+};
 
-// Input 0 standardised along an axis, times input 1, plus input 2 if there is one.
+constexpr TypeRelation kRmsNormalization[] = {
+    {relations::kSameElementType, Input(0)},
+    {relations::kSameElementType, Input(1) | Output(0)},
+    {relations::kSameShape, Input(0) | Output(0)},
+};
+
+// Standardises lines, multiplies by input 1, and adds input 2 if there is one.
 class Standardizer {
  public:
   Standardizer(NodeSetup& node, bool subtracts_mean)
-      : precision_(node, node.output_type(0) == ElementType::kFloat64
-                             ? ElementType::kFloat64
-                             : ComputeType(node.input_type(0))),
-        widen_operand_(node.kernels(), node.input_type(1), precision_.type),
+      : compute_type_(node.output_type(0) == ElementType::kFloat64
+                          ? ElementType::kFloat64
+                          : ComputeType(node.input_type(0))),
+        widen_(node.kernels(), node.input_type(1), compute_type_),
         options_{.subtracts_mean = subtracts_mean, .epsilon = node.Float("epsilon", 1e-5f)},
-        has_bias_(node.has_input(2)) {
-    TileBuilder builder(node.kernels());
-    Value value =
-        builder.Apply("Mul", {builder.Input(precision_.type), builder.Input(precision_.type)});
-    if (has_bias_) value = builder.Apply("Add", {value, builder.Input(precision_.type)});
-    affine_ = builder.Finish(value);
-  }
+        has_bias_(node.has_input(2)) {}
 
-  // The scale and the bias have an element for each place along the axis.
-  void RunAlongAxis(const KernelCall& call, const AxisSplit& split) const {
-    Run(call, [&](const Tensor& data, const Tensor& scale, const Tensor& bias, Tensor& result) {
+  // Over all axes from `axis` on. The scale and the bias, seen in these shapes, broadcast to
+  // `data`.
+  void Run(const RoutineCall& call, const Tensor& data, size_t axis, const Shape& scale_shape,
+           const Shape& bias_shape, Tensor& output) const {
+    if (output.size() == 0) return;
+    Device& device = call.device();
+    std::array<Tensor, 2> scratch;
+    const Tensor& scale = widen_(device, call.input(1), scratch[0]);
+    const Tensor& bias = has_bias_ ? widen_(device, call.input(2), scratch[1]) : scale;
+    const AxisSplit split = AxisSplit::Of(data.shape(), axis, data.rank());
+    const auto follows_lines = [&](const Shape& operand) {
+      return std::cmp_equal(operand.element_count(), split.length) &&
+             (VaryingAxes(operand, data.shape()) & AxesBelow(axis)) == 0;
+    };
+    if (follows_lines(scale_shape) && follows_lines(bias_shape)) {
       LineOptions options = options_;
       options.scale = scale.data();
       options.bias = has_bias_ ? bias.data() : nullptr;
-      Standardize(call.device(), options, data, split, result);
-    });
+      return MapLines(device, device.kernels().normalize.standardize, compute_type_, options, data,
+                      split, output);
+    }
+    const Tensor shifts = bias.Reshaped(bias_shape);
+    StandardizeAndScale(device, compute_type_, options_, data, axis, scale.Reshaped(scale_shape),
+                        has_bias_ ? &shifts : nullptr, output);
   }
-
-  // They broadcast, under these shapes, to the input seen as `grouped`.
-  void RunBroadcasting(const KernelCall& call, const AxisSplit& split, const Shape& grouped,
-                       const Shape& scale_shape, const Shape& bias_shape) const {
-    Run(call, [&](const Tensor& data, const Tensor& scale, const Tensor& bias, Tensor& result) {
-      Standardize(call.device(), options_, data, split, result);
-      Tensor view = result.Reshaped(grouped);
-      const Tensor factors = scale.Reshaped(scale_shape);
-      const Tensor shifts = bias.Reshaped(bias_shape);
-      const std::array<const Tensor*, 3> operands{&view, &factors, &shifts};
-      RunTileProgram(call.device(), affine_, std::span(operands).first(affine_.input_count),
-                     std::array{&view});
-    });
-  }
-
-  // The scale stands in for a bias that is absent.
-  const Tensor& BiasOf(const KernelCall& call) const { return call.input(has_bias_ ? 2 : 1); }
 
  private:
-  template <class Compute>
-  void Run(const KernelCall& call, const Compute& compute) const {
-    precision_.Run(call, call.input(0).shape(), [&](const Tensor& data, Tensor& result) {
-      Tensor scale;
-      Tensor bias;
-      compute(data, widen_operand_(call.device(), call.input(1), scale),
-              widen_operand_(call.device(), BiasOf(call), bias), result);
-    });
-  }
-
-  static void Standardize(Device& device, const LineOptions& options, const Tensor& data,
-                          const AxisSplit& split, Tensor& result) {
-    MapLines(device, device.kernels().normalize.standardize[TypeIndex(data.type())], options, data,
-             split, result);
-  }
-
-  Precision precision_;
-  Converter widen_operand_;
+  ElementType compute_type_;
+  Converter widen_;
   LineOptions options_;
   bool has_bias_;
-  TileProgram affine_;
 };
 
 // LayerNormalization's further outputs, which only training reads.
@@ -88,23 +77,27 @@ class LayerStatistics {
   explicit LayerStatistics(NodeSetup& node)
       : type_(node.output_type(1)),
         wide_(ComputeType(node.input_type(0))),
-        widen_(node.kernels(), node.input_type(0), wide_),
+
         narrow_(node.kernels(), wide_, type_),
         mean_(node.kernels(), wide_, Reduction::kSum, Reducer::Finish::kMean),
         mean_square_(node.kernels(), wide_, Reduction::kSumOfSquares, Reducer::Finish::kMean) {
-    TileBuilder centre(node.kernels());
-    centre_ = centre.Finish(centre.Apply("Sub", {centre.Input(wide_), centre.Input(wide_)}));
+    const auto subtraction_from = [&](ElementType type) {
+      TileBuilder builder(node.kernels());
+      return builder.Finish(
+          builder.Apply("Sub", {builder.Cast(builder.Input(type), wide_), builder.Input(wide_)}));
+    };
+    centre_ = subtraction_from(node.input_type(0));
+    recentre_ = subtraction_from(wide_);
     TileBuilder invert(node.kernels());
-    const Value variance = invert.Apply(
+    const TileBuilder::Value variance = invert.Apply(
         "Add", {invert.Input(wide_), invert.Constant(node.Float("epsilon", 1e-5f), wide_)});
     invert_ = invert.Finish(
         invert.Cast(invert.Apply("Reciprocal", {invert.Apply("Sqrt", {variance})}), type_));
   }
 
-  void Run(const KernelCall& call, AxisMask axes) const {
+  void Run(const RoutineCall& call, AxisMask axes) const {
     Device& device = call.device();
-    Tensor scratch;
-    const Tensor& data = widen_(device, call.input(0), scratch);
+    const Tensor& data = call.input(0);
     const Tensor means = mean_(device, data, axes);
     Tensor narrowed;
     call.Forward(1, narrow_(device, means, narrowed));
@@ -113,7 +106,7 @@ class LayerStatistics {
     RunTileProgram(device, centre_, {&data, &means}, centred);
     // As in the kernel, the residuals' own mean is what rounding left of the first.
     const Tensor leftovers = mean_(device, centred, axes);
-    RunTileProgram(device, centre_, {&centred, &leftovers}, centred);
+    RunTileProgram(device, recentre_, {&centred, &leftovers}, centred);
     const Tensor variances = mean_square_(device, centred, axes);
     RunTileProgram(device, invert_, {&variances}, call.Output(2, type_, means.shape()));
   }
@@ -121,59 +114,61 @@ class LayerStatistics {
  private:
   ElementType type_;
   ElementType wide_;
-  Converter widen_;
+
   Converter narrow_;
   Reducer mean_;
   Reducer mean_square_;
   TileProgram centre_;
+  TileProgram recentre_;
   TileProgram invert_;
 };
 
+// For LayerNormalization and RMSNormalization. The further outputs have one element for each line.
+void InferTrailingNormalization(NodeSetup& node, const ShapeCall& call,
+                                std::span<PartialShape> outputs) {
+  const Dims input = call.dims(0);
+  std::ranges::fill(
+      outputs,
+      ReducedDims(input, ~AxesBelow(ResolveAxis(node.Int("axis", -1), input.rank())), true));
+  outputs[0] = input;
+}
+
 // Over all axes from `axis` on.
-Kernel PrepareTrailingNormalization(NodeSetup& node, bool subtracts_mean) {
-  const int64_t axis_attribute = node.Int("axis", -1);
+template <bool kSubtractsMean>
+Routine PrepareTrailingNormalization(NodeSetup& node) {
   // It asks for at least float32, which is what the narrower types compute in anyway.
   node.Ignore("stash_type");
-  const Standardizer standardizer(node, subtracts_mean);
-  const auto statistics =
-      node.output_count() > 1 ? std::make_shared<const LayerStatistics>(node) : nullptr;
-  const auto run = [=](const KernelCall& call) {
-    const Shape& shape = call.input(0).shape();
-    const size_t axis = ResolveAxis(axis_attribute, shape.rank());
-    const AxisSplit split = AxisSplit::Of(shape, axis, shape.rank());
-    const Tensor& scale = call.input(1);
-    const Tensor& bias = standardizer.BiasOf(call);
-    bool along_axis = true;
-    for (const Tensor* operand : {&scale, &bias}) {
-      if (!BroadcastsTo(operand->shape(), shape))
-        FailArgument("the scale or bias ", operand->shape(),
-                     " does not broadcast to the input's shape, ", shape);
-      along_axis &= operand->size() == split.length &&
-                    (VaryingAxes(operand->shape(), shape) & AxesBelow(axis)) == 0;
+  return {[axis_attribute = node.Int("axis", -1), standardizer = Standardizer(node, kSubtractsMean),
+           type = node.output_type(0), stretches = node.fusion().broadcasts_both_ways,
+           statistics = node.output_count() > 1 ? std::make_shared<const LayerStatistics>(node)
+                                                : nullptr](const RoutineCall& call) {
+    const Shape& scale = call.input(1).shape();
+    const Shape& bias = call.has_input(2) ? call.input(2).shape() : scale;
+    const Tensor* data = &call.input(0);
+    // A line of one element standardises like any number of copies of it.
+    Tensor stretched;
+    if (stretches && data->rank() != 0 && !BroadcastsTo(scale, data->shape())) {
+      call.device().cache().Allocate(stretched, data->type(),
+                                     BroadcastShapes(data->shape(), scale));
+      CopyView(call.device(), data->data(),
+               View(data->shape()).StridesWithin(stretched.shape(), data->rank()), stretched);
+      data = &stretched;
     }
-    along_axis ? standardizer.RunAlongAxis(call, split)
-               : standardizer.RunBroadcasting(call, split, shape, scale.shape(), bias.shape());
+    const Shape& shape = data->shape();
+    const size_t axis = ResolveAxis(axis_attribute, shape.rank());
+    for (const Shape* operand : {&scale, &bias}) {
+      if (!BroadcastsTo(*operand, shape))
+        FailArgument("the scale or bias ", *operand, " does not broadcast to the input's shape, ",
+                     shape);
+    }
+    standardizer.Run(call, *data, axis, scale, bias, call.Output(0, type, shape));
     if (statistics) statistics->Run(call, AxesBelow(shape.rank()) & ~AxesBelow(axis));
-  };
-  if (!node.fusion().broadcasts_both_ways) return {run};
-  // A line of one element standardises like any number of copies of it.
-  return {[run](const KernelCall& call) {
-    const Tensor& data = call.input(0);
-    if (data.rank() == 0 || BroadcastsTo(call.input(1).shape(), data.shape())) return run(call);
-    Tensor stretched = call.device().cache().Allocate(
-        data.type(), BroadcastShapes(data.shape(), call.input(1).shape()));
-    CopyView(call.device(), data.data(),
-             View(data.shape()).StridesWithin(stretched.shape(), data.rank()), stretched);
-    const std::array<const Tensor*, 3> inputs{&stretched, &call.input(1),
-                                              call.has_input(2) ? &call.input(2) : nullptr};
-    run(KernelCall(call.device(), inputs,
-                   std::array{&call.Output(0, data.type(), stretched.shape())}));
   }};
 }
 
 // With no `group_count`, each channel is a group.
-Kernel PrepareGroups(NodeSetup& node, std::optional<int64_t> group_count, bool scales_groups) {
-  return {[=, standardizer = Standardizer(node, true)](const KernelCall& call) {
+Routine PrepareGroups(NodeSetup& node, std::optional<int64_t> group_count, bool scales_groups) {
+  return {[=, standardizer = Standardizer(node, true)](const RoutineCall& call) {
     const Shape& shape = call.input(0).shape();
     if (shape.rank() < 2)
       FailArgument("the input needs a batch and a channel axis, but is ", call.input(0));
@@ -188,27 +183,41 @@ Kernel PrepareGroups(NodeSetup& node, std::optional<int64_t> group_count, bool s
                      ", but one is ", *operand);
     }
     const Shape grouped{shape[0], groups, members, shape.Product(2, shape.rank())};
-    standardizer.RunBroadcasting(call, AxisSplit::Of(grouped, 2, 4), grouped, factors, factors);
+    Tensor output = call.Output(0, call.input(0).type(), shape).Reshaped(grouped);
+    standardizer.Run(call, call.input(0).Reshaped(grouped), 2, factors, factors, output);
   }};
 }
 
-}  // namespace
-
-Kernel PrepareLayerNormalization(NodeSetup& node) {
-  return PrepareTrailingNormalization(node, true);
-}
-Kernel PrepareRMSNormalization(NodeSetup& node) {
-  return PrepareTrailingNormalization(node, false);
-}
-Kernel PrepareInstanceNormalization(NodeSetup& node) {
+Routine PrepareInstanceNormalization(NodeSetup& node) {
   return PrepareGroups(node, std::nullopt, false);
 }
 
-Kernel PrepareGroupNormalization(NodeSetup& node) {
+Routine PrepareGroupNormalization(NodeSetup& node) {
   const int64_t groups = node.Require<int64_t>("num_groups");
   if (groups < 1) FailModel("the attribute 'num_groups' is ", groups, ", but must be positive");
   if (node.opset() >= 21) node.Ignore("stash_type");
   return PrepareGroups(node, groups, node.opset() < 21);
 }
+
+}  // namespace
+
+extern constinit const OperatorList kNormalizationOperators = {
+    {{"LayerNormalization", kFloatTypes, kLayerNormalization, {2, 3}, {1, 3}},
+     kPure.With(&Traits::optional_outputs),
+     InferTrailingNormalization,
+     PrepareTrailingNormalization<true>},
+    {{"RMSNormalization", kFloatTypes, kRmsNormalization, {2}},
+     kPure,
+     InferTrailingNormalization,
+     PrepareTrailingNormalization<false>},
+    {{"InstanceNormalization", kFloatTypes, relations::kElementwise, {3}},
+     kPure,
+     Infer<FirstInputShape>,
+     PrepareInstanceNormalization},
+    {{"GroupNormalization", kFloatTypes, relations::kElementwise, {3}},
+     kPure,
+     Infer<FirstInputShape>,
+     PrepareGroupNormalization},
+};
 
 }  // namespace lanewise

@@ -1,94 +1,88 @@
 // Operators that combine elements along axes.
-
 #include "opset/onnx/line/reducer.h"
-#include "opset/operators.h"
 #include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
+#include "opset/schema/image_layout.h"
+#include "opset/schema/shape_rules.h"
 
 namespace lanewise {
 namespace {
 
 using Finish = Reducer::Finish;
 
-// The axes and the shape of a Reduce operator's result.
-class ReducedAxes {
+// `kInputSince` is the opset in which the operator's axes became an input.
+template <int64_t kInputSince>
+class ReduceShape {
  public:
-  ReducedAxes(NodeSetup& node, int64_t input_since)
-      : operand_(node, "axes", 1, input_since),
+  explicit ReduceShape(NodeSetup& node)
+      : axes_(node, "axes", 1, kInputSince),
         keep_dims_(node.Flag("keepdims", true)),
-        none_means_none_(node.opset() >= input_since && node.Flag("noop_with_empty_axes")) {}
+        empty_means_none_(node.opset() >= kInputSince && node.Flag("noop_with_empty_axes")) {}
 
-  AxisMask operator()(const KernelCall& call) const {
-    const size_t rank = call.input(0).rank();
-    const IntList axes = operand_(call);
-    return axes.empty() && !none_means_none_ ? AxesBelow(rank) : NamedAxes(axes, rank);
+  // The axes that are reduced. Absent if they are not known yet.
+  std::optional<AxisMask> Axes(const ShapeCall& call) const {
+    const size_t rank = call.dims(0).rank();
+    const std::optional<IntList> axes = axes_(call);
+    if (!axes) return std::nullopt;
+    return axes->empty() && !empty_means_none_ ? AxesBelow(rank) : NamedAxes(*axes, rank);
   }
-  Shape ResultShape(const KernelCall& call, AxisMask axes) const {
-    return ReducedShape(call.input(0).shape(), axes, keep_dims_);
+
+  PartialShape operator()(const ShapeCall& call) const {
+    const Dims input = call.dims(0);
+    if (const std::optional<AxisMask> axes = Axes(call))
+      return ReducedDims(input, *axes, keep_dims_);
+    return keep_dims_ ? UnknownDims(static_cast<int64_t>(input.rank())) : std::nullopt;
   }
 
  private:
-  ListOperand operand_;
+  ListOperand axes_;
   bool keep_dims_;
-  bool none_means_none_;
+  bool empty_means_none_;
 };
 
-Kernel PrepareReduce(NodeSetup& node, Reduction reduction, Finish finish = Finish::kNone,
-                     int64_t axes_input_since = 18) {
-  return {[reduced = ReducedAxes(node, axes_input_since),
+template <int64_t kInputSince>
+Routine PrepareReduce(NodeSetup& node, Reduction reduction, Finish finish) {
+  return {[rule = ReduceShape<kInputSince>(node),
            reducer = Reducer(node.kernels(), node.input_type(0), reduction, finish)](
-              const KernelCall& call) {
+              const RoutineCall& call) {
     const Tensor& data = call.input(0);
-    const AxisMask axes = reduced(call);
-    reducer.Run(call.device(), data, axes,
-                call.Output(0, data.type(), reduced.ResultShape(call, axes)));
+    reducer.Run(call.device(), data, rule.Axes(call).value_or(0),
+                call.Output(0, data.type(), rule(call)));
   }};
 }
 
-Kernel PrepareGlobalPool(NodeSetup& node, Reduction reduction, Finish finish) {
-  return {[channels_last = node.fusion().channels_last,
-           reducer = Reducer(node.kernels(), node.input_type(0), reduction, finish)](
-              const KernelCall& call) {
+template <Reduction kReduction, Finish kFinish = Finish::kNone, int64_t kInputSince = 18>
+constexpr OperatorDefinition DefineReduce(std::string_view name, TypeSet types = kWideTypes) {
+  return {{name, types, relations::kReduceAxis, kOneOrTwo},
+          kPure.ShapedBy(Input(1)),
+          Infer<ReduceShape<kInputSince>>,
+          [](NodeSetup& node) { return PrepareReduce<kInputSince>(node, kReduction, kFinish); }};
+}
+
+PartialShape GlobalPoolShape(const ShapeCall& call) {
+  const Dims input = call.dims(0);
+  if (input.rank() < 2)
+    FailArgument("the input needs a batch and a channel axis, but has the shape ", input);
+  return ReducedDims(input, ~AxesBelow(2), true);
+}
+
+template <Reduction kReduction, Finish kFinish>
+Routine PrepareGlobalPool(NodeSetup& node) {
+  return {[layout = ImageLayout(node),
+           reducer = Reducer(node.kernels(), node.input_type(0), kReduction, kFinish)](
+              const RoutineCall& call) {
     const Tensor& data = call.input(0);
-    if (data.rank() < 2) FailArgument("the input needs a batch and a channel axis, but is ", data);
-    const AxisMask axes = channels_last ? AxesBelow(data.rank() - 1) & ~AxesBelow(1)
-                                        : AxesBelow(data.rank()) & ~AxesBelow(2);
-    reducer.Run(call.device(), data, axes,
-                call.Output(0, data.type(), ReducedShape(data.shape(), axes, true)));
+    Tensor& output =
+        call.Output(0, data.type(), layout.Stored(GlobalPoolShape(layout.InModelOrder(call))));
+    const AxisMask kept = 1 | AxisMask{1} << layout.StoredAxis(1, data.rank());
+    reducer.Run(call.device(), data, AxesBelow(data.rank()) & ~kept, output);
   }};
-}
-
-}  // namespace
-
-Kernel PrepareReduceSum(NodeSetup& node) {
-  return PrepareReduce(node, Reduction::kSum, Finish::kNone, 13);
-}
-Kernel PrepareReduceMax(NodeSetup& node) { return PrepareReduce(node, Reduction::kMax); }
-Kernel PrepareReduceMin(NodeSetup& node) { return PrepareReduce(node, Reduction::kMin); }
-Kernel PrepareReduceMean(NodeSetup& node) {
-  return PrepareReduce(node, Reduction::kSum, Finish::kMean);
-}
-Kernel PrepareReduceProd(NodeSetup& node) { return PrepareReduce(node, Reduction::kProduct); }
-Kernel PrepareReduceL1(NodeSetup& node) { return PrepareReduce(node, Reduction::kSumOfMagnitudes); }
-Kernel PrepareReduceL2(NodeSetup& node) {
-  return PrepareReduce(node, Reduction::kSumOfSquares, Finish::kSqrt);
-}
-Kernel PrepareReduceLogSum(NodeSetup& node) {
-  return PrepareReduce(node, Reduction::kSum, Finish::kLog);
-}
-Kernel PrepareReduceSumSquare(NodeSetup& node) {
-  return PrepareReduce(node, Reduction::kSumOfSquares);
-}
-Kernel PrepareGlobalAveragePool(NodeSetup& node) {
-  return PrepareGlobalPool(node, Reduction::kSum, Finish::kMean);
-}
-Kernel PrepareGlobalMaxPool(NodeSetup& node) {
-  return PrepareGlobalPool(node, Reduction::kMax, Finish::kNone);
 }
 
 // max + log(sum(e^(x - max))), where an infinite max counts as 0. The terms of the maxima, which
 // are 1, are counted apart, so that the others still show when they are too small to change that
 // sum.
-Kernel PrepareReduceLogSumExp(NodeSetup& node) {
+Routine PrepareReduceLogSumExp(NodeSetup& node) {
   using Value = TileBuilder::Value;
   const ElementType input_type = node.input_type(0);
   const ElementType type =
@@ -99,7 +93,7 @@ Kernel PrepareReduceLogSumExp(NodeSetup& node) {
   };
 
   TileBuilder before(node.kernels());
-  const Value x = before.Input(type);
+  const Value x = before.Cast(before.Input(input_type), type);
   const Value x_max = before.Input(type);
   const Value shifted = before.Apply("Sub", {x, zero_if_infinite(before, x_max, x_max)});
   const Value is_max = before.Apply("Equal", {shifted, before.Constant(0, type)});
@@ -118,25 +112,54 @@ Kernel PrepareReduceLogSumExp(NodeSetup& node) {
       after.Apply("Add", {after.Apply("Log", {total}),
                           zero_if_infinite(after, max, after.Apply("Div", {lost, total}))});
 
-  return {[reduced = ReducedAxes(node, 18), precision = Precision(node, type),
-           find_max = Reducer(node.kernels(), type, Reduction::kMax),
+  return {[rule = ReduceShape<18>(node), type,
+           find_max = Reducer(node.kernels(), ComputeType(input_type), Reduction::kMax,
+                              Finish::kNone, type),
            sum = Reducer(node.kernels(), type, Reduction::kSum),
            exponentiate = before.Finish(terms_and_maxima),
-           finish = after.Finish(after.Apply(
-               "Add", {logarithm, zero_if_infinite(after, max, max)}))](const KernelCall& call) {
+           finish = after.Finish(after.Cast(
+               after.Apply("Add", {logarithm, zero_if_infinite(after, max, max)}), input_type))](
+              const RoutineCall& call) {
     Device& device = call.device();
-    const AxisMask axes = reduced(call);
-    precision.Run(call, reduced.ResultShape(call, axes), [&](const Tensor& data, Tensor& result) {
-      const Tensor maxima = find_max(device, data, axes);
-      Tensor terms = device.cache().Allocate(data.type(), data.shape());
-      Tensor marks = device.cache().Allocate(data.type(), data.shape());
-      RunTileProgram(device, exponentiate, std::array{&data, &maxima}, std::array{&terms, &marks});
-      const Tensor totals = sum(device, terms, axes);
-      const Tensor counts = sum(device, marks, axes);
-      Tensor kept = result.Reshaped(maxima.shape());
-      RunTileProgram(device, finish, {&totals, &counts, &maxima}, kept);
-    });
+    const Tensor& data = call.input(0);
+    Tensor& result = call.Output(0, data.type(), rule(call));
+    if (result.size() == 0) return;
+    const AxisMask axes = rule.Axes(call).value_or(0);
+    const Tensor maxima = find_max(device, data, axes);
+    Tensor terms = device.cache().Allocate(type, data.shape());
+    Tensor marks = device.cache().Allocate(type, data.shape());
+    RunTileProgram(device, exponentiate, std::array{&data, &maxima}, std::array{&terms, &marks});
+    const Tensor totals = sum(device, terms, axes);
+    const Tensor counts = sum(device, marks, axes);
+    Tensor kept = result.Reshaped(maxima.shape());
+    RunTileProgram(device, finish, {&totals, &counts, &maxima}, kept);
   }};
 }
+
+}  // namespace
+
+extern constinit const OperatorList kReduceOperators = {
+    DefineReduce<Reduction::kSum, Finish::kNone, 13>("ReduceSum"),
+    DefineReduce<Reduction::kSum, Finish::kMean>("ReduceMean"),
+    DefineReduce<Reduction::kMax>("ReduceMax", kWideTypes | kByteTypes | kBoolType),
+    DefineReduce<Reduction::kMin>("ReduceMin", kWideTypes | kByteTypes | kBoolType),
+    DefineReduce<Reduction::kProduct>("ReduceProd"),
+    DefineReduce<Reduction::kSumOfMagnitudes>("ReduceL1"),
+    DefineReduce<Reduction::kSumOfSquares, Finish::kSqrt>("ReduceL2"),
+    DefineReduce<Reduction::kSum, Finish::kLog>("ReduceLogSum"),
+    DefineReduce<Reduction::kSumOfSquares>("ReduceSumSquare"),
+    {{"ReduceLogSumExp", kWideTypes, relations::kReduceAxis, kOneOrTwo},
+     kPure.ShapedBy(Input(1)),
+     Infer<ReduceShape<18>>,
+     PrepareReduceLogSumExp},
+    {{"GlobalAveragePool", kFloatTypes, relations::kOneElementType},
+     kPure.OnImages(),
+     Infer<GlobalPoolShape>,
+     PrepareGlobalPool<Reduction::kSum, Finish::kMean>},
+    {{"GlobalMaxPool", kFloatTypes, relations::kOneElementType},
+     kPure.OnImages(),
+     Infer<GlobalPoolShape>,
+     PrepareGlobalPool<Reduction::kMax, Finish::kNone>},
+};
 
 }  // namespace lanewise

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "opset/schema/shape_rules.h"
+
 namespace lanewise {
 namespace {
 
@@ -17,27 +19,20 @@ ElementType TotalType(ElementType type, Reducer::Finish finish) {
 
 }  // namespace
 
-Shape ReducedShape(const Shape& shape, AxisMask axes, bool keep_dims) {
-  Shape reduced;
-  for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    if (!HasAxis(axes, axis) || keep_dims) reduced.push_back(HasAxis(axes, axis) ? 1 : shape[axis]);
-  }
-  return reduced;
-}
-
-Reducer::Reducer(const KernelTable& kernels, ElementType type, Reduction reduction, Finish finish)
+Reducer::Reducer(const KernelTable& kernels, ElementType type, Reduction reduction, Finish finish,
+                 ElementType result_type)
     : total_type_(TotalType(type, finish)),
       reduction_(reduction),
-      widen_(kernels, type, total_type_),
+      result_type_(result_type == ElementType::kUndefined ? type : result_type),
       is_mean_(finish == Finish::kMean) {
-  if (finish == Finish::kNone && total_type_ == type) return;
+  if (finish == Finish::kNone && total_type_ == result_type_) return;
   TileBuilder builder(kernels);
   TileBuilder::Value total = builder.Input(total_type_);
   const TileBuilder::Value count = builder.Input(ElementType::kInt64);
   if (is_mean_) total = builder.Apply("Div", {total, builder.Cast(count, total_type_)});
   if (finish == Finish::kSqrt || finish == Finish::kLog)
     total = builder.Apply(finish == Finish::kSqrt ? "Sqrt" : "Log", {total});
-  finish_ = builder.Finish(builder.Cast(total, type));
+  finish_ = builder.Finish(builder.Cast(total, result_type_));
 }
 
 void Reducer::Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const {
@@ -45,17 +40,17 @@ void Reducer::Run(Device& device, const Tensor& data, AxisMask axes, Tensor& out
   auto count = static_cast<int64_t>(data.size() / output.size());
   if (is_mean_ && count == 0 && kIntegerTypes.contains(data.type()))
     FailArgument("the mean of no integers is undefined: the input is ", data);
-  Tensor scratch;
-  const Tensor& terms = widen_(device, data, scratch);
-  if (!finish_) return Reduce(device, reduction_, terms, axes, output);
+
+  if (!finish_) return Reduce(device, reduction_, data, axes, output);
   Tensor totals = device.cache().Allocate(total_type_, output.shape());
-  Reduce(device, reduction_, terms, axes, totals);
+  Reduce(device, reduction_, data, axes, totals);
   const Tensor divisor = Tensor::Borrow({}, std::span(&count, 1));
   RunTileProgram(device, *finish_, {&totals, &divisor}, output);
 }
 
 Tensor Reducer::operator()(Device& device, const Tensor& data, AxisMask axes) const {
-  Tensor output = device.cache().Allocate(data.type(), ReducedShape(data.shape(), axes, true));
+  Tensor output =
+      device.cache().Allocate(result_type_, ReducedDims(data.shape(), axes, true).shape());
   Run(device, data, axes, output);
   return output;
 }

@@ -3,23 +3,22 @@
 
 #include <optional>
 
+#include "dispatch/elementwise/elementwise.h"
 #include "dispatch/line/lines.h"
-#include "opset/precision.h"
 
 namespace lanewise {
 
-// `shape` without the axes, or with 1 in their places.
-Shape ReducedShape(const Shape& shape, AxisMask axes, bool keep_dims);
-
-// Widens if need be, reduces, applies a last function, and narrows again.
+// Reduces in a type that is wide enough, applies a last function, and converts to the result's
+// type.
 class Reducer {
  public:
   enum class Finish : uint8_t { kNone, kMean, kSqrt, kLog };
 
+  // The result has the input's `type` unless another is given.
   Reducer(const KernelTable& kernels, ElementType type, Reduction reduction,
-          Finish finish = Finish::kNone);
+          Finish finish = Finish::kNone, ElementType result_type = ElementType::kUndefined);
 
-  // `output` has the input's type, and an element for each position along the other axes.
+  // `output` has an element for each position along the other axes.
   void Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const;
   // The same into a new tensor, whose `axes` are 1.
   Tensor operator()(Device& device, const Tensor& data, AxisMask axes) const;
@@ -27,7 +26,7 @@ class Reducer {
  private:
   ElementType total_type_;
   Reduction reduction_;
-  Converter widen_;
+  ElementType result_type_;
   bool is_mean_;
   std::optional<TileProgram> finish_;
 };

@@ -1,15 +1,38 @@
 // Operators that make a tensor from attributes, shapes or a few numbers.
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
-#include "core/memory.h"
+
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/movement/copy.h"
-#include "opset/operators.h"
 #include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
 
 namespace lanewise {
 namespace {
+
+constexpr TypeRelation kConstantValue[] = {
+    {relations::kSameElementType, Output(0)},
+    {relations::kTypeFromAttribute, Output(0), {}, "value"},
+};
+
+constexpr TypeRelation kFilled[] = {
+    {relations::kSameElementType, Output(0)},
+    {relations::kTypeFromAttribute, Output(0), {ElementType::kFloat32}, "dtype"},
+};
+
+constexpr TypeRelation kFilledShape[] = {
+    {relations::kSameElementType, Input(0), kInt64Type},
+    {relations::kSameElementType, Output(0)},
+    {relations::kTypeFromAttribute, Output(0), kFloat32Type, "value"},
+};
+
+constexpr TypeRelation kEyeLike[] = {
+    {relations::kSameElementType, Input(0)},
+    {relations::kSameElementType, Output(0)},
+    {relations::kTypeFromAttribute, Input(0) | Output(0), {}, "dtype"},
+    {relations::kSameShape, Input(0) | Output(0)},
+};
 
 template <typename T>
 void FindNumbers(NodeSetup& node, std::string_view one, std::string_view list,
@@ -20,53 +43,7 @@ void FindNumbers(NodeSetup& node, std::string_view one, std::string_view list,
   }
 }
 
-Kernel PrepareFill(NodeSetup& node, double value) {
-  node.Find<int64_t>("dtype");
-  const ElementType type = node.output_type(0);
-  const auto& dims = node.Require<std::vector<int64_t>>("dims");
-  for (const int64_t dim : dims) {
-    if (dim < 0) FailModel("the attribute 'dims' has a negative dimension: ", ToString(dims));
-  }
-  const Shape shape(dims);
-  ByteSize(type, shape);
-  TileBuilder builder(node.kernels());
-  return {
-      [shape, type, fill = builder.Finish(builder.Constant(value, type))](const KernelCall& call) {
-        RunTileProgram(call.device(), fill, {}, call.Output(0, type, shape));
-      }};
-}
-
-// How many steps of `delta` from `start` stay short of `limit`.
-int64_t RangeLength(const KernelCall& call, const Converter& widen) {
-  std::array<Tensor, 3> scratch;
-  const auto operand = [&]<typename T>(size_t i, T) {
-    return widen(call.device(),
-                 RequireOneElement(call.input(i), std::array{"start", "limit", "delta"}[i]),
-                 scratch[i])
-        .template values<T>()[0];
-  };
-  if (kFloatTypes.contains(call.input(0).type())) {
-    const double steps = std::ceil((operand(1, 0.0) - operand(0, 0.0)) / operand(2, 0.0));
-    if (operand(2, 0.0) == 0 || !(steps < 0x1p62))
-      FailArgument("a range from ", operand(0, 0.0), " to ", operand(1, 0.0), " by ",
-                   operand(2, 0.0), " has no end");
-    return static_cast<int64_t>(std::max(steps, 0.0));
-  }
-  const int64_t start = operand(0, int64_t{});
-  const int64_t limit = operand(1, int64_t{});
-  const int64_t delta = operand(2, int64_t{});
-  if (delta == 0) FailArgument("a range by a 'delta' of 0 has no end");
-  if (delta > 0 ? limit <= start : limit >= start) return 0;
-  // The distance may not fit int64.
-  const uint64_t distance =
-      static_cast<uint64_t>(std::max(start, limit)) - static_cast<uint64_t>(std::min(start, limit));
-  const uint64_t step = delta > 0 ? static_cast<uint64_t>(delta) : 0 - static_cast<uint64_t>(delta);
-  return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / step + 1, INT64_MAX));
-}
-
-}  // namespace
-
-Kernel PrepareConstant(NodeSetup& node) {
+Tensor ConstantValue(NodeSetup& node) {
   if (node.Find<std::string>("value_string") != nullptr ||
       node.Find<std::vector<std::string>>("value_strings") != nullptr) {
     FailUnsupported("the element type string is not supported");
@@ -78,24 +55,58 @@ Kernel PrepareConstant(NodeSetup& node) {
   FindNumbers<float>(node, "value_float", "value_floats", found);
   FindNumbers<int64_t>(node, "value_int", "value_ints", found);
   if (found.size() != 1) FailModel("it needs exactly one value attribute, but has ", found.size());
-  return {[value = found.front()](const KernelCall& call) { call.Forward(0, value); }};
+  return found.front();
 }
 
-Kernel PrepareConstantOfShape(NodeSetup& node) {
+void InferConstant(NodeSetup& node, const ShapeCall&, std::span<PartialShape> outputs) {
+  outputs[0] = ConstantValue(node).shape();
+}
+
+Routine PrepareConstant(NodeSetup& node) {
+  return {[value = ConstantValue(node)](const RoutineCall& call) { call.Forward(0, value); }};
+}
+
+// For Zeros and Ones.
+Shape DimsAttribute(NodeSetup& node) {
+  const auto& dims = node.Require<std::vector<int64_t>>("dims");
+  if (!std::ranges::all_of(dims, IsKnown))
+    FailModel("the attribute 'dims' has a negative dimension: ", ToString(dims));
+  const Shape shape(dims);
+  ByteSize(node.output_type(0), shape);
+  return shape;
+}
+
+void InferFilled(NodeSetup& node, const ShapeCall&, std::span<PartialShape> outputs) {
+  outputs[0] = DimsAttribute(node);
+}
+
+template <int kValue>
+Routine PrepareFilled(NodeSetup& node) {
+  node.Find<int64_t>("dtype");
+  const ElementType type = node.output_type(0);
+  TileBuilder builder(node.kernels());
+  return {[shape = DimsAttribute(node), type,
+           fill = builder.Finish(builder.Constant(kValue, type))](const RoutineCall& call) {
+    RunTileProgram(call.device(), fill, {}, call.Output(0, type, shape));
+  }};
+}
+
+PartialShape ConstantOfShapeShape(const ShapeCall& call) { return DimsFromList(call, 0, "input"); }
+
+Routine PrepareConstantOfShape(NodeSetup& node) {
   const auto* given = node.Find<Tensor>("value");
   if (given != nullptr && given->size() != 1)
     FailModel("the attribute 'value' must have one element, but is ", *given);
   return {
-      [value = given != nullptr ? *given : Tensor::From<float>({}, {0})](const KernelCall& call) {
-        Fill(call.device(), value.data(),
-             call.Output(0, value.type(), ShapeFrom(call.input(0), "input")));
+      [value = given != nullptr ? *given : Tensor::From<float>({}, {0})](const RoutineCall& call) {
+        Fill(call.device(), value.data(), call.Output(0, value.type(), ConstantOfShapeShape(call)));
       }};
 }
 
-Kernel PrepareEyeLike(NodeSetup& node) {
+Routine PrepareEyeLike(NodeSetup& node) {
   node.Find<int64_t>("dtype");
   return {[diagonal = node.Int("k", 0),
-           one = ScalarTensor(node.device(), 1, node.output_type(0))](const KernelCall& call) {
+           one = ScalarTensor(node.device(), 1, node.output_type(0))](const RoutineCall& call) {
     const Shape& shape = call.input(0).shape();
     if (shape.rank() != 2) FailArgument("the input must have rank 2, but is ", call.input(0));
     Tensor& output = call.Output(0, one.type(), shape);
@@ -111,8 +122,44 @@ Kernel PrepareEyeLike(NodeSetup& node) {
   }};
 }
 
+// How many steps of `delta` from `start` stay short of `limit`.
+int64_t RangeLength(const Device& device, const Tensor& start, const Tensor& limit,
+                    const Tensor& delta) {
+  const auto real = [&](const Tensor& operand) { return ScalarValue(device, operand); };
+  if (kFloatTypes.contains(start.type())) {
+    const double steps = std::ceil((real(limit) - real(start)) / real(delta));
+    if (real(delta) == 0 || !(steps < 0x1p62))
+      FailArgument("a range from ", real(start), " to ", real(limit), " by ", real(delta),
+                   " has no end");
+    return static_cast<int64_t>(std::max(steps, 0.0));
+  }
+  // A double holds every integer type but int64 exactly.
+  const auto whole = [&](const Tensor& operand) {
+    return operand.type() == ElementType::kInt64 ? operand.values<int64_t>()[0]
+                                                 : static_cast<int64_t>(real(operand));
+  };
+  const int64_t step = whole(delta);
+  if (step == 0) FailArgument("a range by a 'delta' of 0 has no end");
+  const int64_t low = whole(step > 0 ? start : limit);
+  const int64_t high = whole(step > 0 ? limit : start);
+  if (high <= low) return 0;
+  // Neither the distance nor the step's magnitude need fit int64.
+  const uint64_t distance = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const uint64_t magnitude =
+      step > 0 ? static_cast<uint64_t>(step) : 0 - static_cast<uint64_t>(step);
+  return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / magnitude + 1, INT64_MAX));
+}
+
+PartialShape RangeShape(const ShapeCall& call) {
+  for (size_t i = 0; i < 3; ++i) {
+    if (call.known(i) == nullptr) return UnknownDims(1);
+    RequireOneElement(*call.known(i), std::array{"start", "limit", "delta"}[i]);
+  }
+  return Dims{RangeLength(call.device(), *call.known(0), *call.known(1), *call.known(2))};
+}
+
 // Each element is start + i * delta, so that rounding does not add up.
-Kernel PrepareRange(NodeSetup& node) {
+Routine PrepareRange(NodeSetup& node) {
   if (node.opset() >= 27) node.Ignore("stash_type");
   const ElementType type = node.input_type(0);
   const ElementType wide = kFloatTypes.contains(type) ? ElementType::kFloat64 : ElementType::kInt64;
@@ -120,40 +167,80 @@ Kernel PrepareRange(NodeSetup& node) {
   const auto input = [&](ElementType given) { return builder.Cast(builder.Input(given), wide); };
   const TileBuilder::Value distance =
       builder.Apply("Mul", {input(ElementType::kInt64), input(type)});
-  return {[type, widen = Converter(node.kernels(), type, wide),
-           program = builder.Finish(builder.Cast(builder.Apply("Add", {distance, input(type)}),
-                                                 type))](const KernelCall& call) {
-    Tensor& output = call.Output(0, type, {RangeLength(call, widen)});
-    Tensor steps = call.device().cache().Allocate(ElementType::kInt64, output.shape());
-    const std::span numbers = steps.mutable_values<int64_t>();
-    std::iota(numbers.begin(), numbers.end(), int64_t{0});
-    RunTileProgram(call.device(), program, {&steps, &call.input(2), &call.input(0)}, output);
-  }};
+  return {
+      [type, program = builder.Finish(builder.Cast(builder.Apply("Add", {distance, input(type)}),
+                                                   type))](const RoutineCall& call) {
+        Tensor& output = call.Output(0, type, RangeShape(call));
+        Tensor steps = call.device().cache().Allocate(ElementType::kInt64, output.shape());
+        const std::span numbers = steps.mutable_values<int64_t>();
+        std::iota(numbers.begin(), numbers.end(), int64_t{0});
+        RunTileProgram(call.device(), program, {&steps, &call.input(2), &call.input(0)}, output);
+      }};
 }
 
-Kernel PrepareShape(NodeSetup& node) {
-  const bool slices = node.opset() >= 15;
-  return {[start = slices ? node.Int("start", 0) : 0,
-           end = slices ? node.Int("end", INT64_MAX) : INT64_MAX](const KernelCall& call) {
-    const Shape& shape = call.input(0).shape();
-    const auto clamp = [rank = std::ssize(shape.dims())](int64_t axis) {
-      return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+// For the operator Shape, which gives some of its input's dimensions.
+class ShapeShape {
+ public:
+  explicit ShapeShape(NodeSetup& node)
+      : start_(node.opset() >= 15 ? node.Int("start", 0) : 0),
+        end_(node.opset() >= 15 ? node.Int("end", INT64_MAX) : INT64_MAX) {}
+
+  DimSpan Chosen(DimSpan dims) const {
+    const auto clamp = [rank = std::ssize(dims)](int64_t axis) {
+      return static_cast<size_t>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
     };
-    const int64_t count = std::max<int64_t>(clamp(end) - clamp(start), 0);
-    std::copy_n(shape.begin() + clamp(start), count,
-                call.Output(0, ElementType::kInt64, {count}).mutable_values<int64_t>().begin());
+    return dims.first(std::max(clamp(start_), clamp(end_))).subspan(clamp(start_));
+  }
+
+  PartialShape operator()(const ShapeCall& call) const {
+    return Dims{std::ssize(Chosen(call.dims(0)))};
+  }
+
+ private:
+  int64_t start_;
+  int64_t end_;
+};
+
+Routine PrepareShape(NodeSetup& node) {
+  return {[rule = ShapeShape(node)](const RoutineCall& call) {
+    std::ranges::copy(
+        rule.Chosen(call.input(0).shape().dims()),
+        call.Output(0, ElementType::kInt64, rule(call)).mutable_values<int64_t>().begin());
   }};
 }
 
-Kernel PrepareSize(NodeSetup&) {
-  return {[](const KernelCall& call) {
-    call.Output(0, ElementType::kInt64, {}).mutable_values<int64_t>()[0] =
+PartialShape ScalarShape(const ShapeCall&) { return Dims(); }
+
+Routine PrepareSize(NodeSetup&) {
+  return {[](const RoutineCall& call) {
+    call.Output(0, ElementType::kInt64, ScalarShape(call)).mutable_values<int64_t>()[0] =
         call.input(0).shape().element_count();
   }};
 }
 
-Kernel PrepareZeros(NodeSetup& node) { return PrepareFill(node, 0); }
+}  // namespace
 
-Kernel PrepareOnes(NodeSetup& node) { return PrepareFill(node, 1); }
+extern constinit const OperatorList kCreationOperators = {
+    {{"Constant", kStorableTypes, kConstantValue, {0}}, kPure, InferConstant, PrepareConstant},
+    {{"Zeros", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<0>},
+    {{"Ones", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<1>},
+    {{"ConstantOfShape", kAllTypes, kFilledShape},
+     kPure.ShapedBy(kAllInputs),
+     Infer<ConstantOfShapeShape>,
+     PrepareConstantOfShape},
+    {{"EyeLike", kAllTypes, kEyeLike}, kPure.Reading({}), Infer<FirstInputShape>, PrepareEyeLike},
+    {{"Range", kNumericTypes, relations::kOneElementType, {3}},
+     kPure.ShapedBy(kAllInputs),
+     Infer<RangeShape>,
+     PrepareRange},
+    {{"Shape", kStorableTypes, relations::kToInt64},
+     kPure.Reading({}),
+     Infer<ShapeShape>,
+     PrepareShape},
+    {{"Size", kStorableTypes, relations::kToInt64},
+     kPure.Reading({}),
+     Infer<ScalarShape>,
+     PrepareSize},
+};
 
 }  // namespace lanewise

@@ -1,17 +1,21 @@
 // Operators that put a border around a tensor, or blank a part of it.
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <span>
 
-#include "core/tensor_internals.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/movement/copy.h"
-#include "opset/operators.h"
 #include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
+#include "opset/schema/image_layout.h"
 
 namespace lanewise {
 namespace {
+
+constexpr TypeRelation kPad[] = {
+    {relations::kSameElementType, Input(0) | Input(2) | Output(0)},
+    {relations::kSameElementType, Input(1), kInt64Type},
+    {relations::kSameElementType, Input(3), kIndexTypes},
+};
 
 enum class PadMode : uint8_t { kConstant, kReflect, kEdge, kWrap };
 
@@ -85,36 +89,63 @@ void FillMargins(Device& device, PadMode mode, std::span<const Margins> margins,
   }
 }
 
-}  // namespace
+class PadShape {
+ public:
+  using AllMargins = std::array<Margins, kMaxRank>;
 
-Kernel PreparePad(NodeSetup& node) {
+  explicit PadShape(NodeSetup& node) : pads_(node, "pads", 1, 11, ListOperand::Need::kRequired) {
+    if (node.input_count() > (node.opset() < 11 ? 1 : node.opset() < 18 ? 3 : 4))
+      FailModel("it has too many inputs for opset ", node.opset());
+  }
+
+  PartialShape operator()(const ShapeCall& call) const {
+    AllMargins margins;
+    return Measure(call, margins);
+  }
+
+  // Also sets the margins of each axis whose size is known.
+  PartialShape Measure(const ShapeCall& call, AllMargins& margins) const {
+    const Dims input = call.dims(0);
+    const std::optional<IntList> pads = pads_(call);
+    const bool names_axes = call.has_input(3);
+    if (!pads || (names_axes && call.known(3) == nullptr))
+      return UnknownDims(static_cast<int64_t>(input.rank()));
+    const IntList axes = names_axes ? IntList(*call.known(3)) : IntList();
+    const size_t count = names_axes ? axes.size() : input.rank();
+    if (pads->size() != 2 * count)
+      FailArgument("the pads ", *pads, " need two values for each of ", count, " axes");
+    for (size_t axis = 0; axis < input.rank(); ++axis) margins[axis] = {0, 0, input[axis], 0};
+    Dims result = input;
+    for (size_t i = 0; i < count; ++i) {
+      const size_t axis = names_axes ? ResolveAxis(axes[i], input.rank()) : i;
+      const int64_t before = (*pads)[i];
+      const int64_t after = (*pads)[count + i];
+      if (IsKnown(input[axis])) {
+        margins[axis] = MarginsOf(input[axis], before, after);
+        result[axis] = input[axis] + before + after;
+      } else {
+        result[axis] = before == 0 && after == 0 ? input[axis] : kUnknownDim;
+      }
+    }
+    return result;
+  }
+
+ private:
+  ListOperand pads_;
+};
+
+Routine PreparePad(NodeSetup& node) {
   const auto mode =
       static_cast<PadMode>(node.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
-  const ListOperand pads_operand(node, "pads", 1, 11, ListOperand::Need::kRequired);
-  if (node.input_count() > (node.opset() < 11 ? 1 : node.opset() < 18 ? 3 : 4))
-    FailModel("it has too many inputs for opset ", node.opset());
   const Tensor fallback = ScalarTensor(
       node.device(), node.opset() < 11 ? node.Float("value", 0) : 0, node.input_type(0));
-  return {[=](const KernelCall& call) {
+  return {[=, rule = PadShape(node), layout = ImageLayout(node)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
-    const IntList pads = pads_operand(call);
-    const IntList axes = call.has_input(3) ? IntList(call.input(3)) : IntList();
-    const size_t count = call.has_input(3) ? axes.size() : data.rank();
-
-    if (pads.size() != 2 * count)
-      FailArgument("the pads ", pads, " need two values for each of ", count, " axes");
-    std::array<Margins, kMaxRank> margins;
-    for (size_t axis = 0; axis < data.rank(); ++axis) margins[axis] = {0, 0, data.shape()[axis], 0};
-    for (size_t i = 0; i < count; ++i) {
-      const size_t axis = axes.empty() ? i : ResolveAxis(axes[i], data.rank());
-      margins[axis] = MarginsOf(data.shape()[axis], pads[i], pads[count + i]);
-    }
+    PadShape::AllMargins margins;
+    const Shape shape = layout.Stored(rule.Measure(layout.InModelOrder(call), margins));
+    layout.ToStoredOrder(std::span(margins).first(data.rank()));
     Shape kept;
-    Shape shape;
-    for (const Margins& margin : std::span(margins).first(data.rank())) {
-      kept.push_back(margin.kept);
-      shape.push_back(margin.before + margin.kept + margin.after);
-    }
+    for (size_t axis = 0; axis < data.rank(); ++axis) kept.push_back(margins[axis].kept);
     const Tensor& constant = call.has_input(2) && call.input(2).size() != 0
                                  ? RequireOneElement(call.input(2), "constant_value")
                                  : fallback;
@@ -122,7 +153,8 @@ Kernel PreparePad(NodeSetup& node) {
     if (output.size() == 0) return;
     if (kept.element_count() == 0) {
       if (mode != PadMode::kConstant)
-        FailArgument("the pads ", pads, " keep no element of ", data.shape(), " to repeat");
+        FailArgument("the pads keep no element of ", layout.InModelOrder(call).dims(0),
+                     " to repeat");
       return Fill(call.device(), constant.data(), output);
     }
     const Strides from = DenseStrides(data.shape());
@@ -143,17 +175,16 @@ Kernel PreparePad(NodeSetup& node) {
   }};
 }
 
-Kernel PrepareTrilu(NodeSetup& node) {
-  return {[upper = node.Flag("upper", true)](const KernelCall& call) {
+Routine PrepareTrilu(NodeSetup& node) {
+  return {[upper = node.Flag("upper", true)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     if (data.rank() < 2) FailArgument("the input needs a rank of 2 or more, but is ", data);
     const int64_t rows = data.shape()[data.rank() - 2];
     const int64_t columns = data.shape().back();
     const int64_t diagonal =
         std::clamp(call.has_input(1) ? SoleInteger(call.input(1), "k") : 0, -rows - 1, columns);
-    Tensor& output = call.Output(0, data.type(), data.shape());
+    Tensor& output = call.OutputFromInput();
     if (output.size() == 0) return;
-    CopyElements(data, output);
     const size_t size = ElementSize(data.type());
     for (int64_t row = 0; row < data.shape().element_count() / columns; ++row) {
       const int64_t edge = std::clamp<int64_t>(row % rows + diagonal + (upper ? 0 : 1), 0, columns);
@@ -163,5 +194,18 @@ Kernel PrepareTrilu(NodeSetup& node) {
     }
   }};
 }
+
+}  // namespace
+
+extern constinit const OperatorList kPadOperators = {
+    {{"Pad", kAllTypes, kPad, {1, 4}},
+     kPure.ShapedBy(Input(1) | Input(3)).OnImages(),
+     Infer<PadShape>,
+     PreparePad},
+    {{"Trilu", kAllTypes, relations::kUnarySameElement, kOneOrTwo},
+     kPure,
+     Infer<FirstInputShape>,
+     PrepareTrilu},
+};
 
 }  // namespace lanewise

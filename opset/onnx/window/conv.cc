@@ -1,152 +1,190 @@
-// Convolutions.
-#include <array>
-#include <optional>
+// Conv and ConvTranspose.
+#include <memory>
+#include <vector>
 
 #include "dispatch/window/conv.h"
 #include "opset/onnx/window/window_attributes.h"
-#include "opset/operators.h"
-#include "opset/precision.h"
+#include "opset/schema/definition.h"
 #include "opset/schema/epilogue.h"
+#include "opset/schema/image_layout.h"
 
 namespace lanewise {
 namespace {
 
-int64_t GroupCount(NodeSetup& node) {
-  const int64_t groups = node.Int("group", 1);
-  if (groups < 1 || groups > INT32_MAX)
-    FailModel("the attribute 'group' is ", groups, ", but must be from 1 to 2^31");
-  return groups;
-}
-
-// Input 1 as a Filter, which is made once if it is constant.
-template <class Filter>
-class Weights {
+// The attribute `group`, and the checks of shapes that depend on it.
+class ChannelGroups {
  public:
-  // `options` follow the groups in the Filter's constructor, for a constant.
-  template <typename... Options>
-  explicit Weights(NodeSetup& node, Options... options)
-      : groups_(GroupCount(node)),
-        widen_(node.kernels(), node.input_type(0), ComputeType(node.input_type(0))) {
-    const Tensor* constant = node.constant(1);
-    if (constant == nullptr) return;
-    shape_ = Checked(constant->shape());
-    Tensor scratch;
-    prepared_.emplace(node.device(), widen_(node.device(), *constant, scratch),
-                      static_cast<size_t>(groups_), options...);
-    node.Absorb(1);
+  explicit ChannelGroups(NodeSetup& node) : count_(node.Int("group", 1)) {
+    if (count_ < 1 || count_ > INT32_MAX)
+      FailModel("the attribute 'group' is ", count_, ", but must be from 1 to 2^31");
   }
 
-  int64_t groups() const { return groups_; }
-  const Shape& shape(const KernelCall& call) const {
-    return prepared_ ? shape_ : Checked(call.input(1).shape());
-  }
-  const std::optional<Filter>& prepared() const { return prepared_; }
+  int64_t count() const { return count_; }
 
-  // Calls use(filter, input 0, bias or null), all in the compute type.
-  template <class Use>
-  void With(const KernelCall& call, int64_t outputs, const Use& use) const {
-    Device& device = call.device();
-    if (call.has_input(2) && call.input(2).shape() != Shape{outputs})
-      FailArgument("the bias must be a list of ", outputs, ", but is ", call.input(2));
-    std::array<Tensor, 3> scratch;
-    const Tensor& input = widen_(device, call.input(0), scratch[0]);
-    const void* bias =
-        call.has_input(2) ? widen_(device, call.input(2), scratch[2]).data() : nullptr;
-    if (prepared_) return use(*prepared_, input, bias);
-    use(Filter(device, widen_(device, call.input(1), scratch[1]), static_cast<size_t>(groups_)),
-        input, bias);
+  void CheckWeights(const Dims& weights) const {
+    if (weights.rank() < 3 || (IsKnown(weights[0]) && weights[0] % count_ != 0))
+      FailArgument("the weights ", weights, " need a rank of 3 or more, and a first axis that ",
+                   Counted(static_cast<size_t>(count_), "group"), " can share");
+  }
+
+  void CheckChannels(const Dims& input, const Dims& weights, int64_t wanted) const {
+    if (Differ(input[1], wanted))
+      FailArgument("the channels of the input ", input, " do not match the weights ", weights,
+                   " in ", Counted(static_cast<size_t>(count_), "group"));
   }
 
  private:
-  const Shape& Checked(const Shape& shape) const {
-    if (shape.rank() < 3 || shape[0] % groups_ != 0)
-      FailArgument("the weights ", shape, " need a rank of 3 or more, and a first axis that ",
-                   Counted(static_cast<size_t>(groups_), "group"), " can share");
-    return shape;
-  }
-
-  int64_t groups_;
-  Converter widen_;
-  Shape shape_;
-  std::optional<Filter> prepared_;
+  int64_t count_;
 };
 
-[[noreturn]] void RefuseChannels(const Shape& input, const Shape& weights, int64_t groups) {
-  FailArgument("the channels of the input ", input, " do not match the weights ", weights, " in ",
-               Counted(static_cast<size_t>(groups), "group"));
+struct ConvShape {
+  explicit ConvShape(NodeSetup& node) : attributes(node, {}), groups(node) {}
+
+  PartialShape operator()(const ShapeCall& call) const {
+    return Measure(call.dims(0), call.dims(1)).result;
+  }
+
+  WindowGeometry Measure(const Dims& input, const Dims& weights) const {
+    groups.CheckWeights(weights);
+    const WindowGeometry geometry(attributes.ForConv(input, weights.from(2)), input, weights[0]);
+    groups.CheckChannels(input, weights, DimProduct(weights[1], groups.count()));
+    return geometry;
+  }
+
+  WindowAttributes attributes;
+  ChannelGroups groups;
+};
+
+struct ConvTransposeShape {
+  explicit ConvTransposeShape(NodeSetup& node)
+      : attributes(node, {}),
+        groups(node),
+        output_padding(WindowList(node, "output_padding", 0)),
+        output_shape(WindowList(node, "output_shape", 0)) {}
+
+  PartialShape operator()(const ShapeCall& call) const {
+    return Measure(call.dims(0), call.dims(1)).result;
+  }
+
+  WindowGeometry Measure(const Dims& input, const Dims& weights) const {
+    groups.CheckWeights(weights);
+    const WindowGeometry geometry(
+        attributes.ForConvTranspose(input, weights.from(2), output_padding, output_shape), input,
+        DimProduct(weights[1], groups.count()), &WindowAxis::input);
+    groups.CheckChannels(input, weights, weights[0]);
+    return geometry;
+  }
+
+  WindowAttributes attributes;
+  ChannelGroups groups;
+  std::vector<int64_t> output_padding;
+  std::vector<int64_t> output_shape;
+};
+
+// A convolution's weights and bias. Constant weights become a Filter once, for all nodes that read
+// them, and others in each run.
+template <class Filter>
+class ConvOperands {
+ public:
+  // `use`, if any, is the Filter's last argument for constant weights.
+  template <typename... Use>
+  ConvOperands(NodeSetup& node, const ChannelGroups& groups, Use... use)
+      : groups_(static_cast<size_t>(groups.count())),
+        widen_bias_(node.kernels(), node.input_type(node.has_input(2) ? 2 : 0),
+                    ComputeType(node.input_type(0))) {
+    const Tensor* weights = node.constant(1);
+    if (weights == nullptr) return;
+    shape_ = weights->shape();
+    groups.CheckWeights(shape_);
+    packed_ = node.packed(1).Get<Filter>({groups.count(), static_cast<int64_t>(use)...}, [&] {
+      return Filter(node.device(), *weights, groups_, use...);
+    });
+    node.Absorb(1);
+  }
+
+  const Shape& weights_shape(const RoutineCall& call) const {
+    return packed_ ? shape_ : call.input(1).shape();
+  }
+  // Null unless the weights are constant.
+  const Filter* packed() const { return packed_.get(); }
+
+  // Calls convolve(filter, bias), where the bias is null or in the compute type.
+  template <class Convolve>
+  void With(const RoutineCall& call, int64_t channels, const Convolve& convolve) const {
+    if (call.has_input(2) && call.input(2).shape() != Shape{channels})
+      FailArgument("the bias must be a list of ", channels, ", but is ", call.input(2));
+    Tensor scratch;
+    const void* bias =
+        call.has_input(2) ? widen_bias_(call.device(), call.input(2), scratch).data() : nullptr;
+    packed_ ? convolve(*packed_, bias)
+            : convolve(Filter(call.device(), call.input(1), groups_), bias);
+  }
+
+ private:
+  size_t groups_;
+  Converter widen_bias_;
+  Shape shape_;
+  std::shared_ptr<const Filter> packed_;
+};
+
+Routine PrepareConv(NodeSetup& node) {
+  const ConvShape rule(node);
+  const ConvOperands<ConvFilter> operands(node, rule.groups,
+                                          rule.attributes.has_unit_steps()
+                                              ? ConvFilter::Use::kConstantWithUnitStride
+                                              : ConvFilter::Use::kConstant);
+  Routine routine{[rule, operands, layout = ImageLayout(node),
+                   fused = FusedEpilogue(node)](const RoutineCall& call) {
+    using enum FusedEpilogue::Room;
+    const WindowGeometry geometry =
+        rule.Measure(layout.InModelOrder(call).dims(0), operands.weights_shape(call));
+    const auto room = !layout.channels_last() ? kNone : call.has_input(2) ? kAllButBias : kAll;
+    operands.With(call, geometry.result[1], [&](const ConvFilter& filter, const void* bias) {
+      fused.Run(call, layout.Stored(geometry.result), room, [&](Tensor& result, Epilogue epilogue) {
+        if (bias != nullptr) epilogue.finishing.bias = bias;
+        const auto convolve = [&](const Tensor& image, Tensor& output) {
+          filter.Convolve(call.device(), geometry.window, image, epilogue, output);
+        };
+        layout.channels_last() ? convolve(call.input(0), result)
+                               : WithChannelsLast(call.device(), call.input(0), result, convolve);
+      });
+    });
+  }};
+  if (operands.packed() != nullptr) routine.method = operands.packed()->algorithm();
+  return routine;
 }
+
+Routine PrepareConvTranspose(NodeSetup& node) {
+  const ConvTransposeShape rule(node);
+  return {[rule, operands = ConvOperands<TransposedConvFilter>(node, rule.groups),
+           layout = ImageLayout(node)](const RoutineCall& call) {
+    const WindowGeometry geometry =
+        rule.Measure(layout.InModelOrder(call).dims(0), operands.weights_shape(call));
+    Tensor& result = call.Output(0, call.input(0).type(), layout.Stored(geometry.result));
+    operands.With(
+        call, geometry.result[1], [&](const TransposedConvFilter& filter, const void* bias) {
+          const auto convolve = [&](const Tensor& image, Tensor& output) {
+            filter.Convolve(call.device(), geometry.window, image, bias, output);
+          };
+          layout.channels_last() ? convolve(call.input(0), result)
+                                 : WithChannelsLast(call.device(), call.input(0), result, convolve);
+        });
+  }};
+}
+
+constexpr Traits kConvolves = kPure.OnImages().With(&Traits::prefers_channels_last);
 
 }  // namespace
 
-Kernel PrepareConv(NodeSetup& node) {
-  const WindowAttributes attributes(node, {});
-  const bool channels_last = node.fusion().channels_last;
-  const Weights<ConvFilter> weights(node, attributes.steps_by_one()
-                                              ? ConvFilter::Use::kOftenAtEveryPixel
-                                              : ConvFilter::Use::kOften);
-  Kernel kernel{[=, fused = FusedEpilogue(node)](const KernelCall& call) {
-    const Shape shape =
-        channels_last ? ChannelsFirst(call.input(0).shape()) : call.input(0).shape();
-    const Shape& filters = weights.shape(call);
-    const Window window = attributes.Over(shape, filters.dims().subspan(2));
-    if (shape[1] % weights.groups() != 0 || shape[1] / weights.groups() != filters[1])
-      RefuseChannels(shape, filters, weights.groups());
-    const Shape result_shape = ImageShape(window, filters[0], shape.rank() - 2);
-    // Rewrites give an epilogue only to a Conv with its channels last.
-    fused.Run(call, channels_last ? ChannelsLast(result_shape) : result_shape,
-              [&](Tensor& result, Epilogue epilogue) {
-                weights.With(call, filters[0],
-                             [&](const ConvFilter& filter, const Tensor& input, const void* bias) {
-                               if (bias != nullptr) epilogue.finishing.bias = bias;
-                               const auto convolve = [&](const Tensor& image, Tensor& output) {
-                                 filter.Convolve(call.device(), window, image, epilogue, output);
-                               };
-                               channels_last
-                                   ? convolve(input, result)
-                                   : WithChannelsLast(call.device(), input, result, convolve);
-                             });
-              });
-  }};
-  if (weights.prepared()) kernel.method = weights.prepared()->algorithm();
-  return kernel;
-}
-
-Kernel PrepareConvTranspose(NodeSetup& node) {
-  const ElementType type = node.input_type(0);
-  return {
-      [attributes = WindowAttributes(node, {}),
-       output_padding = WindowList(node, "output_padding", 0),
-       output_shape = WindowList(node, "output_shape", 0),
-       channels_last = node.fusion().channels_last, weights = Weights<TransposedConvFilter>(node),
-       narrow = Converter(node.kernels(), ComputeType(type), type), type](const KernelCall& call) {
-        Device& device = call.device();
-        const Shape shape =
-            channels_last ? ChannelsFirst(call.input(0).shape()) : call.input(0).shape();
-        const Shape& filters = weights.shape(call);
-        const Window window =
-            attributes.Under(shape, filters.dims().subspan(2), output_padding, output_shape);
-        if (shape[1] != filters[0]) RefuseChannels(shape, filters, weights.groups());
-        const int64_t channels = Shape{filters[1], weights.groups()}.element_count();
-        const Shape result_shape =
-            ImageShape(window, channels, shape.rank() - 2, &WindowAxis::input);
-        narrow.Into(
-            device, call.Output(0, type, channels_last ? ChannelsLast(result_shape) : result_shape),
-            [&](Tensor& result) {
-              weights.With(
-                  call, channels,
-                  [&](const TransposedConvFilter& filter, const Tensor& input, const void* bias) {
-                    const auto convolve = [&](const Tensor& image, Tensor& output) {
-                      Strides along_channels{};
-                      along_channels[output.rank() - 1] = 1;
-                      bias != nullptr ? CopyView(device, bias, along_channels, output)
-                                      : Fill(device, nullptr, output);
-                      filter.Accumulate(device, window, image, output);
-                    };
-                    channels_last ? convolve(input, result)
-                                  : WithChannelsLast(device, input, result, convolve);
-                  });
-            });
-      }};
-}
+extern constinit const OperatorList kConvOperators = {
+    {{"Conv", kFloatTypes, relations::kOneElementType, {2, 3}},
+     kConvolves.With(&Traits::takes_epilogue),
+     Infer<ConvShape>,
+     PrepareConv},
+    {{"ConvTranspose", kFloatTypes, relations::kOneElementType, {2, 3}},
+     kConvolves,
+     Infer<ConvTransposeShape>,
+     PrepareConvTranspose},
+};
 
 }  // namespace lanewise

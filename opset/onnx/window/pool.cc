@@ -1,112 +1,89 @@
-// Pools.
-#include <array>
-#include <cmath>
+// MaxPool and AveragePool.
 #include <vector>
 
+#include "dispatch/window/pool.h"
 #include "opset/onnx/window/window_attributes.h"
-#include "opset/operators.h"
-#include "opset/precision.h"
+#include "opset/schema/definition.h"
+#include "opset/schema/image_layout.h"
 
 namespace lanewise {
 namespace {
 
-// The place in one channel's image of the first tap that holds `maximum`, or -1 if all are padding.
-template <typename T>
-int64_t PlaceOf(T maximum, const T* image, const Window& window, const std::array<int64_t, 3>& at,
-                bool by_columns) {
-  const auto& [depth, height, width] = window.axes;
-  const std::array taps = {depth.TapsOf(at[0]), height.TapsOf(at[1]), width.TapsOf(at[2])};
-  for (int64_t plane = taps[0].first; plane < taps[0].last; ++plane) {
-    for (int64_t line = taps[1].first; line < taps[1].last; ++line) {
-      for (int64_t column = taps[2].first; column < taps[2].last; ++column) {
-        const int64_t z = depth.Position(at[0], plane);
-        const int64_t y = height.Position(at[1], line);
-        const int64_t x = width.Position(at[2], column);
-        const int64_t place = (z * height.input + y) * width.input + x;
-        if (image[place] == maximum || std::isnan(image[place]))
-          return by_columns ? (x * height.input + y) * depth.input + z : place;
-      }
-    }
+// `kDilationsSince` is the opset in which the operator gained that attribute.
+template <int64_t kDilationsSince>
+class PoolShape {
+ public:
+  explicit PoolShape(NodeSetup& node)
+      : attributes_(node, {.dilations = node.opset() >= kDilationsSince,
+                           .ceil_mode = node.opset() >= 10,
+                           .overhang = true}) {
+    node.Require<std::vector<int64_t>>("kernel_shape");
   }
-  return -1;
-}
 
-template <typename T>
-void FindIndices(const Tensor& input, const Tensor& maxima, const Window& window, bool by_columns,
-                 Tensor& indices) {
-  const auto& [depth, height, width] = window.axes;
-  const auto pixels = static_cast<int64_t>(window.Product(&WindowAxis::input));
-  const T* maximum = maxima.values<T>().data();
-  int64_t i = 0;
-  for (int64_t& index : indices.mutable_values<int64_t>()) {
-    const int64_t row = i / width.output;
-    const int64_t start = row / height.output / depth.output * pixels;
-    const int64_t place = PlaceOf(
-        maximum[i], input.values<T>().data() + start, window,
-        {row / height.output % depth.output, row % height.output, i % width.output}, by_columns);
-    index = place < 0 ? place : start + place;
-    ++i;
+  PartialShape operator()(const ShapeCall& call) const { return Measure(call).result; }
+
+  WindowGeometry Measure(const ShapeCall& call) const {
+    const Dims input = call.dims(0);
+    const Window window = attributes_.ForConv(input, DimSpan(attributes_.kernel_shape()));
+    return {window, input, input[1]};
   }
-}
 
-struct PoolOptions {
-  ByType<void (*)(const WindowRow&)> WindowKernels::* kernels;
-  WindowAttributes::Has has;
-  bool counts_padding = false;
-  bool indexes_by_columns = false;
+ private:
+  WindowAttributes attributes_;
 };
 
-Kernel PreparePool(NodeSetup& node, const PoolOptions& options) {
-  node.Require<std::vector<int64_t>>("kernel_shape");
-  const ElementType type =
-      node.input_type(0) == ElementType::kFloat64 ? ElementType::kFloat64 : ElementType::kFloat32;
-  return {[options, attributes = WindowAttributes(node, options.has),
-           precision = Precision(node, type), channels_last = node.fusion().channels_last,
-           kernel =
-               (node.kernels().window.*options.kernels)[TypeIndex(type)]](const KernelCall& call) {
+using MaxPoolShape = PoolShape<10>;
+using AveragePoolShape = PoolShape<19>;
+
+template <class Rule>
+Routine PreparePool(NodeSetup& node, Pooling pooling, bool indexes_by_columns = false) {
+  return {[=, rule = Rule(node), layout = ImageLayout(node)](const RoutineCall& call) {
     Device& device = call.device();
-    const Shape shape =
-        channels_last ? ChannelsFirst(call.input(0).shape()) : call.input(0).shape();
-    Window window = attributes.Over(shape, attributes.kernel_shape());
-    const Shape result_shape = ImageShape(window, shape[1], shape.rank() - 2);
-    const auto slide = [&](const Tensor& image, Tensor& output) {
-      Slide(device, kernel, window, {.counts_padding = options.counts_padding}, image, output);
-    };
-    if (channels_last) return precision.Run(call, ChannelsLast(result_shape), slide);
+    const Tensor& input = call.input(0);
+    WindowGeometry geometry = rule.Measure(layout.InModelOrder(call));
+    Tensor& result = call.Output(0, input.type(), layout.Stored(geometry.result));
     Tensor* indices =
-        call.output_count() > 1 ? &call.Output(1, ElementType::kInt64, result_shape) : nullptr;
-    precision.Run(call, result_shape, [&](const Tensor& input, Tensor& result) {
-      // The images of a batch pool like further channels, which fills more lanes.
-      window.batch = 1;
-      const auto as_one = [](const Shape& images) {
-        return WithDim(WithDim(images, 0, 1), 1, images.Product(0, 2));
-      };
-      Tensor output = result.Reshaped(as_one(result_shape));
-      WithChannelsLast(device, input.Reshaped(as_one(shape)), output, slide);
-      if (indices != nullptr)
-        (input.type() == ElementType::kFloat32
-             ? FindIndices<float>
-             : FindIndices<double>)(input, result, window, options.indexes_by_columns, *indices);
-    });
+        call.output_count() > 1 ? &call.Output(1, ElementType::kInt64, result.shape()) : nullptr;
+    if (result.size() == 0) return;
+    const auto pool = [&](const Tensor& image, Tensor& output) {
+      Pool(device, pooling, geometry.window, image, output);
+    };
+    if (layout.channels_last()) return pool(input, result);
+    // The images of a batch pool like further channels, which fills more lanes.
+    geometry.window.batch = 1;
+    const auto as_one_image = [](const Tensor& images) {
+      return images.Reshaped(
+          WithDim(WithDim(images.shape(), 0, 1), 1, images.shape().Product(0, 2)));
+    };
+    Tensor output = as_one_image(result);
+    WithChannelsLast(device, as_one_image(input), output, pool);
+    if (indices != nullptr)
+      FindPoolIndices(device, geometry.window, indexes_by_columns, input, result, *indices);
   }};
+}
+
+Routine PrepareMaxPool(NodeSetup& node) {
+  const bool has_indices = node.opset() >= 8;
+  if (!has_indices && node.output_count() > 1) FailModel("it has no output Indices before opset 8");
+  return PreparePool<MaxPoolShape>(node, Pooling::kMax, has_indices && node.Flag("storage_order"));
+}
+
+Routine PrepareAveragePool(NodeSetup& node) {
+  return PreparePool<AveragePoolShape>(
+      node, node.Flag("count_include_pad") ? Pooling::kAverageCountingPadding : Pooling::kAverage);
 }
 
 }  // namespace
 
-Kernel PrepareMaxPool(NodeSetup& node) {
-  const int64_t opset = node.opset();
-  if (opset < 8 && node.output_count() > 1) FailModel("it has no output Indices before opset 8");
-  return PreparePool(node, {&WindowKernels::max_pool,
-                            {.dilations = opset >= 10, .ceil_mode = opset >= 10, .overhang = true},
-                            false,
-                            opset >= 8 && node.Flag("storage_order")});
-}
-
-Kernel PrepareAveragePool(NodeSetup& node) {
-  return PreparePool(
-      node, {&WindowKernels::average_pool,
-             {.dilations = node.opset() >= 19, .ceil_mode = node.opset() >= 10, .overhang = true},
-             node.Flag("count_include_pad")});
-}
+extern constinit const OperatorList kPoolOperators = {
+    {{"MaxPool", kFloatTypes | kByteTypes, relations::kValuesAndIndices, {1}, kOneOrTwo},
+     kPure.OnImages().With(&Traits::optional_outputs),
+     Infer<MaxPoolShape>,
+     PrepareMaxPool},
+    {{"AveragePool", kFloatTypes, relations::kOneElementType},
+     kPure.OnImages(),
+     Infer<AveragePoolShape>,
+     PrepareAveragePool},
+};
 
 }  // namespace lanewise

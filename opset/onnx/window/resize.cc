@@ -1,19 +1,24 @@
-// Resize, one axis at a time.
+// Resize.
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 #include "dispatch/elementwise/elementwise.h"
-#include "dispatch/movement/copy.h"
 #include "dispatch/window/resampling.h"
-#include "opset/operators.h"
 #include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
+#include "opset/schema/image_layout.h"
 
 namespace lanewise {
 namespace {
+
+constexpr TypeRelation kResize[] = {
+    {relations::kSameElementType, Input(0) | Output(0)},
+    {relations::kSameElementType, Input(1), kIeeeTypes},
+    {relations::kSameElementType, Input(2), kFloat32Type},
+    {relations::kSameElementType, Input(3), kInt64Type},
+};
 
 using ResizedAxes = std::array<ResizedAxis, kMaxRank>;
 
@@ -28,16 +33,15 @@ Resampling ReadResampling(NodeSetup& node) {
   how.rounding = static_cast<Resampling::Rounding>(
       node.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
   how.cubic_a = node.Float("cubic_coeff_a", -0.75f);
+  how.extrapolation_value = node.Float("extrapolation_value", 0);
   how.excludes_outside = node.Flag("exclude_outside");
   how.antialiases = node.opset() >= 18 && node.Flag("antialias");
   return how;
 }
 
-// Reads the scales or the sizes, and the region of interest.
-class ResizeExtents {
+class ResizeShape {
  public:
-  ResizeExtents(NodeSetup& node, bool crops)
-      : scales_input_(node.opset() < 11 ? 1 : 2), crops_(crops) {
+  explicit ResizeShape(NodeSetup& node) : scales_input_(node.opset() < 11 ? 1 : 2) {
     if (node.opset() < 11 && node.input_count() != 2) FailModel("it takes two inputs in opset 10");
     if (node.opset() < 18) return;
     if (const auto* axes = node.Find<std::vector<int64_t>>("axes")) axes_ = *axes;
@@ -45,135 +49,136 @@ class ResizeExtents {
         node.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
   }
 
-  ResizedAxes operator()(const KernelCall& call) const {
-    const Shape& shape = call.input(0).shape();
-    ResolveAxes(IntList(axes_), shape.rank());
-    const size_t count = axes_.empty() ? shape.rank() : axes_.size();
-    const auto size_of = [&](size_t input) {
-      return call.has_input(input) ? call.input(input).size() : 0;
+  PartialShape operator()(const ShapeCall& call) const {
+    ResizedAxes axes;
+    return Measure(call, axes);
+  }
+
+  // Also sets the scale of each axis, if all is known.
+  PartialShape Measure(const ShapeCall& call, ResizedAxes& axes) const {
+    const Dims input = call.dims(0);
+    const auto is_open = [&](size_t i) {
+      return LengthOf(call, i) != 0 && call.known(i) == nullptr;
     };
-    const bool has_sizes = size_of(3) != 0;
-    if (size_of(3) + size_of(scales_input_) != count || (has_sizes && size_of(3) != count))
+    if (is_open(scales_input_) || is_open(kSizesInput))
+      return UnknownDims(static_cast<int64_t>(input.rank()));
+    ResolveAxes(IntList(axes_), input.rank());
+    const size_t count = NamedCount(input.rank());
+    const bool by_size = LengthOf(call, kSizesInput) != 0;
+    if (std::cmp_not_equal(LengthOf(call, by_size ? kSizesInput : scales_input_), count) ||
+        (by_size && LengthOf(call, scales_input_) != 0))
       FailArgument("either 'scales' or 'sizes' must have ", Counted(count, "value"), " for ",
-                   shape);
-    if (crops_ && size_of(1) != 2 * count)
-      FailArgument("'roi' must have ", Counted(2 * count, "value"), " for ", shape);
-    ResizedAxes all;
-    for (size_t axis = 0; axis < shape.rank(); ++axis) all[axis] = {shape[axis], shape[axis]};
-    const auto named = [&](size_t i) -> ResizedAxis& {
-      return all[axes_.empty() ? i : ResolveAxis(axes_[i], shape.rank())];
-    };
-    ResizedAxis deciding;
+                   input);
+    for (size_t axis = 0; axis < input.rank(); ++axis) axes[axis] = {input[axis], input[axis]};
     for (size_t i = 0; i < count; ++i) {
-      ResizedAxis& axis = named(i);
-      axis.stretched = ScalarValue(call.device(), call.input(has_sizes ? 3 : scales_input_), i);
-      if (has_sizes ? axis.stretched < 0 : !(axis.stretched > 0))
+      ResizedAxis& axis = axes[NamedAxis(i, input.rank())];
+      axis.by_size = by_size;
+      axis.stretched =
+          ScalarValue(call.device(), *call.known(by_size ? kSizesInput : scales_input_), i);
+      if (by_size ? axis.stretched < 0 : !(axis.stretched > 0))
         FailArgument("the size or scale ", axis.stretched, " is out of range");
-      if (has_sizes && axis.input == 0 && axis.stretched != 0)
-        FailArgument("cannot stretch an empty axis of ", shape);
-      axis.by_size = has_sizes;
-      if (has_sizes) axis.original = static_cast<double>(std::max<int64_t>(axis.input, 1));
-      if (i == 0 || (axis.stretched * deciding.original < deciding.stretched * axis.original) ==
-                        (aspect_ == Aspect::kNotLarger))
-        deciding = axis;
-      if (!crops_) continue;
+      if (by_size && axis.input == 0 && axis.stretched != 0)
+        FailArgument("cannot stretch an empty axis of ", input);
+      if (by_size) axis.original = static_cast<double>(std::max<int64_t>(axis.input, 1));
+    }
+    if (by_size && aspect_ != Aspect::kStretch) {
+      if (!input.all_known()) return UnknownDims(static_cast<int64_t>(input.rank()));
+      KeepAspectRatio(input.rank(), axes);
+    }
+    Dims result;
+    for (size_t axis = 0; axis < input.rank(); ++axis)
+      result.push_back(axes[axis].output = OutputLength(axes[axis]));
+    return result;
+  }
+
+  // Reads the region of interest, which does not change the result's shape.
+  void ReadRegion(const RoutineCall& call, ResizedAxes& axes) const {
+    const size_t rank = call.input(0).rank();
+    const size_t count = NamedCount(rank);
+    if (std::cmp_not_equal(LengthOf(call, 1), 2 * count))
+      FailArgument("'roi' must have ", Counted(2 * count, "value"), " for rank ", rank);
+    for (size_t i = 0; i < count; ++i) {
+      ResizedAxis& axis = axes[NamedAxis(i, rank)];
       axis.start = ScalarValue(call.device(), call.input(1), i);
       axis.end = ScalarValue(call.device(), call.input(1), count + i);
       if (!(std::abs(axis.start) + std::abs(axis.end) < 1e30)) FailArgument("'roi' must be finite");
     }
-    const bool keeps_aspect = has_sizes && aspect_ != Aspect::kStretch;
-    for (size_t i = 0; i < count; ++i) {
-      ResizedAxis& axis = named(i);
-      if (keeps_aspect)
-        std::tie(axis.stretched, axis.original) = std::pair(deciding.stretched, deciding.original);
-      const double exact = static_cast<double>(axis.input) * axis.stretched / axis.original;
-      // In float32, as exporters reckon: 10 x 0.7f is then 7.
-      const double length = has_sizes
-                                ? std::floor(exact + 0.5)
-                                : std::floor(exact < 0x1p23 ? static_cast<float>(exact) : exact);
-      if (!(length < 0x1p56)) FailArgument("the result for ", shape, " is too large");
-      axis.output = static_cast<int64_t>(length);
-    }
-    return all;
   }
 
  private:
   enum class Aspect : uint8_t { kStretch, kNotLarger, kNotSmaller };
+  static constexpr size_t kSizesInput = 3;
+
+  static int64_t LengthOf(const ShapeCall& call, size_t i) {
+    return call.has_input(i) ? DimProduct(call.dims(i)) : 0;
+  }
+
+  // The lists have a number for each of the named axes, which by default are all.
+  size_t NamedCount(size_t rank) const { return axes_.empty() ? rank : axes_.size(); }
+  size_t NamedAxis(size_t i, size_t rank) const {
+    return axes_.empty() ? i : ResolveAxis(axes_[i], rank);
+  }
+
+  // Gives all named axes the smallest of their scales, or the largest.
+  void KeepAspectRatio(size_t rank, ResizedAxes& axes) const {
+    ResizedAxis deciding = axes[NamedAxis(0, rank)];
+    for (size_t i = 1; i < NamedCount(rank); ++i) {
+      const ResizedAxis& axis = axes[NamedAxis(i, rank)];
+      const bool is_smaller =
+          axis.stretched * deciding.original < deciding.stretched * axis.original;
+      if (is_smaller == (aspect_ == Aspect::kNotLarger)) deciding = axis;
+    }
+    for (size_t i = 0; i < NamedCount(rank); ++i) {
+      ResizedAxis& axis = axes[NamedAxis(i, rank)];
+      std::tie(axis.stretched, axis.original) = std::pair(deciding.stretched, deciding.original);
+    }
+  }
+
+  static int64_t OutputLength(const ResizedAxis& axis) {
+    if (!axis.by_size && axis.stretched == 1) return axis.input;
+    if (!axis.by_size && !IsKnown(axis.input)) return kUnknownDim;
+    const double exact = IsKnown(axis.input)
+                             ? static_cast<double>(axis.input) * axis.stretched / axis.original
+                             : axis.stretched;
+    // A scale multiplies in float32, as it does in exporters: 10 x 0.7f is then 7.
+    const double length = axis.by_size
+                              ? std::floor(exact + 0.5)
+                              : std::floor(exact < 0x1p23 ? static_cast<float>(exact) : exact);
+    if (!(length < 0x1p56)) FailArgument("the result is too large: a length of ", length);
+    return static_cast<int64_t>(length);
+  }
 
   size_t scales_input_;
-  bool crops_;
   std::vector<int64_t> axes_;
   Aspect aspect_ = Aspect::kStretch;
 };
 
-// Axes that shrink go first, and then those that grow from the innermost, which moves the least.
-Tensor ResizeAxes(Device& device, const Resampling& how, const ResizedAxes& axes, Tensor tensor) {
-  const size_t rank = tensor.rank();
-  for (size_t pass = 0; pass < 2 * rank; ++pass) {
-    const size_t axis = pass < rank ? pass : 2 * rank - 1 - pass;
-    if (!axes[axis].changes() || (axes[axis].output < axes[axis].input) != (pass < rank)) continue;
-    Tensor resized =
-        device.cache().Allocate(tensor.type(), WithDim(tensor.shape(), axis, axes[axis].output));
-    how.Run(device, axes[axis], axis, tensor, resized);
-    tensor = std::move(resized);
-  }
-  return tensor;
-}
-
-// Overwrites what a crop takes from outside the input.
-void Extrapolate(Device& device, const Resampling& how, const ResizedAxes& axes,
-                 const Tensor& value, Tensor& output) {
-  const Strides strides = DenseStrides(output.shape());
-  for (size_t axis = 0; axis < output.rank(); ++axis) {
-    for (int64_t at = 0; at < axes[axis].output && axes[axis].changes(); ++at) {
-      const double position = how.Position(axes[axis], at);
-      if (position >= 0 && position <= static_cast<double>(axes[axis].input - 1)) continue;
-      CopyNest(value.byte_size())
-          .Axes(WithDim(output.shape(), axis, 1), {}, strides)
-          .Run(device, value.data(),
-               AddBytes(output.mutable_data(),
-                        static_cast<size_t>(at * strides[axis]) * value.byte_size()));
-    }
-  }
+Routine PrepareResize(NodeSetup& node) {
+  return {[how = ReadResampling(node), rule = ResizeShape(node),
+           layout = ImageLayout(node)](const RoutineCall& call) {
+    const Tensor& data = call.input(0);
+    ResizedAxes axes;
+    const Shape shape = layout.Stored(rule.Measure(layout.InModelOrder(call), axes));
+    const bool crops = how.coordinates == Resampling::Coordinates::kCrop;
+    if (crops) rule.ReadRegion(call, axes);
+    const std::span used = std::span(axes).first(data.rank());
+    // PyTorch and ONNX Runtime both copy when a scale is too near 1 to change the shape.
+    if (std::ranges::none_of(used, &ResizedAxis::changes) ||
+        (shape == data.shape() && !crops && how.mode != Resampling::Mode::kCubic))
+      return call.Forward(0, data);
+    layout.ToStoredOrder(used);
+    Tensor& output = call.Output(0, data.type(), shape);
+    if (output.size() != 0) Resample(call.device(), how, used, data, output);
+  }};
 }
 
 }  // namespace
 
-// Integers interpolate in float64, and round to the nearest.
-Kernel PrepareResize(NodeSetup& node) {
-  const Resampling how = ReadResampling(node);
-  const bool crops = how.coordinates == Resampling::Coordinates::kCrop;
-  const ElementType type = node.input_type(0);
-  const ElementType wide = how.mode == Resampling::Mode::kNearest ? type
-                           : kFloatTypes.contains(type)           ? ComputeType(type)
-                                                                  : ElementType::kFloat64;
-  TileBuilder builder(node.kernels());
-  TileBuilder::Value result = builder.Input(wide);
-  if (wide != type && !kFloatTypes.contains(type)) result = builder.Apply("Round", {result});
-  return {[=, extents = ResizeExtents(node, crops), widen = Converter(node.kernels(), type, wide),
-           narrow = builder.Finish(builder.Cast(result, type)),
-           outside = ScalarTensor(node.device(),
-                                  node.opset() < 11 ? 0 : node.Float("extrapolation_value", 0),
-                                  type)](const KernelCall& call) {
-    Device& device = call.device();
-    const Tensor& data = call.input(0);
-    const ResizedAxes axes = extents(call);
-    Shape shape;
-    for (size_t axis = 0; axis < data.rank(); ++axis) shape.push_back(axes[axis].output);
-    if (shape.element_count() == 0) {
-      call.Output(0, type, shape);
-      return;
-    }
-    // PyTorch and ONNX Runtime both copy when a scale is too near 1 to change the shape.
-    if (shape == data.shape() && !crops && how.mode != Resampling::Mode::kCubic)
-      return call.Forward(0, data);
-    Tensor scratch;
-    const Tensor resized = ResizeAxes(device, how, axes, widen(device, data, scratch));
-    if (wide == type && !crops) return call.Forward(0, resized);
-    Tensor& output = call.Output(0, type, shape);
-    RunTileProgram(device, narrow, {&resized}, output);
-    if (crops) Extrapolate(device, how, axes, outside, output);
-  }};
-}
+extern constinit const OperatorList kResizeOperators = {
+    {{"Resize", kAllTypes, kResize, {1, 4}},
+     kPure.ShapedBy(InputsFrom(1)).OnImages(),
+     Infer<ResizeShape>,
+     PrepareResize},
+};
 
 }  // namespace lanewise

@@ -1,15 +1,13 @@
 #include "opset/onnx/window/window_attributes.h"
 
 #include <algorithm>
-#include <span>
-#include <string_view>
-#include <vector>
+#include <utility>
 
 namespace lanewise {
 namespace {
 
 constexpr int64_t kLargestWindowValue = int64_t{1} << 31;
-// Leaves room to add padding and multiply by a stride's worth.
+// Low enough that adding padding, or multiplying by a stride, cannot overflow.
 constexpr int64_t kLongestImageAxis = int64_t{1} << 48;
 
 int64_t Reach(const WindowAxis& axis) { return (axis.taps - 1) * axis.dilation + 1; }
@@ -20,7 +18,7 @@ void SplitPadding(WindowAxis& axis, int64_t total, bool more_after) {
 }
 
 void RequireLength(std::span<const int64_t> list, size_t length, std::string_view name,
-                   const Shape& input) {
+                   const Dims& input) {
   if (!list.empty() && list.size() != length)
     FailArgument(Quoted(name), " is ", ToString(list), ", but the input ", input, " needs ",
                  Counted(length, "value"));
@@ -58,27 +56,27 @@ WindowAttributes::Padding WindowAttributes::ReadPadding(NodeSetup& node) {
       node.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
 }
 
-bool WindowAttributes::steps_by_one() const {
+bool WindowAttributes::has_unit_steps() const {
   const auto is_one = [](int64_t value) { return value == 1; };
   return std::ranges::all_of(strides_, is_one) && std::ranges::all_of(dilations_, is_one);
 }
 
-Window WindowAttributes::Start(const Shape& input, std::span<const int64_t> taps) const {
-  const size_t rank = taps.size();
+Window WindowAttributes::PartialWindow(const Dims& input, const Dims& taps) const {
+  const size_t rank = taps.rank();
   if (rank == 0 || input.rank() != rank + 2)
-    FailArgument("a window of ", ToString(taps), " does not fit the rank of the input, ", input);
+    FailArgument("a window of ", taps, " does not fit the rank of the input, ", input);
   if (rank > Window::kAxes)
     FailUnsupported("a window of ", rank, " dimensions is above the limit of ", Window::kAxes);
-  if (!kernel_shape_.empty() && !std::ranges::equal(kernel_shape_, taps))
-    FailArgument("'kernel_shape' is ", kernel_shape_, ", but the weights have ", ToString(taps));
-  if (Shape(taps).element_count() == 0) FailArgument("the window ", ToString(taps), " is empty");
+  if (!kernel_shape_.empty() && !MayEqual(DimSpan(kernel_shape_), taps))
+    FailArgument("'kernel_shape' is ", kernel_shape_, ", but the weights have ", taps);
+  if (DimProduct(taps) == 0) FailArgument("the window ", taps, " is empty");
   RequireLength(strides_, rank, "strides", input);
   RequireLength(dilations_, rank, "dilations", input);
   RequireLength(pads_, 2 * rank, "pads", input);
   Window window{static_cast<size_t>(input[0])};
   for (size_t i = 0; i < rank; ++i) {
     if (taps[i] > kLargestWindowValue || input[2 + i] > kLongestImageAxis)
-      FailArgument("the window ", ToString(taps), " or the input ", input, " is too large");
+      FailArgument("the window ", taps, " or the input ", input, " is too large");
     window.axes[Window::kAxes - rank + i] = {input[2 + i],
                                              0,
                                              taps[i],
@@ -90,9 +88,11 @@ Window WindowAttributes::Start(const Shape& input, std::span<const int64_t> taps
   return window;
 }
 
-Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps) const {
-  Window window = Start(input, taps);
-  for (WindowAxis& axis : std::span(window.axes).last(taps.size())) {
+Window WindowAttributes::ForConv(const Dims& input, const Dims& taps) const {
+  Window window = PartialWindow(input, taps);
+  for (WindowAxis& axis : std::span(window.axes).last(taps.rank())) {
+    axis.output = kUnknownDim;
+    if (!IsKnown(axis.input) || !IsKnown(axis.taps)) continue;
     if (padding_ == Padding::kSameUpper || padding_ == Padding::kSameLower) {
       axis.output = (axis.input + axis.stride - 1) / axis.stride;
       SplitPadding(axis,
@@ -106,7 +106,7 @@ Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps)
     // stride thus gives one output, of what it covers.
     axis.output = (rounds_up && room > 0 ? room + axis.stride - 1 : room) / axis.stride + 1;
     if (may_overhang_ ? axis.output < 0 : room < 0)
-      FailArgument("the window ", ToString(taps), " reaches beyond the padded input, ", input);
+      FailArgument("the window ", taps, " reaches beyond the padded input, ", input);
     // No window may start in the padding after the input.
     if (rounds_up && axis.output > 0 && axis.Position(axis.output - 1, 0) >= axis.input)
       --axis.output;
@@ -114,17 +114,18 @@ Window WindowAttributes::Over(const Shape& input, std::span<const int64_t> taps)
   return window;
 }
 
-Window WindowAttributes::Under(const Shape& input, std::span<const int64_t> taps,
-                               std::span<const int64_t> output_padding,
-                               std::span<const int64_t> output_shape) const {
-  Window window = Start(input, taps);
-  const size_t rank = taps.size();
+Window WindowAttributes::ForConvTranspose(const Dims& input, const Dims& taps,
+                                          std::span<const int64_t> output_padding,
+                                          std::span<const int64_t> output_shape) const {
+  Window window = PartialWindow(input, taps);
+  const size_t rank = taps.rank();
   if (output_shape.size() == rank + 2) output_shape = output_shape.last(rank);
   RequireLength(output_padding, rank, "output_padding", input);
   RequireLength(output_shape, rank, "output_shape", input);
   for (size_t i = 0; i < rank; ++i) {
     WindowAxis& axis = window.axes[Window::kAxes - rank + i];
-    axis.output = axis.input;
+    axis.output = std::exchange(axis.input, kUnknownDim);
+    if (!IsKnown(axis.output) || !IsKnown(axis.taps)) continue;
     if (axis.output > kLongestImageAxis / axis.stride)
       FailArgument("the result for ", input, " is too large");
     const int64_t whole = (axis.output - 1) * axis.stride + Reach(axis) +
@@ -142,24 +143,11 @@ Window WindowAttributes::Under(const Shape& input, std::span<const int64_t> taps
   return window;
 }
 
-Shape ImageShape(const Window& window, int64_t channels, size_t rank,
-                 int64_t WindowAxis::* extent) {
-  Shape shape{static_cast<int64_t>(window.batch), channels};
-  for (const WindowAxis& axis : std::span(window.axes).last(rank)) shape.push_back(axis.*extent);
-  return shape;
-}
-
-Shape ChannelsLast(const Shape& shape) {
-  Shape moved{shape[0]};
-  for (size_t axis = 2; axis < shape.rank(); ++axis) moved.push_back(shape[axis]);
-  moved.push_back(shape[1]);
-  return moved;
-}
-
-Shape ChannelsFirst(const Shape& shape) {
-  Shape moved{shape[0], shape.back()};
-  for (size_t axis = 1; axis + 1 < shape.rank(); ++axis) moved.push_back(shape[axis]);
-  return moved;
+WindowGeometry::WindowGeometry(const Window& measured, const Dims& input, int64_t channels,
+                               int64_t WindowAxis::* extent)
+    : window(measured), result{input[0], channels} {
+  for (const WindowAxis& axis : std::span(window.axes).last(input.rank() - 2))
+    result.push_back(axis.*extent);
 }
 
 }  // namespace lanewise

@@ -1,19 +1,20 @@
-// What Conv, ConvTranspose and the pools share: their attributes, and the layout of their images.
+// What Conv, ConvTranspose and the pools share: their attributes, and the shapes that follow.
 #ifndef LANEWISE_OPSET_ONNX_WINDOW_WINDOW_ATTRIBUTES_H_
 #define LANEWISE_OPSET_ONNX_WINDOW_WINDOW_ATTRIBUTES_H_
 
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "dispatch/movement/copy.h"
 #include "dispatch/window/window.h"
+#include "opset/schema/channel_order.h"
 #include "opset/schema/node_setup.h"
 
 namespace lanewise {
 
 class WindowAttributes {
  public:
+  // Which attributes and freedoms the operator has.
   struct Has {
     bool dilations = true;
     bool ceil_mode = false;
@@ -23,24 +24,26 @@ class WindowAttributes {
 
   WindowAttributes(NodeSetup& node, Has has);
 
-  // Empty if it is absent.
+  // Empty if the node does not have it.
   const std::vector<int64_t>& kernel_shape() const { return kernel_shape_; }
-  bool steps_by_one() const;
+  bool has_unit_steps() const;
 
-  // For an input [batch, channels, extents...].
-  Window Over(const Shape& input, std::span<const int64_t> taps) const;
-  // The window that takes a transposed convolution's output back to that input.
-  Window Under(const Shape& input, std::span<const int64_t> taps,
-               std::span<const int64_t> output_padding,
-               std::span<const int64_t> output_shape) const;
+  // The window of a Conv or a pool, for an input [batch, channels, extents...] and the window's
+  // size along each extent. Where either is unknown, so is the extent of the result.
+  Window ForConv(const Dims& input, const Dims& taps) const;
+  // The window of the Conv that takes a ConvTranspose's result back to its input. Its `input`
+  // extents are thus those of the result.
+  Window ForConvTranspose(const Dims& input, const Dims& taps,
+                          std::span<const int64_t> output_padding,
+                          std::span<const int64_t> output_shape) const;
 
  private:
   enum class Padding : uint8_t { kGiven, kSameUpper, kSameLower, kNone };
 
   static Padding ReadPadding(NodeSetup& node);
 
-  // All but the extents, and any padding that follows from them.
-  Window Start(const Shape& input, std::span<const int64_t> taps) const;
+  // A window with all but its output extents, and any padding that follows from those.
+  Window PartialWindow(const Dims& input, const Dims& taps) const;
 
   std::vector<int64_t> kernel_shape_;
   std::vector<int64_t> strides_;
@@ -51,34 +54,33 @@ class WindowAttributes {
   bool may_overhang_;
 };
 
+// A window, and the shape of the result that it gives, in the model's order of axes.
+struct WindowGeometry {
+  // Takes that field of the window's axes for the result's extents.
+  WindowGeometry(const Window& measured, const Dims& input, int64_t channels,
+                 int64_t WindowAxis::* extent = &WindowAxis::output);
+
+  Window window;
+  Dims result;
+};
+
 // A list whose elements are from `least` to 2^31, so that no product of two overflows.
 std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t least);
 
-// [batch, channels, that field of the last `rank` axes].
-Shape ImageShape(const Window& window, int64_t channels, size_t rank,
-                 int64_t WindowAxis::* extent = &WindowAxis::output);
-
-// Between ONNX's order of axes and the kernels'.
-Shape ChannelsLast(const Shape& shape);
-Shape ChannelsFirst(const Shape& shape);
-
-// Calls compute(input, output) on copies with their channels last.
+// Calls compute(input, output) on copies with their channels last, which is how the drivers take
+// them.
 template <class Compute>
 void WithChannelsLast(Device& device, const Tensor& input, Tensor& output, const Compute& compute) {
-  const auto swap = [&](const Tensor& from, int64_t rows, Tensor& to) {
-    if (to.size() == 0) return;
-    const int64_t image = to.shape().Product(1, to.rank());
-    CopyNest(ElementSize(to.type()))
-        .Axis(to.shape()[0], image, image)
-        .Axis(image / rows, 1, rows)
-        .Axis(rows, image / rows, 1)
-        .Run(device, from.data(), to.mutable_data());
+  const auto channels = [](const Tensor& image) { return static_cast<size_t>(image.shape()[1]); };
+  const auto pixels = [](const Tensor& image) {
+    return static_cast<size_t>(image.shape().Product(2, image.rank()));
   };
-  Tensor image = device.cache().Allocate(input.type(), ChannelsLast(input.shape()));
-  Tensor result = device.cache().Allocate(output.type(), ChannelsLast(output.shape()));
-  swap(input, input.shape()[1], image);
+  Tensor image = device.cache().Allocate(input.type(), ChannelsLast(input.shape().dims()).shape());
+  Tensor result =
+      device.cache().Allocate(output.type(), ChannelsLast(output.shape().dims()).shape());
+  TransposeMatrices(device, input, channels(input), pixels(input), image);
   compute(image, result);
-  swap(result, output.shape().Product(2, output.rank()), output);
+  TransposeMatrices(device, result, pixels(output), channels(output), output);
 }
 
 }  // namespace lanewise

@@ -1,0 +1,174 @@
+// Operators that go between positions and the marks at them.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "dispatch/elementwise/elementwise.h"
+#include "dispatch/movement/copy.h"
+#include "opset/schema/axes.h"
+#include "opset/schema/definition.h"
+
+namespace lanewise {
+namespace {
+
+using enum ElementType;
+
+constexpr TypeRelation kCompress[] = {
+    {relations::kSameElementType, Input(0) | Output(0)},
+    {relations::kSameElementType, Input(1), kBoolType},
+};
+
+constexpr TypeRelation kOneHot[] = {
+    {relations::kSameElementType, Input(0)},
+    {relations::kSameElementType, Input(1)},
+    {relations::kSameElementType, Input(2) | Output(0), kAllTypes - kBFloat16Type, {}, 0, 27},
+    {relations::kSameElementType, Input(2) | Output(0), kAllTypes, {}, 28},
+};
+
+Tensor TruePositions(Device& device, const Tensor& bools) {
+  // As bytes, so that a caller's bool that is neither 0 nor 1 cannot lead past the end.
+  const std::span conditions(static_cast<const uint8_t*>(bools.data()), bools.size());
+  const int64_t count = std::ssize(conditions) - std::ranges::count(conditions, 0);
+  Tensor positions = device.cache().Allocate(kInt64, {count});
+  int64_t* found = positions.mutable_values<int64_t>().data();
+  // Writing each position whether it counts or not spares a branch that could not be predicted.
+  for (int64_t i = 0, kept = 0; kept < count; ++i) {
+    found[kept] = i;
+    kept += conditions[static_cast<size_t>(i)] != 0 ? 1 : 0;
+  }
+  return positions;
+}
+
+// In these two shape rules, `found` is the number of true elements, which only a run can count.
+
+class CompressShape {
+ public:
+  explicit CompressShape(NodeSetup& node) {
+    if (const auto* given = node.Find<int64_t>("axis")) axis_ = *given;
+  }
+
+  // The data as it is picked from: flattened, unless an axis is given.
+  Dims Source(const ShapeCall& call) const {
+    return axis_ ? call.dims(0) : Dims{DimProduct(call.dims(0))};
+  }
+  size_t axis(size_t rank) const { return ResolveAxis(axis_.value_or(0), rank); }
+
+  PartialShape operator()(const ShapeCall& call, int64_t found = kUnknownDim) const {
+    const Dims source = Source(call);
+    return source.With(axis(source.rank()), found);
+  }
+
+ private:
+  std::optional<int64_t> axis_;
+};
+
+Dims NonZeroDims(const ShapeCall& call, int64_t found) {
+  return {static_cast<int64_t>(call.dims(0).rank()), found};
+}
+
+PartialShape NonZeroShape(const ShapeCall& call) { return NonZeroDims(call, kUnknownDim); }
+
+Routine PrepareCompress(NodeSetup& node) {
+  return {[rule = CompressShape(node)](const RoutineCall& call) {
+    const Tensor& data = call.input(0);
+    if (call.input(1).rank() != 1)
+      FailArgument("'condition' must be a list, but is ", call.input(1));
+    const Shape source = rule.Source(call).shape();
+    const size_t axis = rule.axis(source.rank());
+    const Tensor positions = TruePositions(call.device(), call.input(1));
+    if (positions.size() != 0) ResolveIndex(positions.values<int64_t>().back(), source, axis);
+    GatherSlices(call.device(), data, AxisSplit::Of(source, axis, axis + 1), positions,
+                 call.Output(0, data.type(), rule(call, positions.shape()[0])));
+  }};
+}
+
+Routine PrepareNonZero(NodeSetup& node) {
+  return {[to_bool =
+               Converter(node.kernels(), node.input_type(0), kBool)](const RoutineCall& call) {
+    const Shape& shape = call.input(0).shape();
+    Tensor scratch;
+    const Tensor positions =
+        TruePositions(call.device(), to_bool(call.device(), call.input(0), scratch));
+    const std::span coordinates =
+        call.Output(0, kInt64, NonZeroDims(call, positions.shape()[0])).mutable_values<int64_t>();
+    for (size_t i = 0; i < positions.size(); ++i) {
+      int64_t rest = positions.values<int64_t>()[i];
+      for (size_t axis = shape.rank(); axis-- > 0; rest /= shape[axis])
+        coordinates[axis * positions.size() + i] = rest % shape[axis];
+    }
+  }};
+}
+
+class OneHotShape {
+ public:
+  explicit OneHotShape(NodeSetup& node) : axis_(node.Int("axis", -1)) {}
+
+  // In the result, which has one more axis than the indices.
+  size_t axis(size_t result_rank) const { return ResolveAxis(axis_, result_rank); }
+
+  PartialShape operator()(const ShapeCall& call) const {
+    const Dims indices = call.dims(0);
+    const size_t inserted = axis(indices.rank() + 1);
+    Dims result = indices.first(inserted);
+    result.push_back(call.known(1) != nullptr ? Depth(call.device(), *call.known(1)) : kUnknownDim);
+    return result.append(indices.from(inserted));
+  }
+
+ private:
+  static int64_t Depth(const Device& device, const Tensor& given) {
+    const double depth = std::trunc(ScalarValue(device, RequireOneElement(given, "depth")));
+    if (depth < 0) FailArgument("the depth is ", depth, ", but may not be negative");
+    return depth > 0 ? static_cast<int64_t>(std::min(depth, 0x1p62)) : 0;
+  }
+
+  int64_t axis_;
+};
+
+Routine PrepareOneHot(NodeSetup& node) {
+  // A uint64 that wraps must not count from the back.
+  const bool counts_back = node.opset() >= 11 && node.input_type(0) != kUint64;
+  return {[counts_back, rule = OneHotShape(node),
+           read_indices =
+               Converter(node.kernels(), node.input_type(0), kInt64)](const RoutineCall& call) {
+    Device& device = call.device();
+    const Shape& given = call.input(0).shape();
+    const Tensor& values = call.input(2);
+    if (values.size() != 2) FailArgument("'values' must have two elements, but is ", values);
+    Tensor& output = call.Output(0, values.type(), rule(call));
+    const size_t axis = rule.axis(output.rank());
+    const int64_t depth = output.shape()[axis];
+    Tensor scratch;
+    Fill(device, values.data(), output);
+    const size_t size = ElementSize(values.type());
+    const int64_t inner = given.Product(axis, given.rank());
+    int64_t i = 0;
+    for (int64_t index : read_indices(device, call.input(0), scratch).values<int64_t>()) {
+      if (index < 0 && counts_back) index += depth;
+      if (index >= 0 && index < depth)
+        std::memcpy(
+            AddBytes(output.mutable_data(),
+                     static_cast<size_t>((i / inner * depth + index) * inner + i % inner) * size),
+            AddBytes(values.data(), size), size);
+      ++i;
+    }
+  }};
+}
+
+}  // namespace
+
+extern constinit const OperatorList kPositionOperators = {
+    {{"Compress", kAllTypes, kCompress, {2}},
+     kPure.ShapedBy(Input(1)),
+     Infer<CompressShape>,
+     PrepareCompress},
+    {{"NonZero", kAllTypes, relations::kToInt64},
+     kPure.ShapedBy(Input(0)),
+     Infer<NonZeroShape>,
+     PrepareNonZero},
+    {{"OneHot", kNumericTypes, kOneHot, {3}},
+     kPure.ShapedBy(Input(1)),
+     Infer<OneHotShape>,
+     PrepareOneHot},
+};
+
+}  // namespace lanewise

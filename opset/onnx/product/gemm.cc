@@ -1,0 +1,150 @@
+// Gemm: alpha A B + beta C, where A and B may be transposed.
+#include <cmath>
+#include <utility>
+
+#include "opset/onnx/product/operands.h"
+#include "opset/schema/definition.h"
+#include "opset/schema/epilogue.h"
+#include "opset/schema/shape_rules.h"
+
+namespace lanewise {
+namespace {
+
+Dims WithLastAxesSwapped(const Dims& dims) {
+  const size_t rank = dims.rank();
+  return dims.With(rank - 2, dims[rank - 1]).With(rank - 1, dims[rank - 2]);
+}
+
+class GemmShape {
+ public:
+  explicit GemmShape(NodeSetup& node)
+      : transpose_a_(node.Flag("transA")),
+        transpose_b_(node.Flag("transB")),
+        takes_any_rank_(node.opset() >= 29) {}
+
+  bool transposes_a(size_t rank) const { return transpose_a_ && rank > 1; }
+  bool transposes_b() const { return transpose_b_; }
+
+  PartialShape operator()(const ShapeCall& call) const { return Of(call.dims(0), call.dims(1)); }
+
+  // For operands as the node is given them.
+  Dims Of(const Dims& a, const Dims& b) const {
+    if ((takes_any_rank_ ? a.rank() == 0 : a.rank() != 2) || b.rank() != 2) {
+      RefuseProduct(a, b,
+                    takes_any_rank_ ? "A may not be a scalar, and B must have rank 2"
+                                    : "both must have rank 2 before opset 29");
+    }
+    const Dims left = transposes_a(a.rank()) ? WithLastAxesSwapped(a) : a;
+    if (Differ(left.back(), b[transpose_b_ ? 1 : 0])) {
+      RefuseProduct(a, b,
+                    Text("the inner dimensions differ (transA is ", transpose_a_, ", transB is ",
+                         transpose_b_, ")"));
+    }
+    return left.With(left.rank() - 1, b[transpose_b_ ? 0 : 1]);
+  }
+
+ private:
+  bool transpose_a_;
+  bool transpose_b_;
+  bool takes_any_rank_;
+};
+
+// alpha * product + beta * C, from a product in the compute type to a result in `type`.
+TileProgram GemmScaling(const KernelTable& kernels, ElementType type, float alpha, float beta,
+                        bool has_c) {
+  // Whole factors keep integers exact. Others compute in float64, and truncate.
+  const auto whole = [](float factor) {
+    return factor == std::trunc(factor) && std::abs(factor) < 0x1p63f;
+  };
+  const bool in_float64 = kIntegerTypes.contains(type) && !(whole(alpha) && whole(beta));
+  const ElementType working = in_float64 ? ElementType::kFloat64 : ComputeType(type);
+  TileBuilder builder(kernels);
+  const auto scaled = [&](ElementType input, float factor) {
+    const TileBuilder::Value value = builder.Cast(builder.Input(input), working);
+    if (factor == 1) return value;
+    const TileBuilder::Value constant =
+        builder.Constant(factor, kIntegerTypes.contains(working) ? ElementType::kInt64 : working);
+    return builder.Apply("Mul", {value, builder.Cast(constant, working)});
+  };
+  TileBuilder::Value result = scaled(ComputeType(type), alpha);
+  if (has_c) result = builder.Apply("Add", {result, scaled(type, beta)});
+  return builder.Finish(builder.Cast(result, type));
+}
+
+class Gemm {
+ public:
+  explicit Gemm(NodeSetup& node)
+      : rule_(node),
+        operands_(node, {Permutation(), rule_.transposes_b() ? Permutation{1, 0} : Permutation()}),
+        fused_(node),
+        widen_(node.kernels(), node.input_type(0), ComputeType(node.input_type(0))) {
+    if (node.opset() < 11 && !node.has_input(2))
+      FailModel("the input C is required before opset 11");
+    const float alpha = node.Float("alpha", 1);
+    const float beta = node.Float("beta", 1);
+    // As in BLAS, a beta of 0 ignores C, NaN and all.
+    adds_c_ = node.has_input(2) && beta != 0;
+    unscaled_ = alpha == 1 && (!adds_c_ || beta == 1);
+    scaling_ = GemmScaling(node.kernels(), node.input_type(0), alpha, beta, adds_c_);
+  }
+
+  void operator()(const RoutineCall& call) const {
+    using enum FusedEpilogue::Room;
+    const Shape shape =
+        rule_.Of(operands_.StoredShape(call, 0), operands_.StoredShape(call, 1)).shape();
+    const Tensor* c = call.has_input(2) ? &call.input(2) : nullptr;
+    if (c != nullptr && !BroadcastsTo(c->shape(), shape))
+      FailArgument("C has the shape ", c->shape(), ", which does not broadcast to ", shape);
+    View a = operands_.ViewOf(call, 0);
+    if (const size_t rank = a.shape.rank(); rule_.transposes_a(rank)) {
+      a.shape = WithLastAxesSwapped(a.shape).shape();
+      std::swap(a.strides[rank - 2], a.strides[rank - 1]);
+    }
+    const View b = operands_.ViewOf(call, 1);
+    const Tensor* addend = adds_c_ ? c : nullptr;
+    // The driver adds C itself if that has one element for each column.
+    if (unscaled_ &&
+        (addend == nullptr || (addend->rank() > 0 && addend->shape().back() == shape.back() &&
+                               addend->shape().element_count() == shape.back()))) {
+      return fused_.Run(call, shape, addend != nullptr ? kAllButBias : kAll,
+                        [&](Tensor& result, Epilogue epilogue) {
+                          Tensor scratch;
+                          if (addend != nullptr)
+                            epilogue.finishing.bias =
+                                widen_(call.device(), *addend, scratch).data();
+                          operands_.Multiply(call, a, b, epilogue, result);
+                        });
+    }
+    fused_.Run(call, shape, kNone, [&](Tensor& result, const Epilogue&) {
+      Tensor product = widen_.needed()
+                           ? call.device().cache().Allocate(ComputeType(result.type()), shape)
+                           : result;
+      operands_.Multiply(call, a, b, {}, product);
+      const std::array<const Tensor*, 2> terms{&product, addend};
+      RunTileProgram(call.device(), scaling_, std::span(terms).first(scaling_.input_count),
+                     std::array{&result});
+    });
+  }
+
+ private:
+  GemmShape rule_;
+  ProductOperands operands_;
+  FusedEpilogue fused_;
+  Converter widen_;
+  bool adds_c_;
+  bool unscaled_;
+  TileProgram scaling_;
+};
+
+Routine PrepareGemm(NodeSetup& node) { return {Gemm(node)}; }
+
+}  // namespace
+
+extern constinit const OperatorList kGemmOperators = {
+    {{"Gemm", kWideTypes, relations::kOneElementType, {2, 3}},
+     kPure.With(&Traits::takes_epilogue),
+     Infer<GemmShape>,
+     PrepareGemm},
+};
+
+}  // namespace lanewise

@@ -1,0 +1,40 @@
+#ifndef LANEWISE_OPSET_ONNX_PRODUCT_OPERANDS_H_
+#define LANEWISE_OPSET_ONNX_PRODUCT_OPERANDS_H_
+
+#include <array>
+#include <memory>
+
+#include "core/view.h"
+#include "dispatch/product/matmul.h"
+#include "opset/schema/node_setup.h"
+#include "opset/schema/routine.h"
+
+namespace lanewise {
+
+// What MatMul and Gemm share: how they see their operands, and a constant B that is packed once.
+class ProductOperands {
+ public:
+  ProductOperands(NodeSetup& node, std::array<Permutation, 2> permutations);
+
+  // As the node is given it, and as it is after the permutation.
+  const Shape& StoredShape(const RoutineCall& call, size_t i) const {
+    return i == 1 && packed_b_ ? b_shape_ : call.input(i).shape();
+  }
+  View ViewOf(const RoutineCall& call, size_t i) const {
+    return {StoredShape(call, i), permutations_[i]};
+  }
+
+  // Computes `result`, the matmul of the inputs seen as `a` and `b`, whose shapes have been
+  // checked.
+  void Multiply(const RoutineCall& call, const View& a, const View& b, const Epilogue& epilogue,
+                Tensor& result) const;
+
+ private:
+  std::array<Permutation, 2> permutations_;
+  std::shared_ptr<const Tensor> packed_b_;
+  Shape b_shape_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_OPSET_ONNX_PRODUCT_OPERANDS_H_

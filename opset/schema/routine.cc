@@ -1,0 +1,108 @@
+#include "opset/schema/routine.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/any_value_internals.h"
+#include "dispatch/elementwise/elementwise.h"
+
+namespace lanewise {
+namespace {
+
+Dims ElementwiseDims(std::span<const DimSpan> operands, bool one_way) {
+  if (!one_way) return BroadcastDims(operands);
+  for (const DimSpan other : operands.subspan(1)) {
+    if (DimProduct(other) != 1 && !MayBroadcastTo(other, operands[0]))
+      FailArgument("the shape ", other, " does not broadcast to the data's, ", operands[0]);
+  }
+  return operands[0];
+}
+
+}  // namespace
+
+void RoutineCall::Forward(size_t i, Tensor value) const {
+  if (outputs_[i]->defined()) {
+    CopyElements(value, Output(i, value.type(), value.shape()));
+  } else {
+    *outputs_[i] = std::move(value);
+  }
+}
+
+bool RoutineCall::IsLastRead(size_t i) const {
+  return step_ != nullptr && i < 32 && ((step_->dying >> i) & 1) != 0 &&
+         std::ranges::count(inputs(), inputs()[i]) == 1;
+}
+
+AnyValue RoutineCall::TakeValue(size_t i) const {
+  if (step_ == nullptr) return input(i);
+  AnyValue& slot = step_->slots[step_->input_slots[i]];
+  return IsLastRead(i) ? std::exchange(slot, {}) : slot;
+}
+
+void RoutineCall::ForwardValue(size_t i, AnyValue value) const {
+  if (value.is_tensor()) return Forward(i, std::move(AnyValueInternals::TensorOf(value)));
+  step_->slots[step_->output_slots[i]] = std::move(value);
+}
+
+Tensor& RoutineCall::OutputFromInput() const {
+  const Tensor& data = input(0);
+  if (!outputs_[0]->defined() && IsLastRead(0)) AdoptDyingInput(1, data.type(), data.shape());
+  Tensor& output = Output(0, data.type(), data.shape());
+  if (output.data() != data.data()) CopyElements(data, output);
+  return output;
+}
+
+void RoutineCall::AdoptDyingInput(uint32_t candidates, ElementType type, const Shape& shape) const {
+  for (; candidates != 0; candidates &= candidates - 1) {
+    const Tensor& dying = input(static_cast<size_t>(std::countr_zero(candidates)));
+    if (dying.type() != type || dying.shape() != shape || !TensorInternals::IsSoleOwner(dying))
+      continue;
+    *outputs_[0] = dying;
+    return;
+  }
+}
+
+void RoutineCall::RefuseOutput(const Tensor& output, ElementType type, const Shape& shape) {
+  FailArgument("the preallocated output is ", output, ", but the result is ", type, shape);
+}
+
+Shape ElementwiseWork::ResultShape(std::span<const Shape* const> shapes) const {
+  std::array<DimSpan, TileProgram::kMaxOperands> storage;
+  const std::span dims = std::span(storage).first(shapes.size());
+  std::ranges::transform(shapes, dims.begin(), &Shape::dims);
+  try {
+    return ElementwiseDims(dims, one_way).shape();
+  } catch (const Error&) {
+    if (!channels_last) throw;
+    // The same failure again, in the model's order of axes.
+    std::vector<Dims> restored(shapes.size());
+    for (size_t i = 0; i < shapes.size(); ++i) dims[i] = restored[i] = ChannelsFirst(dims[i]);
+    ElementwiseDims(dims, one_way);
+    throw;
+  }
+}
+
+Routine ElementwiseRoutine(ElementwiseWork work) {
+  auto shared = std::make_shared<const ElementwiseWork>(std::move(work));
+  const auto run = [&work = *shared](const RoutineCall& call) {
+    const size_t count = work.operands.size();
+    std::array<const Tensor*, TileProgram::kMaxOperands> inputs;
+    std::array<const Shape*, TileProgram::kMaxOperands> shapes;
+    const Shape& first = call.input(work.operands[0]).shape();
+    bool like_first = true;
+    for (size_t i = 0; i < count; ++i) {
+      inputs[i] = &call.input(work.operands[i]);
+      shapes[i] = &inputs[i]->shape();
+      like_first &= i == 0 || shapes[i]->rank() == 0 || *shapes[i] == first;
+    }
+    const auto run_as = [&](const Shape& shape) {
+      RunTileProgram(call.device(), work.program, {inputs.data(), count},
+                     std::array{&call.OutputInPlace(work.program.output_types[0], shape)});
+    };
+    like_first ? run_as(first) : run_as(work.ResultShape({shapes.data(), count}));
+  };
+  return {run, std::move(shared)};
+}
+
+}  // namespace lanewise

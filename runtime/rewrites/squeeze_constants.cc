@@ -1,0 +1,54 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/rewrites/rewrites.h"
+
+namespace lanewise {
+namespace {
+
+Tensor WithoutLeadingOnes(const Tensor& tensor) {
+  DimSpan dims = tensor.shape().dims();
+  while (!dims.empty() && dims[0] == 1) dims = dims.subspan(1);
+  return tensor.Reshaped(dims);
+}
+
+// Whether the node's result keeps its rank when that operand loses axes of size 1.
+bool KeepsRankWithout(const Editor& editor, const FlatNode& node, size_t operand) {
+  const PartialShape result = editor.ShapeOf(node.outputs[0]);
+  if (!result || editor.Constant(node.inputs[operand]).rank() > result->rank()) return false;
+  // Otherwise the first operand alone gives the shape.
+  const bool broadcasts_all =
+      std::ranges::count(node.definition->declaration.relations, relations::kBroadcastShape,
+                         &TypeRelation::kind) != 0;
+  if (!broadcasts_all) return operand != 0;
+  return std::ranges::any_of(node.inputs, [&](ValueId input) {
+    const PartialShape shape = editor.ShapeOf(input);
+    return shape && shape->rank() == result->rank() && !editor.Constant(input).defined();
+  });
+}
+
+}  // namespace
+
+bool SqueezeConstants(Editor& editor) {
+  // So that a constant which many nodes share stays one value.
+  std::unordered_map<ValueId, ValueId> squeezed;
+  return editor.ForEachNode([&](FlatNode& node) {
+    constexpr size_t kMostOperands = 16;
+    if (!node.traits().elementwise || node.inputs.size() > kMostOperands) return false;
+    std::optional<FlatNode> changed;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Tensor constant = editor.Constant(node.inputs[i]);
+      if (!constant.defined() || constant.rank() == 0 || constant.shape()[0] != 1 ||
+          !KeepsRankWithout(editor, node, i))
+        continue;
+      const auto [known, is_new] = squeezed.try_emplace(node.inputs[i]);
+      if (is_new) known->second = editor.NewConstant(WithoutLeadingOnes(constant));
+      if (!changed) changed = node;
+      changed->inputs[i] = known->second;
+    }
+    if (changed) editor.Replace(node, *changed);
+    return changed.has_value();
+  });
+}
+
+}  // namespace lanewise
