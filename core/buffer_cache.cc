@@ -6,11 +6,12 @@
 #include <bit>
 #include <cstdlib>
 #include <new>
-#include <thread>
 #include <utility>
 
+#include "core/fork_safe_lock.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
+#include "platform/pages.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -40,77 +41,77 @@ constexpr size_t SizeClassOf(size_t bytes) {
 
 static_assert(CapacityOf(SizeClassOf(257)) == 320 && CapacityOf(SizeClassOf(512)) == 512);
 
-// A lock that gives up. Its holder is never more than a few instructions from releasing it, unless
-// it was descheduled or left behind by a fork; then the system's allocator serves instead.
-class BriefLock {
- public:
-  explicit BriefLock(std::atomic_flag& flag) : flag_(flag) {
-    constexpr int kSpins = 64;
-    for (int attempt = 0; attempt < kSpins + 4 && !held_; ++attempt) {
-      if (attempt >= kSpins) std::this_thread::yield();
-      held_ = !flag_.test_and_set(std::memory_order_acquire);
-    }
-  }
-  BriefLock(const BriefLock&) = delete;
-  BriefLock& operator=(const BriefLock&) = delete;
-  ~BriefLock() {
-    if (held_) flag_.clear(std::memory_order_release);
-  }
-
-  bool held() const { return held_; }
-
- private:
-  std::atomic_flag& flag_;
-  bool held_ = false;
-};
-
 }  // namespace
 
-// The idle buffers: one stack for each size class.
-class BufferCache::Shelves {
+// The cache's state, which its tensors keep alive: a stack of idle blocks for each size class, a
+// list of the oversized blocks in use, and the count of bytes held.
+class BufferCache::Pool {
  public:
   // Precedes the elements, in the same allocation.
   struct Block : detail::Storage {
-    std::shared_ptr<Shelves> home;
+    std::shared_ptr<Pool> home;
+    // Links in a stack of idle blocks (`next` alone), or in the list of oversized ones.
     Block* next = nullptr;
-    size_t size_class = 0;
+    Block* previous = nullptr;
     size_t last_run = 0;
+    // Size classes: of the allocation, of the latest request, and the one that counts against the
+    // limit. That is the first until the spare capacity is discarded, and then the second.
+    uint16_t allocated_class = 0;
+    uint16_t requested_class = 0;
+    uint16_t charged_class = 0;
+
+    bool oversized() const { return requested_class != allocated_class; }
   };
   static_assert(sizeof(Block) <= kAlignment);
 
-  Shelves(size_t limit, size_t total_limit) : limit_(limit), total_limit_(total_limit) {}
+  Pool(size_t idle_limit, size_t total_limit)
+      : idle_limit_(idle_limit), total_limit_(total_limit) {}
 
-  // Idle blocks make way before a request is refused.
+  // Counts `bytes` against the limit. All that earlier runs left behind makes way before a refusal.
   void Charge(size_t bytes) {
-    for (const bool is_last_try : {false, true}) {
-      if (total_bytes_.fetch_add(bytes) + bytes <= total_limit_) return;
-      Refund(bytes);
-      if (!is_last_try) FreeUnusedSince(SIZE_MAX);
+    if (TryCharge(bytes)) return;
+    Block* unused = nullptr;
+    bool fits = false;
+    {
+      // Held until the second try, so that no other thread adds an idle block in between.
+      const ForkSafeLock lock(lock_state_);
+      if (lock.held()) {
+        unused = RemoveUnusedSince(SIZE_MAX);
+        DiscardSpareCapacity();
+      } else {
+        // The idle blocks are out of reach for good, and their pages are shared with the parent.
+        Refund(idle_bytes_.exchange(0));
+      }
+      fits = TryCharge(bytes);
     }
+    FreeAll(unused);
+    if (fits) return;
     Fail(ErrorCode::kOutOfMemory, "out of memory: ", bytes, " bytes beside the ", total_bytes(),
          " in use are above the memory limit of ", total_limit_);
   }
   void Refund(size_t bytes) { total_bytes_.fetch_sub(bytes); }
   size_t total_bytes() const { return total_bytes_.load(); }
 
-  // A block of that class or up to twice the size, or null.
-  Block* Take(size_t size_class) {
-    const BriefLock lock(busy_);
+  // An idle block of that class or up to twice the size, or null.
+  Block* Take(uint16_t size_class) {
+    const ForkSafeLock lock(lock_state_);
     if (!lock.held()) return nullptr;
-    for (size_t shelf = size_class; shelf <= size_class + kStepsPerDoubling; ++shelf) {
-      if (Block* block = tops_[shelf]) {
-        tops_[shelf] = block->next;
-        SetIdleBytes(idle_bytes() - CapacityOf(shelf));
-        block->references.store(1, std::memory_order_relaxed);
-        return block;
-      }
+    for (size_t found = size_class; found <= size_class + kStepsPerDoubling; ++found) {
+      Block* block = idle_[found];
+      if (block == nullptr) continue;
+      idle_[found] = block->next;
+      SetIdleBytes(idle_bytes() - CapacityOf(found));
+      block->references.store(1, std::memory_order_relaxed);
+      block->requested_class = size_class;
+      if (block->oversized()) LinkOversized(block);
+      return block;
     }
     return nullptr;
   }
 
   static void Release(detail::Storage* storage) noexcept {
     auto* block = static_cast<Block*>(storage);
-    if (!block->home->Keep(block)) Free(block);
+    if (!block->home->KeepOrRefund(block)) Free(block);
   }
 
   void EndRun() {
@@ -122,99 +123,150 @@ class BufferCache::Shelves {
 
   void FreeUnusedSince(size_t run) {
     Block* unused = nullptr;
-    if (const BriefLock lock(busy_); lock.held()) {
-      for (size_t shelf = 0; shelf < shelves_in_use_; ++shelf) {
-        Block** link = &tops_[shelf];
-        while (*link != nullptr && (*link)->last_run >= run) link = &(*link)->next;
-        while (Block* block = *link) {
-          *link = std::exchange(block->next, unused);
-          unused = block;
-          SetIdleBytes(idle_bytes() - CapacityOf(shelf));
-        }
-      }
-    }
-    while (unused != nullptr) Free(std::exchange(unused, unused->next));
+    if (const ForkSafeLock lock(lock_state_); lock.held()) unused = RemoveUnusedSince(run);
+    FreeAll(unused);
   }
 
   // From now on, released blocks are freed.
-  void Close() { limit_.store(0); }
+  void Close() { idle_limit_.store(0); }
 
   size_t idle_bytes() const { return idle_bytes_.load(std::memory_order_relaxed); }
 
  private:
-  bool Keep(Block* block) {
-    const BriefLock lock(busy_);
-    const size_t total = idle_bytes() + CapacityOf(block->size_class);
-    if (!lock.held() || total > limit_.load()) return false;
-    SetIdleBytes(total);
+  // A request that does not fit leaves the count alone, or it could make another thread's fail.
+  bool TryCharge(size_t bytes) {
+    size_t total = total_bytes();
+    while (bytes <= total_limit_ - total) {
+      if (total_bytes_.compare_exchange_weak(total, total + bytes)) return true;
+    }
+    return false;
+  }
+
+  // Makes a released block idle, or else stops counting it and returns false.
+  bool KeepOrRefund(Block* block) {
+    const ForkSafeLock lock(lock_state_);
+    if (lock.held() && block->oversized()) UnlinkOversized(block);
+    const size_t size_class = block->charged_class;
+    const size_t idle = idle_bytes() + CapacityOf(size_class);
+    if (!lock.held() || size_class != block->allocated_class || idle > idle_limit_.load()) {
+      Refund(CapacityOf(size_class));
+      return false;
+    }
+    SetIdleBytes(idle);
     block->last_run = runs_.load(std::memory_order_relaxed);
-    block->next = std::exchange(tops_[block->size_class], block);
-    shelves_in_use_ = std::max(shelves_in_use_, block->size_class + 1);
+    block->next = std::exchange(idle_[size_class], block);
+    classes_in_use_ = std::max(classes_in_use_, size_class + 1);
     return true;
   }
 
   static void Free(Block* block) {
-    const size_t capacity = CapacityOf(block->size_class);
-    ASAN_UNPOISON_MEMORY_REGION(block, kAlignment + capacity);
-    block->home->Refund(capacity);
+    const size_t bytes = kAlignment + CapacityOf(block->allocated_class);
+    ASAN_UNPOISON_MEMORY_REGION(block, bytes);
     block->~Block();
-    FreeReturnable(block, kAlignment + capacity);
+    FreeReturnable(block, bytes);
+  }
+
+  static void FreeAll(Block* list) {
+    while (list != nullptr) Free(std::exchange(list, list->next));
+  }
+
+  // The functions from here on need the lock.
+
+  // Stops counting the idle blocks last used before `run`, and returns them as a list. The caller
+  // frees them after unlocking, since that is slow.
+  Block* RemoveUnusedSince(size_t run) {
+    Block* unused = nullptr;
+    for (size_t size_class = 0; size_class < classes_in_use_; ++size_class) {
+      Block** link = &idle_[size_class];
+      while (*link != nullptr && (*link)->last_run >= run) link = &(*link)->next;
+      while (Block* block = *link) {
+        *link = std::exchange(block->next, unused);
+        unused = block;
+        SetIdleBytes(idle_bytes() - CapacityOf(size_class));
+        Refund(CapacityOf(size_class));
+      }
+    }
+    return unused;
+  }
+
+  // Makes each oversized block cost what a new one for its request would have.
+  void DiscardSpareCapacity() {
+    for (Block* block = oversized_; block != nullptr; block = block->next) {
+      const size_t needed = CapacityOf(block->requested_class);
+      const size_t spare = CapacityOf(block->charged_class) - needed;
+      if (spare == 0) continue;
+      platform::DiscardPages(AddBytes(static_cast<void*>(block), kAlignment + needed), spare);
+      block->charged_class = block->requested_class;
+      Refund(spare);
+    }
+  }
+
+  void LinkOversized(Block* block) {
+    block->previous = nullptr;
+    block->next = std::exchange(oversized_, block);
+    if (block->next != nullptr) block->next->previous = block;
+  }
+
+  void UnlinkOversized(const Block* block) {
+    (block->previous != nullptr ? block->previous->next : oversized_) = block->next;
+    if (block->next != nullptr) block->next->previous = block->previous;
   }
 
   void SetIdleBytes(size_t bytes) { idle_bytes_.store(bytes, std::memory_order_relaxed); }
 
-  std::atomic_flag busy_;
-  std::atomic<size_t> limit_;
+  ForkSafeLock::State lock_state_{0};
+  std::atomic<size_t> idle_limit_;
   size_t total_limit_;
   std::atomic<size_t> total_bytes_{0};
   std::atomic<size_t> runs_{0};
   std::atomic<size_t> idle_bytes_{0};
-  size_t shelves_in_use_ = 0;
-  std::array<Block*, SizeClassOf(2 * kMaxTensorBytes) + 1> tops_{};
+  size_t classes_in_use_ = 0;
+  Block* oversized_ = nullptr;
+  std::array<Block*, SizeClassOf(2 * kMaxTensorBytes) + 1> idle_{};
 };
 
 BufferCache::BufferCache(size_t idle_limit, size_t total_limit)
-    : shelves_(std::make_shared<Shelves>(idle_limit, total_limit)) {}
+    : pool_(std::make_shared<Pool>(idle_limit, total_limit)) {}
 
 BufferCache::~BufferCache() {
-  shelves_->Close();
+  pool_->Close();
   Trim();
 }
 
 void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape) {
   const size_t bytes = ByteSize(type, shape);
-  const size_t size_class = SizeClassOf(bytes);
-  Shelves::Block* block = shelves_->Take(size_class);
+  const auto size_class = static_cast<uint16_t>(SizeClassOf(bytes));
+  Pool::Block* block = pool_->Take(size_class);
   if (block == nullptr) {
-    shelves_->Charge(CapacityOf(size_class));
+    pool_->Charge(CapacityOf(size_class));
     try {
-      block = new (AllocateReturnable(kAlignment + CapacityOf(size_class))) Shelves::Block;
+      block = new (AllocateReturnable(kAlignment + CapacityOf(size_class))) Pool::Block;
     } catch (...) {
-      shelves_->Refund(CapacityOf(size_class));
+      pool_->Refund(CapacityOf(size_class));
       throw;
     }
-    block->release = Shelves::Release;
-    block->home = shelves_;
-    block->size_class = size_class;
+    block->release = Pool::Release;
+    block->home = pool_;
+    block->allocated_class = block->requested_class = block->charged_class = size_class;
   }
   void* elements = AddBytes(static_cast<void*>(block), kAlignment);
   // A sanitizer would otherwise miss an overrun into the spare capacity.
   ASAN_UNPOISON_MEMORY_REGION(elements, bytes);
-  ASAN_POISON_MEMORY_REGION(AddBytes(elements, bytes), CapacityOf(block->size_class) - bytes);
+  ASAN_POISON_MEMORY_REGION(AddBytes(elements, bytes), CapacityOf(block->allocated_class) - bytes);
   TensorInternals::Assign(tensor, type, shape, elements, detail::StorageRef(block));
 }
 
 std::shared_ptr<const void> BufferCache::Reserve(size_t bytes) {
-  shelves_->Charge(bytes);
-  return {nullptr, [shelves = shelves_, bytes](const void*) { shelves->Refund(bytes); }};
+  pool_->Charge(bytes);
+  return {nullptr, [pool = pool_, bytes](const void*) { pool->Refund(bytes); }};
 }
 
-size_t BufferCache::total_bytes() const { return shelves_->total_bytes(); }
+size_t BufferCache::total_bytes() const { return pool_->total_bytes(); }
 
-void BufferCache::EndRun() { shelves_->EndRun(); }
+void BufferCache::EndRun() { pool_->EndRun(); }
 
-void BufferCache::Trim() { shelves_->FreeUnusedSince(SIZE_MAX); }
+void BufferCache::Trim() { pool_->FreeUnusedSince(SIZE_MAX); }
 
-size_t BufferCache::idle_bytes() const { return shelves_->idle_bytes(); }
+size_t BufferCache::idle_bytes() const { return pool_->idle_bytes(); }
 
 }  // namespace lanewise

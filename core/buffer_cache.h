@@ -11,6 +11,11 @@ namespace lanewise {
 // Recycles the memory of tensors, so that a repeated run pays for neither allocation nor page
 // faults. The buffer released last is reused first, while it is still in the CPU's caches.
 //
+// A request is rounded up to a size class, and may be served by an idle block of up to twice that
+// size. Whether it fits the limit depends only on the size classes of the live tensors, and never
+// on earlier requests: before one is refused, idle blocks are freed, and oversized blocks in use
+// give their spare pages back to the system.
+//
 // Thread-safe. Tensors may outlive the cache.
 class BufferCache {
  public:
@@ -42,8 +47,8 @@ class BufferCache {
   size_t total_bytes() const;
 
  private:
-  class Shelves;
-  std::shared_ptr<Shelves> shelves_;
+  class Pool;
+  std::shared_ptr<Pool> pool_;
 };
 
 }  // namespace lanewise

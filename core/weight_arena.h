@@ -8,21 +8,22 @@
 
 namespace lanewise {
 
-// Memory for packed weights, one after another in large chunks. They then share huge pages, and
-// what a product fetches past the end of its weights is the start of the next one's. Thread-safe.
+// Allocates packed weights back to back in large chunks. They then share huge pages, and a product
+// that prefetches past the end of its weights fetches those of the next product. Thread-safe.
 class WeightArena {
  public:
   explicit WeightArena(BufferCache& cache) : cache_(cache) {}
 
   Tensor Allocate(ElementType type, const Shape& shape);
 
-  // Leaves the last chunk to the tensors in it.
+  // Ends a load, so that the next one shares no chunk with it.
   void Close();
 
  private:
   BufferCache& cache_;
   std::mutex mutex_;
-  std::shared_ptr<Tensor> chunk_;
+  // The chunk being filled. Only its tensors own it, so a load that fails leaves nothing behind.
+  std::weak_ptr<Tensor> chunk_;
   size_t used_ = 0;
   size_t total_ = 0;
 };

@@ -1,6 +1,9 @@
 #include "platform/pages.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <memory>
 
 namespace lanewise::platform {
 
@@ -10,6 +13,12 @@ void* MapPages(size_t bytes) {
 }
 
 void UnmapPages(void* start, size_t bytes) { munmap(start, bytes); }
+
+void DiscardPages(void* start, size_t bytes) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_DONTNEED);
+}
 
 void AdviseHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE

@@ -3,11 +3,15 @@
 #define LANEWISE_PLATFORM_PROCESS_H_
 
 #include <csignal>
+#include <cstdint>
 
 namespace lanewise::platform {
 
 // Changes in a forked child. Costs a system call.
 int ProcessId();
+
+// One more in a forked child than in its parent, counted from the first call. Needs no system call.
+uint32_t ForkDepth();
 
 // While it lives, this thread blocks all signals but faults and the profiler's. Threads that it
 // starts meanwhile inherit that for good.

@@ -1,4 +1,3 @@
-#include "core/buffer_cache.h"
 #include "tests/support/testing.h"
 
 namespace lanewise {
@@ -54,40 +53,6 @@ TEST(Messages, NamesCannotDriveTheTerminal) {
   EXPECT_EQ(Quoted("a\x1b[2J\n"), "'a\\x1b[2J\\x0a'");
   EXPECT_EQ(Printable("entr\u00e9e \u6a21"), "entr\u00e9e \u6a21");
   EXPECT_EQ(Printable("\xc2\x9b\xff"), "\\xc2\\x9b\\xff");
-}
-
-TEST(BufferCache, ReusesTheBufferReleasedLast) {
-  BufferCache cache(1 << 20);
-  const void* first = cache.Allocate(kFloat32, {1000}).data();
-  const Tensor second = cache.Allocate(kUint8, {3900});
-  EXPECT_EQ(second.data(), first);
-  EXPECT_NE(cache.Allocate(kFloat32, {1000}).data(), first);
-}
-
-TEST(BufferCache, StaysWithinItsLimitAndTrims) {
-  BufferCache cache(10000);
-  std::vector<Tensor> tensors(10);
-  for (Tensor& tensor : tensors) cache.Allocate(tensor, kUint8, {4096});
-  tensors.clear();
-  EXPECT_EQ(cache.idle_bytes(), 8192);
-  cache.Trim();
-  EXPECT_EQ(cache.idle_bytes(), 0);
-}
-
-TEST(BufferCache, ShrinksAfterSmallerRuns) {
-  BufferCache cache(1 << 30);
-  cache.Allocate(kUint8, {1 << 20});
-  for (size_t run = 0; run < 2 * BufferCache::kIdleRuns; ++run) {
-    cache.Allocate(kUint8, {1024});
-    cache.EndRun();
-  }
-  EXPECT_EQ(cache.idle_bytes(), 1024);
-}
-
-TEST(BufferCache, TensorsOutliveIt) {
-  Tensor tensor = BufferCache(1 << 20).Allocate(kInt32, {1});
-  tensor.mutable_values<int32_t>()[0] = 9;
-  EXPECT_TRUE(Same(tensor, Make(kInt32, {1}, {9})));
 }
 
 }  // namespace

@@ -85,6 +85,23 @@ TEST(Limits, ARunAboveTheMemoryLimitFailsAndTheNextWorks) {
             ErrorCode::kOutOfMemory);
 }
 
+TEST(Limits, WhetherARunFitsDoesNotDependOnEarlierRuns) {
+  // Holds two results of the input's size at once.
+  const Session session = ModelBuilder()
+                              .Input("x")
+                              .Node("Neg", {"x"}, {"a"})
+                              .Node("Abs", {"x"}, {"b"})
+                              .Output("a")
+                              .Output("b")
+                              .Load({.memory_limit = size_t{100} << 10});
+  const auto run = [&](int64_t kibibytes) {
+    session.Run({{"x", Iota(kFloat32, {kibibytes * 256})}});
+  };
+  run(40);
+  EXPECT_EQ(CodeOf([&] { run(78); }), ErrorCode::kOutOfMemory);
+  EXPECT_NO_THROW(run(40));
+}
+
 TEST(Limits, WeightsCountAndSharedOnesArePackedOnce) {
   ModelBuilder model;
   model.Input("x")

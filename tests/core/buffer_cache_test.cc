@@ -1,0 +1,123 @@
+#include "core/buffer_cache.h"
+
+#include <array>
+#include <cstdlib>
+#include <random>
+#include <thread>
+
+#include "core/fork_safe_lock.h"
+#include "core/weight_arena.h"
+#include "tests/support/testing.h"
+
+namespace lanewise {
+namespace {
+
+TEST(BufferCache, ReusesTheBufferReleasedLast) {
+  BufferCache cache(1 << 20);
+  const void* first = cache.Allocate(kFloat32, {1000}).data();
+  const Tensor second = cache.Allocate(kUint8, {3900});
+  EXPECT_EQ(second.data(), first);
+  EXPECT_NE(cache.Allocate(kFloat32, {1000}).data(), first);
+}
+
+TEST(BufferCache, StaysWithinItsLimitAndTrims) {
+  BufferCache cache(10000);
+  std::vector<Tensor> tensors(10);
+  for (Tensor& tensor : tensors) cache.Allocate(tensor, kUint8, {4096});
+  tensors.clear();
+  EXPECT_EQ(cache.idle_bytes(), 8192);
+  cache.Trim();
+  EXPECT_EQ(cache.idle_bytes(), 0);
+}
+
+TEST(BufferCache, ShrinksAfterSmallerRuns) {
+  BufferCache cache(1 << 30);
+  cache.Allocate(kUint8, {1 << 20});
+  for (size_t run = 0; run < 2 * BufferCache::kIdleRuns; ++run) {
+    cache.Allocate(kUint8, {1024});
+    cache.EndRun();
+  }
+  EXPECT_EQ(cache.idle_bytes(), 1024);
+}
+
+TEST(BufferCache, TensorsOutliveIt) {
+  Tensor tensor = BufferCache(1 << 20).Allocate(kInt32, {1});
+  tensor.mutable_values<int32_t>()[0] = 9;
+  EXPECT_TRUE(Same(tensor, Make(kInt32, {1}, {9})));
+}
+
+TEST(BufferCache, RefusesJustWhatACacheThatKeepsNothingRefuses) {
+  constexpr size_t kLimit = 4 << 20;
+  BufferCache keeping(SIZE_MAX, kLimit);
+  BufferCache forgetting(0, kLimit);
+  const auto try_allocate = [](BufferCache& cache, int64_t bytes) {
+    try {
+      return cache.Allocate(kUint8, {bytes});
+    } catch (const Error&) {
+      return Tensor();
+    }
+  };
+  std::mt19937 random(1);
+  std::array<std::array<Tensor, 2>, 8> live;
+  size_t refusals = 0;
+  for (int request = 0; request < 2000; ++request) {
+    auto& [kept, fresh] = live[random() % live.size()];
+    if (kept.defined()) {
+      // Discarding a block's spare pages must not touch its elements.
+      ASSERT_EQ(kept.values<uint8_t>().back(), 7);
+    }
+    kept = fresh = {};
+    const auto bytes = static_cast<int64_t>(1 + (random() % (2 << 20) >> random() % 4));
+    kept = try_allocate(keeping, bytes);
+    fresh = try_allocate(forgetting, bytes);
+    ASSERT_EQ(kept.defined(), fresh.defined()) << "request " << request;
+    ASSERT_LE(keeping.total_bytes(), kLimit);
+    if (kept.defined()) kept.mutable_values<uint8_t>().back() = 7;
+    refusals += kept.defined() ? 0 : 1;
+  }
+  EXPECT_GT(refusals, 20);
+  live = {};
+  keeping.Trim();
+  EXPECT_EQ(keeping.total_bytes(), 0);
+}
+
+TEST(BufferCache, ThreadsThatFitTogetherAreNeverRefused) {
+  constexpr size_t kThreads = 4;
+  constexpr int64_t kShare = 1 << 16;
+  BufferCache cache(SIZE_MAX, kThreads * kShare);
+  std::vector<std::jthread> threads;
+  for (size_t thread = 0; thread < kThreads; ++thread) {
+    threads.emplace_back([&, thread] {
+      std::mt19937 random(thread);
+      for (int request = 0; request < 5000; ++request) {
+        ASSERT_NO_THROW(cache.Allocate(kUint8, {static_cast<int64_t>(random() % kShare)}));
+        if (request % 50 == 0) {
+          ASSERT_THROW(cache.Reserve(2 * kThreads * kShare), Error);
+        }
+      }
+    });
+  }
+}
+
+TEST(WeightArena, AFailedLoadLeavesNothingBehind) {
+  BufferCache cache(0, 4096);
+  WeightArena arena(cache);
+  {
+    const Tensor first = arena.Allocate(kUint8, {3000});
+    EXPECT_EQ(CodeOf([&] { arena.Allocate(kUint8, {3000}); }), ErrorCode::kOutOfMemory);
+  }
+  EXPECT_EQ(cache.total_bytes(), 0);
+  const Tensor next = arena.Allocate(kUint8, {256});
+  EXPECT_EQ(cache.total_bytes(), 256);
+}
+
+TEST(ForkSafeLockDeathTest, AChildDoesNotWaitForItsParentsThreads) {
+  ForkSafeLock::State taken{0};
+  ForkSafeLock::State vacant{0};
+  const ForkSafeLock lock(taken);
+  EXPECT_EXIT(std::_Exit(!ForkSafeLock(taken).held() && ForkSafeLock(vacant).held() ? 0 : 1),
+              testing::ExitedWithCode(0), "");
+}
+
+}  // namespace
+}  // namespace lanewise
