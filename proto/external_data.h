@@ -17,14 +17,19 @@ struct ExternalData {
   // The tensor that starts at `offset` in the file `location`.
   Tensor Read(const std::string& location, uint64_t offset, ElementType type, const Shape& shape);
 
-  // Takes from the budget, or throws Error.
+  // Subtracts `bytes` from the budget, or throws Error if too little is left.
   void Spend(size_t bytes);
 
-  // Empty if there is none.
+  // Where locations that are not in `in_memory` are looked for. May be empty.
   std::filesystem::path folder{};
   std::map<std::string, std::string_view, std::less<>> in_memory{};
-  // For the tensors whose size the model's own does not bound.
+  // The bytes left for external and sparse tensors, which can be far larger than the model file.
   size_t budget = DefaultMemoryLimit();
+  // Options::confine_external_data.
+  bool confined = false;
+  // Empty for a model that was given as bytes.
+  std::filesystem::path model_file{};
+  // The locations that have been read.
   std::set<std::string> used{};
 };
 

@@ -211,10 +211,11 @@ class Reader {
 
 }  // namespace
 
-Model ReadModelFile(const fs::path& path, size_t memory_limit) {
+Model ReadModelFile(const fs::path& path, size_t memory_limit, bool confined) {
   schema::ModelProto proto;
   ParseMessageFile(path, kModelInWords, proto);
-  return Reader({path.has_parent_path() ? path.parent_path() : ".", {}, memory_limit})
+  return Reader(
+             {path.has_parent_path() ? path.parent_path() : ".", {}, memory_limit, confined, path})
       .ReadModel(proto);
 }
 

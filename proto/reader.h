@@ -11,7 +11,7 @@
 namespace lanewise {
 
 // Errors leave the path of the model for the caller to add.
-Model ReadModelFile(const std::filesystem::path& path, size_t memory_limit);
+Model ReadModelFile(const std::filesystem::path& path, size_t memory_limit, bool confined);
 
 Model ReadModel(std::string_view bytes, ExternalData external);
 

@@ -49,6 +49,9 @@ struct LANEWISE_LAYOUT(2) Options {
   // Lets a Session use Winograd's method for 3 x 3 convolutions. It is up to twice as fast, but an
   // output's error follows the largest input within 4 pixels, and not only those in its window.
   bool winograd = true;
+  // Refuses external data that a symbolic link places outside the model's folder. A model in the
+  // Hugging Face cache may still link to its own repository's blobs/.
+  bool confine_external_data = false;
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

@@ -24,6 +24,7 @@ class Options:
         flush_to_zero: bool,
         memory_limit: int | None = None,
         winograd: bool = True,
+        confine_external_data: bool = False,
     ) -> None: ...
 
 class Context:

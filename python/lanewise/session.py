@@ -4,7 +4,7 @@ import os
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from . import _native, compat
 from .compat import GraphOptimizationLevel, ModelMetadata, NodeArg, Provider, SessionOptions
@@ -24,33 +24,40 @@ _MOST_KEPT_BYTES = 1 << 20
 
 
 class _SourceFile:
-    """A file that a session was loaded from, as it was then."""
+    """A file that a session was loaded from, as it was then.
 
-    def __init__(self, path: bytes) -> None:
+    If `confined`, only that very file is read again, wherever links on its path now lead.
+    """
+
+    def __init__(self, path: bytes, confined: bool) -> None:
         self._path = path
+        self._confined = confined
         self._contents = None
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            self._version = self._version_of(descriptor)
+        with self._open() as file:
+            self._version = self._version_of(file)
             if self._version[0] <= _MOST_KEPT_BYTES:
-                self._contents = os.read(descriptor, self._version[0])
+                self._contents = file.read()
             else:
                 self._path = os.path.realpath(path)
-        finally:
-            os.close(descriptor)
 
-    @staticmethod
-    def _version_of(file: int | bytes) -> tuple[int, int]:
-        status = os.stat(file)  # noqa: PTH116
-        return status.st_size, status.st_mtime_ns
+    def _open(self) -> BinaryIO:
+        # Without O_NONBLOCK, a named pipe in the file's place would hang here.
+        return open(self._path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK))
+
+    def _version_of(self, file: BinaryIO) -> tuple[int, ...]:
+        status = os.fstat(file.fileno())
+        identity = (status.st_dev, status.st_ino) if self._confined else ()
+        return status.st_size, status.st_mtime_ns, *identity
 
     def read(self) -> bytes:
         if self._contents is not None:
             return self._contents
         path = Path(os.fsdecode(self._path))
-        if not path.exists() or self._version_of(self._path) != self._version:
-            raise pickle.PicklingError(f"{path} was changed or removed after the session loaded it")
-        return path.read_bytes()
+        if path.is_file():
+            with self._open() as file:
+                if self._version_of(file) == self._version:
+                    return file.read()
+        raise pickle.PicklingError(f"{path} was changed or removed after the session loaded it")
 
 
 class InferenceSession(_native.Session):
@@ -60,6 +67,7 @@ class InferenceSession(_native.Session):
     of `available_isas()`; by default, the best. `optimize=False` runs the graph as it is written.
     `memory_limit` is the most bytes of weights, buffers and results; by default, the machine's
     or the cgroup's. `winograd=False` computes 3 x 3 convolutions directly: slower, and more exact.
+    `confine_external_data=True` refuses external data that links lead out of the model's folder.
     The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
     and the providers may come second and third.
 
@@ -76,6 +84,7 @@ class InferenceSession(_native.Session):
         flush_to_zero: bool = False,
         memory_limit: int | None = None,
         winograd: bool = True,
+        confine_external_data: bool = False,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: object = None,
@@ -91,10 +100,18 @@ class InferenceSession(_native.Session):
             optimize &= (
                 sess_options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
             )
-        self._settings = (threads, isa, optimize, flush_to_zero, memory_limit, winograd)
+        self._settings = (
+            threads,
+            isa,
+            optimize,
+            flush_to_zero,
+            memory_limit,
+            winograd,
+            confine_external_data,
+        )
 
         if isinstance(path_or_bytes, (str, os.PathLike)):
-            self._load_file(os.fsencode(path_or_bytes))
+            self._load_file(os.fsencode(path_or_bytes), confine_external_data)
         elif isinstance(path_or_bytes, (bytes, bytearray, memoryview)):
             self._load_bytes(bytes(path_or_bytes), {})
         elif hasattr(path_or_bytes, "SerializeToString"):
@@ -104,12 +121,12 @@ class InferenceSession(_native.Session):
                 f"expected a path, bytes or a ModelProto, not {type(path_or_bytes).__name__}"
             )
 
-    def _load_file(self, path: bytes) -> None:
+    def _load_file(self, path: bytes, confined: bool) -> None:
         super().__init__(path, _native.Options(*self._settings))
-        self._model: bytes | _SourceFile = _SourceFile(path)
+        self._model: bytes | _SourceFile = _SourceFile(path, confined)
         folder = path[: path.rfind(b"/") + 1]
         self._files: dict[bytes, bytes | _SourceFile] = {
-            name: _SourceFile(folder + name) for name in self._external_files()
+            name: _SourceFile(folder + name, confined) for name in self._external_files()
         }
 
     def _load_bytes(self, model: bytes, files: dict[bytes, bytes]) -> None:

@@ -24,7 +24,7 @@ void TranslateError(const std::exception_ptr& thrown, void*) {
 
 void MakeOptions(Options* options, std::optional<int64_t> threads,
                  const std::optional<std::string>& isa, bool optimize, bool flush_to_zero,
-                 std::optional<int64_t> memory_limit, bool winograd) {
+                 std::optional<int64_t> memory_limit, bool winograd, bool confine_external_data) {
   if (threads.value_or(0) < 0)
     throw Error(ErrorCode::kInvalidArgument, "threads must not be negative");
   if (memory_limit.value_or(0) < 0)
@@ -34,7 +34,8 @@ void MakeOptions(Options* options, std::optional<int64_t> threads,
                         .flush_to_zero = flush_to_zero,
                         .optimize = optimize,
                         .memory_limit = static_cast<size_t>(memory_limit.value_or(0)),
-                        .winograd = winograd};
+                        .winograd = winograd,
+                        .confine_external_data = confine_external_data};
 }
 
 std::vector<std::string> AvailableIsaNames() {
@@ -58,7 +59,8 @@ void Bind(nb::module_& module) {
              [](nb::handle value, int code) { return AsArray(value, ElementType{code}); });
   nb::class_<Options>(module, "Options")
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
-           "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true);
+           "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true,
+           "confine_external_data"_a = false);
   BindSession(module);
   BindOperator(module);
 }

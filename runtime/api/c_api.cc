@@ -245,6 +245,10 @@ lw_status lw_options_set_winograd(lw_options* options, int enabled) {
   return SetOption(options, [&](lw::Options& o) { o.winograd = enabled != 0; });
 }
 
+lw_status lw_options_set_confine_external_data(lw_options* options, int enabled) {
+  return SetOption(options, [&](lw::Options& o) { o.confine_external_data = enabled != 0; });
+}
+
 lw_status lw_options_set_executor(lw_options* options, lw_parallel_for parallel_for, void* host,
                                   size_t concurrency) {
   return SetOption(options, [&](lw::Options& o) {

@@ -13,6 +13,18 @@
 namespace lanewise {
 namespace {
 
+// Carries the options that only loading needs, so that CpuBackend's layout need not change.
+struct BackendDevice : Device {
+  explicit BackendDevice(const Options& options)
+      : Device(options), confines_external_data(options.confine_external_data) {}
+
+  bool confines_external_data;
+};
+
+bool ConfinesExternalData(const Device& device) {
+  return static_cast<const BackendDevice&>(device).confines_external_data;
+}
+
 ModelReport Report(const CpuBackend& backend, Model model, Device& device) {
   ModelReport report;
   {
@@ -48,7 +60,8 @@ std::string ToString(OperatorClass operator_class) {
   return operator_class == OperatorClass::kExtension ? "extension" : "unsupported";
 }
 
-CpuBackend::CpuBackend(const Options& options) : device_(std::make_shared<Device>(options)) {}
+CpuBackend::CpuBackend(const Options& options)
+    : device_(std::make_shared<BackendDevice>(options)) {}
 
 const OpsetDeclaration& CpuBackend::atomic_opset() const { return kOnnxV1Opset; }
 
@@ -66,12 +79,12 @@ OperatorClass CpuBackend::Classify(std::string_view domain, std::string_view nam
 }
 
 ModelReport CpuBackend::Check(const std::filesystem::path& path) const {
-  return WithModel(path, device_->memory_limit(),
+  return WithModel(path, device_->memory_limit(), ConfinesExternalData(*device_),
                    [&](Model read) { return Report(*this, std::move(read), *device_); });
 }
 
 ModelReport CpuBackend::Check(const ModelBytes& model) const {
-  return WithModel(model, device_->memory_limit(),
+  return WithModel(model, device_->memory_limit(), ConfinesExternalData(*device_),
                    [&](Model read) { return Report(*this, std::move(read), *device_); });
 }
 

@@ -10,18 +10,19 @@ namespace lanewise {
 
 // Both return use(model).
 template <class Use>
-auto WithModel(const std::filesystem::path& path, size_t memory_limit, const Use& use) {
+auto WithModel(const std::filesystem::path& path, size_t memory_limit, bool confined,
+               const Use& use) {
   try {
-    return use(ReadModelFile(path, memory_limit));
+    return use(ReadModelFile(path, memory_limit, confined));
   } catch (const std::exception&) {
     RethrowAt(Printable(path.string()));
   }
 }
 
 template <class Use>
-auto WithModel(const ModelBytes& model, size_t memory_limit, const Use& use) {
+auto WithModel(const ModelBytes& model, size_t memory_limit, bool confined, const Use& use) {
   try {
-    return use(ReadModel(model.bytes, {model.folder, model.files, memory_limit}));
+    return use(ReadModel(model.bytes, {model.folder, model.files, memory_limit, confined}));
   } catch (const std::exception&) {
     RethrowAt("model");
   }

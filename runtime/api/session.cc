@@ -17,9 +17,10 @@ class Session::Impl {
   static std::shared_ptr<const Impl> Load(const Source& source, const Options& options,
                                           std::span<const CustomOperator> custom_operators) {
     const auto device = std::make_shared<Device>(options);
-    return WithModel(source, device->memory_limit(), [&](Model model) {
-      return std::make_shared<const Impl>(std::move(model), device, custom_operators);
-    });
+    return WithModel(
+        source, device->memory_limit(), options.confine_external_data, [&](Model model) {
+          return std::make_shared<const Impl>(std::move(model), device, custom_operators);
+        });
   }
 
   const Signature& signature() const { return executable.plan().signature; }

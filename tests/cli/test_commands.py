@@ -150,6 +150,21 @@ def test_a_bad_input_gets_one_message_and_writes_nothing(lanewise, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_external_data_can_be_confined(lanewise, save_model, tmp_path):
+    model = onnx.load(save_model([helper.make_node("Add", ["x", "w"], ["y"])], shape=[512]))
+    model.graph.initializer.append(numpy_helper.from_array(np.ones(512, np.float32), "w"))
+    path = tmp_path / "inner/m.onnx"
+    path.parent.mkdir()
+    onnx.save(model, path, save_as_external_data=True, location="w.bin")
+    (path.parent / "w.bin").rename(tmp_path / "w.bin")
+    (path.parent / "w.bin").symlink_to("../w.bin")
+    for command in ("check", "explain"):
+        lanewise(command, path)
+        assert "link leads outside" in (
+            lanewise(command, path, "--confine-external-data", status=1).stderr
+        )
+
+
 def test_check_lists_all_that_is_lacking(lanewise, save_model):
     assert "primitive: Cast (1), Div (1)" in lanewise("check", DIGITS / "model.onnx").stdout
     nodes = [

@@ -1,3 +1,5 @@
+#include "lanewise/c_api.h"
+#include "lanewise/opset.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/testing.h"
 
@@ -135,6 +137,113 @@ TEST_F(ExternalData, FaultsAreNamed) {
   EXPECT_TRUE(Fails([&] { Load({{"location", "w.bin"}, {"length", "4"}}); }, {"length"}));
   EXPECT_TRUE(Fails([&] { Load({{"location", "../model/w.bin"}}); }, {"outside"}));
   EXPECT_TRUE(Fails([&] { Load({{"location", weights_}}); }, {"outside"}));
+}
+
+class ConfinedData : public ExternalData {
+ protected:
+  void Link(const std::string& path, const std::filesystem::path& target) const {
+    std::filesystem::create_directories((folder_.path() / path).parent_path());
+    std::filesystem::create_symlink(target, folder_.path() / path);
+  }
+
+  // Each way to load the model at `path`, whose bytes are `bytes`.
+  std::vector<std::function<void()>> Loaders(const std::string& path, const std::string& bytes,
+                                             bool confined) const {
+    const std::filesystem::path file = folder_.path() / path;
+    const Options options{.confine_external_data = confined};
+    const auto source = [=](const std::string& kept) {
+      return ModelBytes{kept, file.parent_path()};
+    };
+    const auto check = [](const Session& session) {
+      EXPECT_TRUE(Same(session.Run({})[0], Make(kUint8, {3}, {1, 2, 3})));
+    };
+    return {[=] { check(Session(file, options)); }, [=] { check(Session(source(bytes), options)); },
+            [=] { EXPECT_TRUE(CpuBackend(options).Check(file).problems.empty()); },
+            [=] { EXPECT_TRUE(CpuBackend(options).Check(source(bytes)).problems.empty()); }};
+  }
+
+  void ExpectLoads(const std::string& path, const std::string& bytes) const {
+    for (const auto& load : Loaders(path, bytes, true)) EXPECT_NO_THROW(load()) << path;
+  }
+
+  void ExpectRefused(const std::string& path, const std::string& location) const {
+    const std::string bytes = At(location);
+    folder_.Write(path, bytes);
+    for (const auto& load : Loaders(path, bytes, true))
+      EXPECT_TRUE(Fails(load, {"'w'", location, "link leads outside"})) << path;
+    for (const auto& load : Loaders(path, bytes, false)) EXPECT_NO_THROW(load()) << path;
+  }
+
+  static std::string At(const std::string& location) {
+    return Model({{"location", location}}).Bytes();
+  }
+
+  std::filesystem::path secret_ = folder_.Write("model2/secret", "\1\2\3");
+};
+
+TEST_F(ConfinedData, LinksWithinTheFolderAreFollowed) {
+  Link("model/sub/link.bin", "../w.bin");
+  Link("alias", "model");
+  folder_.Write("model/m.onnx", At("sub/link.bin"));
+  ExpectLoads("model/m.onnx", At("sub/link.bin"));
+  ExpectLoads("alias/m.onnx", At("sub/link.bin"));
+}
+
+TEST_F(ConfinedData, LinksOutOfTheFolderAreRefused) {
+  Link("model/relative", "../model2/secret");
+  Link("model/absolute", secret_);
+  Link("model/chain", "relative");
+  Link("model/folder", "../model2");
+  for (const char* location : {"relative", "absolute", "chain", "folder/secret"})
+    ExpectRefused("model/m.onnx", location);
+  // A link to the model does not open up the folder that the model really lies in.
+  folder_.Write("model2/m.onnx", "");
+  Link("model/linked.onnx", "../model2/m.onnx");
+  ExpectRefused("model/linked.onnx", "relative");
+}
+
+TEST_F(ConfinedData, TheHuggingFaceCacheLoads) {
+  const std::string bytes = At("w.bin");
+  folder_.Write("repo/blobs/1", bytes);
+  folder_.Write("repo/blobs/2", "\1\2\3");
+  Link("repo/snapshots/abc/m.onnx", "../../blobs/1");
+  Link("repo/snapshots/abc/w.bin", "../../blobs/2");
+  Link("repo/snapshots/abc/onnx/m.onnx", "../../../blobs/1");
+  Link("repo/snapshots/abc/onnx/w.bin", "../../../blobs/2");
+  Link("latest", "repo/snapshots/abc");
+  for (const char* path :
+       {"repo/snapshots/abc/m.onnx", "repo/snapshots/abc/onnx/m.onnx", "latest/onnx/m.onnx"})
+    ExpectLoads(path, bytes);
+  Link("mine/m.onnx", "../latest/m.onnx");
+  Link("mine/w.bin", "../latest/w.bin");
+  EXPECT_NO_THROW(Session(folder_.path() / "mine/m.onnx", {.confine_external_data = true}));
+}
+
+TEST_F(ConfinedData, ACacheLayoutOpensOnlyItsOwnBlobs) {
+  folder_.Write("other/blobs/2", "\1\2\3");
+  Link("repo/snapshots/abc/foreign", "../../../other/blobs/2");
+  Link("repo/blobs/3", secret_);
+  Link("repo/snapshots/abc/onward", "../../blobs/3");
+  ExpectRefused("repo/snapshots/abc/m.onnx", "foreign");
+  ExpectRefused("repo/snapshots/abc/m.onnx", "onward");
+  Link("fake/blobs", "../model2");
+  Link("fake/snapshots/abc/w.bin", "../../blobs/secret");
+  ExpectRefused("fake/snapshots/abc/m.onnx", "w.bin");
+}
+
+TEST_F(ConfinedData, TheCInterfaceHasTheOption) {
+  Link("model/link.bin", secret_);
+  const std::filesystem::path path = folder_.Write("model/m.onnx", At("link.bin"));
+  lw_options* options = nullptr;
+  lw_session* session = nullptr;
+  ASSERT_EQ(lw_options_create(&options), LW_OK);
+  for (const int enabled : {1, 0}) {
+    EXPECT_EQ(lw_options_set_confine_external_data(options, enabled), LW_OK);
+    EXPECT_EQ(lw_session_create(path.c_str(), options, &session),
+              enabled != 0 ? LW_INVALID_MODEL : LW_OK);
+  }
+  lw_session_release(session);
+  lw_options_release(options);
 }
 
 TEST(FunctionIds, JoinTheNormalisedDomainTheNameAndAnyOverload) {

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import pickle
 import sys
 import threading
@@ -150,6 +151,27 @@ def test_a_pickle_holds_the_external_data(affine, tmp_path, size):
     else:
         with pytest.raises(pickle.PicklingError, match=r"w\.bin was changed or removed"):
             pickle.dumps(session)
+
+
+def test_confined_external_data_stays_in_the_folder(affine, tmp_path):
+    folder, outside = tmp_path / "model", tmp_path / "outside.bin"
+    folder.mkdir()
+    path, data = folder / "m.onnx", folder / "w.bin"
+    onnx.save(affine(600)[0], path, save_as_external_data=True, location=data.name)
+    session = lanewise.InferenceSession(path, confine_external_data=True)
+    assert pickle.loads(pickle.dumps(session)).__getstate__()["settings"][6] is True
+
+    # A file elsewhere, of the same size and age, takes the data's place.
+    status = data.stat()
+    outside.write_bytes(bytes(status.st_size))
+    os.utime(outside, ns=(status.st_atime_ns, status.st_mtime_ns))
+    data.unlink()
+    data.symlink_to(outside)
+    with pytest.raises(pickle.PicklingError, match=r"w\.bin was changed"):
+        pickle.dumps(session)
+    with pytest.raises(lanewise.InvalidModelError, match="link leads outside"):
+        lanewise.InferenceSession(path, confine_external_data=True)
+    assert not lanewise.InferenceSession(path).run(None, {"x": np.ones((1, 600), "f")})[0].any()
 
 
 def test_winograd_can_be_turned_off_and_pickles_carry_that():

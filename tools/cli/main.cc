@@ -112,6 +112,8 @@ class CommandLine {
     app.add_flag_callback(
         "--no-winograd", [this] { arguments_.options.winograd = false; },
         "Compute 3 x 3 convolutions directly, which is slower and more exact");
+    app.add_flag("--confine-external-data", arguments_.options.confine_external_data,
+                 "Refuse external data that links lead out of the model's folder");
     app.add_option("--memory-limit", arguments_.options.memory_limit,
                    "The most memory for weights and buffers, such as 512MiB")
         ->type_name("SIZE")
