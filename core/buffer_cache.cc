@@ -11,6 +11,7 @@
 #include "core/fork_safe_lock.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
+#include "lanewise/detail/allocation_watcher.h"
 #include "platform/pages.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -235,6 +236,8 @@ BufferCache::~BufferCache() {
 
 void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape) {
   const size_t bytes = ByteSize(type, shape);
+  if (bytes >= detail::AllocationWatcher::kLargeBytes) [[unlikely]]
+    detail::AllocationWatcher::NotifyOfLarge();
   const auto size_class = static_cast<uint16_t>(SizeClassOf(bytes));
   Pool::Block* block = pool_->Take(size_class);
   if (block == nullptr) {

@@ -7,6 +7,8 @@
 #include <array>
 #include <cstring>
 
+#include "python/native/calls.h"
+
 namespace lanewise::python {
 namespace {
 
@@ -43,10 +45,19 @@ PyArray_Descr* NewDescr(ElementType type) {
   return reinterpret_cast<PyArray_Descr*>(DtypeOf(type).release().ptr());
 }
 
+// An array of `type` that meets NumPy's `requirements`: `value` itself if it does, or else a copy.
+nb::object Converted(nb::handle value, ElementType type, int requirements) {
+  PyArray_Descr* descr = NewDescr(type);
+  return CallPython(
+      [&] { return PyArray_FromAny(value.ptr(), descr, 0, 0, requirements, nullptr); });
+}
+
 nb::object ToDescr(nb::handle dtype) {
-  PyArray_Descr* descr = nullptr;
-  PyArray_DescrConverter(dtype.ptr(), &descr);
-  return Own(descr);
+  return CallPython([&] {
+    PyArray_Descr* descr = nullptr;
+    PyArray_DescrConverter(dtype.ptr(), &descr);
+    return descr;
+  });
 }
 
 ElementType TypeOfDescr(PyArray_Descr* descr) {
@@ -57,9 +68,9 @@ ElementType TypeOfDescr(PyArray_Descr* descr) {
         return names.type;
     }
   }
-  const nb::str name(nb::handle(reinterpret_cast<PyObject*>(descr)));
-  if (std::strcmp(name.c_str(), "bfloat16") == 0) return kBFloat16;
-  throw nb::type_error((std::string("the dtype ") + name.c_str() + " is not supported").c_str());
+  const std::string name = TextOf(reinterpret_cast<PyObject*>(descr));
+  if (name == "bfloat16") return kBFloat16;
+  throw nb::type_error(("the dtype " + name + " is not supported").c_str());
 }
 
 template <typename Owned>
@@ -74,13 +85,33 @@ nb::object ViewOf(ElementType type, std::span<const int64_t> dims, const npy_int
   return array;
 }
 
-// numpy.from_dlpack would do, but for bfloat16.
+// The capsule that `value` exports. nanobind would ask for it too, but from a noexcept function
+// (see thread_exit.h). If the exporter refuses, returns `value`, for which nanobind has other ways.
+nb::object ExportDlpack(nb::handle value) {
+  const nb::object method =
+      CallPython([&] { return PyObject_GetAttrString(value.ptr(), "__dlpack__"); });
+  const nb::tuple no_arguments;
+  const nb::object version = Own(Py_BuildValue("{s(ii)}", "max_version", 1, 1));
+  // Older exporters take no max_version.
+  for (PyObject* keywords : {version.ptr(), static_cast<PyObject*>(nullptr)}) {
+    PyObject* capsule =
+        HangOnThreadExit([&] { return PyObject_Call(method.ptr(), no_arguments.ptr(), keywords); });
+    if (capsule != nullptr) return nb::steal(capsule);
+    PyErr_Clear();
+  }
+  return nb::borrow(value);
+}
+
+// numpy.from_dlpack would do, but it lacks the types of ml_dtypes.
 nb::object FromDlpack(nb::handle value) {
+  const nb::object exported = ExportDlpack(value);
   nb::ndarray<nb::device::cpu> writable;
   nb::ndarray<nb::ro, nb::device::cpu> source;
-  if (!nb::try_cast(value, source, false)) {
+  if (nb::try_cast(exported, writable, false)) {
+    source = decltype(source)(writable);
+  } else if (!nb::try_cast(exported, source, false)) {
     // The exporter's own refusal says more than ours, as for a tensor that requires a gradient.
-    value.attr("__dlpack__")();
+    CallPython([&] { return PyObject_CallMethod(value.ptr(), "__dlpack__", nullptr); });
     throw nb::type_error("the DLPack tensor is not in the CPU's memory");
   }
   for (const TypeNames& names : kTypes) {
@@ -92,8 +123,8 @@ nb::object FromDlpack(nb::handle value) {
     std::array<npy_intp, kMaxRank> strides{};
     for (size_t axis = 0; axis < shape.rank(); ++axis)
       strides[axis] = source.stride(axis) * static_cast<npy_intp>(size);
-    return ViewOf(names.type, shape.dims(), strides.data(), source.data(),
-                  nb::try_cast(value, writable, false), source);
+    return ViewOf(names.type, shape.dims(), strides.data(), source.data(), writable.is_valid(),
+                  source);
   }
   throw nb::type_error("the DLPack tensor's type is not supported");
 }
@@ -112,19 +143,18 @@ bool HasStrayBools(PyArrayObject* array) {
 
 // Refuses to lose anything but a float's precision.
 nb::object FromPythonValues(nb::handle value, ElementType type) {
-  nb::object natural = Own(PyArray_FROM_O(value.ptr()));
+  nb::object natural = CallPython([&] { return PyArray_FROM_O(value.ptr()); });
   if (type == kUndefined || PyArray_IsScalar(value.ptr(), Generic)) return natural;
   const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(natural)));
   const bool fits = kFloatTypes.contains(type) || PyArray_SIZE(Raw(natural)) == 0 ||
                     (type != kBool && !kFloatTypes.contains(found));
-  return fits ? Own(PyArray_FromAny(value.ptr(), NewDescr(type), 0, 0, 0, nullptr)) : natural;
+  return fits ? Converted(value, type, 0) : natural;
 }
 
 Tensor BorrowDense(nb::object given, nb::object& owner) {
   owner = std::move(given);
   const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(owner)));
-  if (!PyArray_ISCARRAY_RO(Raw(owner)))
-    owner = Own(PyArray_FromArray(Raw(owner), NewDescr(found), NPY_ARRAY_CARRAY_RO));
+  if (!PyArray_ISCARRAY_RO(Raw(owner))) owner = Converted(owner, found, NPY_ARRAY_CARRAY_RO);
 
   PyArrayObject* array = Raw(owner);
   const Shape shape(
@@ -144,7 +174,7 @@ nb::object DtypeOf(ElementType type) {
   for (const TypeNames& names : kTypes) {
     if (names.type == type && type != kBFloat16) return Own(PyArray_DescrFromType(names.numpy));
   }
-  return ToDescr(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  return ToDescr(ImportFrom("ml_dtypes", "bfloat16"));
 }
 
 ElementType TypeOfDtype(nb::handle dtype) {
@@ -153,15 +183,16 @@ ElementType TypeOfDtype(nb::handle dtype) {
 
 nb::object AsArray(nb::handle value, ElementType type) {
   if (PyArray_Check(value.ptr())) return nb::borrow(value);
-  if (nb::hasattr(value, "__dlpack__") && !PyArray_IsScalar(value.ptr(), Generic))
+  if (HasAttribute(value, "__dlpack__") && !PyArray_IsScalar(value.ptr(), Generic))
     return FromDlpack(value);
-  return FromPythonValues(value, nb::hasattr(value, "__array__") ? kUndefined : type);
+  return FromPythonValues(value, HasAttribute(value, "__array__") ? kUndefined : type);
 }
 
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner) {
   Tensor tensor = BorrowDense(AsArray(value, type), owner);
   if (tensor.type() != kBool || !HasStrayBools(Raw(owner))) return tensor;
-  return BorrowDense(owner.attr("view")("uint8").attr("astype")("bool"), owner);
+  const nb::object bytes = Own(PyArray_View(Raw(owner), NewDescr(kUint8), nullptr));
+  return BorrowDense(Converted(bytes, kBool, NPY_ARRAY_FORCECAST), owner);
 }
 
 Tensor BorrowOutput(nb::handle value, nb::object& owner) {

@@ -4,41 +4,77 @@
 #include <nanobind/nanobind.h>
 
 #include <chrono>
-#include <optional>
 #include <span>
+#include <utility>
 
+#include "lanewise/detail/allocation_watcher.h"
 #include "lanewise/tensor.h"
+#include "python/native/thread_exit.h"
 
 namespace lanewise::python {
 
-// Releases the GIL for all but tiny runs. Getting it back can take a whole switch interval when
-// other threads are busy. Small inputs do not make a run tiny, so this goes by how long the last
-// run took on inputs of the same shapes.
-class GilPolicy {
+// The calling thread's hold on the GIL, which it has when this is made and after it is destroyed.
+// Use it in place of nanobind's gil_scoped_release, which aborts in a daemon thread at exit.
+class Gil {
  public:
-  template <class Work>
-  void Run(std::span<const Tensor> inputs, const Work& work) {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::microseconds kTiny{10};
-    uint64_t shapes = 1;
-    for (const Tensor& input : inputs) {
-      for (const int64_t dim : input.shape())
-        shapes = shapes * 0x9E3779B97F4A7C15 + static_cast<uint64_t>(dim);
-      shapes = ~shapes;
-    }
-    Clock::duration elapsed{};
-    {
-      std::optional<nanobind::gil_scoped_release> release;
-      if (shapes != tiny_shapes_) release.emplace();
-      const Clock::time_point start = Clock::now();
-      work();
-      elapsed = Clock::now() - start;
-    }
-    tiny_shapes_ = elapsed < kTiny ? shapes : 0;
+  Gil() = default;
+  Gil(const Gil&) = delete;
+  Gil& operator=(const Gil&) = delete;
+  ~Gil() { Acquire(); }
+
+  bool held() const { return released_ == nullptr; }
+
+  void Release() {
+    if (held()) released_ = PyEval_SaveThread();
+  }
+
+  void Acquire() {
+    if (held()) return;
+    released_ = HangOnThreadExit([this] {
+      PyEval_RestoreThread(released_);
+      return nullptr;
+    });
   }
 
  private:
-  // A hash, and guarded by the GIL.
+  PyThreadState* released_ = nullptr;
+};
+
+// Releases the GIL for all but tiny runs, since getting it back can take a whole switch interval
+// when other threads are busy. A run is expected to be tiny if the last one was, on the same
+// shapes. Values can prove that wrong, as through an If or an Expand. The GIL is then released at
+// the run's first large allocation, or by Interrupts once the run has lasted a few milliseconds.
+class GilPolicy {
+ public:
+  // `outputs` are those that the caller has allocated, or undefined.
+  template <class Work>
+  void Run(Gil& gil, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+           const Work& work) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::microseconds kTiny{10};
+    const uint64_t shapes = HashShapes(outputs, HashShapes(inputs, 1));
+    // Cleared first, so that a run that throws does not count as tiny.
+    if (std::exchange(tiny_shapes_, 0) != shapes) gil.Release();
+    const detail::AllocationWatcher watcher([](void* held) { static_cast<Gil*>(held)->Release(); },
+                                            &gil);
+    const Clock::time_point start = Clock::now();
+    work();
+    const bool was_tiny = Clock::now() - start < kTiny;
+    gil.Acquire();
+    tiny_shapes_ = was_tiny ? shapes : 0;
+  }
+
+ private:
+  static uint64_t HashShapes(std::span<const Tensor> tensors, uint64_t hash) {
+    for (const Tensor& tensor : tensors) {
+      for (const int64_t dim : tensor.shape())
+        hash = hash * 0x9E3779B97F4A7C15 + static_cast<uint64_t>(dim);
+      hash = ~hash;
+    }
+    return hash;
+  }
+
+  // The hash of the last run's shapes if it was tiny, and else 0. Guarded by the GIL.
   uint64_t tiny_shapes_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include "lanewise/version.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/calls.h"
 
 namespace lanewise::python {
 namespace {
@@ -16,9 +17,10 @@ void TranslateError(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("lanewise.errors")
-                                .attr("BY_CODE")[nb::int_(static_cast<int>(error.code()))];
-    PyErr_SetObject(type.ptr(), ToStr(error.what()).ptr());
+    const nb::object type =
+        ImportFrom("lanewise.errors", "BY_CODE")[nb::int_(static_cast<int>(error.code()))];
+    const nb::str message = ToStr(error.what());
+    HangOnThreadExit([&] { return PyErr_SetObject(type.ptr(), message.ptr()), true; });
   }
 }
 
@@ -55,8 +57,9 @@ void Bind(nb::module_& module) {
   module.def("available_isas", AvailableIsaNames);
   module.def("cpu_name", CpuName);
   module.def("type_code", [](nb::handle dtype) { return static_cast<int>(TypeOfDtype(dtype)); });
-  module.def("as_array",
-             [](nb::handle value, int code) { return AsArray(value, ElementType{code}); });
+  module.def("as_array", [](nb::handle value, int code) {
+    return Guarded<AsArray>::Call(value, ElementType{code});
+  });
   nb::class_<Options>(module, "Options")
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
            "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true,

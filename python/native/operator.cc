@@ -8,6 +8,7 @@
 #include "lanewise/opset.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/calls.h"
 #include "python/native/gil.h"
 
 namespace lanewise::python {
@@ -55,7 +56,8 @@ class PythonOperator {
     std::vector<Tensor> outputs(!into.empty() ? into.size() : op_.output_types().size());
     for (size_t i = 0; i < into.size(); ++i)
       outputs[i] = BorrowOutput(into[i], owners[values.size() + i]);
-    gil_.Run(inputs, [&] { op_.Run(pointers, outputs); });
+    Gil gil;
+    gil_policy_.Run(gil, inputs, outputs, [&] { op_.Run(pointers, outputs); });
     nb::list results;
     for (size_t i = 0; i < outputs.size(); ++i)
       results.append(!into.empty() ? owners[values.size() + i] : ToArray(outputs[i]));
@@ -79,7 +81,7 @@ class PythonOperator {
   }
 
   Operator op_;
-  GilPolicy gil_;
+  GilPolicy gil_policy_;
 };
 
 // The type codes that input `position` may have, by the operator's relations to the others. Their
@@ -113,7 +115,7 @@ void BindOperator(nb::module_& module) {
   nb::class_<PythonOperator>(module, "Operator")
       .def(nb::init<const Context&, const std::string&, const std::vector<int>&, const nb::dict&,
                     size_t>())
-      .def("run", &PythonOperator::Run);
+      .def("run", Guarded<&PythonOperator::Run>::Call);
   module.def("allowed_types", AllowedTypes);
   module.def("operators", [] {
     nb::dict most_outputs;

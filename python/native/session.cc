@@ -7,6 +7,7 @@
 #include "lanewise/error.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/calls.h"
 #include "python/native/gil.h"
 #include "python/native/interrupts.h"
 
@@ -55,7 +56,7 @@ class PythonSession {
     if (nb::isinstance<nb::str>(output_names))
       throw nb::type_error("output_names must be a list of names, or None");
     if (!output_names.is_none()) {
-      for (const nb::handle name : output_names)
+      for (const nb::handle name : HangOnThreadExit([&] { return nb::list(output_names); }))
         wanted.push_back(Position(output_positions_, name, "output", session_.outputs()));
     }
 
@@ -67,10 +68,13 @@ class PythonSession {
       if (!value.is_none()) inputs[i] = Borrow(*inputs_[i], value, owners[i]);
     }
     std::pmr::vector<Tensor> outputs(session_.outputs().size(), &memory);
-    Interrupts interrupts(run_options);
+    Gil gil;
+    Interrupts interrupts(gil, run_options);
     try {
-      gil_.Run(inputs, [&] { session_.Run(inputs, outputs, interrupts.options()); });
-    } catch (const Error&) {
+      gil_policy_.Run(gil, inputs, {},
+                      [&] { session_.Run(inputs, outputs, interrupts.options()); });
+    } catch (const std::exception&) {
+      gil.Acquire();
       interrupts.RaisePending();
       throw;
     }
@@ -84,14 +88,17 @@ class PythonSession {
  private:
   template <class Source>
   static Session Load(const Source& source, const Options& options) {
-    const nb::gil_scoped_release release;
+    Gil gil;
+    gil.Release();
     return Session(source, options);
   }
 
   static nb::dict ToDict(nb::handle feed) {
-    if (!nb::hasattr(feed, "keys"))
+    if (!HasAttribute(feed, "keys"))
       throw nb::type_error("input_feed must map input names to arrays");
-    return nb::borrow<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(feed));
+    return nb::borrow<nb::dict>(CallPython([&] {
+      return PyObject_CallOneArg(reinterpret_cast<PyObject*>(&PyDict_Type), feed.ptr());
+    }));
   }
 
   static size_t Position(const nb::dict& positions, nb::handle name, const char* noun,
@@ -106,19 +113,24 @@ class PythonSession {
   }
 
   static Tensor Borrow(const ValueInfo& info, nb::handle value, nb::object& owner) {
+    std::string cause;
     try {
       return BorrowInput(value, info.type, owner);
+    } catch (const nb::python_error& error) {
+      // Its what() runs Python code within a noexcept function; see thread_exit.h.
+      cause = std::string(reinterpret_cast<PyTypeObject*>(error.type().ptr())->tp_name) + ": " +
+              TextOf(error.value());
     } catch (const std::exception& error) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  "the input " + Quoted(info.name) + ": " + error.what());
+      cause = error.what();
     }
+    throw Error(ErrorCode::kInvalidArgument, "the input " + Quoted(info.name) + ": " + cause);
   }
 
   Session session_;
   std::vector<const ValueInfo*> inputs_;
   nb::dict input_positions_;
   nb::dict output_positions_;
-  GilPolicy gil_;
+  GilPolicy gil_policy_;
 };
 
 void FromPath(PythonSession* self, const nb::bytes& path, const Options& options) {
@@ -139,18 +151,19 @@ void BindSession(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   using Self = const PythonSession&;
   nb::class_<PythonSession>(module, "Session")
-      .def("__init__", FromPath)
-      .def("__init__", FromBytes)
-      .def("run", &PythonSession::Run, "output_names"_a.none(), "input_feed"_a,
+      .def("__init__", Guarded<FromPath>::Call)
+      .def("__init__", Guarded<FromBytes>::Call)
+      .def("run", Guarded<&PythonSession::Run>::Call, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(), "Compute the outputs named, or all of them for None.")
       .def(
           "trim", [](Self self) { self.session().trim(); }, "Give idle memory back to the system.")
       .def_prop_ro("isa", [](Self self) { return ToString(self.session().isa()); })
       .def_prop_ro("memory_bytes", [](Self self) { return self.session().memory_bytes(); })
       .def_prop_ro("threads", [](Self self) { return self.session().threads(); })
-      .def("_inputs", [](Self self) { return Describe(self.session().inputs()); })
-      .def("_optional_inputs", [](Self self) { return Describe(self.session().optional_inputs()); })
-      .def("_outputs", [](Self self) { return Describe(self.session().outputs()); })
+      .def("_inputs", [](Self self) { return Guarded<Describe>::Call(self.session().inputs()); })
+      .def("_optional_inputs",
+           [](Self self) { return Guarded<Describe>::Call(self.session().optional_inputs()); })
+      .def("_outputs", [](Self self) { return Guarded<Describe>::Call(self.session().outputs()); })
       .def("_metadata",
            [](Self self) {
              nb::dict metadata;
