@@ -44,7 +44,20 @@ enum {
   LW_FLOAT64 = 11,
   LW_UINT32 = 12,
   LW_UINT64 = 13,
-  LW_BFLOAT16 = 16
+  LW_BFLOAT16 = 16,
+  /* The narrow types. Elements of under 8 bits are packed from each byte's lowest bit up. */
+  LW_FLOAT8E4M3FN = 17,
+  LW_FLOAT8E4M3FNUZ = 18,
+  LW_FLOAT8E5M2 = 19,
+  LW_FLOAT8E5M2FNUZ = 20,
+  LW_UINT4 = 21,
+  LW_INT4 = 22,
+  LW_FLOAT4E2M1 = 23,
+  LW_FLOAT8E8M0 = 24,
+  LW_UINT2 = 25,
+  LW_INT2 = 26,
+  LW_FLOAT6E2M3 = 27,
+  LW_FLOAT6E3M2 = 28
 };
 
 typedef struct lw_attributes lw_attributes;

@@ -11,10 +11,8 @@ from . import _native
 Provider = str | tuple[str, object]
 
 _CPU = "CPUExecutionProvider"
-_TYPE_NAMES = {
-    1: "float", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 9: "bool",
-    10: "float16", 11: "double", 12: "uint32", 13: "uint64", 16: "bfloat16",
-}  # fmt: skip
+# ONNX Runtime spells all other types as lanewise does.
+_RENAMED_TYPES = {"float32": "float", "float64": "double"}
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -59,7 +57,8 @@ class NodeArg:
     @classmethod
     def _from_native(cls, description: "_native.Description") -> Self:
         name, code, dims = description
-        return cls(name, f"tensor({_TYPE_NAMES[code]})", dims or [])
+        element = _native.type_name(code)
+        return cls(name, f"tensor({_RENAMED_TYPES.get(element, element)})", dims or [])
 
 
 @dataclass(frozen=True)

@@ -4,33 +4,68 @@
 #include <nanobind/ndarray.h>
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
+#include <stdexcept>
 
 #include "python/native/calls.h"
+#include "python/native/packing.h"
 
 namespace lanewise::python {
 namespace {
 
 using enum ElementType;
 
-struct TypeNames {
-  ElementType type;
-  int numpy;
-  char kind;
-  nb::dlpack::dtype_code dlpack;
-};
+using detail::kTypeTable;
+using detail::TypeClass;
 
-using Code = nb::dlpack::dtype_code;
-constexpr TypeNames kTypes[] = {
-    {kFloat32, NPY_FLOAT32, 'f', Code::Float},   {kInt64, NPY_INT64, 'i', Code::Int},
-    {kFloat64, NPY_FLOAT64, 'f', Code::Float},   {kFloat16, NPY_FLOAT16, 'f', Code::Float},
-    {kInt32, NPY_INT32, 'i', Code::Int},         {kBool, NPY_BOOL, 'b', Code::Bool},
-    {kInt8, NPY_INT8, 'i', Code::Int},           {kInt16, NPY_INT16, 'i', Code::Int},
-    {kUint8, NPY_UINT8, 'u', Code::UInt},        {kUint16, NPY_UINT16, 'u', Code::UInt},
-    {kUint32, NPY_UINT32, 'u', Code::UInt},      {kUint64, NPY_UINT64, 'u', Code::UInt},
-    {kBFloat16, NPY_NOTYPE, '\0', Code::Bfloat},
-};
+const detail::TypeRow& RowOf(ElementType type) { return kTypeTable[static_cast<size_t>(type)]; }
+
+// Unlike kFloatTypes, this includes the narrow floats.
+bool IsAnyFloat(ElementType type) {
+  return RowOf(type).name.find("float") != std::string_view::npos;
+}
+
+// The first type that a Tensor can hold and that `matches`, or kUndefined.
+template <class Matches>
+ElementType FindType(const Matches& matches) {
+  for (int32_t code = 0; code < std::ssize(kTypeTable); ++code) {
+    if (kTypeTable[code].bits != 0 && matches(ElementType{code})) return ElementType{code};
+  }
+  return kUndefined;
+}
+
+// NumPy's dtype.kind, or 0 for a type that NumPy lacks.
+char NumpyKind(ElementType type) {
+  const detail::TypeRow& row = RowOf(type);
+  if (!row.ml_dtypes_name.empty()) return '\0';
+  if (row.type_class == TypeClass::kFloat) return 'f';
+  if (row.type_class == TypeClass::kBool) return 'b';
+  return row.type_class == TypeClass::kSigned ? 'i' : 'u';
+}
+
+// Absent for the types of under 8 bits, which exporters lay out in different ways.
+std::optional<nb::dlpack::dtype_code> DlpackCode(ElementType type) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::pair<ElementType, Code> kOwnCodes[] = {
+      {kBFloat16, Code::Bfloat},
+      {kFloat8E4M3FN, Code::Float8_E4M3FN},
+      {kFloat8E4M3FNUZ, Code::Float8_E4M3FNUZ},
+      {kFloat8E5M2, Code::Float8_E5M2},
+      {kFloat8E5M2FNUZ, Code::Float8_E5M2FNUZ},
+      {kFloat8E8M0, Code::Float8_E8M0FNU},
+      {kBool, Code::Bool},
+  };
+  for (const auto& [own, code] : kOwnCodes) {
+    if (own == type) return code;
+  }
+  if (kFloatTypes.contains(type)) return Code::Float;
+  if (kSignedTypes.contains(type)) return Code::Int;
+  if (kUnsignedTypes.contains(type)) return Code::UInt;
+  return std::nullopt;
+}
 
 template <typename T>
 nb::object Own(T* object) {
@@ -61,16 +96,21 @@ nb::object ToDescr(nb::handle dtype) {
 }
 
 ElementType TypeOfDescr(PyArray_Descr* descr) {
+  ElementType found = kUndefined;
   if (descr->type_num < NPY_USERDEF) {
-    for (const TypeNames& names : kTypes) {
-      if (names.kind == descr->kind &&
-          std::cmp_equal(ElementSize(names.type), PyDataType_ELSIZE(descr)))
-        return names.type;
-    }
+    found = FindType([&](ElementType type) {
+      return std::cmp_equal(ElementSize(type), PyDataType_ELSIZE(descr)) &&
+             NumpyKind(type) == descr->kind;
+    });
+  } else {
+    // Such as "ml_dtypes.int4".
+    std::string_view name = descr->typeobj->tp_name;
+    name.remove_prefix(name.rfind('.') + 1);
+    found = FindType([&](ElementType type) { return RowOf(type).ml_dtypes_name == name; });
   }
-  const std::string name = TextOf(reinterpret_cast<PyObject*>(descr));
-  if (name == "bfloat16") return kBFloat16;
-  throw nb::type_error(("the dtype " + name + " is not supported").c_str());
+  if (found != kUndefined) return found;
+  throw nb::type_error(
+      ("the dtype " + TextOf(reinterpret_cast<PyObject*>(descr)) + " is not supported").c_str());
 }
 
 template <typename Owned>
@@ -114,19 +154,17 @@ nb::object FromDlpack(nb::handle value) {
     CallPython([&] { return PyObject_CallMethod(value.ptr(), "__dlpack__", nullptr); });
     throw nb::type_error("the DLPack tensor is not in the CPU's memory");
   }
-  for (const TypeNames& names : kTypes) {
-    const size_t size = ElementSize(names.type);
-    if (source.dtype() !=
-        nb::dlpack::dtype{static_cast<uint8_t>(names.dlpack), static_cast<uint8_t>(8 * size), 1})
-      continue;
-    const Shape shape(std::span(source.shape_ptr(), source.ndim()));
-    std::array<npy_intp, kMaxRank> strides{};
-    for (size_t axis = 0; axis < shape.rank(); ++axis)
-      strides[axis] = source.stride(axis) * static_cast<npy_intp>(size);
-    return ViewOf(names.type, shape.dims(), strides.data(), source.data(), writable.is_valid(),
-                  source);
-  }
-  throw nb::type_error("the DLPack tensor's type is not supported");
+  const ElementType found = FindType([&](ElementType type) {
+    const auto code = DlpackCode(type);
+    return code &&
+           source.dtype() == nb::dlpack::dtype{static_cast<uint8_t>(*code), RowOf(type).bits, 1};
+  });
+  if (found == kUndefined) throw nb::type_error("the DLPack tensor's type is not supported");
+  const Shape shape(std::span(source.shape_ptr(), source.ndim()));
+  std::array<npy_intp, kMaxRank> strides{};
+  for (size_t axis = 0; axis < shape.rank(); ++axis)
+    strides[axis] = source.stride(axis) * static_cast<npy_intp>(ElementSize(found));
+  return ViewOf(found, shape.dims(), strides.data(), source.data(), writable.is_valid(), source);
 }
 
 // NumPy takes any byte but 0 for True, as in a view of other data. The kernels know only 1.
@@ -141,16 +179,31 @@ bool HasStrayBools(PyArrayObject* array) {
   return (all & ~uint64_t{0x0101'0101'0101'0101}) != 0;
 }
 
-// Refuses to lose anything but a float's precision.
+// NumPy refuses a Python integer that its type cannot hold, but ml_dtypes would wrap it around.
+void RequireInRange(nb::handle integers, ElementType narrow) {
+  const int count = 1 << ElementBits(narrow);
+  const int least = RowOf(narrow).name.starts_with('u') ? 0 : -count / 2;
+  const nb::object wide = Converted(integers, kFloat64, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_FORCECAST);
+  const std::span values(static_cast<const double*>(PyArray_DATA(Raw(wide))),
+                         static_cast<size_t>(PyArray_SIZE(Raw(wide))));
+  if (std::ranges::any_of(values, [&](double v) { return v < least || v >= least + count; }))
+    throw std::overflow_error("a Python integer is out of bounds for " + ToString(narrow));
+}
+
+// Converts numbers and lists to `type` if that loses nothing but a float's precision. Otherwise
+// they keep the type that NumPy gives them, for the caller to refuse.
 nb::object FromPythonValues(nb::handle value, ElementType type) {
   nb::object natural = CallPython([&] { return PyArray_FROM_O(value.ptr()); });
   if (type == kUndefined || PyArray_IsScalar(value.ptr(), Generic)) return natural;
   const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(natural)));
-  const bool fits = kFloatTypes.contains(type) || PyArray_SIZE(Raw(natural)) == 0 ||
-                    (type != kBool && !kFloatTypes.contains(found));
-  return fits ? Converted(value, type, 0) : natural;
+  const bool fits =
+      IsAnyFloat(type) || PyArray_SIZE(Raw(natural)) == 0 || (type != kBool && !IsAnyFloat(found));
+  if (!fits) return natural;
+  if (kNarrowTypes.contains(type) && !IsAnyFloat(type)) RequireInRange(natural, type);
+  return Converted(value, type, 0);
 }
 
+// For a packed type, the result is new memory with no elements in it yet.
 Tensor BorrowDense(nb::object given, nb::object& owner) {
   owner = std::move(given);
   const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(owner)));
@@ -159,6 +212,7 @@ Tensor BorrowDense(nb::object given, nb::object& owner) {
   PyArrayObject* array = Raw(owner);
   const Shape shape(
       std::span<const int64_t>(PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))));
+  if (IsPacked(found)) return {found, shape};
   const size_t bytes = static_cast<size_t>(shape.element_count()) * ElementSize(found);
   if (PyArray_ISWRITEABLE(array)) return Tensor::Borrow(found, shape, PyArray_DATA(array), bytes);
   return Tensor::Borrow(found, shape, static_cast<const void*>(PyArray_DATA(array)), bytes);
@@ -171,10 +225,16 @@ void ImportNumpy() {
 }
 
 nb::object DtypeOf(ElementType type) {
-  for (const TypeNames& names : kTypes) {
-    if (names.type == type && type != kBFloat16) return Own(PyArray_DescrFromType(names.numpy));
+  // Guarded by the GIL, and never released: a destructor would run after Python has shut down.
+  static std::array<PyObject*, kElementTypeLimit> known{};
+  PyObject*& dtype = known.at(static_cast<size_t>(type));
+  if (dtype == nullptr) {
+    const detail::TypeRow& row = RowOf(type);
+    const bool in_numpy = row.ml_dtypes_name.empty();
+    const std::string name(in_numpy ? row.name : row.ml_dtypes_name);
+    dtype = ToDescr(ImportFrom(in_numpy ? "numpy" : "ml_dtypes", name.c_str())).release().ptr();
   }
-  return ToDescr(ImportFrom("ml_dtypes", "bfloat16"));
+  return nb::borrow(dtype);
 }
 
 ElementType TypeOfDtype(nb::handle dtype) {
@@ -190,6 +250,7 @@ nb::object AsArray(nb::handle value, ElementType type) {
 
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner) {
   Tensor tensor = BorrowDense(AsArray(value, type), owner);
+  if (IsPacked(tensor.type())) Pack(static_cast<const uint8_t*>(PyArray_DATA(Raw(owner))), tensor);
   if (tensor.type() != kBool || !HasStrayBools(Raw(owner))) return tensor;
   const nb::object bytes = Own(PyArray_View(Raw(owner), NewDescr(kUint8), nullptr));
   return BorrowDense(Converted(bytes, kBool, NPY_ARRAY_FORCECAST), owner);
@@ -199,14 +260,24 @@ Tensor BorrowOutput(nb::handle value, nb::object& owner) {
   return BorrowDense(AsArray(value, kUndefined), owner);
 }
 
+void FinishOutput(const Tensor& tensor, nb::handle owner) {
+  if (!IsPacked(tensor.type())) return;
+  if (PyArray_FailUnlessWriteable(Raw(owner), "out") != 0) throw nb::python_error();
+  Unpack(tensor, static_cast<uint8_t*>(PyArray_DATA(Raw(owner))));
+}
+
 nb::object ToArray(Tensor& tensor) {
   // Copying this much is quicker than making an owner.
   constexpr size_t kMostCopied = 1024;
-  if (tensor.byte_size() > kMostCopied)
+  if (tensor.byte_size() > kMostCopied && !IsPacked(tensor.type()))
     return ViewOf(tensor.type(), tensor.shape().dims(), nullptr, tensor.data(), true, tensor);
   nb::object array = Own(PyArray_SimpleNewFromDescr(
       static_cast<int>(tensor.rank()), tensor.shape().begin(), NewDescr(tensor.type())));
-  std::memcpy(PyArray_DATA(Raw(array)), tensor.data(), tensor.byte_size());
+  if (IsPacked(tensor.type())) {
+    Unpack(tensor, static_cast<uint8_t*>(PyArray_DATA(Raw(array))));
+  } else {
+    std::memcpy(PyArray_DATA(Raw(array)), tensor.data(), tensor.byte_size());
+  }
   return array;
 }
 

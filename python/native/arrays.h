@@ -22,12 +22,14 @@ ElementType TypeOfDtype(nb::handle dtype);
 nb::object AsArray(nb::handle value, ElementType type);
 
 // Views an array's memory if it is dense, aligned and in native order, and else a copy of it.
-// `owner` is set to what must outlive the tensor.
+// Elements of under 8 bits are packed into a copy. `owner` is set to what must outlive the tensor.
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner);
-// The same without a look at the elements.
+// Like BorrowInput, for an array that will be overwritten. Once the tensor is written, FinishOutput
+// makes sure that `owner` holds its elements.
 Tensor BorrowOutput(nb::handle value, nb::object& owner);
+void FinishOutput(const Tensor& tensor, nb::handle owner);
 
-// An array that owns the tensor.
+// An array that shares the tensor's memory and keeps it alive, or a copy if it is small or packed.
 nb::object ToArray(Tensor& tensor);
 
 }  // namespace lanewise::python

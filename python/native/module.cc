@@ -57,6 +57,7 @@ void Bind(nb::module_& module) {
   module.def("available_isas", AvailableIsaNames);
   module.def("cpu_name", CpuName);
   module.def("type_code", [](nb::handle dtype) { return static_cast<int>(TypeOfDtype(dtype)); });
+  module.def("type_name", [](int code) { return ToString(ElementType{code}); });
   module.def("as_array", [](nb::handle value, int code) {
     return Guarded<AsArray>::Call(value, ElementType{code});
   });

@@ -58,6 +58,7 @@ class PythonOperator {
       outputs[i] = BorrowOutput(into[i], owners[values.size() + i]);
     Gil gil;
     gil_policy_.Run(gil, inputs, outputs, [&] { op_.Run(pointers, outputs); });
+    for (size_t i = 0; i < into.size(); ++i) FinishOutput(outputs[i], owners[values.size() + i]);
     nb::list results;
     for (size_t i = 0; i < outputs.size(); ++i)
       results.append(!into.empty() ? owners[values.size() + i] : ToArray(outputs[i]));
@@ -90,7 +91,7 @@ std::vector<int> AllowedTypes(const std::string& name, const std::vector<int>& c
                               size_t position) {
   const std::vector<const OperatorDeclaration*> all = Declarations();
   const OperatorDeclaration& op = **std::ranges::find(all, name, &OperatorDeclaration::name);
-  TypeSet allowed = kAllTypes;
+  TypeSet allowed = kStorableTypes;
   for (const TypeRelation& relation : op.relations) {
     if (relation.kind != TypeRelation::Kind::kSameElementType ||
         !relation.ports.has_input(position))

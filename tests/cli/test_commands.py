@@ -194,3 +194,45 @@ def test_test_fails_a_wrong_result_and_honours_data_json(lanewise, save_model, t
     )
     (data.parent / "data.json").write_text('{"rtol": 0.1}')
     assert lanewise("test", tmp_path / "suite").stdout.endswith("1 passed, 0 failed, 0 skipped\n")
+
+
+def save_packed(path, element_type, count, raw):
+    tensor = TensorProto(data_type=element_type, dims=[count], raw_data=bytes(raw))
+    onnx.save_tensor(tensor, path)
+    return path
+
+
+def test_narrow_types_are_summarised_and_never_go_through_npy(lanewise, save_model, tmp_path):
+    floats = save_packed(tmp_path / "f.pb", TensorProto.FLOAT8E5M2, 2, [0x3C, 1])
+    model = save_model(IDENTITY, TensorProto.FLOAT8E5M2)
+    assert "0x3c 0x01" in lanewise("run", model, "-i", floats).stdout
+
+    model = save_model(IDENTITY, TensorProto.INT4, [11])
+    x = save_packed(tmp_path / "x.pb", TensorProto.INT4, 11, [0xF1, 0x87, 0, 0, 0, 0])
+    assert lanewise("run", model, "-i", x).stdout == "y: int4[11]\n  1 -1 7 -8 0 0 0 0 0 0 ...\n"
+    refusal = lanewise("run", model, "-i", x, "-o", tmp_path / "out", status=1).stderr
+    assert "'y' is int4, which .npy cannot hold" in refusal and not (tmp_path / "out").exists()
+    np.save(tmp_path / "x.npy", np.ones(11, np.int64))
+    assert "only a .pb" in lanewise("run", model, "-i", tmp_path / "x.npy", status=1).stderr
+    assert "int4[11]" in lanewise("bench", model, "--seconds", 0).stdout
+
+
+@pytest.mark.parametrize(
+    ("element_type", "given", "expected", "difference"),
+    [
+        (TensorProto.UINT4, [0x21, 0x03], [0x21, 0xF3], None),
+        (TensorProto.UINT4, [0x21, 0x03], [0x21, 0x04], "element 2 is 3, expected 4"),
+        (TensorProto.FLOAT8E5M2, [0, 1, 0x7F], [0, 1, 0x7F], None),
+        (TensorProto.FLOAT8E5M2, [0, 1, 2], [0x80, 1, 2], "element 0 is 0x00, expected 0x80"),
+    ],
+)
+def test_test_compares_narrow_types_by_their_bits(
+    lanewise, save_model, tmp_path, element_type, given, expected, difference
+):
+    data = tmp_path / "case/test_data_set_0"
+    data.mkdir(parents=True)
+    shutil.copy(save_model(IDENTITY, element_type), data.parent)
+    save_packed(data / "input_0.pb", element_type, 3, given)
+    save_packed(data / "output_0.pb", element_type, 3, expected)
+    text = lanewise("test", data.parent, status=1 if difference else 0).stdout
+    assert (difference or "1 passed") in text

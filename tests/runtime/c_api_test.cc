@@ -56,6 +56,26 @@ class CApi : public testing::Test {
   TensorHandle output_;
 };
 
+TEST_F(CApi, NamesEachNarrowTypeAndCountsItsBytes) {
+  const std::map<lw_type, std::string> names = {{LW_FLOAT8E4M3FN, "float8e4m3fn"},
+                                                {LW_FLOAT8E4M3FNUZ, "float8e4m3fnuz"},
+                                                {LW_FLOAT8E5M2, "float8e5m2"},
+                                                {LW_FLOAT8E5M2FNUZ, "float8e5m2fnuz"},
+                                                {LW_FLOAT8E8M0, "float8e8m0"},
+                                                {LW_FLOAT6E2M3, "float6e2m3"},
+                                                {LW_FLOAT6E3M2, "float6e3m2"},
+                                                {LW_FLOAT4E2M1, "float4e2m1"},
+                                                {LW_UINT4, "uint4"},
+                                                {LW_INT4, "int4"},
+                                                {LW_UINT2, "uint2"},
+                                                {LW_INT2, "int2"}};
+  EXPECT_EQ(names.size(), kNarrowTypes.size());
+  for (const auto& [code, name] : names) EXPECT_EQ(ToString(ElementType{code}), name);
+  const int64_t count = 5;
+  ASSERT_EQ(lw_tensor_create(LW_INT4, &count, 1, &output_.pointer), LW_OK);
+  EXPECT_EQ(lw_tensor_byte_size(output_.pointer), 3);
+}
+
 TEST_F(CApi, DescribesAndRunsAModel) {
   const std::string isa = ToString(AvailableIsas().front());
   ASSERT_EQ(lw_options_set_isa(options_.pointer, isa.c_str()), LW_OK);

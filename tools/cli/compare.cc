@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cast.h"
+#include "element_bits.h"
 #include "text.h"
 
 namespace lanewise::cli {
@@ -35,17 +36,21 @@ std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance t
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
     return "got " + ToString(actual) + ", expected " + ToString(expected);
   }
+  const bool is_narrow = kNarrowTypes.contains(actual.type());
   const bool is_float = kFloatTypes.contains(actual.type());
   const ElementType wide = is_float ? ElementType::kFloat64 : ElementType::kInt64;
-  const Tensor a = CastTo(actual, wide);
-  const Tensor b = CastTo(expected, wide);
+  const Tensor a = is_narrow ? actual : CastTo(actual, wide);
+  const Tensor b = is_narrow ? expected : CastTo(expected, wide);
+  const auto same_at = [&](size_t i) {
+    if (is_narrow) return NarrowElementBits(a, i) == NarrowElementBits(b, i);
+    if (!is_float) return a.values<int64_t>()[i] == b.values<int64_t>()[i];
+    return Close(a.values<double>()[i], b.values<double>()[i], tolerance) ||
+           AreNeighbours(actual, expected, i);
+  };
   size_t count = 0;
   size_t first = 0;
   for (size_t i = 0; i < a.size(); ++i) {
-    const bool same = is_float ? Close(a.values<double>()[i], b.values<double>()[i], tolerance) ||
-                                     AreNeighbours(actual, expected, i)
-                               : a.values<int64_t>()[i] == b.values<int64_t>()[i];
-    if (!same && count++ == 0) first = i;
+    if (!same_at(i) && count++ == 0) first = i;
   }
   if (count == 0) return "";
   return std::to_string(count) + " of " + std::to_string(a.size()) + " elements differ; element " +

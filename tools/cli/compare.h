@@ -14,7 +14,8 @@ struct Tolerance {
 };
 
 // How `actual` differs from `expected`, or "" if it does not. Integers and infinities must be
-// equal, and NaN matches NaN. 16-bit floats may also be 2 ULP apart.
+// equal, and NaN matches NaN. 16-bit floats may also be 2 ULP apart. Narrow types must have the
+// same bits.
 std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance);
 
 }  // namespace lanewise::cli

@@ -65,13 +65,18 @@ size_t FirstMisfit(const Tensor& original, const Tensor& converted) {
 
 Tensor ConvertIfDefaultType(const Tensor& tensor, const Assignment& assignment) {
   const ElementType wanted = assignment.input->type;
+  if (tensor.type() == wanted) return tensor;
+  const std::string subject =
+      "the input " + Quoted(assignment.input->name) + " (" + Printable(assignment.path) + ")";
+  if (kNarrowTypes.contains(wanted)) {
+    throw std::runtime_error(subject + " is " + ToString(tensor.type()) + ", but must be " +
+                             ToString(wanted) + ", which only a .pb file can hold");
+  }
   // .npy has no bfloat16, so float32 has to stand in for it.
   const bool convertible = tensor.type() == kFloat64 || tensor.type() == kInt64 ||
                            (tensor.type() == kFloat32 && wanted == kBFloat16);
-  if (tensor.type() == wanted || !convertible) return tensor;
+  if (!convertible) return tensor;
 
-  const std::string subject =
-      "the input " + Quoted(assignment.input->name) + " (" + Printable(assignment.path) + ")";
   Tensor converted = CastTo(tensor, wanted);
   if (const size_t misfit = FirstMisfit(tensor, converted); misfit != tensor.size()) {
     throw std::runtime_error(subject + " has the " + ToString(tensor.type()) + " value " +

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <cstring>
 #include <map>
 #include <random>
 #include <set>
@@ -39,7 +40,8 @@ DimSizes ParseDims(const Session& session, const std::vector<std::string>& argum
   return sizes;
 }
 
-// Integers are all 1, which is valid as a token, a mask and a divisor.
+// Integers are all 1, which is valid as a token, a mask and a divisor. Narrow types, which Cast
+// cannot make, have all bits 0.
 Tensor RandomInput(const ValueInfo& info, const DimSizes& sizes, std::mt19937& random) {
   if (!info.dims)
     throw std::runtime_error("the input " + Quoted(info.name) +
@@ -48,6 +50,11 @@ Tensor RandomInput(const ValueInfo& info, const DimSizes& sizes, std::mt19937& r
   for (const int64_t dim : *info.dims) {
     const auto size = sizes.find(info.dim_names[shape.rank()]);
     shape.push_back(dim != kUnknownDim ? dim : size != sizes.end() ? size->second : 1);
+  }
+  if (kNarrowTypes.contains(info.type)) {
+    Tensor zeros(info.type, shape);
+    std::memset(zeros.mutable_data(), 0, zeros.byte_size());
+    return zeros;
   }
   Tensor tensor(ElementType::kFloat32, shape);
   std::normal_distribution<float> normal;

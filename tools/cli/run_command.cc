@@ -17,16 +17,26 @@ void PrintSummary(const std::string& name, const Tensor& tensor) {
   for (size_t i = 0; i < std::min(tensor.size(), kMostShown); ++i)
     values.push_back(FormatElement(tensor, i));
   std::cout << Printable(name) << ": " << ToString(tensor) << "\n  " << Join(values, " ");
-  if (tensor.size() > kMostShown) {
+  if (tensor.size() > kMostShown) std::cout << " ...";
+  if (tensor.size() > kMostShown && !kNarrowTypes.contains(tensor.type())) {
     const Context context({.threads = 1});
     const Tensor wide = CastTo(tensor, ElementType::kFloat64);
     const auto statistic = [&](std::string_view op) {
       return FormatElement(Call(context, op, {wide}), 0);
     };
-    std::cout << " ...\n  min " << statistic("ReduceMin") << ", max " << statistic("ReduceMax")
+    std::cout << "\n  min " << statistic("ReduceMin") << ", max " << statistic("ReduceMax")
               << ", mean " << statistic("ReduceMean");
   }
   std::cout << '\n';
+}
+
+// Checked before the run, so that no time is spent and no other output is written.
+void RequireSavable(std::span<const ValueInfo> outputs) {
+  for (const ValueInfo& info : outputs) {
+    if (!kNarrowTypes.contains(info.type)) continue;
+    throw std::runtime_error("the output " + Quoted(info.name) + " is " + ToString(info.type) +
+                             ", which .npy cannot hold; leave out -o for a summary");
+  }
 }
 
 void Save(const std::filesystem::path& folder, const std::vector<std::string>& names,
@@ -53,6 +63,7 @@ void Save(const std::filesystem::path& folder, const std::vector<std::string>& n
 
 int Run(const Arguments& arguments) {
   const Session session(arguments.model, arguments.options);
+  if (!arguments.output_folder.empty()) RequireSavable(session.outputs());
   const NamedTensors inputs = LoadInputs(session, arguments.inputs);
   const std::vector<Tensor> outputs = session.Run(inputs, arguments.run_options());
   std::vector<std::string> names;

@@ -6,8 +6,23 @@
 #include <sstream>
 
 #include "cast.h"
+#include "element_bits.h"
 
 namespace lanewise::cli {
+namespace {
+
+std::string FormatNarrowElement(const Tensor& tensor, size_t index) {
+  const auto bits = static_cast<int>(NarrowElementBits(tensor, index));
+  const std::string name = ToString(tensor.type());
+  const int sign = 1 << (ElementBits(tensor.type()) - 1);
+  if (name.starts_with("uint")) return std::to_string(bits);
+  if (name.starts_with("int")) return std::to_string((bits ^ sign) - sign);
+  std::ostringstream text;
+  text << "0x" << std::hex << std::setw(2) << std::setfill('0') << bits;
+  return text.str();
+}
+
+}  // namespace
 
 std::string Join(const std::vector<std::string>& words, std::string_view separator) {
   std::string text;
@@ -37,6 +52,7 @@ std::string FormatBytes(size_t bytes) {
 }
 
 std::string FormatElement(const Tensor& tensor, size_t index) {
+  if (kNarrowTypes.contains(tensor.type())) return FormatNarrowElement(tensor, index);
   const size_t size = ElementSize(tensor.type());
   const Tensor element = Tensor::Borrow(
       tensor.type(), {}, static_cast<const char*>(tensor.data()) + index * size, size);

@@ -27,7 +27,8 @@ void PrintJson(const nlohmann::ordered_json& document);
 std::string FormatSeconds(double seconds);
 std::string FormatBytes(size_t bytes);
 
-// Integers in full, and floats with the digits that tell float32 values apart.
+// Integers in full, and floats with the digits that tell float32 values apart. Narrow floats
+// appear as their bits, in hexadecimal.
 std::string FormatElement(const Tensor& tensor, size_t index);
 
 }  // namespace lanewise::cli
