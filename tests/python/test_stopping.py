@@ -129,7 +129,7 @@ def test_python_exits_while_a_daemon_thread_is_inside(call):
 
 
 def lets_others_run(tiny, then):
-    """Whether another thread runs during `then()`, after many calls of `tiny()`, more often than not."""
+    """Whether another thread usually gets to run during `then()`, after many calls of `tiny()`."""
 
     def once():
         go, ran = threading.Event(), threading.Event()
