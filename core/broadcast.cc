@@ -77,7 +77,7 @@ Shape MergeAxes(const Shape& result, std::span<AxisMask> masks) {
   merged.push_back(dim);
 
   for (AxisMask& mask : masks) {
-    // A lone element counts as varying, so that it is walked like any dense operand.
+    // If the result has one element, each operand counts as varying, and needs no special case.
     AxisMask rewritten = rank == 0 ? 1 : 0;
     for (size_t axis = 0; axis < rank; ++axis) {
       if (HasAxis(mask, leaders[axis])) rewritten |= AxisMask{1} << axis;

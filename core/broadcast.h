@@ -1,5 +1,5 @@
-// The one analysis of multidirectional broadcasting. It takes any number of operands and does not
-// allocate.
+// Shapes and strides under NumPy-style (multidirectional) broadcasting, for any number of operands.
+// Nothing here allocates.
 #ifndef LANEWISE_CORE_BROADCAST_H_
 #define LANEWISE_CORE_BROADCAST_H_
 
@@ -11,14 +11,14 @@
 
 namespace lanewise {
 
-// The shape that all operands stretch to. Throws Error with their shapes if there is none.
+// The shape that all operands broadcast to. Throws Error with their shapes if there is none.
 Shape BroadcastShapes(std::span<const Shape* const> operands);
 
 inline Shape BroadcastShapes(const Shape& a, const Shape& b) {
   return BroadcastShapes(std::array{&a, &b});
 }
 
-// Whether `operand` stretches to `result` without changing it.
+// Whether broadcasting `operand` with `result` gives `result`.
 bool BroadcastsTo(const Shape& operand, const Shape& result);
 
 // Bit i is set if an operand's elements change along axis i, and clear if they repeat.
@@ -28,10 +28,12 @@ static_assert(kMaxRank < 32);
 constexpr bool HasAxis(AxisMask mask, size_t axis) { return ((mask >> axis) & 1) != 0; }
 constexpr AxisMask AxesBelow(size_t rank) { return (AxisMask{1} << rank) - 1; }
 
+// The axes of `result` along which `operand` is not repeated.
 AxisMask VaryingAxes(const Shape& operand, const Shape& result);
 
-// The shortest loop nest over `result`: drops axes of size 1 and joins neighbours that every mask
-// treats alike. Rewrites `masks` for the shape returned, whose rank is at least 1.
+// The shape of the shallowest loop nest that covers `result`. Drops axes of size 1, and joins two
+// neighbouring axes if each operand either varies along both or repeats along both. `masks` has one
+// for each operand, and is rewritten for the shape returned, whose rank is at least 1.
 Shape MergeAxes(const Shape& result, std::span<AxisMask> masks);
 
 using Strides = std::array<int64_t, kMaxRank>;
@@ -39,7 +41,8 @@ using Strides = std::array<int64_t, kMaxRank>;
 // The element strides of a dense operand within `result`: 0 where it repeats.
 Strides StridesOf(const Shape& result, AxisMask varying);
 
-// The element offset, by `strides`, of the `index`th position in the first `rank` axes of `shape`.
+// Splits the row-major `index` into coordinates in the first `rank` axes of `shape`, and returns
+// their offset in elements under `strides`.
 inline int64_t OffsetAt(const Shape& shape, size_t rank, const Strides& strides, int64_t index) {
   int64_t offset = 0;
   for (size_t axis = rank; axis-- > 0 && index != 0; index /= shape[axis]) {

@@ -28,7 +28,7 @@ class BufferCache {
   BufferCache& operator=(const BufferCache&) = delete;
   ~BufferCache();
 
-  // Gives `tensor` uninitialised memory.
+  // Gives `tensor` uninitialised memory. Throws Error if that would exceed the total limit.
   void Allocate(Tensor& tensor, ElementType type, const Shape& shape);
   Tensor Allocate(ElementType type, const Shape& shape) {
     Tensor tensor;
@@ -39,11 +39,12 @@ class BufferCache {
   // Counts memory from elsewhere against the total limit, for as long as the result lives.
   std::shared_ptr<const void> Reserve(size_t bytes);
 
-  // Counts a run, for kIdleRuns.
+  // Call after each run. Frees the buffers that have been idle for too long; see kIdleRuns.
   void EndRun();
+  // Frees all idle buffers.
   void Trim();
   size_t idle_bytes() const;
-  // In use, idle and reserved.
+  // All that counts against the total limit: buffers in use, idle buffers and reservations.
   size_t total_bytes() const;
 
  private:

@@ -49,7 +49,7 @@ Shape CheckOperands(const BinaryCall& call) {
   }
 }
 
-// "" if there is none.
+// Why `output` cannot take a result of this type and shape, or "" if it can.
 std::string OutputProblem(const char* type_name, int32_t code, std::span<const int64_t> shape,
                           size_t bytes, const Tensor& output) {
   const bool fits = output.defined() && output.type() == static_cast<ElementType>(code) &&
@@ -68,7 +68,7 @@ void DescribeOperand(const Shape& operand, const Shape& result, std::vector<int6
   strides.assign(all.begin(), all.begin() + std::ssize(shape));
 }
 
-// Whether this is a valid call on equal shapes or with a scalar, which needs no analysis.
+// Whether this is a valid call on equal shapes or with a scalar, so broadcasting is trivial.
 bool IsOneRun(const BinaryCall& call, const Tensor& output) {
   const auto is_whole = [&](const Tensor& operand) { return operand.shape() == output.shape(); };
   const auto is_scalar = [&](const Tensor& operand) {

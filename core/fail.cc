@@ -7,7 +7,7 @@
 namespace lanewise {
 namespace {
 
-// The bytes of the first character, or 0 if it is a control character or not valid UTF-8.
+// The first character's length in bytes, or 0 if it is a control character or not valid UTF-8.
 size_t PrintableLength(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text.front());
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
@@ -18,7 +18,8 @@ size_t PrintableLength(std::string_view text) {
     if ((next & 0xC0) != 0x80) return 0;
     code = code << 6 | (static_cast<uint32_t>(next) & 0x3F);
   }
-  // The first also rules out the C1 controls, which terminals obey.
+  // The least code point for 2, 3 and 4 bytes; a lower one is an overlong encoding. 0xA0 in place
+  // of 0x80 also rules out the C1 control characters, which terminals obey.
   constexpr uint32_t kLeast[] = {0xA0, 0x800, 0x10000};
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;

@@ -1,4 +1,4 @@
-// Building messages, and throwing them.
+// Building error messages, and throwing them as Error.
 #ifndef LANEWISE_CORE_FAIL_H_
 #define LANEWISE_CORE_FAIL_H_
 
@@ -39,7 +39,8 @@ std::string Text(const Parts&... parts) {
   return text;
 }
 
-// Out of line, so that a check costs its hot caller one branch.
+// Throws Error with the concatenated `parts`. Out of line, so that a check costs its hot caller one
+// branch.
 template <typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void Fail(ErrorCode code, const Parts&... parts) {
   throw Error(code, Text(parts...));

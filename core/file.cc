@@ -87,7 +87,7 @@ void RefuseGitLfsPointer(std::string_view contents) {
 
 void WriteFileAtomically(const std::filesystem::path& path,
                          std::initializer_list<std::string_view> parts) {
-  // In the same folder, since a rename is atomic only within one file system.
+  // The temporary file is in the same folder, since a rename is atomic only within one file system.
   const std::filesystem::path draft =
       path.parent_path() /
       Text(".lanewise-", platform::ProcessId(), "-", std::random_device()(), ".tmp");

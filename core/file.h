@@ -1,4 +1,4 @@
-// Files, with errors that give the cause. Callers add the path.
+// Reading and writing files. Errors give the cause but not the path, which callers add.
 #ifndef LANEWISE_CORE_FILE_H_
 #define LANEWISE_CORE_FILE_H_
 
@@ -33,7 +33,7 @@ class InputFile {
   uint64_t size_ = 0;
 };
 
-// Throws Error if `contents` is the stand-in that Git leaves for a file that was not fetched.
+// Throws Error if `contents` is the pointer that Git LFS leaves in place of an unfetched file.
 void RefuseGitLfsPointer(std::string_view contents);
 
 // Replaces the file with the concatenated `parts`, or leaves it as it was.

@@ -22,7 +22,7 @@ void PreferHugePages(void* block, size_t bytes) {
     platform::AdviseHugePages(AddBytes(block, skipped), (bytes - skipped) / kHugePage * kHugePage);
 }
 
-[[noreturn]] void RefuseBytes(size_t bytes) {
+[[noreturn]] void FailOutOfMemory(size_t bytes) {
   Fail(ErrorCode::kOutOfMemory, "out of memory: cannot allocate ", bytes, " bytes");
 }
 
@@ -30,7 +30,7 @@ void PreferHugePages(void* block, size_t bytes) {
 
 void* AllocateAligned(size_t bytes) {
   void* block = std::aligned_alloc(kAlignment, RoundUp(std::max<size_t>(bytes, 1), kAlignment));
-  if (block == nullptr) RefuseBytes(bytes);
+  if (block == nullptr) FailOutOfMemory(bytes);
   if (bytes >= 2 * kHugePage) PreferHugePages(block, bytes);
   return block;
 }
@@ -38,9 +38,9 @@ void* AllocateAligned(size_t bytes) {
 void* AllocateReturnable(size_t bytes) {
   if (bytes < kLeastMappedBytes) return AllocateAligned(bytes);
   bytes = RoundUp(bytes, kMappingUnit);
-  // A little more is mapped, to find a start on a huge page, and the ends are cut off.
+  // Maps one huge page too much, so that the block can start on a huge page, and unmaps the excess.
   void* mapping = platform::MapPages(bytes + kHugePage);
-  if (mapping == nullptr) RefuseBytes(bytes);
+  if (mapping == nullptr) FailOutOfMemory(bytes);
   const auto address = reinterpret_cast<uintptr_t>(mapping);
   const size_t skipped = RoundUp(address, kHugePage) - address;
   void* block = AddBytes(mapping, skipped);

@@ -35,15 +35,15 @@ inline size_t ByteSize(ElementType type, const Shape& shape) {
 // Aligned to kAlignment, and released with std::free. Throws Error when memory runs out.
 void* AllocateAligned(size_t bytes);
 
-// The same for a block that should go back to the system once it is freed, which the C library
-// would not promise.
+// Like AllocateAligned, but a large block is mapped directly, so that FreeReturnable gives it back
+// to the system; std::free may keep it. Pass both the same `bytes`.
 void* AllocateReturnable(size_t bytes);
 void FreeReturnable(void* block, size_t bytes);
 
 // The smaller of physical memory and the cgroup's limit, as they were at the first call.
 size_t DefaultMemoryLimit();
 
-// Pointer arithmetic in bytes, for code that is keyed by element size.
+// Pointer arithmetic in bytes, for code that knows its elements' size but not their type.
 template <typename Offset>
 const void* AddBytes(const void* pointer, Offset bytes) {
   return static_cast<const std::byte*>(pointer) + bytes;
@@ -53,8 +53,8 @@ void* AddBytes(void* pointer, Offset bytes) {
   return static_cast<std::byte*>(pointer) + bytes;
 }
 
-// Calls body(bytes), with a compile-time constant for the sizes of single elements, so that a
-// memcpy of that many becomes one move.
+// Calls body(bytes). The sizes 1, 2, 4 and 8 are passed as compile-time constants, so that a memcpy
+// of that size becomes one move instruction.
 template <class Body>
 void WithKnownSize(size_t bytes, const Body& body) {
   switch (bytes) {

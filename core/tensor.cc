@@ -21,7 +21,7 @@ struct SharedStorage : detail::Storage {
 }  // namespace
 
 Tensor::Tensor(ElementType type, const Shape& shape) : type_(type), writable_(true), shape_(shape) {
-  // One block: the count, then the elements.
+  // One allocation holds the reference count, and then the elements.
   void* block = AllocateAligned(kAlignment + ByteSize(type, shape));
   auto* storage = new (block) detail::Storage;
   storage->release = [](detail::Storage* released) noexcept { std::free(released); };

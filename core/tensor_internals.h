@@ -10,7 +10,8 @@
 
 namespace lanewise {
 
-// These work in place: a Tensor is large enough that temporaries show in the time of a small run.
+// These change a Tensor in place. It holds its Shape inline, so making and moving temporaries would
+// measurably slow a small run.
 class TensorInternals {
  public:
   static void Assign(Tensor& tensor, ElementType type, const Shape& shape, void* data,
@@ -47,12 +48,13 @@ inline bool Overlap(const Tensor& a, const Tensor& b) {
   return a_start < b_start + b.byte_size() && b_start < a_start + a.byte_size();
 }
 
-// The tensors have the same size, and may overlap.
+// The tensors must have the same byte size, and may overlap.
 inline void CopyElements(const Tensor& from, Tensor& to) {
   if (from.size() != 0) std::memmove(to.mutable_data(), from.data(), from.byte_size());
 }
 
-// Kernels rely on a bool being 0 or 1, and a file may hold any byte.
+// Turns each nonzero byte of a bool tensor into 1. Kernels rely on that, and files do not promise
+// it.
 void NormalizeBools(Tensor& tensor);
 
 }  // namespace lanewise

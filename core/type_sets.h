@@ -1,4 +1,4 @@
-// The sets of types that ONNX's schemas keep returning to.
+// Sets of element types that many of ONNX's schemas share, and small helpers on types.
 #ifndef LANEWISE_CORE_TYPE_SETS_H_
 #define LANEWISE_CORE_TYPE_SETS_H_
 

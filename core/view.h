@@ -20,7 +20,7 @@ inline Shape WithDim(const Shape& shape, size_t axis, int64_t dim) {
   return result;
 }
 
-// For each axis of the result, the axis of the source. Empty for none.
+// For each axis of the result, the axis of the source. Empty keeps the order.
 using Permutation = std::vector<int64_t>;
 
 struct View {
@@ -29,7 +29,8 @@ struct View {
 
   explicit View(const Shape& dense) : shape(dense), strides(DenseStrides(dense)) {}
 
-  // `order` is empty, or has each number below its length once. Another rank throws Error.
+  // A dense tensor, transposed by the Permutation `order`. Throws Error if `order` has the wrong
+  // length; the caller must have checked that it names each axis once.
   View(const Shape& dense, std::span<const int64_t> order) : View(dense) {
     if (order.empty()) return;
     if (order.size() != dense.rank())

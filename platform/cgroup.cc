@@ -83,7 +83,7 @@ int64_t ReadNumber(const fs::path& file) {
   return number;
 }
 
-// Values of 0 and below mean that there is no limit.
+// Lowers `limit` to `value`. Values of 0 and below mean that there is no limit.
 void Tighten(std::optional<size_t>& limit, int64_t value) {
   if (value > 0) limit = std::min(static_cast<size_t>(value), limit.value_or(SIZE_MAX));
 }

@@ -24,7 +24,7 @@ std::string CpuBrand();
 
 #if defined(__x86_64__)
 struct X86Registers {
-  uint32_t leaf1_ecx = 0;  // Of CPUID.
+  uint32_t leaf1_ecx = 0;  // These two are results of CPUID.
   uint32_t leaf7_ebx = 0;
   uint64_t xcr0 = 0;  // Which vector registers the operating system saves.
 };

@@ -9,7 +9,7 @@
 
 namespace lanewise::platform {
 
-// Does not block, or a named pipe would hang here before it can be refused.
+// Opens without blocking, so that a named pipe can be refused instead of hanging the caller.
 int OpenForReading(const std::filesystem::path& path);
 
 // Opens a new file for writing. Fails if the path exists.

@@ -13,8 +13,8 @@ int ProcessId();
 // One more in a forked child than in its parent, counted from the first call. Needs no system call.
 uint32_t ForkDepth();
 
-// While it lives, this thread blocks all signals but faults and the profiler's. Threads that it
-// starts meanwhile inherit that for good.
+// While this object lives, the calling thread blocks all signals except faults and SIGPROF. Threads
+// started meanwhile inherit that mask and keep it, so they never receive the host's signals.
 class ScopedSignalBlock {
  public:
   ScopedSignalBlock();

@@ -25,7 +25,7 @@ size_t AffinityCount() {
 }  // namespace
 
 size_t UsableCpuCount() {
-  // Read once: it takes longer than loading a small model.
+  // The quota is read once, since that takes longer than loading a small model.
   static const size_t kQuota = CgroupCpuLimit("/").value_or(SIZE_MAX);
   return std::min(AffinityCount(), kQuota);
 }

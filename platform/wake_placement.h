@@ -7,11 +7,15 @@
 
 namespace lanewise::platform {
 
-// In a virtual machine, Linux takes an idle CPU for a busy one, and wakes a thread on the CPU of
-// its waker. The two then take turns for many milliseconds. So the waker bars its own CPU for the
-// wake-up alone. Not thread-safe.
+// Makes a sleeping thread wake on another CPU than the thread that wakes it.
+//
+// In a virtual machine, Linux can mistake an idle CPU for a busy one, and then runs the woken
+// thread on its waker's CPU, where the two share one core for many milliseconds. So the waker
+// removes its own CPU from the sleeper's affinity, and the sleeper restores it once awake. Not
+// thread-safe.
 class WakePlacement {
  public:
+  // Called by the waker, before it wakes `sleeper`.
   void BarThisCpu(pthread_t sleeper) {
     const int cpu = sched_getcpu();
     if (barred_ || cpu < 0 || cpu >= CPU_SETSIZE ||
@@ -23,7 +27,7 @@ class WakePlacement {
         CPU_COUNT(&others) != 0 && pthread_setaffinity_np(sleeper, sizeof(others), &others) == 0;
   }
 
-  // By the thread that has woken.
+  // Called by the thread that has woken.
   void Restore() {
     if (std::exchange(barred_, false))
       pthread_setaffinity_np(pthread_self(), sizeof(allowed_), &allowed_);

@@ -18,7 +18,7 @@ void CheckSize(uint64_t bytes) {
   }
 }
 
-// `start` is the first few bytes, which tell what was given instead.
+// Reports bytes that did not parse. `start`, the first few, may show what kind of file they are.
 [[noreturn]] void RefuseContents(std::string_view start, std::string_view what) {
   RefuseGitLfsPointer(start);
   std::string_view cause =
@@ -39,7 +39,7 @@ class FileStream final : public google::protobuf::io::CopyingInputStream {
     try {
       file_.Read(offset_, count, buffer);
     } catch (const Error&) {
-      // Protobuf may be built without unwinding, so the exception waits until it has returned.
+      // Protobuf may be built without exceptions, so the error is saved until the parser returns.
       failure_ = std::current_exception();
       return -1;
     }

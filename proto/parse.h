@@ -8,7 +8,7 @@
 
 namespace lanewise {
 
-// Parses `bytes`, or throws Error saying that they are not `what`.
+// Parses `bytes`, or throws Error saying that they are not `what`, such as "an ONNX model".
 void ParseMessage(std::string_view bytes, std::string_view what,
                   google::protobuf::MessageLite& message);
 // The same from a file, without a copy of the whole file in memory.

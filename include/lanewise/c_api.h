@@ -78,7 +78,7 @@ LANEWISE_API const char* lw_last_error(void);
 /* Allocates, and leaves the elements uninitialised. */
 LANEWISE_API lw_status lw_tensor_create(lw_type type, const int64_t* dims, size_t rank,
                                         lw_tensor** tensor);
-/* View the caller's memory, which must hold exactly the shape and outlive the tensor. */
+/* These two view the caller's memory, which must hold exactly the shape and outlive the tensor. */
 LANEWISE_API lw_status lw_tensor_borrow(lw_type type, const int64_t* dims, size_t rank, void* data,
                                         size_t bytes, lw_tensor** tensor);
 LANEWISE_API lw_status lw_tensor_borrow_const(lw_type type, const int64_t* dims, size_t rank,
@@ -132,7 +132,7 @@ LANEWISE_API lw_status lw_session_create_from_bytes(const void* bytes, size_t si
 LANEWISE_API void lw_session_release(lw_session* session);
 
 LANEWISE_API const char* lw_session_isa(const lw_session* session);
-/* The required inputs. The optional ones, which have defaults, are numbered after them. */
+/* Counts the required inputs. The optional ones, which have defaults, are numbered after them. */
 LANEWISE_API size_t lw_session_input_count(const lw_session* session);
 LANEWISE_API size_t lw_session_optional_input_count(const lw_session* session);
 LANEWISE_API size_t lw_session_output_count(const lw_session* session);
@@ -142,7 +142,7 @@ LANEWISE_API const lw_value_info* lw_session_output(const lw_session* session, s
 
 LANEWISE_API const char* lw_value_info_name(const lw_value_info* info);
 LANEWISE_API lw_type lw_value_info_type(const lw_value_info* info);
-/* -1 if the model leaves it open. So is each dynamic dimension. */
+/* The rank is -1 if the model declares none, and so is the size of each dynamic dimension. */
 LANEWISE_API int64_t lw_value_info_rank(const lw_value_info* info);
 LANEWISE_API const int64_t* lw_value_info_dims(const lw_value_info* info);
 
@@ -150,9 +150,9 @@ LANEWISE_API const int64_t* lw_value_info_dims(const lw_value_info* info);
  * to release. Any other is written into, and must have the result's type and shape. */
 LANEWISE_API lw_status lw_session_run(const lw_session* session, const lw_tensor* const* inputs,
                                       size_t input_count, lw_tensor** outputs, size_t output_count);
-/* The same, but ends with LW_CANCELLED once `seconds` have passed, unless that is 0, or once
- * is_cancelled(host), unless that is NULL, gives other than 0. It is asked on the calling thread.
- */
+/* Like lw_session_run, but ends with LW_CANCELLED once `seconds` have passed, or once
+ * is_cancelled(host) returns nonzero. Pass 0 for no deadline, and NULL for no callback. The
+ * callback runs on the calling thread. */
 LANEWISE_API lw_status lw_session_run_until(const lw_session* session,
                                             const lw_tensor* const* inputs, size_t input_count,
                                             lw_tensor** outputs, size_t output_count,

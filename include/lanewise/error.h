@@ -30,9 +30,9 @@ class LANEWISE_API Error : public std::runtime_error {
 };
 
 // A name from a model, made harmless to print: control characters, and bytes that are not UTF-8,
-// become \xNN. Messages have had this done.
+// become \xNN. Error's messages are already escaped this way.
 LANEWISE_API std::string Printable(std::string_view text);
-// The same in single quotes.
+// Printable(name), in single quotes.
 LANEWISE_API std::string Quoted(std::string_view name);
 
 }  // namespace lanewise

@@ -16,10 +16,10 @@ enum class Isa { kBaseline, kSse4, kAvx2, kAvx512, kNeon, kSve };
 // "baseline", "sse4", "avx2", "avx512", "neon" or "sve".
 LANEWISE_API std::string ToString(Isa isa);
 
-// The ISA of that name. Throws Error for any other, and lists those that this CPU has.
+// The ISA of that name. Throws Error for any other, whose message lists this CPU's ISAs.
 LANEWISE_API Isa ParseIsa(std::string_view name);
 
-// Those in this build, and those of them that this CPU runs. Slowest first.
+// The ISAs in this build, and those of them that this CPU runs. Slowest first.
 LANEWISE_API std::vector<Isa> CompiledIsas();
 LANEWISE_API std::vector<Isa> AvailableIsas();
 

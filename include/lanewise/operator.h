@@ -42,11 +42,12 @@ class LANEWISE_API Context {
   std::shared_ptr<Device> device_;
 };
 
-// One operator with its attributes parsed and its kernel chosen. Safe to run concurrently.
+// One operator with its attributes parsed and its routine prepared. Safe to run concurrently.
 class LANEWISE_API Operator {
  public:
   // An omitted optional input has the type kUndefined. `output_count` is for operators such as
-  // Split; 0 means the usual number. `opset` is the ONNX version whose semantics apply.
+  // Split; 0 means `num_outputs`, or else the fewest allowed. `opset` is the ONNX version whose
+  // semantics apply.
   Operator(const Context& context, std::string_view name,
            const std::vector<ElementType>& input_types, const Attributes& attributes = {},
            size_t output_count = 0, int64_t opset = kNewestOnnxOpset);

@@ -39,7 +39,7 @@ struct LANEWISE_LAYOUT(2) Options {
   bool flush_to_zero = false;
   // The most idle memory kept for later runs.
   size_t cache_bytes = size_t{1} << 30;
-  // Without it a Session runs the graph as it is written: no rewrites, and no weights packed ahead
+  // If false, a Session runs the graph as it is written: no rewrites, and no weights packed ahead
   // of time.
   bool optimize = true;
   // The most bytes of weights, buffers and results that are held at once. A load or a run that
@@ -47,7 +47,7 @@ struct LANEWISE_LAYOUT(2) Options {
   // cgroup's limit if that is lower.
   size_t memory_limit = 0;
   // Lets a Session use Winograd's method for 3 x 3 convolutions. It is up to twice as fast, but an
-  // output's error follows the largest input within 4 pixels, and not only those in its window.
+  // output's rounding error scales with the largest input within 4 pixels, even outside its window.
   bool winograd = true;
   // Refuses external data that a symbolic link places outside the model's folder. A model in the
   // Hugging Face cache may still link to its own repository's blobs/.

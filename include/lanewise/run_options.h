@@ -12,7 +12,7 @@
 
 namespace lanewise {
 
-// So many seconds from now. A year or more, and NaN, count as a year.
+// The time `seconds` from now. A year or more, and NaN, count as a year.
 inline std::chrono::steady_clock::time_point DeadlineAfter(double seconds) {
   constexpr double kYear = 365 * 86400;
   const std::chrono::duration<double> wait(seconds < kYear ? std::max(seconds, 0.0) : kYear);
@@ -21,17 +21,18 @@ inline std::chrono::steady_clock::time_point DeadlineAfter(double seconds) {
 }
 
 struct RunOptions {
-  // Both are checked on the caller's thread, between steps and within long ones. The run then
-  // throws Error with ErrorCode::kCancelled.
+  // These two are checked on the caller's thread, between steps and within long ones. Once the
+  // deadline has passed or is_cancelled returns true, the run throws Error with
+  // ErrorCode::kCancelled.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::function<bool()> is_cancelled{};
 
   struct StepReport {
-    // Its place in Session::steps().
+    // The step's index in Session::steps().
     size_t step;
     std::chrono::steady_clock::time_point start;
     std::chrono::steady_clock::time_point end;
-    // Valid during the call.
+    // The step's results, valid only until on_step returns.
     std::span<const Tensor* const> outputs;
   };
   // Called on the caller's thread after each step that ran.

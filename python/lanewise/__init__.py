@@ -63,6 +63,6 @@ globals().update(operators.FUNCTIONS)
 
 def __getattr__(name: str) -> OperatorFunction:
     if name == "backend":
-        # On first use, because it needs the onnx package.
+        # Imported on first use, because it needs the onnx package.
         return importlib.import_module(".backend", __name__)  # type: ignore[return-value]
     return operators.find(name)

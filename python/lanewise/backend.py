@@ -1,4 +1,4 @@
-"""lanewise as an onnx.backend.base.Backend. As is the custom, the module itself serves as one."""
+"""lanewise as an onnx.backend.base.Backend. The module has the same functions, as ONNX expects."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -29,7 +29,7 @@ class CancelledError(Error):
     """A run was stopped by its RunOptions. The session is still usable."""
 
 
-# By the C++ ErrorCode.
+# Keyed by the value of the C++ ErrorCode.
 BY_CODE: dict[int, type[Error]] = {
     1: InvalidArgumentError,
     2: InvalidModelError,

@@ -14,9 +14,10 @@ from .errors import InvalidArgumentError
 
 Array = NDArray[Any]
 
-# Where NumPy's and PyTorch's users expect one word.
+# Operators whose function names get no underscore, as in NumPy and PyTorch.
 _JOINED = ("ArgMax", "ArgMin", "CumSum", "IsInf", "IsNaN", "MatMul", "NonZero", "PRelu", "TopK")
-# Inputs that read best as keywords, most of which were attributes once. Their order is ONNX's.
+# The inputs after the first that may also be given by keyword, in ONNX's order. Most were
+# attributes in older opsets.
 _KEYWORD_INPUTS = {
     "Clip": ("min", "max"),
     "Reshape": ("shape",),
@@ -143,7 +144,7 @@ class OperatorFunction:
         plain = {
             name: _plain(name, value) for name, value in attributes.items() if value is not None
         }
-        # As text, since 1 and 1.0, or 0.0 and -0.0, are equal but are different attributes.
+        # The key holds the attributes' repr, since 1 and 1.0, or 0.0 and -0.0, compare equal.
         key = (*dtypes, output_count, repr(plain)) if plain else (*dtypes, output_count)
         if (operator := self._prepared.get(key)) is None:
             codes = [0 if dtype is None else _native.type_code(dtype) for dtype in dtypes]
@@ -166,7 +167,7 @@ class OperatorFunction:
                 raise InvalidArgumentError(f"{self.operator}: out is read-only")
         operator = self._prepare(inputs, dtypes, attributes, len(targets))
         for target, result in zip(targets, operator.run(inputs, tuple(targets)), strict=True):
-            # A strided target was stood in for by a dense copy.
+            # For a strided target, the result was written to a dense copy.
             if result is not target:
                 np.copyto(target, result)
         return out
@@ -179,7 +180,7 @@ FUNCTIONS = {
 
 
 def find(name: str) -> OperatorFunction:
-    """By the function's name or ONNX's. Case and underscores do not matter."""
+    """Look up a function by its name or its operator's, ignoring case and underscores."""
     wanted = name.replace("_", "").lower()
     for function in FUNCTIONS.values():
         if function.operator.lower() == wanted and not name.startswith("_"):

@@ -75,7 +75,7 @@ nb::object Own(T* object) {
 
 PyArrayObject* Raw(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
-// NumPy's constructors take over a reference to the type.
+// A new reference, since NumPy's constructors steal the one that they are given.
 PyArray_Descr* NewDescr(ElementType type) {
   return reinterpret_cast<PyArray_Descr*>(DtypeOf(type).release().ptr());
 }
@@ -167,8 +167,9 @@ nb::object FromDlpack(nb::handle value) {
   return ViewOf(found, shape.dims(), strides.data(), source.data(), writable.is_valid(), source);
 }
 
-// NumPy takes any byte but 0 for True, as in a view of other data. The kernels know only 1.
-bool HasStrayBools(PyArrayObject* array) {
+// Whether a bool array has a byte other than 0 or 1, as a view of other data may. NumPy reads such
+// a byte as True, but the kernels need 1.
+bool HasBytesAboveOne(PyArrayObject* array) {
   const auto* bytes = static_cast<const char*>(PyArray_DATA(array));
   const auto count = static_cast<size_t>(PyArray_SIZE(array));
   uint64_t all = 0;
@@ -251,7 +252,7 @@ nb::object AsArray(nb::handle value, ElementType type) {
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner) {
   Tensor tensor = BorrowDense(AsArray(value, type), owner);
   if (IsPacked(tensor.type())) Pack(static_cast<const uint8_t*>(PyArray_DATA(Raw(owner))), tensor);
-  if (tensor.type() != kBool || !HasStrayBools(Raw(owner))) return tensor;
+  if (tensor.type() != kBool || !HasBytesAboveOne(Raw(owner))) return tensor;
   const nb::object bytes = Own(PyArray_View(Raw(owner), NewDescr(kUint8), nullptr));
   return BorrowDense(Converted(bytes, kBool, NPY_ARRAY_FORCECAST), owner);
 }
@@ -267,7 +268,7 @@ void FinishOutput(const Tensor& tensor, nb::handle owner) {
 }
 
 nb::object ToArray(Tensor& tensor) {
-  // Copying this much is quicker than making an owner.
+  // Copying this many bytes is quicker than making a capsule to own the tensor.
   constexpr size_t kMostCopied = 1024;
   if (tensor.byte_size() > kMostCopied && !IsPacked(tensor.type()))
     return ViewOf(tensor.type(), tensor.shape().dims(), nullptr, tensor.data(), true, tensor);

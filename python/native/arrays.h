@@ -1,5 +1,5 @@
-// Between Python's arrays and tensors. NumPy's own C interface is used, since going through DLPack
-// would cost more than a small model's whole run.
+// Converts between Python's arrays and Tensors. NumPy's own C interface is used, since going
+// through DLPack would cost more than a small model's whole run.
 #ifndef LANEWISE_PYTHON_NATIVE_ARRAYS_H_
 #define LANEWISE_PYTHON_NATIVE_ARRAYS_H_
 
@@ -14,7 +14,7 @@ namespace nb = nanobind;
 void ImportNumpy();
 
 nb::object DtypeOf(ElementType type);
-// Of anything that numpy.dtype takes. Throws TypeError if lanewise lacks it.
+// `dtype` is anything that numpy.dtype takes. Throws TypeError if lanewise lacks the type.
 ElementType TypeOfDtype(nb::handle dtype);
 
 // A NumPy array on the memory of an array or a DLPack object. Other values are converted, to `type`

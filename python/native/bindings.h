@@ -7,7 +7,8 @@
 
 namespace lanewise::python {
 
-// A model's names need not be UTF-8, and must still find their way back.
+// A model's names need not be UTF-8. Other bytes become surrogates, as in os.fsdecode, so that
+// distinct names stay distinct.
 inline nanobind::str ToStr(std::string_view text) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows.
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape");

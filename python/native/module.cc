@@ -49,7 +49,7 @@ std::vector<std::string> AvailableIsaNames() {
 void Bind(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   ImportNumpy();
-  // The package's caches live as long as the interpreter.
+  // nanobind would report the package's cached operators and Context as leaks at exit.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(TranslateError);
   module.attr("version") = Version();

@@ -43,7 +43,8 @@ class PythonOperator {
                  const nb::dict& attributes, size_t output_count)
       : op_(context, name, ToTypes(codes), ToAttributes(attributes), output_count) {}
 
-  // Writes into the arrays of `into`, if there are any and they are dense. Returns the results.
+  // Returns the results. If `into` has arrays, they are written and returned, except that a dense
+  // copy stands in for a strided one, and the caller must copy it back.
   nb::list Run(const nb::tuple& values, const nb::tuple& into) {
     std::vector<nb::object> owners(values.size() + into.size());
     std::vector<Tensor> inputs(values.size());
@@ -85,8 +86,8 @@ class PythonOperator {
   GilPolicy gil_policy_;
 };
 
-// The type codes that input `position` may have, by the operator's relations to the others. Their
-// code is 0 where it is not known.
+// The type codes that input `position` of the operator may have, given the `codes` of all its
+// inputs. A code of 0 means that an input's type is not known yet.
 std::vector<int> AllowedTypes(const std::string& name, const std::vector<int>& codes,
                               size_t position) {
   const std::vector<const OperatorDeclaration*> all = Declarations();

@@ -5,7 +5,8 @@
 
 namespace lanewise::cli {
 
-// On the plainest ISA, so that the kernels under test play no part in judging their own results.
+// Casts on the lowest ISA, so that the kernels under test play no part in judging their own
+// results.
 inline Tensor CastTo(const Tensor& tensor, ElementType type) {
   const Context context({.isa = AvailableIsas().front(), .threads = 1});
   return Call(context, "Cast", {tensor}, {{"to", static_cast<int64_t>(type)}});

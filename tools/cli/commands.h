@@ -1,4 +1,4 @@
-// The subcommands. Each returns the exit status, or throws what is to be reported.
+// The subcommands. Each returns the exit status, or throws an error for main to print.
 #ifndef LANEWISE_TOOLS_CLI_COMMANDS_H_
 #define LANEWISE_TOOLS_CLI_COMMANDS_H_
 
@@ -37,7 +37,7 @@ struct Arguments {
   // Seconds for each run. 0 for no limit.
   double timeout = 0;
 
-  // For a run that starts now.
+  // The deadline counts from this call, so call it just before each run.
   RunOptions run_options() const {
     return timeout == 0 ? RunOptions() : RunOptions{DeadlineAfter(timeout)};
   }

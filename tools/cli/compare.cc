@@ -16,9 +16,9 @@ bool Close(double actual, double expected, Tolerance tolerance) {
          tolerance.absolute + tolerance.relative * std::abs(expected);
 }
 
-// ONNX's usual tolerance is below one step of a 16-bit float, whose expected values were themselves
-// rounded along the way. Two steps are allowed, but none to or from infinity or NaN.
-bool AreNeighbours(const Tensor& actual, const Tensor& expected, size_t i) {
+// Whether element i of two 16-bit float tensors is finite in both and at most 2 ULP apart. ONNX's
+// usual tolerance is below 1 ULP of these types, and the expected values carry rounding errors too.
+bool WithinTwoUlp(const Tensor& actual, const Tensor& expected, size_t i) {
   if (ElementSize(actual.type()) != 2) return false;
   const int infinity = actual.type() == ElementType::kFloat16 ? 0x7C00 : 0x7F80;
   const auto step_of = [&](const Tensor& tensor) {
@@ -45,7 +45,7 @@ std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance t
     if (is_narrow) return NarrowElementBits(a, i) == NarrowElementBits(b, i);
     if (!is_float) return a.values<int64_t>()[i] == b.values<int64_t>()[i];
     return Close(a.values<double>()[i], b.values<double>()[i], tolerance) ||
-           AreNeighbours(actual, expected, i);
+           WithinTwoUlp(actual, expected, i);
   };
   size_t count = 0;
   size_t first = 0;

@@ -16,13 +16,14 @@ struct Explanation {
   std::string isa;
   std::vector<StepInfo> steps;
   size_t weight_bytes;
-  // From a trial run: each step's outputs, the memory beside the weights, or why there was none.
+  // These come from a trial run: the types and shapes of each step's outputs, the memory used apart
+  // from the weights, and the error if the run failed.
   std::vector<std::vector<std::string>> results;
   size_t buffer_bytes = 0;
   std::string failure;
 };
 
-// The plan holds for all shapes, but its memory can only be shown for some.
+// The plan is the same for all inputs, but shapes and memory are known only by running it.
 void TryRun(const Session& session, const Arguments& arguments, Explanation& explanation) {
   constexpr std::chrono::seconds kPatience{10};
   RunOptions options = arguments.run_options();

@@ -18,7 +18,7 @@ struct Assignment {
   std::string path;
 };
 
-// Names and paths may both hold '=', so the model's names decide where to cut.
+// Splits NAME=FILE. Both may contain '=', so NAME is the longest input name that matches.
 Assignment ParseAssignment(const Session& session, const std::string& argument) {
   const ValueInfo* best = nullptr;
   std::vector<std::string> names;

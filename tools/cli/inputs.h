@@ -14,7 +14,7 @@ namespace lanewise::cli {
 // converted to the input's, with a note on standard error.
 NamedTensors LoadInputs(const Session& session, const std::vector<std::string>& arguments);
 
-// Those of -i, and random ones for the rest, with the sizes of --dim.
+// The inputs given with -i, and generated ones for the rest, whose dynamic dimensions --dim sets.
 NamedTensors GivenOrRandomInputs(const Session& session, const Arguments& arguments);
 
 }  // namespace lanewise::cli

@@ -142,7 +142,7 @@ int Report(const std::exception& error, int status) {
 
 int main(int argc, char** argv) {
   namespace cli = lanewise::cli;
-  // A file-size limit should be an error that is cleaned up after, not a death.
+  // A file-size limit then fails the write, which is cleaned up, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = cli::CommandLine().Execute(argc, argv);

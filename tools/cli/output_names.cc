@@ -24,7 +24,7 @@ std::string MakeSafe(const std::string& name) {
                                std::string_view("/\\:*?\"<>|").find(c) == std::string_view::npos;
     if (!fit) c = '_';
   }
-  // Neither hidden, nor read as an option.
+  // A leading dot would hide the file, and a leading dash would look like an option.
   for (size_t i = 0; i < stem.size() && (stem[i] == '.' || stem[i] == '-'); ++i) stem[i] = '_';
   return stem.empty() ? "output" : stem;
 }

@@ -7,7 +7,7 @@
 namespace lanewise::cli {
 
 // A file name, less its extension, for each of a model's output names. They stay within their
-// folder, and differ even where the file system ignores case. A name that is fit already is kept.
+// folder, and differ even where the file system ignores case. A name that is already safe is kept.
 std::vector<std::string> FileStems(const std::vector<std::string>& names);
 
 }  // namespace lanewise::cli

@@ -44,7 +44,7 @@ Profile::Profile(const Session& session, const NamedTensors& inputs, const Argum
   }
 }
 
-// A step is reported after those within it.
+// Each step's time, less that of the steps nested in it. Nested steps come first in events_.
 std::vector<double> Profile::OwnSeconds() const {
   std::vector<double> seconds(steps_.size());
   std::vector<const Event*> outermost;

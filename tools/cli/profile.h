@@ -13,14 +13,14 @@ namespace lanewise::cli {
 
 class Profile {
  public:
-  // Runs the model so many times.
+  // Runs the model `runs` times, and times each step.
   Profile(const Session& session, const NamedTensors& inputs, const Arguments& arguments,
           size_t runs);
 
-  // By operator, and then the slowest steps.
+  // Prints the time of each operator, and then the slowest steps.
   void Print() const;
   nlohmann::ordered_json ToJson() const;
-  // The last run, in the trace event format that Perfetto and Chrome open.
+  // Writes the last run in the trace event format that Perfetto and Chrome open.
   void WriteTrace(const std::string& path) const;
 
  private:

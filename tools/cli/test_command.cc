@@ -61,7 +61,7 @@ std::vector<Tensor> LoadNumbered(const fs::path& folder, const std::string& pref
   return tensors;
 }
 
-// By the names in the files if the model knows them all, else by position.
+// Matches files to inputs by the names in them if the model has them all, and else by position.
 NamedTensors LoadCaseInputs(const Session& session, const fs::path& data_set) {
   std::vector<std::string> names;
   const std::vector<Tensor> tensors = LoadNumbered(data_set, "input_", names);
@@ -124,7 +124,7 @@ Outcome RunCase(const fs::path& folder, const Options& options, std::string& rea
 }  // namespace
 
 int Test(const Arguments& arguments) {
-  // A bad option is one error, not one for each case.
+  // Checks the options first, so that a bad one gives one error and not one for each case.
   const Context checked(arguments.options);
   constexpr std::string_view kLabels[] = {"PASS", "FAIL", "SKIP"};
   size_t counts[std::size(kLabels)] = {};

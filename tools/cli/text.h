@@ -21,7 +21,7 @@ std::vector<std::string> Names(const Range& items) {
 
 std::string Join(const std::vector<std::string>& words, std::string_view separator);
 
-// Bytes that are not UTF-8 are replaced.
+// Prints to standard output. Bytes that are not UTF-8 become U+FFFD.
 void PrintJson(const nlohmann::ordered_json& document);
 
 std::string FormatSeconds(double seconds);
