@@ -11,6 +11,11 @@ namespace lanewise {
 // Recycles the memory of tensors, so that a repeated run pays for neither allocation nor page
 // faults. The buffer released last is reused first, while it is still in the CPU's caches.
 //
+// A request is rounded up to a size class, and may be served by an idle block of up to twice that
+// size. Whether it fits the limit depends only on the size classes of the live tensors, and never
+// on earlier requests: before one is refused, idle blocks are freed, and oversized blocks in use
+// give their spare pages back to the system.
+//
 // Thread-safe. Tensors may outlive the cache.
 class BufferCache {
  public:
@@ -23,7 +28,7 @@ class BufferCache {
   BufferCache& operator=(const BufferCache&) = delete;
   ~BufferCache();
 
-  // Gives `tensor` uninitialised memory.
+  // Gives `tensor` uninitialised memory. Throws Error if that would exceed the total limit.
   void Allocate(Tensor& tensor, ElementType type, const Shape& shape);
   Tensor Allocate(ElementType type, const Shape& shape) {
     Tensor tensor;
@@ -34,16 +39,17 @@ class BufferCache {
   // Counts memory from elsewhere against the total limit, for as long as the result lives.
   std::shared_ptr<const void> Reserve(size_t bytes);
 
-  // Counts a run, for kIdleRuns.
+  // Call after each run. Frees the buffers that have been idle for too long; see kIdleRuns.
   void EndRun();
+  // Frees all idle buffers.
   void Trim();
   size_t idle_bytes() const;
-  // In use, idle and reserved.
+  // All that counts against the total limit: buffers in use, idle buffers and reservations.
   size_t total_bytes() const;
 
  private:
-  class Shelves;
-  std::shared_ptr<Shelves> shelves_;
+  class Pool;
+  std::shared_ptr<Pool> pool_;
 };
 
 }  // namespace lanewise

@@ -4,31 +4,68 @@
 #include <nanobind/ndarray.h>
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
+#include <stdexcept>
+
+#include "python/native/calls.h"
+#include "python/native/packing.h"
 
 namespace lanewise::python {
 namespace {
 
 using enum ElementType;
 
-struct TypeNames {
-  ElementType type;
-  int numpy;
-  char kind;
-  nb::dlpack::dtype_code dlpack;
-};
+using detail::kTypeTable;
+using detail::TypeClass;
 
-using Code = nb::dlpack::dtype_code;
-constexpr TypeNames kTypes[] = {
-    {kFloat32, NPY_FLOAT32, 'f', Code::Float},   {kInt64, NPY_INT64, 'i', Code::Int},
-    {kFloat64, NPY_FLOAT64, 'f', Code::Float},   {kFloat16, NPY_FLOAT16, 'f', Code::Float},
-    {kInt32, NPY_INT32, 'i', Code::Int},         {kBool, NPY_BOOL, 'b', Code::Bool},
-    {kInt8, NPY_INT8, 'i', Code::Int},           {kInt16, NPY_INT16, 'i', Code::Int},
-    {kUint8, NPY_UINT8, 'u', Code::UInt},        {kUint16, NPY_UINT16, 'u', Code::UInt},
-    {kUint32, NPY_UINT32, 'u', Code::UInt},      {kUint64, NPY_UINT64, 'u', Code::UInt},
-    {kBFloat16, NPY_NOTYPE, '\0', Code::Bfloat},
-};
+const detail::TypeRow& RowOf(ElementType type) { return kTypeTable[static_cast<size_t>(type)]; }
+
+// Unlike kFloatTypes, this includes the narrow floats.
+bool IsAnyFloat(ElementType type) {
+  return RowOf(type).name.find("float") != std::string_view::npos;
+}
+
+// The first type that a Tensor can hold and that `matches`, or kUndefined.
+template <class Matches>
+ElementType FindType(const Matches& matches) {
+  for (int32_t code = 0; code < std::ssize(kTypeTable); ++code) {
+    if (kTypeTable[code].bits != 0 && matches(ElementType{code})) return ElementType{code};
+  }
+  return kUndefined;
+}
+
+// NumPy's dtype.kind, or 0 for a type that NumPy lacks.
+char NumpyKind(ElementType type) {
+  const detail::TypeRow& row = RowOf(type);
+  if (!row.ml_dtypes_name.empty()) return '\0';
+  if (row.type_class == TypeClass::kFloat) return 'f';
+  if (row.type_class == TypeClass::kBool) return 'b';
+  return row.type_class == TypeClass::kSigned ? 'i' : 'u';
+}
+
+// Absent for the types of under 8 bits, which exporters lay out in different ways.
+std::optional<nb::dlpack::dtype_code> DlpackCode(ElementType type) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::pair<ElementType, Code> kOwnCodes[] = {
+      {kBFloat16, Code::Bfloat},
+      {kFloat8E4M3FN, Code::Float8_E4M3FN},
+      {kFloat8E4M3FNUZ, Code::Float8_E4M3FNUZ},
+      {kFloat8E5M2, Code::Float8_E5M2},
+      {kFloat8E5M2FNUZ, Code::Float8_E5M2FNUZ},
+      {kFloat8E8M0, Code::Float8_E8M0FNU},
+      {kBool, Code::Bool},
+  };
+  for (const auto& [own, code] : kOwnCodes) {
+    if (own == type) return code;
+  }
+  if (kFloatTypes.contains(type)) return Code::Float;
+  if (kSignedTypes.contains(type)) return Code::Int;
+  if (kUnsignedTypes.contains(type)) return Code::UInt;
+  return std::nullopt;
+}
 
 template <typename T>
 nb::object Own(T* object) {
@@ -38,28 +75,42 @@ nb::object Own(T* object) {
 
 PyArrayObject* Raw(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
-// NumPy's constructors take over a reference to the type.
+// A new reference, since NumPy's constructors steal the one that they are given.
 PyArray_Descr* NewDescr(ElementType type) {
   return reinterpret_cast<PyArray_Descr*>(DtypeOf(type).release().ptr());
 }
 
+// An array of `type` that meets NumPy's `requirements`: `value` itself if it does, or else a copy.
+nb::object Converted(nb::handle value, ElementType type, int requirements) {
+  PyArray_Descr* descr = NewDescr(type);
+  return CallPython(
+      [&] { return PyArray_FromAny(value.ptr(), descr, 0, 0, requirements, nullptr); });
+}
+
 nb::object ToDescr(nb::handle dtype) {
-  PyArray_Descr* descr = nullptr;
-  PyArray_DescrConverter(dtype.ptr(), &descr);
-  return Own(descr);
+  return CallPython([&] {
+    PyArray_Descr* descr = nullptr;
+    PyArray_DescrConverter(dtype.ptr(), &descr);
+    return descr;
+  });
 }
 
 ElementType TypeOfDescr(PyArray_Descr* descr) {
+  ElementType found = kUndefined;
   if (descr->type_num < NPY_USERDEF) {
-    for (const TypeNames& names : kTypes) {
-      if (names.kind == descr->kind &&
-          std::cmp_equal(ElementSize(names.type), PyDataType_ELSIZE(descr)))
-        return names.type;
-    }
+    found = FindType([&](ElementType type) {
+      return std::cmp_equal(ElementSize(type), PyDataType_ELSIZE(descr)) &&
+             NumpyKind(type) == descr->kind;
+    });
+  } else {
+    // Such as "ml_dtypes.int4".
+    std::string_view name = descr->typeobj->tp_name;
+    name.remove_prefix(name.rfind('.') + 1);
+    found = FindType([&](ElementType type) { return RowOf(type).ml_dtypes_name == name; });
   }
-  const nb::str name(nb::handle(reinterpret_cast<PyObject*>(descr)));
-  if (std::strcmp(name.c_str(), "bfloat16") == 0) return kBFloat16;
-  throw nb::type_error((std::string("the dtype ") + name.c_str() + " is not supported").c_str());
+  if (found != kUndefined) return found;
+  throw nb::type_error(
+      ("the dtype " + TextOf(reinterpret_cast<PyObject*>(descr)) + " is not supported").c_str());
 }
 
 template <typename Owned>
@@ -74,32 +125,51 @@ nb::object ViewOf(ElementType type, std::span<const int64_t> dims, const npy_int
   return array;
 }
 
-// numpy.from_dlpack would do, but for bfloat16.
-nb::object FromDlpack(nb::handle value) {
-  nb::ndarray<nb::device::cpu> writable;
-  nb::ndarray<nb::ro, nb::device::cpu> source;
-  if (!nb::try_cast(value, source, false)) {
-    // The exporter's own refusal says more than ours, as for a tensor that requires a gradient.
-    value.attr("__dlpack__")();
-    throw nb::type_error("the DLPack tensor is not in the CPU's memory");
+// The capsule that `value` exports. nanobind would ask for it too, but from a noexcept function
+// (see thread_exit.h). If the exporter refuses, returns `value`, for which nanobind has other ways.
+nb::object ExportDlpack(nb::handle value) {
+  const nb::object method =
+      CallPython([&] { return PyObject_GetAttrString(value.ptr(), "__dlpack__"); });
+  const nb::tuple no_arguments;
+  const nb::object version = Own(Py_BuildValue("{s(ii)}", "max_version", 1, 1));
+  // Older exporters take no max_version.
+  for (PyObject* keywords : {version.ptr(), static_cast<PyObject*>(nullptr)}) {
+    PyObject* capsule =
+        HangOnThreadExit([&] { return PyObject_Call(method.ptr(), no_arguments.ptr(), keywords); });
+    if (capsule != nullptr) return nb::steal(capsule);
+    PyErr_Clear();
   }
-  for (const TypeNames& names : kTypes) {
-    const size_t size = ElementSize(names.type);
-    if (source.dtype() !=
-        nb::dlpack::dtype{static_cast<uint8_t>(names.dlpack), static_cast<uint8_t>(8 * size), 1})
-      continue;
-    const Shape shape(std::span(source.shape_ptr(), source.ndim()));
-    std::array<npy_intp, kMaxRank> strides{};
-    for (size_t axis = 0; axis < shape.rank(); ++axis)
-      strides[axis] = source.stride(axis) * static_cast<npy_intp>(size);
-    return ViewOf(names.type, shape.dims(), strides.data(), source.data(),
-                  nb::try_cast(value, writable, false), source);
-  }
-  throw nb::type_error("the DLPack tensor's type is not supported");
+  return nb::borrow(value);
 }
 
-// NumPy takes any byte but 0 for True, as in a view of other data. The kernels know only 1.
-bool HasStrayBools(PyArrayObject* array) {
+// numpy.from_dlpack would do, but it lacks the types of ml_dtypes.
+nb::object FromDlpack(nb::handle value) {
+  const nb::object exported = ExportDlpack(value);
+  nb::ndarray<nb::device::cpu> writable;
+  nb::ndarray<nb::ro, nb::device::cpu> source;
+  if (nb::try_cast(exported, writable, false)) {
+    source = decltype(source)(writable);
+  } else if (!nb::try_cast(exported, source, false)) {
+    // The exporter's own refusal says more than ours, as for a tensor that requires a gradient.
+    CallPython([&] { return PyObject_CallMethod(value.ptr(), "__dlpack__", nullptr); });
+    throw nb::type_error("the DLPack tensor is not in the CPU's memory");
+  }
+  const ElementType found = FindType([&](ElementType type) {
+    const auto code = DlpackCode(type);
+    return code &&
+           source.dtype() == nb::dlpack::dtype{static_cast<uint8_t>(*code), RowOf(type).bits, 1};
+  });
+  if (found == kUndefined) throw nb::type_error("the DLPack tensor's type is not supported");
+  const Shape shape(std::span(source.shape_ptr(), source.ndim()));
+  std::array<npy_intp, kMaxRank> strides{};
+  for (size_t axis = 0; axis < shape.rank(); ++axis)
+    strides[axis] = source.stride(axis) * static_cast<npy_intp>(ElementSize(found));
+  return ViewOf(found, shape.dims(), strides.data(), source.data(), writable.is_valid(), source);
+}
+
+// Whether a bool array has a byte other than 0 or 1, as a view of other data may. NumPy reads such
+// a byte as True, but the kernels need 1.
+bool HasBytesAboveOne(PyArrayObject* array) {
   const auto* bytes = static_cast<const char*>(PyArray_DATA(array));
   const auto count = static_cast<size_t>(PyArray_SIZE(array));
   uint64_t all = 0;
@@ -110,25 +180,40 @@ bool HasStrayBools(PyArrayObject* array) {
   return (all & ~uint64_t{0x0101'0101'0101'0101}) != 0;
 }
 
-// Refuses to lose anything but a float's precision.
-nb::object FromPythonValues(nb::handle value, ElementType type) {
-  nb::object natural = Own(PyArray_FROM_O(value.ptr()));
-  if (type == kUndefined || PyArray_IsScalar(value.ptr(), Generic)) return natural;
-  const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(natural)));
-  const bool fits = kFloatTypes.contains(type) || PyArray_SIZE(Raw(natural)) == 0 ||
-                    (type != kBool && !kFloatTypes.contains(found));
-  return fits ? Own(PyArray_FromAny(value.ptr(), NewDescr(type), 0, 0, 0, nullptr)) : natural;
+// NumPy refuses a Python integer that its type cannot hold, but ml_dtypes would wrap it around.
+void RequireInRange(nb::handle integers, ElementType narrow) {
+  const int count = 1 << ElementBits(narrow);
+  const int least = RowOf(narrow).name.starts_with('u') ? 0 : -count / 2;
+  const nb::object wide = Converted(integers, kFloat64, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_FORCECAST);
+  const std::span values(static_cast<const double*>(PyArray_DATA(Raw(wide))),
+                         static_cast<size_t>(PyArray_SIZE(Raw(wide))));
+  if (std::ranges::any_of(values, [&](double v) { return v < least || v >= least + count; }))
+    throw std::overflow_error("a Python integer is out of bounds for " + ToString(narrow));
 }
 
+// Converts numbers and lists to `type` if that loses nothing but a float's precision. Otherwise
+// they keep the type that NumPy gives them, for the caller to refuse.
+nb::object FromPythonValues(nb::handle value, ElementType type) {
+  nb::object natural = CallPython([&] { return PyArray_FROM_O(value.ptr()); });
+  if (type == kUndefined || PyArray_IsScalar(value.ptr(), Generic)) return natural;
+  const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(natural)));
+  const bool fits =
+      IsAnyFloat(type) || PyArray_SIZE(Raw(natural)) == 0 || (type != kBool && !IsAnyFloat(found));
+  if (!fits) return natural;
+  if (kNarrowTypes.contains(type) && !IsAnyFloat(type)) RequireInRange(natural, type);
+  return Converted(value, type, 0);
+}
+
+// For a packed type, the result is new memory with no elements in it yet.
 Tensor BorrowDense(nb::object given, nb::object& owner) {
   owner = std::move(given);
   const ElementType found = TypeOfDescr(PyArray_DESCR(Raw(owner)));
-  if (!PyArray_ISCARRAY_RO(Raw(owner)))
-    owner = Own(PyArray_FromArray(Raw(owner), NewDescr(found), NPY_ARRAY_CARRAY_RO));
+  if (!PyArray_ISCARRAY_RO(Raw(owner))) owner = Converted(owner, found, NPY_ARRAY_CARRAY_RO);
 
   PyArrayObject* array = Raw(owner);
   const Shape shape(
       std::span<const int64_t>(PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))));
+  if (IsPacked(found)) return {found, shape};
   const size_t bytes = static_cast<size_t>(shape.element_count()) * ElementSize(found);
   if (PyArray_ISWRITEABLE(array)) return Tensor::Borrow(found, shape, PyArray_DATA(array), bytes);
   return Tensor::Borrow(found, shape, static_cast<const void*>(PyArray_DATA(array)), bytes);
@@ -141,10 +226,16 @@ void ImportNumpy() {
 }
 
 nb::object DtypeOf(ElementType type) {
-  for (const TypeNames& names : kTypes) {
-    if (names.type == type && type != kBFloat16) return Own(PyArray_DescrFromType(names.numpy));
+  // Guarded by the GIL, and never released: a destructor would run after Python has shut down.
+  static std::array<PyObject*, kElementTypeLimit> known{};
+  PyObject*& dtype = known.at(static_cast<size_t>(type));
+  if (dtype == nullptr) {
+    const detail::TypeRow& row = RowOf(type);
+    const bool in_numpy = row.ml_dtypes_name.empty();
+    const std::string name(in_numpy ? row.name : row.ml_dtypes_name);
+    dtype = ToDescr(ImportFrom(in_numpy ? "numpy" : "ml_dtypes", name.c_str())).release().ptr();
   }
-  return ToDescr(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  return nb::borrow(dtype);
 }
 
 ElementType TypeOfDtype(nb::handle dtype) {
@@ -153,29 +244,41 @@ ElementType TypeOfDtype(nb::handle dtype) {
 
 nb::object AsArray(nb::handle value, ElementType type) {
   if (PyArray_Check(value.ptr())) return nb::borrow(value);
-  if (nb::hasattr(value, "__dlpack__") && !PyArray_IsScalar(value.ptr(), Generic))
+  if (HasAttribute(value, "__dlpack__") && !PyArray_IsScalar(value.ptr(), Generic))
     return FromDlpack(value);
-  return FromPythonValues(value, nb::hasattr(value, "__array__") ? kUndefined : type);
+  return FromPythonValues(value, HasAttribute(value, "__array__") ? kUndefined : type);
 }
 
 Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner) {
   Tensor tensor = BorrowDense(AsArray(value, type), owner);
-  if (tensor.type() != kBool || !HasStrayBools(Raw(owner))) return tensor;
-  return BorrowDense(owner.attr("view")("uint8").attr("astype")("bool"), owner);
+  if (IsPacked(tensor.type())) Pack(static_cast<const uint8_t*>(PyArray_DATA(Raw(owner))), tensor);
+  if (tensor.type() != kBool || !HasBytesAboveOne(Raw(owner))) return tensor;
+  const nb::object bytes = Own(PyArray_View(Raw(owner), NewDescr(kUint8), nullptr));
+  return BorrowDense(Converted(bytes, kBool, NPY_ARRAY_FORCECAST), owner);
 }
 
 Tensor BorrowOutput(nb::handle value, nb::object& owner) {
   return BorrowDense(AsArray(value, kUndefined), owner);
 }
 
+void FinishOutput(const Tensor& tensor, nb::handle owner) {
+  if (!IsPacked(tensor.type())) return;
+  if (PyArray_FailUnlessWriteable(Raw(owner), "out") != 0) throw nb::python_error();
+  Unpack(tensor, static_cast<uint8_t*>(PyArray_DATA(Raw(owner))));
+}
+
 nb::object ToArray(Tensor& tensor) {
-  // Copying this much is quicker than making an owner.
+  // Copying this many bytes is quicker than making a capsule to own the tensor.
   constexpr size_t kMostCopied = 1024;
-  if (tensor.byte_size() > kMostCopied)
+  if (tensor.byte_size() > kMostCopied && !IsPacked(tensor.type()))
     return ViewOf(tensor.type(), tensor.shape().dims(), nullptr, tensor.data(), true, tensor);
   nb::object array = Own(PyArray_SimpleNewFromDescr(
       static_cast<int>(tensor.rank()), tensor.shape().begin(), NewDescr(tensor.type())));
-  std::memcpy(PyArray_DATA(Raw(array)), tensor.data(), tensor.byte_size());
+  if (IsPacked(tensor.type())) {
+    Unpack(tensor, static_cast<uint8_t*>(PyArray_DATA(Raw(array))));
+  } else {
+    std::memcpy(PyArray_DATA(Raw(array)), tensor.data(), tensor.byte_size());
+  }
   return array;
 }
 

@@ -8,6 +8,7 @@
 #include "lanewise/version.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/calls.h"
 
 namespace lanewise::python {
 namespace {
@@ -16,15 +17,16 @@ void TranslateError(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("lanewise.errors")
-                                .attr("BY_CODE")[nb::int_(static_cast<int>(error.code()))];
-    PyErr_SetObject(type.ptr(), ToStr(error.what()).ptr());
+    const nb::object type =
+        ImportFrom("lanewise.errors", "BY_CODE")[nb::int_(static_cast<int>(error.code()))];
+    const nb::str message = ToStr(error.what());
+    HangOnThreadExit([&] { return PyErr_SetObject(type.ptr(), message.ptr()), true; });
   }
 }
 
 void MakeOptions(Options* options, std::optional<int64_t> threads,
                  const std::optional<std::string>& isa, bool optimize, bool flush_to_zero,
-                 std::optional<int64_t> memory_limit, bool winograd) {
+                 std::optional<int64_t> memory_limit, bool winograd, bool confine_external_data) {
   if (threads.value_or(0) < 0)
     throw Error(ErrorCode::kInvalidArgument, "threads must not be negative");
   if (memory_limit.value_or(0) < 0)
@@ -34,7 +36,8 @@ void MakeOptions(Options* options, std::optional<int64_t> threads,
                         .flush_to_zero = flush_to_zero,
                         .optimize = optimize,
                         .memory_limit = static_cast<size_t>(memory_limit.value_or(0)),
-                        .winograd = winograd};
+                        .winograd = winograd,
+                        .confine_external_data = confine_external_data};
 }
 
 std::vector<std::string> AvailableIsaNames() {
@@ -46,7 +49,7 @@ std::vector<std::string> AvailableIsaNames() {
 void Bind(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   ImportNumpy();
-  // The package's caches live as long as the interpreter.
+  // nanobind would report the package's cached operators and Context as leaks at exit.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(TranslateError);
   module.attr("version") = Version();
@@ -54,11 +57,14 @@ void Bind(nb::module_& module) {
   module.def("available_isas", AvailableIsaNames);
   module.def("cpu_name", CpuName);
   module.def("type_code", [](nb::handle dtype) { return static_cast<int>(TypeOfDtype(dtype)); });
-  module.def("as_array",
-             [](nb::handle value, int code) { return AsArray(value, ElementType{code}); });
+  module.def("type_name", [](int code) { return ToString(ElementType{code}); });
+  module.def("as_array", [](nb::handle value, int code) {
+    return Guarded<AsArray>::Call(value, ElementType{code});
+  });
   nb::class_<Options>(module, "Options")
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
-           "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true);
+           "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true,
+           "confine_external_data"_a = false);
   BindSession(module);
   BindOperator(module);
 }

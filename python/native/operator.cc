@@ -8,6 +8,7 @@
 #include "lanewise/opset.h"
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/calls.h"
 #include "python/native/gil.h"
 
 namespace lanewise::python {
@@ -42,7 +43,8 @@ class PythonOperator {
                  const nb::dict& attributes, size_t output_count)
       : op_(context, name, ToTypes(codes), ToAttributes(attributes), output_count) {}
 
-  // Writes into the arrays of `into`, if there are any and they are dense. Returns the results.
+  // Returns the results. If `into` has arrays, they are written and returned, except that a dense
+  // copy stands in for a strided one, and the caller must copy it back.
   nb::list Run(const nb::tuple& values, const nb::tuple& into) {
     std::vector<nb::object> owners(values.size() + into.size());
     std::vector<Tensor> inputs(values.size());
@@ -55,7 +57,9 @@ class PythonOperator {
     std::vector<Tensor> outputs(!into.empty() ? into.size() : op_.output_types().size());
     for (size_t i = 0; i < into.size(); ++i)
       outputs[i] = BorrowOutput(into[i], owners[values.size() + i]);
-    gil_.Run(inputs, [&] { op_.Run(pointers, outputs); });
+    Gil gil;
+    gil_policy_.Run(gil, inputs, outputs, [&] { op_.Run(pointers, outputs); });
+    for (size_t i = 0; i < into.size(); ++i) FinishOutput(outputs[i], owners[values.size() + i]);
     nb::list results;
     for (size_t i = 0; i < outputs.size(); ++i)
       results.append(!into.empty() ? owners[values.size() + i] : ToArray(outputs[i]));
@@ -79,16 +83,16 @@ class PythonOperator {
   }
 
   Operator op_;
-  GilPolicy gil_;
+  GilPolicy gil_policy_;
 };
 
-// The type codes that input `position` may have, by the operator's relations to the others. Their
-// code is 0 where it is not known.
+// The type codes that input `position` of the operator may have, given the `codes` of all its
+// inputs. A code of 0 means that an input's type is not known yet.
 std::vector<int> AllowedTypes(const std::string& name, const std::vector<int>& codes,
                               size_t position) {
   const std::vector<const OperatorDeclaration*> all = Declarations();
   const OperatorDeclaration& op = **std::ranges::find(all, name, &OperatorDeclaration::name);
-  TypeSet allowed = kAllTypes;
+  TypeSet allowed = kStorableTypes;
   for (const TypeRelation& relation : op.relations) {
     if (relation.kind != TypeRelation::Kind::kSameElementType ||
         !relation.ports.has_input(position))
@@ -113,7 +117,7 @@ void BindOperator(nb::module_& module) {
   nb::class_<PythonOperator>(module, "Operator")
       .def(nb::init<const Context&, const std::string&, const std::vector<int>&, const nb::dict&,
                     size_t>())
-      .def("run", &PythonOperator::Run);
+      .def("run", Guarded<&PythonOperator::Run>::Call);
   module.def("allowed_types", AllowedTypes);
   module.def("operators", [] {
     nb::dict most_outputs;

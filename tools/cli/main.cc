@@ -112,6 +112,8 @@ class CommandLine {
     app.add_flag_callback(
         "--no-winograd", [this] { arguments_.options.winograd = false; },
         "Compute 3 x 3 convolutions directly, which is slower and more exact");
+    app.add_flag("--confine-external-data", arguments_.options.confine_external_data,
+                 "Refuse external data that links lead out of the model's folder");
     app.add_option("--memory-limit", arguments_.options.memory_limit,
                    "The most memory for weights and buffers, such as 512MiB")
         ->type_name("SIZE")
@@ -140,7 +142,7 @@ int Report(const std::exception& error, int status) {
 
 int main(int argc, char** argv) {
   namespace cli = lanewise::cli;
-  // A file-size limit should be an error that is cleaned up after, not a death.
+  // A file-size limit then fails the write, which is cleaned up, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = cli::CommandLine().Execute(argc, argv);

@@ -21,13 +21,14 @@ std::vector<std::string> Names(const Range& items) {
 
 std::string Join(const std::vector<std::string>& words, std::string_view separator);
 
-// Bytes that are not UTF-8 are replaced.
+// Prints to standard output. Bytes that are not UTF-8 become U+FFFD.
 void PrintJson(const nlohmann::ordered_json& document);
 
 std::string FormatSeconds(double seconds);
 std::string FormatBytes(size_t bytes);
 
-// Integers in full, and floats with the digits that tell float32 values apart.
+// Integers in full, and floats with the digits that tell float32 values apart. Narrow floats
+// appear as their bits, in hexadecimal.
 std::string FormatElement(const Tensor& tensor, size_t index);
 
 }  // namespace lanewise::cli
