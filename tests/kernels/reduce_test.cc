@@ -60,7 +60,7 @@ LANEWISE_ON_EACH_ISA(Reductions);
 
 TEST_P(Reductions, EveryLengthAlongRowsAndColumns) {
   for (const std::string op : {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"}) {
-    for (const ElementType type : kOnnxV1Opset.Find(op)->types.members()) {
+    for (const ElementType type : kOnnxV1Opset.Find(op)->types.newest().members()) {
       for (int64_t length = 1; length < 300; length += length < 68 ? 1 : 37) {
         const Tensor data = Uniform(type, {3, length}, random_, 100);
         Check(op, data, {1});
