@@ -2,12 +2,13 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstring>
 #include <optional>
 
+#include "core/broadcast.h"
 #include "core/fail.h"
 #include "core/file.h"
 #include "core/memory.h"
-#include "core/strided_copy.h"
 #include "core/tensor_internals.h"
 #include "lanewise/tensor_file.h"
 
@@ -132,12 +133,24 @@ void SwapByteOrder(Tensor& tensor) {
 }
 
 Tensor FromFortranOrder(const Tensor& stored) {
+  if (stored.rank() < 2) return stored;
   Strides strides{};
   for (size_t axis = 0; axis < stored.rank(); ++axis)
     strides[axis] = stored.shape().Product(0, axis);
   Tensor tensor(stored.type(), stored.shape());
-  StridedCopy(stored.data(), stored.shape(), strides, ElementSize(stored.type()),
-              tensor.mutable_data());
+  const size_t last = stored.rank() - 1;
+  const int64_t columns = stored.shape()[last];
+  WithKnownSize(ElementSize(stored.type()), [&, to = tensor.mutable_data()](auto size) {
+    for (int64_t row = 0; row * columns < stored.shape().element_count(); ++row) {
+      const int64_t first = OffsetAt(stored.shape(), last, strides, row);
+      for (int64_t column = 0; column < columns; ++column) {
+        std::memcpy(
+            AddBytes(to, static_cast<size_t>(row * columns + column) * size),
+            AddBytes(stored.data(), static_cast<size_t>(first + column * strides[last]) * size),
+            size);
+      }
+    }
+  });
   return tensor;
 }
 
