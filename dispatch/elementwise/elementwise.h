@@ -1,17 +1,26 @@
-// The broadcast driver: runs a TileProgram over tensors.
+// The elementwise driver. For each position p in the outputs' shape:
+//
+//   outputs[0][p], outputs[1][p], ... = program(inputs[0][p], inputs[1][p], ...)
+//
+// where an input repeats along the axes that it lacks or has of length 1. The driver cuts the
+// outputs into chunks, and runs all of the program's kernels on one chunk before the next.
+//
+// The caller allocates the outputs, which share one shape, and checks that every input broadcasts
+// to it. The tensors have the types that the program was built for. A sole output may be the very
+// memory of an input with as many elements of the same size; nothing else may overlap. An element
+// without a result, such as an integer divided by zero, throws Error.
 #ifndef LANEWISE_DISPATCH_ELEMENTWISE_ELEMENTWISE_H_
 #define LANEWISE_DISPATCH_ELEMENTWISE_ELEMENTWISE_H_
 
 #include <span>
 
 #include "dispatch/device.h"
+#include "dispatch/elementwise/conversion.h"
 #include "dispatch/elementwise/tile_program.h"
 #include "lanewise/tensor.h"
 
 namespace lanewise {
 
-// The outputs share one shape, to which every input broadcasts. A sole output may be the very
-// memory of an input with as many elements of the same size.
 void RunTileProgram(Device& device, const TileProgram& program,
                     std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs);
 
@@ -24,38 +33,10 @@ inline void RunTileProgram(Device& device, const TileProgram& program,
 void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& program,
                             std::span<const Tensor* const> inputs, Tensor& output);
 
-// Replaces `count` elements with what a program of one input and one output, of one size, makes of
-// them. On the calling thread.
+// Replaces `count` elements with the program's results for them, on the calling thread. The program
+// has one input and one output, whose elements have the same size.
 void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data,
                       size_t count);
-
-// The value of one element.
-double ScalarValue(const Device& device, const Tensor& tensor, size_t index = 0);
-// The reverse, of rank 0.
-Tensor ScalarTensor(Device& device, double value, ElementType type);
-
-// Casts whole tensors, for operators that compute in another type than their input's.
-class Converter {
- public:
-  Converter(const KernelTable& kernels, ElementType from, ElementType to);
-
-  bool needed() const { return !program_.instructions.empty(); }
-  // `input` itself if no conversion is needed, else `scratch` with the result in it.
-  const Tensor& operator()(Device& device, const Tensor& input, Tensor& scratch) const;
-
-  // Has produce(tensor) compute in the type `from`, and leaves its result in `output`.
-  template <class Produce>
-  void Into(Device& device, Tensor& output, const Produce& produce) const {
-    if (!needed()) return produce(output);
-    Tensor scratch = device.cache().Allocate(from_, output.shape());
-    produce(scratch);
-    RunTileProgram(device, program_, {&scratch}, output);
-  }
-
- private:
-  ElementType from_;
-  TileProgram program_;
-};
 
 }  // namespace lanewise
 

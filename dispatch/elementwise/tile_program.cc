@@ -5,8 +5,26 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "dispatch/checkpoints.h"
+#include "dispatch/elementwise/block_caster.h"
 
 namespace lanewise {
+namespace {
+
+// The cost of an element on the kernel's slow path, or 0 if it has none.
+size_t SlowPathWork(std::string_view name, ElementType type) {
+  const bool is_float = kFloatTypes.contains(type);
+  // The C library's fmod takes a step for each bit between the operands' exponents.
+  if (name == "Mod" || name == "Fmod")
+    return !is_float ? 100 : ElementSize(type) == 8 ? 50'000 : 5000;
+  // Huge angles are reduced one at a time.
+  if (name == "Sin" || name == "Cos" || name == "Tan") return 500;
+  // Integer powers take a step for each bit of the exponent.
+  if (name == "Pow" || name == "PowUnsigned") return 1000;
+  return name == "Div" && !is_float ? 100 : 0;
+}
+
+}  // namespace
 
 using Value = TileBuilder::Value;
 
@@ -44,23 +62,19 @@ Value TileBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, Ele
   result.parameters = parameters;
   if (row != nullptr) result.fault = row->fault;
   for (const Value input : inputs) result.inputs.push_back(input.id);
-  work_ += (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
+  const size_t work =
+      (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
+  work_ += work;
+  worst_work_ += work * kUncachedWork + (row != nullptr ? SlowPathWork(row->name, type) : 0);
   return Define(std::move(result), type);
 }
 
 Value TileBuilder::Cast(Value value, ElementType to) {
-  using enum ElementType;
-  if (value.type == to) return value;
-  if (value.type == kBool) return Cast(Reinterpret(value, kUint8), to);
-  const size_t from = TypeIndex(value.type);
-  if (const ElementwiseFn direct = kernels_.cast.direct[from][TypeIndex(to)]) {
-    return Emit(direct, {&value, 1}, to);
+  while (value.type != to) {
+    const auto [kernel, type] = FirstCastStep(kernels_, value.type, to);
+    value = kernel != nullptr ? Emit(kernel, {&value, 1}, type) : Reinterpret(value, type);
   }
-  if (kIntegerTypes.contains(value.type) && kIntegerTypes.contains(to))
-    return Reinterpret(value, to);
-  // What is left has a 16-bit float on one side at least, and passes through float32.
-  const ElementwiseFn odd = kernels_.cast.to_float32_odd[from];
-  return Cast(odd != nullptr ? Emit(odd, {&value, 1}, kFloat32) : Cast(value, kFloat32), to);
+  return value;
 }
 
 Value TileBuilder::Apply(std::string_view name, std::span<const Value> inputs,
@@ -83,7 +97,7 @@ Value TileBuilder::Apply(std::string_view name, std::span<const Value> inputs,
 }
 
 std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<const Value> inputs) {
-  // What each register holds so far.
+  // For each of the program's registers, the definition that it holds at this point.
   std::vector<size_t> held(program.sizes.size());
   for (size_t i = 0; i < inputs.size(); ++i) held[i] = inputs[i].id;
   for (size_t i = 0; i < program.constants.size(); ++i) {
@@ -102,6 +116,7 @@ std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<con
     held[instruction.output] = Define(std::move(definition), {}).id;
   }
   work_ += program.work;
+  worst_work_ += program.worst_work;
   std::vector<Value> outputs;
   for (const ElementType type : program.output_types)
     outputs.push_back({held[program.input_count + outputs.size()], type});
@@ -130,6 +145,7 @@ TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
 
   TileProgram program;
   program.work = std::max<size_t>(work_, 1);
+  program.worst_work = std::max(worst_work_, kUncachedWork);
   constexpr uint8_t kUnassigned = 255;
   std::vector<uint8_t> registers(definitions_.size(), kUnassigned);
   const auto assign_new = [&](size_t id) {
@@ -152,7 +168,7 @@ TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
     program.constants.push_back(definitions_[id].bits);
   }
 
-  // A temporary is reused from its last reader on, which may then work in place.
+  // A temporary's register is free for the output of its last reader, which then works in place.
   std::vector<uint8_t> spare;
   for (size_t id = 0; id < definitions_.size(); ++id) {
     const Definition& definition = definitions_[id];

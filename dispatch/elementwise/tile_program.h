@@ -1,5 +1,9 @@
-// A short list of elementwise kernels that run one after another on each L1-sized tile. A float16
-// Add is such a program (widen, widen, add, narrow), and so is a Cast in two steps.
+// An elementwise program: a short list of kernels that run one after another on each chunk, which
+// is a run of elements small enough to stay in L1. A float16 Add is such a program (widen, widen,
+// add, narrow), and so is a Cast in two steps.
+//
+// Instructions read and write registers. A register is the current chunk of an input or an output,
+// a constant, or a temporary buffer. A program is built once, and any thread may then run it.
 #ifndef LANEWISE_DISPATCH_ELEMENTWISE_TILE_PROGRAM_H_
 #define LANEWISE_DISPATCH_ELEMENTWISE_TILE_PROGRAM_H_
 
@@ -23,6 +27,7 @@ struct TileProgram {
   struct Instruction {
     ElementwiseFn kernel;
     Parameters parameters;
+    // The message of the Error if the kernel returns false.
     std::string_view fault;
     uint8_t input_count;
     std::array<uint8_t, 3> inputs;
@@ -36,8 +41,9 @@ struct TileProgram {
   // The element size of each register.
   std::vector<uint8_t> sizes;
   std::vector<Instruction> instructions;
-  // For each element, as Device counts it.
+  // The usual and the worst cost of an element, as Device counts work.
   size_t work = 0;
+  size_t worst_work = 0;
 
   size_t operand_count() const { return input_count + output_types.size(); }
   size_t first_temporary() const { return operand_count() + constants.size(); }
@@ -56,13 +62,13 @@ class TileBuilder {
   // The program's next input.
   Value Input(ElementType type);
   Value Constant(double value, ElementType type);
-  // From a tensor of one element.
+  // `scalar` has one element.
   Value Constant(const Tensor& scalar);
   Value Cast(Value value, ElementType to);
   // The same bits under a type of the same size.
   static Value Reinterpret(Value value, ElementType type) { return {value.id, type}; }
 
-  // The kernel of the row `name`, on the type of the last input.
+  // Applies the kernel that rows.h lists as `name`, for the type of the last input.
   Value Apply(std::string_view name, std::span<const Value> inputs, Parameters parameters = {});
   Value Apply(std::string_view name, std::initializer_list<Value> inputs,
               Parameters parameters = {}) {
@@ -96,6 +102,7 @@ class TileBuilder {
   const KernelTable& kernels_;
   std::vector<Definition> definitions_;
   size_t work_ = 0;
+  size_t worst_work_ = 0;
 };
 
 }  // namespace lanewise
