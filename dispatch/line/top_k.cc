@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
-#include "core/memory.h"
+#include "dispatch/line/line_blocks.h"
 
 namespace lanewise {
 namespace {
 
-// Sorts best first.
+// An element that may be among the best. The better of two compares as less.
 struct Contender {
   uint64_t rank;
   int64_t position;
@@ -19,11 +20,13 @@ struct Contender {
   }
 };
 
+// An integer that orders as `value` does.
 template <typename T>
 uint64_t AscendingKey(T value) {
   constexpr uint64_t kSign = uint64_t{1} << 63;
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(value)) return UINT64_MAX;
+    // Adding +0 turns -0 into +0.
     const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);
     return bits >= kSign ? ~bits : bits | kSign;
   } else {
@@ -31,52 +34,172 @@ uint64_t AscendingKey(T value) {
   }
 }
 
-// Keeps the best `k` so far and as many candidates again. The kernel skips to the next element that
-// can displace one.
-template <typename T>
-void SelectInRows(Device& device, const Tensor& input, size_t length, size_t k, bool largest,
-                  int64_t* positions) {
-  const FindBeyondFn find_beyond = device.kernels().scan.find_beyond[TypeIndex(input.type())];
-  const size_t room = std::min(length, 2 * k + 8);
-  device.ParallelFor(input.size() / length, 2 * length + 200 * k, [&](size_t begin, size_t end) {
-    Tensor scratch = device.cache().Allocate(ElementType::kUint64, {static_cast<int64_t>(room), 2});
-    auto* best = static_cast<Contender*>(scratch.mutable_data());
-    for (size_t line = begin; line < end; ++line) {
-      const T* row = input.values<T>().data() + line * length;
-      const T* limit = nullptr;
-      size_t kept = 0;
-      for (size_t i = 0; i < length; ++i) {
-        if (kept == room) {
-          std::nth_element(best, best + k - 1, best + kept);
-          kept = k;
-          limit = row + best[k - 1].position;
-        }
-        if (limit != nullptr) i += find_beyond(row + i, length - i, limit, largest);
-        if (i < length)
-          best[kept++] = {largest ? ~AscendingKey(row[i]) : AscendingKey(row[i]),
-                          static_cast<int64_t>(i)};
-      }
-      std::nth_element(best, best + k - 1, best + kept);
-      std::sort(best, best + k);
-      for (size_t i = 0; i < k; ++i) positions[line * k + i] = best[i].position;
-    }
+// The worst costs: of one comparison, of an element that becomes a contender, and of sorting and
+// writing one result.
+constexpr size_t kComparisonWork = 100;
+constexpr size_t kContenderWork = 300;
+constexpr size_t kTopResultWork = 2000;
+
+// Moves the best `k` of `count` contenders to the front, with the worst of those last.
+void KeepBest(Contender* contenders, size_t count, size_t k, bool sorts, Checkpoints& checkpoints) {
+  const auto select = [&](const auto& is_better) {
+    std::nth_element(contenders, contenders + k - 1, contenders + count, is_better);
+    if (sorts) std::sort(contenders, contenders + k, is_better);
+  };
+  if (count < kWorkBetweenChecks / kTopResultWork) return select(std::less());
+  select([&](const Contender& a, const Contender& b) {
+    checkpoints.Advance(kComparisonWork);
+    return a < b;
   });
+}
+
+struct TopKTask {
+  const Tensor& input;
+  AxisSplit split;
+  size_t k;
+  bool largest;
+  // May be null.
+  void* values;
+  int64_t* positions;
+};
+
+// One thread's search, in the type T. It keeps the best k elements so far, and about as many
+// contenders again. A kernel skips to the next element that beats the worst of those k.
+template <typename T>
+class TopKSelector {
+ public:
+  TopKSelector(Device& device, const TopKTask& task)
+      : kernels_(device.kernels()),
+        task_(task),
+        size_(ElementSize(task.input.type())),
+        widen_(kernels_, task.input.type(), ElementTypeOf<T>()),
+        room_(std::min(task.split.length, 2 * task.k + 8)),
+        contenders_(device),
+        transposed_(device) {}
+
+  void Run(size_t first_line, size_t last_line) {
+    const auto [outer, length, inner] = task_.split;
+    auto* best = static_cast<Contender*>(contenders_.Reserve(room_ * sizeof(Contender)));
+    // Columns are transposed in blocks, unless they are so long that few would fit.
+    const size_t fitting = inner == 1 ? 0 : 4 * kConvertedBlockElements / length;
+    for (size_t line = first_line; line < last_line;) {
+      const void* first = AddBytes(task_.input.data(), task_.split.IndexOf(line, 0) * size_);
+      if (fitting < 2) {
+        SelectIn(line++, first, inner, best);
+        continue;
+      }
+      const size_t width = std::min({fitting, size_t{64}, last_line - line, inner - line % inner});
+      void* rows = transposed_.Reserve(width * length * size_);
+      kernels_.transpose[size_]({first, length, width, inner}, rows, length);
+      for (size_t i = 0; i < width; ++i)
+        SelectIn(line++, AddBytes(rows, i * length * size_), 1, best);
+    }
+  }
+
+ private:
+  static constexpr size_t kPiece = 1024;
+
+  // `count` elements that lie `stride` apart, as consecutive elements of type T.
+  const T* Read(const void* first, size_t count, size_t stride) {
+    if (stride != 1) {
+      kernels_.movement.copy_runs({first, static_cast<ptrdiff_t>(stride * size_), gathered_,
+                                   static_cast<ptrdiff_t>(size_), count, size_});
+      first = gathered_;
+    }
+    if (!widen_.changes_bits()) return static_cast<const T*>(first);
+    widen_(first, count, widened_);
+    return widened_;
+  }
+
+  // The elements of the line numbered `line` lie `stride` apart, from `data` on. `best` has space
+  // for room_ contenders.
+  void SelectIn(size_t line, const void* data, size_t stride, Contender* best) {
+    const FindBeyondFn find_beyond = kernels_.scan.find_beyond[TypeIndex(ElementTypeOf<T>())];
+    const size_t length = task_.split.length;
+    const size_t k = task_.k;
+    const bool largest = task_.largest;
+    const auto element = [&](auto position) {
+      return AddBytes(data, static_cast<size_t>(position) * stride * size_);
+    };
+    size_t kept = 0;
+    bool has_limit = false;
+    T limit{};
+    for (size_t start = 0; start < length; start += kPiece) {
+      const size_t count = std::min(kPiece, length - start);
+      const T* piece = Read(element(start), count, stride);
+      for (size_t i = 0; i < count; ++i) {
+        if (kept == room_) {
+          KeepBest(best, std::exchange(kept, k), k, false, checkpoints_);
+          widen_(element(best[k - 1].position), 1, &limit);
+          has_limit = true;
+        }
+        if (has_limit) i += find_beyond(piece + i, count - i, &limit, largest);
+        if (i >= count) break;
+        const uint64_t key = AscendingKey(piece[i]);
+        best[kept++] = {largest ? ~key : key, static_cast<int64_t>(start + i)};
+      }
+      checkpoints_.Advance(count * kContenderWork);
+    }
+    KeepBest(best, kept, k, true, checkpoints_);
+
+    const size_t inner = task_.split.inner;
+    WithKnownSize(size_, [&](auto size) {
+      size_t index = AxisSplit{task_.split.outer, k, inner}.IndexOf(line, 0);
+      for (size_t i = 0; i < k; ++i, index += inner) {
+        task_.positions[index] = best[i].position;
+        if (task_.values != nullptr)
+          std::memcpy(AddBytes(task_.values, index * size), element(best[i].position), size);
+        checkpoints_.Advance(kContenderWork);
+      }
+    });
+  }
+
+  alignas(kAlignment) T gathered_[kPiece];
+  alignas(kAlignment) T widened_[kPiece];
+  const KernelTable& kernels_;
+  const TopKTask& task_;
+  size_t size_;
+  BlockCaster widen_;
+  size_t room_;
+  BlockScratch contenders_;
+  BlockScratch transposed_;
+  Checkpoints checkpoints_;
+};
+
+template <typename T>
+void SelectTopK(Device& device, const TopKTask& task) {
+  const size_t length = task.split.length;
+  ParallelForWithChecks(
+      device, task.split.line_count(), 2 * length + 200 * task.k,
+      kContenderWork * length + kTopResultWork * task.k,
+      [&](size_t begin, size_t end) { TopKSelector<T>(device, task).Run(begin, end); });
+}
+
+void RunTopK(Device& device, const TopKTask& task) {
+  using enum ElementType;
+  const ElementType type = SearchType(task.input.type());
+  const auto select = type == kFloat32   ? SelectTopK<float>
+                      : type == kFloat64 ? SelectTopK<double>
+                      : type == kInt32   ? SelectTopK<int32_t>
+                      : type == kUint32  ? SelectTopK<uint32_t>
+                      : type == kInt64   ? SelectTopK<int64_t>
+                                         : SelectTopK<uint64_t>;
+  select(device, task);
 }
 
 }  // namespace
 
+void TopK(Device& device, const Tensor& input, const AxisSplit& split, size_t k, bool largest,
+          Tensor& values, Tensor& indices) {
+  if (values.size() == 0) return;
+  RunTopK(device, {input, split, k, largest, values.mutable_data(),
+                   indices.mutable_values<int64_t>().data()});
+}
+
 void FindTopK(Device& device, const Tensor& input, size_t length, size_t k, bool largest,
               int64_t* positions) {
-  using enum ElementType;
   if (input.size() == 0 || k == 0) return;
-  const ElementType type = input.type();
-  const auto select = type == kFloat32   ? SelectInRows<float>
-                      : type == kFloat64 ? SelectInRows<double>
-                      : type == kInt32   ? SelectInRows<int32_t>
-                      : type == kUint32  ? SelectInRows<uint32_t>
-                      : type == kInt64   ? SelectInRows<int64_t>
-                                         : SelectInRows<uint64_t>;
-  select(device, input, length, k, largest, positions);
+  RunTopK(device, {input, {input.size() / length, length, 1}, k, largest, nullptr, positions});
 }
 
 }  // namespace lanewise

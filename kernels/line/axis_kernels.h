@@ -1,4 +1,11 @@
-// The kernels that work along one axis: along each row of a matrix, or down each column.
+// The kernels that work on lines. A line is a row of a matrix for `each_row`, and a column for
+// `each_column`:
+//
+//   ReduceKernel, LocateKernel:  results[l]   = f(line l)
+//   LineKernel:                  output line l = f(line l)
+//
+// The order of additions follows from a line's length and direction alone; reduce-inl.h describes
+// it. The caller provides room for all results, in the kernel's type unless they are positions.
 #ifndef LANEWISE_KERNELS_LINE_AXIS_KERNELS_H_
 #define LANEWISE_KERNELS_LINE_AXIS_KERNELS_H_
 
@@ -19,18 +26,48 @@ template <typename... Arguments>
 struct AxisKernel {
   void (*each_row)(const MatrixView& matrix, Arguments...);
   void (*each_column)(const MatrixView& matrix, Arguments...);
+
+  auto For(bool rows) const { return rows ? each_row : each_column; }
 };
 
 enum class Reduction : uint8_t { kSum, kMax, kMin, kProduct, kSumOfSquares, kSumOfMagnitudes };
 inline constexpr size_t kReductionCount = 6;
 
-// (results). Reducing nothing gives the identity. The order of additions follows from the length
-// alone.
+// Takes (matrix, results). The result for an empty line is the reduction's identity.
 using ReduceKernel = AxisKernel<void*>;
 
-// (targets, last, positions): where each row or column first or last holds its target, which it
-// must. NaN matches NaN. A column has fewer than 2^32 elements.
+// Takes (matrix, targets, last, positions), and finds the first or last position at which each line
+// holds its target. Every line must hold its target, and NaN matches NaN. A column has fewer than
+// 2^32 elements.
 using LocateKernel = AxisKernel<const void*, bool, int64_t*>;
+
+// Lets a LineKernel work on lines that are cut into pieces. A piece is one row, or at most
+// kMostColumns columns.
+//
+// The caller makes passes over all the pieces. In each call the kernel runs until it needs a
+// reduction over the whole lines that is not known yet, reduces the piece, and sets
+// `needs_reduction`. The caller combines the pieces' partial results, appends them to `totals`, and
+// starts another pass on the original input. The first pass that needs no reduction gives the
+// output. Running sums need one pass, which takes the pieces in the order of summation.
+struct LinePiece {
+  static constexpr size_t kMostColumns = 256;
+  static constexpr size_t kMostReductions = 4;
+
+  size_t line_length;
+  size_t known_reductions;
+  // [known_reductions][lines]
+  const void* totals;
+  // Receives a partial result for each line.
+  void* partials;
+  // Eight bytes for each line, in which a running sum is carried to the next piece.
+  void* running_sums;
+  // Whether this piece starts a pass.
+  bool is_first;
+
+  // Set by the kernel. `reduction` says how the partial results combine.
+  bool needs_reduction = false;
+  Reduction reduction = Reduction::kSum;
+};
 
 struct LineOptions {
   // For normalisation. `scale` and `bias` have an element for each place along the axis, or are
@@ -42,10 +79,14 @@ struct LineOptions {
   // For running sums.
   bool exclusive = false;
   bool reverse = false;
+  // Set by the driver, and null where lines are whole.
+  LinePiece* piece = nullptr;
+
+  bool needs_another_pass() const { return piece != nullptr && piece->needs_reduction; }
 };
 
-// (options, output): makes each row or column into another. The output is laid out like the input,
-// and may be the input.
+// Takes (matrix, options, output), and makes each line into another of the same length. The output
+// is laid out like the input, and may be the input.
 using LineKernel = AxisKernel<const LineOptions&, void*>;
 
 // The position of the first of `count` elements that is beyond `*limit` (above it if `largest`,

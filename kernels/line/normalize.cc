@@ -1,4 +1,10 @@
-// Softmax and its kin: each line is shifted and scaled by what reductions over it give.
+// The kernels that shift and scale each line x by the results of reductions over it:
+//
+//   softmax:      e^(x - max) / sum(e^(x - max))
+//   log_softmax:  x - max - log(sum(e^(x - max)))
+//   standardize:  (x - mean) / sqrt(variance + epsilon) * scale + bias
+//
+// With a bias there must be a scale. axis_kernels.h has the caller's other obligations.
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -15,7 +21,7 @@ namespace lanewise::HWY_NAMESPACE {
 
 namespace {
 
-// A NaN may get lost here, as it reaches the sum anyway.
+// A maximum that may lose a NaN, which is harmless here since the NaN still reaches the sum.
 struct QuickMaxOf : MaxOf {
   template <class V>
   static HWY_INLINE V Combine(V a, V b) {
@@ -23,7 +29,8 @@ struct QuickMaxOf : MaxOf {
   }
 };
 
-// 2^64 e^(x - max). Lifted so, none is subnormal, which is slow and needs a second scaling.
+// 2^64 e^(x - max). The factor keeps the results from being subnormal, which would be slow and need
+// a second scaling. It cancels in the division by their sum.
 struct LiftedExp {
   template <class D, class V>
   HWY_INLINE V operator()(D d, V x, V max, V, V) const {
@@ -78,8 +85,8 @@ struct Multiply {
   }
 };
 
-// Up to kStrip<T> lines, which are rows if kRows and else columns. Each pass covers all of them, so
-// that the latency of one's reduction overlaps the next's.
+// A block of up to kStrip<T> lines, which are rows if kRows and else columns. Each step covers all
+// the lines, so that the latencies of their reductions overlap.
 template <bool kRows, typename T>
 class Lines {
  public:
@@ -88,7 +95,9 @@ class Lines {
         options_(options),
         out_(out),
         count_(kRows ? in.rows : in.columns),
-        length_(kRows ? in.columns : in.rows) {
+        length_(options.piece != nullptr ? options.piece->line_length
+                : kRows                  ? in.columns
+                                         : in.rows) {
     FillPadding(totals_);
   }
 
@@ -167,12 +176,35 @@ class Lines {
 
   template <class Op>
   void ReduceBy(T* results) {
+    results =
+        DestinationOf(std::is_base_of_v<MaxOf, Op> ? Reduction::kMax : Reduction::kSum, results);
+    if (results == nullptr) return;
     kRows ? ReduceEachRow<Op, T>(in_, results) : ReduceEachColumn<Op, T>(in_, results);
   }
 
   void Reduce(Reduction reduction) {
-    const ReduceKernel& kernel = kReduceKernels.For(reduction, ElementTypeOf<T>());
-    (kRows ? kernel.each_row : kernel.each_column)(in_, totals_);
+    if (T* results = DestinationOf(reduction, totals_))
+      kReduceKernels.For(reduction, ElementTypeOf<T>()).For(kRows)(in_, results);
+  }
+
+  // Where to write the next reduction, whose totals belong in `results`. Null to skip it.
+  HWY_INLINE T* DestinationOf(Reduction reduction, T* results) {
+    return HWY_LIKELY(options_.piece == nullptr) ? results : DestinationInPiece(reduction, results);
+  }
+
+  HWY_NOINLINE T* DestinationInPiece(Reduction reduction, T* results) {
+    static_assert(LinePiece::kMostColumns <= kStrip<T>);
+    LinePiece& piece = *options_.piece;
+    if (reductions_ < piece.known_reductions) {
+      std::copy_n(static_cast<const T*>(piece.totals) + reductions_++ * count_, count_, results);
+      return nullptr;
+    }
+    // The rest of this call has no effect, but still computes with these totals.
+    std::fill_n(results, count_, T{1});
+    if (piece.needs_reduction) return nullptr;
+    piece.needs_reduction = true;
+    piece.reduction = reduction;
+    return static_cast<T*>(piece.partials);
   }
 
   // Replaces the totals with update(totals, index of the first of their lines).
@@ -182,9 +214,10 @@ class Lines {
       Store(update(Load(D(), totals_ + i), i), D(), totals_ + i);
   }
 
-  // Writes f(x, the line's total, scale, bias) for each element. Later passes read what it wrote.
+  // Writes f(x, the line's total, scale, bias) for each element. Later steps read what it wrote.
   template <class F>
   HWY_NOINLINE void Apply(F f) {
+    if (options_.needs_another_pass()) return;
     constexpr bool kScales = requires { requires F::kUsesScale; };
     constexpr bool kAdds = requires { requires F::kUsesBias; };
     const D d;
@@ -238,12 +271,14 @@ class Lines {
   T* out_;
   size_t count_;
   size_t length_;
+  // The reductions that have been taken from options_.piece.
+  size_t reductions_ = 0;
 };
 
 template <bool kRows, typename T, void (Lines<kRows, T>::*kMethod)()>
 void InBlocks(const MatrixView& matrix, const LineOptions& options, void* output) {
   if (matrix.rows == 0 || matrix.columns == 0) return;
-  // A block stays in L1 from pass to pass, or in L2 where columns are too long for that.
+  // A block stays in L1 from step to step, or in L2 where columns are too long for that.
   const size_t step =
       kRows ? std::clamp<size_t>(8192 / sizeof(T) / matrix.columns, 1, kStrip<T>) : kStrip<T>;
   const size_t count = kRows ? matrix.rows : matrix.columns;

@@ -1,4 +1,5 @@
 // Kernels that walk along a line in order: searches and running sums.
+#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -80,7 +81,7 @@ void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last
         const auto target =
             LoadPartial(d, Zero(d), static_cast<const T*>(targets) + first + i, count);
         auto position = done == 0 ? Zero(du) : Load(du, found + i);
-        // Towards the end that wins, whose match then overwrites the others.
+        // Each match overwrites the one before, so the walk goes backwards to find the first.
         const size_t start = last ? done : rows - 1 - done;
         const T* x = static_cast<const T*>(data) + start * stride + first + i;
         const ptrdiff_t step = last ? 1 : -1;
@@ -111,13 +112,17 @@ void SumAlongEachRow(const MatrixView& matrix, const LineOptions& options, void*
   const auto [data, rows, columns, stride] = matrix;
   const bool reverse = options.reverse;
   const bool exclusive = options.exclusive;
+  const LinePiece* piece = options.piece;
   for (size_t row = 0; row < rows; ++row) {
     auto total = static_cast<RunningTotal<T>>(exclusive ? 0.0 : -0.0);
+    if (piece != nullptr && !piece->is_first)
+      std::memcpy(&total, piece->running_sums, sizeof(total));
     for (size_t n = 0; n < columns; ++n) {
       const size_t i = row * stride + (reverse ? columns - 1 - n : n);
       const auto before = std::exchange(total, total + static_cast<const T*>(data)[i]);
       static_cast<T*>(output)[i] = static_cast<T>(exclusive ? before : total);
     }
+    if (piece != nullptr) std::memcpy(piece->running_sums, &total, sizeof(total));
   }
 }
 
@@ -133,6 +138,9 @@ void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, voi
     HWY_ALIGN RunningTotal<T> totals[kStripColumns];
     for (size_t i = 0; i < width; i += lanes)
       Store(Splat(wide, options.exclusive ? 0.0 : -0.0), wide, totals + i);
+    const LinePiece* piece = options.piece;
+    if (piece != nullptr && !piece->is_first)
+      std::memcpy(totals, piece->running_sums, width * sizeof(totals[0]));
     for (size_t n = 0; n < rows; ++n) {
       const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
       for (size_t i = 0; i < width; i += lanes) {
@@ -146,6 +154,7 @@ void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, voi
                      static_cast<T*>(output) + offset + i, width - i);
       }
     }
+    if (piece != nullptr) std::memcpy(piece->running_sums, totals, width * sizeof(totals[0]));
   }
 }
 
