@@ -7,11 +7,13 @@
 #include <utility>
 
 #include "core/memory.h"
+#include "dispatch/checkpoints.h"
 
 namespace lanewise {
 
-// Takes the contiguous end of the nest as one run, gives the next loop or two to a kernel, and
-// counts through the rest.
+// The innermost loop becomes a run of bytes if both sides are contiguous along it. A kernel takes
+// the next loop, or two for a transposition, and Run steps through the remaining loops. A task is
+// one call of the kernel, for one piece of its loop.
 class CopyNest::Runner {
  public:
   Runner(const CopyNest& nest, const KernelTable& kernels)
@@ -98,7 +100,7 @@ class CopyNest::Runner {
       kind_ = Kind::kTranspose;
       return;
     }
-    // A call for a few runs costs more than they do.
+    // A call costs more than a few short runs do, so the kernel then takes the longest loop.
     const auto longest =
         std::max_element(loops_.begin(), loops_.begin() + depth_,
                          [](const Loop& a, const Loop& b) { return a.count < b.count; });
@@ -115,7 +117,7 @@ class CopyNest::Runner {
         std::memcpy(to, from, count);
         return;
       case Kind::kRepeat: {
-        // What the kernel writes past its end falls among the runs that follow.
+        // repeat_chunks writes past its end, so it leaves the last runs to copy_runs.
         const size_t rest = std::min(count, DivideUp(kRepeatSlack, run_bytes_));
         if (rest != count) kernels_.movement.repeat_chunks(from, 1, run_bytes_, count - rest, to);
         return kernels_.movement.copy_runs({from, 0, AddBytes(to, (count - rest) * run_bytes_),
@@ -169,16 +171,48 @@ void CopyNest::Run(Device& device, const void* source, void* destination) const 
     std::memcpy(destination, source, element_size_);
     return;
   }
+  // A transposition writes to every page of its destination in its first few tasks, and the page
+  // faults would delay the first check. So a large destination is filled one part at a time.
+  constexpr int64_t kPartBytes = int64_t{32} << 20;
+  constexpr int64_t kShortestPart = 32;
+  const Loop& widest =
+      *std::ranges::max_element(std::span(loops_).first(depth_), {}, &Loop::destination_step);
+  if (widest.count * widest.destination_step <= kPartBytes)
+    return RunAtOnce(device, source, destination);
+  const int64_t steps = std::max(kPartBytes / widest.destination_step, kShortestPart);
+  CopyNest part = *this;
+  for (int64_t first = 0; first < widest.count; first += steps) {
+    if (first != 0) CheckInterruption();
+    part.loops_[static_cast<size_t>(&widest - loops_.data())].count =
+        std::min(steps, widest.count - first);
+    part.RunAtOnce(device, AddBytes(source, first * widest.source_step),
+                   AddBytes(destination, first * widest.destination_step));
+  }
+}
+
+void CopyNest::RunAtOnce(Device& device, const void* source, void* destination) const {
   const Runner runner(*this, device.kernels());
-  device.ParallelFor(runner.task_count(), runner.work(), [&](size_t begin, size_t end) {
-    runner.Run(begin, end, source, destination);
-  });
+  ParallelForWithChecks(
+      device, runner.task_count(), runner.work(), runner.work() * 2 * kUncachedWork,
+      [&](size_t begin, size_t end) { runner.Run(begin, end, source, destination); });
 }
 
 void CopyView(Device& device, const void* source, const Strides& strides, Tensor& output) {
   CopyNest(ElementSize(output.type()))
       .Axes(output.shape(), strides, DenseStrides(output.shape()))
       .Run(device, source, output.mutable_data());
+}
+
+void TransposeMatrices(Device& device, const Tensor& source, size_t rows, size_t columns,
+                       Tensor& output) {
+  if (source.size() == 0) return;
+  const auto down = static_cast<int64_t>(rows);
+  const auto across = static_cast<int64_t>(columns);
+  CopyNest(ElementSize(source.type()))
+      .Axis(source.shape().element_count() / (down * across), down * across, down * across)
+      .Axis(across, 1, down)
+      .Axis(down, across, 1)
+      .Run(device, source.data(), output.mutable_data());
 }
 
 void Fill(Device& device, const void* element, Tensor& output) {

@@ -1,8 +1,16 @@
-// Drivers that move elements without looking at them.
+// The drivers that move elements without looking at them. All but the gather are cases of CopyNest:
+//
+//   destination[i0 * d0 + i1 * d1 + ...] = source[i0 * s0 + i1 * s1 + ...]
+//
+// for every position (i0, i1, ...) in a nest of loops, where s and d are the two sides' strides.
+//
+// The caller sees to it that both sides stay inside their buffers, that they do not overlap, and
+// that no two positions share a destination. Elements are whole bytes.
 #ifndef LANEWISE_DISPATCH_MOVEMENT_COPY_H_
 #define LANEWISE_DISPATCH_MOVEMENT_COPY_H_
 
 #include <array>
+#include <span>
 
 #include "core/view.h"
 #include "dispatch/device.h"
@@ -17,7 +25,7 @@ class CopyNest {
  public:
   explicit CopyNest(size_t element_size) : element_size_(element_size) {}
 
-  // From the outermost, and at most kMostAxes.
+  // Both add loops inside those added before. A nest holds at most kMostAxes.
   CopyNest& Axis(int64_t count, int64_t source_stride, int64_t destination_stride);
   CopyNest& Axes(const Shape& shape, const Strides& source_strides,
                  const Strides& destination_strides);
@@ -27,13 +35,15 @@ class CopyNest {
   static constexpr size_t kMostAxes = 2 * kMaxRank;
 
  private:
-  // In bytes.
+  // The steps are in bytes.
   struct Loop {
     int64_t count;
     int64_t source_step;
     int64_t destination_step;
   };
   class Runner;
+
+  void RunAtOnce(Device& device, const void* source, void* destination) const;
 
   size_t element_size_;
   bool empty_ = false;
@@ -47,9 +57,17 @@ void CopyView(Device& device, const void* source, const Strides& strides, Tensor
 // Fills `output` with one element, or with zeros if that is null.
 void Fill(Device& device, const void* element, Tensor& output);
 
+// output[m][c][r] = source[m][r][c], with `source` seen as [any, rows, columns]. It may be empty.
+void TransposeMatrices(Device& device, const Tensor& source, size_t rows, size_t columns,
+                       Tensor& output);
+
 // output[o][j][i] = data[o][indices[j]][i]. The indices are in range, negative ones from the back.
 void GatherSlices(Device& device, const Tensor& data, const AxisSplit& split, const Tensor& indices,
                   Tensor& output);
+
+// The same on the calling thread alone, for use within a task. `indices` is not empty.
+void GatherSlicesSerially(const void* data, const AxisSplit& split, size_t element_size,
+                          std::span<const int64_t> indices, void* output);
 
 }  // namespace lanewise
 
