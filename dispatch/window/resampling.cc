@@ -1,146 +1,285 @@
 #include "dispatch/window/resampling.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
+#include <array>
+#include <cstring>
 
 #include "core/memory.h"
+#include "dispatch/checkpoints.h"
+#include "dispatch/elementwise/block_caster.h"
 #include "dispatch/movement/copy.h"
+#include "dispatch/scratch.h"
+#include "dispatch/window/resampling_taps.h"
 
 namespace lanewise {
 namespace {
 
-// A position within `tolerance` of halfway between two elements counts as halfway.
-int64_t Nearest(Resampling::Rounding rounding, double position, int64_t length,
-                double tolerance = 0) {
-  using enum Resampling::Rounding;
-  const double whole = rounding == kHalfDown ? std::ceil(position - 0.5 - tolerance)
-                       : rounding == kHalfUp ? std::floor(position + 0.5 + tolerance)
-                       : rounding == kUp     ? std::ceil(position)
-                                             : std::floor(position);
-  return static_cast<int64_t>(std::clamp(whole, 0.0, static_cast<double>(length - 1)));
-}
+// The elements of a band, at its largest stage. Two stages stay in L2 together.
+constexpr size_t kBandElements = size_t{64} << 10;
+// The worst cost of one tap of one element.
+constexpr size_t kResamplingTapWork = 50;
 
-// Resampling::Position, where unscaled(x) is x over the scale, in some arithmetic.
-template <class Unscale>
-double PositionBy(Resampling::Coordinates coordinates, const ResizedAxis& axis, int64_t at,
-                  const Unscale& unscaled) {
-  using enum Resampling::Coordinates;
-  const auto x = static_cast<double>(at);
-  const auto input = static_cast<double>(axis.input);
-  const auto output = static_cast<double>(axis.output);
-  switch (coordinates) {
-    case kHalfPixel:
-      return unscaled(x + 0.5) - 0.5;
-    case kHalfPixelSymmetric:
-      return (input - unscaled(output)) / 2 + unscaled(x + 0.5) - 0.5;
-    case kPytorchHalfPixel:
-      return axis.output > 1 ? unscaled(x + 0.5) - 0.5 : 0;
-    case kAlignCorners:
-      return axis.output > 1 ? x * (input - 1) / (output - 1) : 0;
-    case kCrop:
-      return axis.start * (input - 1) +
-             (axis.output > 1 ? x * (axis.end - axis.start) * (input - 1) / (output - 1)
-                              : (axis.end - axis.start) * (input - 1) / 2);
-    case kHalfPixelForNearest:
-      return unscaled(x + 0.5);
-    default:
-      return unscaled(x);
+// How elements get to the type that they are interpolated in, and back.
+class ResamplingTypes {
+ public:
+  ResamplingTypes(const KernelTable& kernels, const Resampling& how, ElementType stored)
+      : wide(how.mode == Resampling::Mode::kNearest ? stored
+             : kFloatTypes.contains(stored)         ? ComputeType(stored)
+                                                    : ElementType::kFloat64),
+        converts(wide != stored),
+        widen(kernels, stored, wide),
+        narrow_(kernels, wide, stored),
+        round_(converts && !kFloatTypes.contains(stored) ? kernels.FindElementwise("Round", wide)
+                                                         : nullptr) {}
+
+  // Overwrites `results`, which is dense.
+  void Narrow(void* results, size_t rows, size_t columns, void* output, size_t stride) const {
+    if (round_ != nullptr) round_({{results}, results, rows * columns, 0, {}});
+    narrow_({results, rows, columns, columns}, output, stride);
   }
-}
 
-// The element that nearest mode picks. A position on the edge between two is tipped by rounding, so
-// this follows the float32 arithmetic that models were tested with. In it 1 / 0.2f is 5, as meant.
-int64_t NearestIndex(const Resampling& how, const ResizedAxis& axis, int64_t at) {
-  constexpr int64_t kLongestInFloat32 = int64_t{1} << 22;
-  const int64_t exact = Nearest(how.rounding, how.Position(axis, at), axis.input);
-  if (std::max(axis.input, axis.output) > kLongestInFloat32) return exact;
-  const auto stretched = static_cast<float>(axis.stretched);
-  const auto original = static_cast<float>(axis.original);
-  const auto index_by = [&](double tolerance, const auto& unscaled) {
-    return Nearest(how.rounding, PositionBy(how.coordinates, axis, at, unscaled), axis.input,
-                   tolerance);
-  };
-  const int64_t onnx_runtime =
-      index_by(1e-6, [&](double x) { return static_cast<float>(x) / (stretched / original); });
-  if (!axis.by_size || onnx_runtime == exact) return onnx_runtime;
-  // Sizes give the exact position, which stands unless PyTorch strays in the same way.
-  const int64_t pytorch =
-      index_by(0, [&](double x) { return static_cast<float>(x) * (original / stretched); });
-  return pytorch == onnx_runtime ? pytorch : exact;
-}
+  ElementType wide;
+  bool converts;
+  BlockCaster widen;
 
-double Weight(const Resampling& how, double distance) {
-  const double a = how.cubic_a;
-  const double x = std::abs(distance);
-  if (how.mode == Resampling::Mode::kLinear) return std::max(1 - x, 0.0);
-  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? ((x - 5) * x + 8) * x * a - 4 * a : 0;
-}
+ private:
+  BlockCaster narrow_;
+  ElementwiseFn round_;
+};
 
-template <typename T, typename Index>
-void Interpolate(Device& device, const Resampling& how, const ResizedAxis& axis,
-                 const AxisSplit& split, const Tensor& input, Tensor& output) {
-  if (axis.input > std::numeric_limits<Index>::max())
-    FailUnsupported("interpolating along ", axis.input, " elements is above the limit of 2^31");
-  // When shrinking, a wider filter keeps fine detail from turning into false patterns.
-  const double narrowing = how.antialiases ? std::min(axis.stretched / axis.original, 1.0) : 1;
-  const auto reach =
-      static_cast<int64_t>(std::ceil((how.mode == Resampling::Mode::kLinear ? 1 : 2) / narrowing));
-  const Shape table{2 * reach, axis.output};
-  Tensor index_table = device.cache().Allocate(ElementTypeOf<Index>(), table);
-  Tensor weight_table = device.cache().Allocate(ElementTypeOf<T>(), table);
-  Index* indices = index_table.mutable_values<Index>().data();
-  T* weights = weight_table.mutable_values<T>().data();
-  for (int64_t at = 0; at < axis.output; ++at) {
-    // Only a crop lies further out, and that is overwritten.
-    const double position = std::clamp(how.Position(axis, at), -static_cast<double>(reach),
-                                       static_cast<double>(axis.input + reach));
-    const int64_t first = static_cast<int64_t>(std::floor(position)) - reach + 1;
-    const auto weight = [&](int64_t i) {
-      return how.excludes_outside && (i < 0 || i >= axis.input)
-                 ? 0
-                 : Weight(how, (static_cast<double>(i) - position) * narrowing);
-    };
-    double total = 0;
-    for (int64_t tap = 0; tap < 2 * reach; ++tap) total += weight(first + tap);
-    for (int64_t tap = 0; tap < 2 * reach; ++tap) {
-      indices[tap * axis.output + at] =
-          static_cast<Index>(std::clamp<int64_t>(first + tap, 0, axis.input - 1));
-      weights[tap * axis.output + at] =
-          static_cast<T>(total == 0 ? 0 : weight(first + tap) / total);
+// The tensors are seen as [images, rows, row], where the rows lie along the outermost axis that
+// changes. A band is some output rows of one image, or all rows of some images. Each band goes
+// through all passes, one for each axis, before the next band starts.
+class BandResampler {
+ public:
+  BandResampler(Device& device, const Resampling& how, std::span<const ResizedAxis> axes,
+                size_t row_axis, const Tensor& input, Tensor& output)
+      : device_(device),
+        how_(how),
+        axes_(axes),
+        row_axis_(row_axis),
+        rows_(axes[row_axis]),
+        input_(input),
+        output_(output),
+        types_(device.kernels(), how, input.type()),
+        size_(ElementSize(input.type())),
+        wide_size_(ElementSize(types_.wide)),
+        input_row_(static_cast<size_t>(input.shape().Product(row_axis + 1, axes.size()))),
+        output_row_(static_cast<size_t>(output.shape().Product(row_axis + 1, axes.size()))) {
+    for (size_t axis = row_axis; axis < axes.size(); ++axis) {
+      if (axes[axis].output < axes[axis].input) order_[passes_++] = axis;
+    }
+    for (size_t axis = axes.size(); axis-- > row_axis;) {
+      if (axes[axis].changes() && axes[axis].output >= axes[axis].input) order_[passes_++] = axis;
+      if (axes[axis].changes() && axis != row_axis)
+        taps_[axis] = ResamplingTaps::Make(device, how, axes[axis], types_.wide, 0,
+                                           static_cast<size_t>(axes[axis].output));
     }
   }
-  const auto length = static_cast<size_t>(axis.output);
-  const auto taps = static_cast<size_t>(2 * reach);
-  T* results = output.mutable_values<T>().data();
-  device.ParallelFor(split.outer, 2 * taps * length * split.inner, [&](size_t begin, size_t end) {
-    device.kernels().window.blend[TypeIndex(input.type())](
-        {end - begin, split.length, length, split.inner, taps, indices, weights,
-         &input.values<T>()[begin * split.length * split.inner],
-         results + begin * length * split.inner});
-  });
+
+  void Run() const {
+    const auto images = static_cast<size_t>(input_.shape().Product(0, row_axis_));
+    const auto rows = static_cast<size_t>(rows_.output);
+    const size_t shrinkage = DivideUp(static_cast<size_t>(rows_.input), rows);
+    const size_t row = std::max(input_row_, output_row_);
+    // The input rows at the edge of a band are also read, and resampled, for its neighbour.
+    constexpr size_t kLeastEnlargedBand = 16;
+    const size_t fitting = kBandElements / (row * shrinkage);
+    const size_t band = std::min(rows, std::max(fitting, shrinkage > 1 ? 1 : kLeastEnlargedBand));
+    const size_t together = std::max<size_t>(fitting / rows, 1);
+    const size_t row_taps = ResamplingTaps::Count(how_, rows_);
+    // However wide its filter, a pass along another axis has about 4 taps for each element.
+    const size_t taps = row_taps + 4 * (passes_ - 1);
+
+    const auto run_bands = [&](size_t begin, size_t end) {
+      Workspace space{{BlockScratch(device_), BlockScratch(device_)}, BlockScratch(device_)};
+      // Images vary fastest, so that they share the taps of their rows.
+      while (begin < end) {
+        const size_t first_row = begin / images * band;
+        const ResamplingTaps band_taps = ResamplingTaps::Make(
+            device_, how_, rows_, types_.wide, first_row, std::min(band, rows - first_row));
+        for (const size_t stop = std::min(end, RoundUp(begin + 1, images)); begin < stop;) {
+          const size_t count = std::min(together, stop - begin);
+          RunBand(begin % images, count, first_row, band_taps, space);
+          begin += count;
+        }
+      }
+    };
+    const size_t products = taps * band * row;
+    ParallelForWithChecks(device_, DivideUp(rows, band) * images,
+                          how_.mode == Resampling::Mode::kNearest ? band * row : 2 * products,
+                          products * kResamplingTapWork +
+                              DivideUp(band * row_taps * ResamplingTaps::kWorkEach, images),
+                          run_bands);
+  }
+
+ private:
+  struct Workspace {
+    // Each pass reads one and writes the other.
+    std::array<BlockScratch, 2> stages;
+    BlockScratch strip;
+    Checkpoints checkpoints{};
+  };
+
+  void RunBand(size_t first_image, size_t images, size_t first_row, const ResamplingTaps& row_taps,
+               Workspace& space) const {
+    const void* source = AddBytes(
+        input_.data(), (first_image * static_cast<size_t>(rows_.input) + row_taps.first_input) *
+                           input_row_ * size_);
+    void* const output = AddBytes(
+        output_.mutable_data(),
+        (first_image * static_cast<size_t>(rows_.output) + first_row) * output_row_ * size_);
+    // The band's lengths along the axes, as the passes change them.
+    std::array<size_t, kMaxRank> lengths;
+    for (size_t axis = row_axis_; axis < axes_.size(); ++axis)
+      lengths[axis] = axis == row_axis_ ? row_taps.inputs : static_cast<size_t>(axes_[axis].input);
+
+    for (size_t pass = 0; pass < passes_; ++pass) {
+      const size_t axis = order_[pass];
+      const ResamplingTaps& taps = axis == row_axis_ ? row_taps : taps_[axis];
+      size_t outer = images;
+      size_t inner = 1;
+      for (size_t other = row_axis_; other < axes_.size(); ++other) {
+        if (other != axis) (other < axis ? outer : inner) *= lengths[other];
+      }
+      lengths[axis] = taps.outputs;
+      const bool is_last = pass + 1 == passes_;
+      void* target =
+          is_last ? output
+                  : space.stages[pass % 2].Reserve(outer * taps.outputs * inner * wide_size_);
+      RunPass(taps, outer, inner, source, types_.converts && pass == 0, target,
+              types_.converts && is_last, space);
+      source = target;
+    }
+  }
+
+  // Resamples the middle axis of [outer, taps.inputs, inner]. The source is in the tensors' own
+  // type if `widens`, and the target if `narrows`; else they are in the wide type.
+  void RunPass(const ResamplingTaps& taps, size_t outer, size_t inner, const void* source,
+               bool widens, void* target, bool narrows, Workspace& space) const {
+    const size_t longer = std::max(taps.inputs, taps.outputs);
+    const size_t column_work = taps.count * taps.outputs * kResamplingTapWork;
+    // A matrix that is too large to convert at once, or to wait for, goes by strips of columns.
+    const bool cuts = widens || narrows || Device::Exceeds(inner, column_work, kWorkBetweenChecks);
+    const size_t fitting = kBandElements / longer;
+    const size_t width = cuts ? std::min(inner, std::max<size_t>(fitting / 16 * 16, 16)) : inner;
+    const size_t together = std::max<size_t>(fitting / inner, 1);
+    const size_t source_size = widens ? size_ : wide_size_;
+    const size_t target_size = narrows ? size_ : wide_size_;
+    const BlockCaster copy(device_.kernels(), types_.wide, types_.wide);
+    const bool stages_input = widens || width != inner;
+    const bool stages_output = narrows || width != inner;
+
+    for (size_t first = 0; first < outer; first += together) {
+      const size_t count = std::min(together, outer - first);
+      for (size_t column = 0; column < inner; column += width) {
+        const size_t columns = std::min(width, inner - column);
+        const void* from = AddBytes(source, (first * taps.inputs * inner + column) * source_size);
+        void* const to = AddBytes(target, (first * taps.outputs * inner + column) * target_size);
+        const size_t input_bytes =
+            stages_input ? RoundUp(count * taps.inputs * columns * wide_size_, kAlignment) : 0;
+        const size_t output_bytes = stages_output ? count * taps.outputs * columns * wide_size_ : 0;
+        void* strip = cuts ? space.strip.Reserve(input_bytes + output_bytes) : nullptr;
+        if (stages_input) {
+          (widens ? types_.widen : copy)({from, count * taps.inputs, columns, inner}, strip,
+                                         columns);
+          from = strip;
+        }
+        void* results = stages_output ? AddBytes(strip, input_bytes) : to;
+        ApplyTaps(taps, count, columns, from, results);
+        if (narrows) {
+          types_.Narrow(results, count * taps.outputs, columns, to, inner);
+        } else if (stages_output) {
+          copy({results, count * taps.outputs, columns, columns}, to, inner);
+        }
+        space.checkpoints.Advance(count * columns * column_work);
+      }
+    }
+  }
+
+  // From [count, taps.inputs, inner] to [count, taps.outputs, inner], both dense and wide.
+  void ApplyTaps(const ResamplingTaps& taps, size_t count, size_t inner, const void* from,
+                 void* to) const {
+    if (how_.mode == Resampling::Mode::kNearest) {
+      return GatherSlicesSerially(from, {count, taps.inputs, inner}, wide_size_,
+                                  taps.indices.values<int64_t>(), to);
+    }
+    device_.kernels().window.blend[TypeIndex(types_.wide)]({count, taps.inputs, taps.outputs, inner,
+                                                            taps.count, taps.indices.data(),
+                                                            taps.weights.data(), from, to});
+  }
+
+  Device& device_;
+  const Resampling& how_;
+  std::span<const ResizedAxis> axes_;
+  size_t row_axis_;
+  const ResizedAxis& rows_;
+  const Tensor& input_;
+  Tensor& output_;
+  ResamplingTypes types_;
+  size_t size_;
+  size_t wide_size_;
+  // The elements in a row.
+  size_t input_row_;
+  size_t output_row_;
+  // The axis of each pass.
+  std::array<size_t, kMaxRank> order_{};
+  size_t passes_ = 0;
+  // For the axes after the rows' that change.
+  std::array<ResamplingTaps, kMaxRank> taps_;
+};
+
+// With no axis to resample, the elements still pass through the wide type, which rounds an int64.
+void ResampleNoAxis(Device& device, const Resampling& how, const Tensor& input, Tensor& output) {
+  const ResamplingTypes types(device.kernels(), how, input.type());
+  const size_t size = ElementSize(input.type());
+  Checkpoints checkpoints;
+  double block[1024];
+  for (size_t first = 0; first < input.size(); first += std::size(block)) {
+    const size_t count = std::min(std::size(block), input.size() - first);
+    types.widen(AddBytes(input.data(), first * size), count, block);
+    types.Narrow(block, 1, count, AddBytes(output.mutable_data(), first * size), count);
+    checkpoints.Advance(count * kUncachedWork);
+  }
+}
+
+// Overwrites the outputs that a crop takes from outside the input.
+void Extrapolate(Device& device, const Resampling& how, std::span<const ResizedAxis> axes,
+                 Tensor& output) {
+  uint64_t value = 0;
+  BlockCaster(device.kernels(), ElementType::kFloat64, output.type())(&how.extrapolation_value, 1,
+                                                                      &value);
+  const size_t size = ElementSize(output.type());
+  const Strides strides = DenseStrides(output.shape());
+  Checkpoints checkpoints;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (!axes[axis].changes()) continue;
+    const auto is_outside = [&](int64_t at) {
+      checkpoints.Advance(ResamplingTaps::kWorkEach);
+      const double position = how.Position(axes[axis], at);
+      return !(position >= 0 && position <= static_cast<double>(axes[axis].input - 1));
+    };
+    for (int64_t at = 0; at < axes[axis].output; ++at) {
+      const int64_t first = at;
+      while (at < axes[axis].output && is_outside(at)) ++at;
+      if (at == first) continue;
+      CopyNest(size)
+          .Axes(WithDim(output.shape(), axis, at - first), {}, strides)
+          .Run(device, &value,
+               AddBytes(output.mutable_data(), static_cast<size_t>(first * strides[axis]) * size));
+    }
+  }
 }
 
 }  // namespace
 
-double Resampling::Position(const ResizedAxis& axis, int64_t at) const {
-  return PositionBy(coordinates, axis, at,
-                    [&](double x) { return x * axis.original / axis.stretched; });
-}
-
-void Resampling::Run(Device& device, const ResizedAxis& resized, size_t axis, const Tensor& input,
-                     Tensor& output) const {
-  const AxisSplit split = AxisSplit::Of(input.shape(), axis, axis + 1);
-  if (mode != Mode::kNearest)
-    return (input.type() == ElementType::kFloat32
-                ? Interpolate<float, int32_t>
-                : Interpolate<double, int64_t>)(device, *this, resized, split, input, output);
-  Tensor indices = device.cache().Allocate(ElementType::kInt64, {resized.output});
-  int64_t at = 0;
-  for (int64_t& index : indices.mutable_values<int64_t>())
-    index = NearestIndex(*this, resized, at++);
-  GatherSlices(device, input, split, indices, output);
+void Resample(Device& device, const Resampling& how, std::span<const ResizedAxis> axes,
+              const Tensor& input, Tensor& output) {
+  const auto changing = std::ranges::find_if(axes, &ResizedAxis::changes);
+  if (changing == axes.end()) return ResampleNoAxis(device, how, input, output);
+  BandResampler(device, how, axes, static_cast<size_t>(changing - axes.begin()), input, output)
+      .Run();
+  if (how.coordinates == Resampling::Coordinates::kCrop) Extrapolate(device, how, axes, output);
 }
 
 }  // namespace lanewise
