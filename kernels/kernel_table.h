@@ -18,7 +18,7 @@
 
 namespace lanewise {
 
-// Indexed by TypeIndex. The 16-bit floats have no entry where they compute in float32.
+// Indexed by TypeIndex. The 16-bit floats have entries only for kernels that just move their bits.
 template <typename T>
 using ByType = std::array<T, kElementTypeLimit>;
 
@@ -30,11 +30,11 @@ struct ElementwiseArgs {
   // Bit i says that input i is one element, to be used throughout.
   uint32_t repeated;
   Parameters parameters;
-  // Asks for stores that pass the caches by. Other threads see those only after hwy::FlushStream().
+  // Asks for stores that bypass the caches. Other threads see those only after hwy::FlushStream().
   bool streams = false;
 };
 
-// Returns false if an element has no result, for the reason in its row.
+// Returns false if an element has no result. ElementwiseRow::fault says why.
 using ElementwiseFn = bool (*)(const ElementwiseArgs&);
 
 struct ElementwiseEntry {
@@ -54,7 +54,7 @@ struct CastKernels {
   ByType<ElementwiseFn> to_float32_odd;
 };
 
-// How far past the end of its result `repeat_chunks` may write.
+// How far past the end of its result `repeat_runs` may write.
 inline constexpr size_t kRepeatSlack = 64;
 
 // Runs of bytes that lie a fixed number of bytes apart on either side.
@@ -68,9 +68,9 @@ struct RunCopy {
 };
 
 struct MovementKernels {
-  // Writes each of `chunks` consecutive chunks `repeats` times: ab -> aaabbb.
-  void (*repeat_chunks)(const void* source, size_t chunks, size_t chunk_bytes, size_t repeats,
-                        void* destination);
+  // Writes each of `runs` consecutive runs `repeats` times: ab -> aaabbb.
+  void (*repeat_runs)(const void* source, size_t runs, size_t run_bytes, size_t repeats,
+                      void* destination);
 
   void (*copy_runs)(const RunCopy& copy);
 };
@@ -97,7 +97,7 @@ struct ReduceKernels {
 struct NormalizeKernels {
   ByType<LineKernel> softmax;
   ByType<LineKernel> log_softmax;
-  // (x - mean) / sqrt(mean of its squares + epsilon) * scale + bias.
+  // d / sqrt(mean(d^2) + epsilon) * scale + bias, where d is x - mean(x), or x for RMS.
   ByType<LineKernel> standardize;
 };
 
@@ -132,7 +132,7 @@ struct KernelTable {
   const WindowKernels& window;
   const WinogradKernels& winograd;
 
-  // Null if there is none. Searches by name, so it is for preparing and not for running.
+  // The kernel that rows.h lists as `name`, or null. The search is linear, so keep it out of loops.
   constexpr ElementwiseFn FindElementwise(std::string_view name, ElementType type) const {
     for (const ElementwiseFamily* family : elementwise) {
       for (const ElementwiseEntry& entry : *family) {

@@ -1,4 +1,4 @@
-// The parts of one target's table. Each is defined by the source file of its name.
+// The parts of one target's table. Each is defined in the source file that it is named after.
 #if defined(LANEWISE_KERNELS_TABLE_PARTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_TABLE_PARTS_INL_H_
 #undef LANEWISE_KERNELS_TABLE_PARTS_INL_H_

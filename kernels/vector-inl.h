@@ -68,7 +68,8 @@ using Repeated = V;
 #undef LANEWISE_INLINE_LAMBDA
 #define LANEWISE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
-// Both keep a NaN in `x`; `limit` must not be one. x86 returns its second operand when unordered.
+// AtLeast and AtMost keep a NaN in `x`; `limit` must not be one. x86 returns its second operand
+// when unordered.
 template <class V>
 HWY_INLINE V AtMost(V x, V limit) {
   if constexpr (HWY_ARCH_X86) return Min(limit, x);

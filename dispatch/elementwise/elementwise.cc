@@ -246,7 +246,7 @@ class ChunkRunner {
         units *= HasAxis(varying, outer) ? dim(outer) : 1;
       // The buffers alternate, so that the last stage lands in the register.
       void* target = --stages % 2 == 0 ? registers_[i] : staging_;
-      kernels_.movement.repeat_chunks(source, units, unit_bytes, repeats, target);
+      kernels_.movement.repeat_runs(source, units, unit_bytes, repeats, target);
       source = target;
       unit_bytes *= std::exchange(repeats, 1);
     }

@@ -45,8 +45,8 @@ class BroadcastOperand {
         const size_t rows = std::min(count / row_length, plane - row % plane);
         run = rows * row_length;
         alignas(kAlignment) std::byte expanded[kScaledAtOnce * sizeof(double) + kRepeatSlack];
-        repeats ? movement_.repeat_chunks(operand, rows, size_, row_length, expanded)
-                : movement_.repeat_chunks(operand, 1, row_length * size_, rows, expanded);
+        repeats ? movement_.repeat_runs(operand, rows, size_, row_length, expanded)
+                : movement_.repeat_runs(operand, 1, row_length * size_, rows, expanded);
         kernel_({{values, expanded}, values, run, 0, {}});
       }
       values = AddBytes(values, run * size_);

@@ -117,9 +117,9 @@ class CopyNest::Runner {
         std::memcpy(to, from, count);
         return;
       case Kind::kRepeat: {
-        // repeat_chunks writes past its end, so it leaves the last runs to copy_runs.
+        // repeat_runs writes past its end, so it leaves the last runs to copy_runs.
         const size_t rest = std::min(count, DivideUp(kRepeatSlack, run_bytes_));
-        if (rest != count) kernels_.movement.repeat_chunks(from, 1, run_bytes_, count - rest, to);
+        if (rest != count) kernels_.movement.repeat_runs(from, 1, run_bytes_, count - rest, to);
         return kernels_.movement.copy_runs({from, 0, AddBytes(to, (count - rest) * run_bytes_),
                                             inner_.destination_step, rest, run_bytes_});
       }

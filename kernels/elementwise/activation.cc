@@ -121,8 +121,8 @@ struct CeluOp : Functor {
 
 struct SigmoidOp : Functor {
   static constexpr std::string_view kName = "Sigmoid";
-  // 2^n / (2^n + e^-r). Both sides are lifted by 2^64, so that the division rounds a subnormal
-  // result.
+  // 2^n / (2^n + e^-r). Numerator and denominator are multiplied by 2^64, so that the division
+  // rounds a subnormal result.
   template <class D, class V>
   V operator()(D d, V x) const {
     V shifted = x;
@@ -150,7 +150,7 @@ struct SoftplusOp : Functor {
 
 struct MishOp : Functor {
   static constexpr std::string_view kName = "Mish";
-  // With e = e^x and s = e^2 + 2e + 2, it is x (1 - 2 / s), or for negative x better
+  // With e = e^x and s = e^2 + 2e + 2, Mish is x (1 - 2 / s), or for negative x better
   // x e (1 - (e^2 + e) / s). The fraction is then a correction, whose error counts for little.
   template <class D, class V>
   V operator()(D d, V x) const {

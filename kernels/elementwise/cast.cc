@@ -18,7 +18,8 @@ struct ConvertOp : Functor {
   }
 };
 
-// Before AVX-512, x86 has no instruction for this. Below 2^51, an addition does it exactly.
+// Before AVX-512, x86 cannot convert 64-bit integers to floats. Below 2^51, an addition does it
+// exactly.
 template <typename To>
 struct FromInt64Op : RareLanesFunctor {
   template <class D, class V>
@@ -100,7 +101,8 @@ struct FromBFloat16Op : Functor {
   }
 };
 
-// By hand, since the instructions for it flush subnormals on some CPUs.
+// Rounds with integer arithmetic, since the instructions for bfloat16 flush subnormals on some
+// CPUs.
 struct ToBFloat16Op : Functor {
   template <class D, class V>
   auto operator()(D, V v) const {
@@ -114,6 +116,7 @@ struct ToBFloat16Op : Functor {
   }
 };
 
+// Rounds to odd; see CastKernels::to_float32_odd.
 struct ToFloat32OddOp : Functor {
   template <typename T>
   using Widest = double;

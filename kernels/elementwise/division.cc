@@ -14,8 +14,9 @@ HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 namespace {
 
-// A quotient that is not whole lies at least 1 / (|a| + |b|) of itself from a whole number, so with
-// operands well inside the significand, rounding cannot carry it across one.
+// The float type in which integers of type T are divided. If a / b is not whole, its relative
+// distance from any whole number is at least 1 / (|a| + |b|). So while the operands are well below
+// the size of the significand, rounding cannot change the truncated quotient.
 template <typename T>
 using ExactFloat =
     std::conditional_t<hwy::IsFloat<T>(), T, std::conditional_t<sizeof(T) <= 2, float, double>>;
@@ -27,7 +28,7 @@ HWY_NOINLINE V DivideLaneByLane(D d, V a, V b) {
   Store(a, d, dividends);
   Store(b, d, divisors);
   for (size_t i = 0; i < Lanes(d); ++i) {
-    // The lowest integer over -1 would trap.
+    // Dividing the lowest integer by -1 would trap.
     const bool negates = hwy::IsSigned<TFromD<D>>() && divisors[i] == static_cast<TFromD<D>>(-1);
     dividends[i] = negates ? static_cast<TFromD<D>>(0 - static_cast<uint64_t>(dividends[i]))
                            : dividends[i] / divisors[i];
@@ -67,7 +68,7 @@ struct DivisionFunctor : Functor {
   template <typename T>
   using Widest = ExactFloat<T>;
 
-  // Gives `a` back if any divisor is zero.
+  // If any divisor is zero, records the failure and returns `a`.
   template <class D, class V>
   V Quotient(D d, V a, V b) {
     if (HWY_LIKELY(AllFalse(d, Eq(b, Zero(d))))) return DivideIntegers(d, a, b);
@@ -111,7 +112,8 @@ template <bool kFloored>
 struct FloatRemainder : RareLanesFunctor {
   static constexpr std::string_view kName = kFloored ? "Mod" : "Fmod";
 
-  // The quotient is then at most 1 too large, and no product overflows or vanishes.
+  // In the usual lanes the rounded quotient is at most 1 too large, and no product overflows or
+  // vanishes.
   template <class D, class V>
   auto IsUsual(D d, V a, V b) const {
     const auto moderate = And(Gt(Abs(b), Splat(d, 0x1p-60)), Lt(Abs(b), Splat(d, 0x1p60)));

@@ -58,7 +58,7 @@ HWY_INLINE V TanhFloat32(D d, V a) {
   const V cube = Mul(h, square);
   const V rest = Polynomial(d, square, kTanh);
   const V t = MulAdd(cube, rest, h);
-  // Not from t, whose rounding would count for much where this cancels.
+  // 1 + t is not computed from t, whose rounding error would be magnified where the sum cancels.
   const V one_plus_t = MulAdd(cube, rest, Add(one, h));
   // 2 / 16^n, as the low bits land two places up in the exponent field.
   const V scale = BitCast(d, ShiftLeft<25>(BitCast(RebindToUnsigned<D>(), shifted)));
@@ -71,7 +71,7 @@ struct TanhOp : Functor {
   static constexpr std::string_view kName = "Tanh";
   template <class D, class V>
   V operator()(D d, V x) const {
-    // The result is 1 by this limit.
+    // Beyond this limit the result rounds to 1.
     const V a = AtMost(Abs(x), Splat(d, 10.0f, 20.0));
     if constexpr (kIsFloat32<D>) {
       return CopySign(TanhFloat32(d, a), x);
@@ -82,7 +82,8 @@ struct TanhOp : Functor {
   }
 };
 
-// Splits e^|x| / 2, which outlasts e^|x|, into 2^n (1 + q). Returns q.
+// Splits e^|x| / 2 into 2^n (1 + q), and returns q. The half is finite for some x where e^|x| is
+// not.
 template <class D, class V = Vec<D>>
 HWY_INLINE V SplitHalfExp(D d, V x, V& n) {
   V shifted = x;
@@ -93,7 +94,7 @@ HWY_INLINE V SplitHalfExp(D d, V x, V& n) {
 
 struct SinhOp : Functor {
   static constexpr std::string_view kName = "Sinh";
-  // With g = e^a - 1 it is (g + g / (g + 1)) / 2, which does not cancel.
+  // With g = e^a - 1, sinh(a) is (g + g / (g + 1)) / 2, which does not cancel.
   template <class D, class V>
   V operator()(D d, V x) const {
     const V one = Splat(d, 1);
@@ -118,7 +119,7 @@ struct CoshOp : Functor {
   }
 };
 
-// log(1 + u), except that from where a^2 would overflow it is log(2a).
+// log(1 + u), or log(2a) where `a` is so large that a^2 could overflow in computing u.
 template <class D, class V = Vec<D>>
 HWY_INLINE V Log1pOrLogOfTwice(D d, V u, V a) {
   const auto huge = Gt(a, Splat(d, 0x1p60));

@@ -26,8 +26,9 @@ struct Functor {
   // Set by functors that only move bits, so that 16-bit floats need no conversion.
   static constexpr bool kTakesHalves = false;
 
-  // Set by functors whose call serves only the lanes in the mask IsUsual(d, vectors...). Their
-  // Anything(d, vectors...) serves all, and gives the usual lanes the same bits.
+  // Set by functors with a fast and a slow path. operator() is right only for the lanes in the mask
+  // IsUsual(d, vectors...). Anything(d, vectors...) is right for all lanes, and must give the usual
+  // ones the same bits as operator().
   static constexpr bool kHasRareLanes = false;
 
   Parameters parameters;
@@ -56,7 +57,7 @@ struct Mirrored : F {
   using Original = F;
 };
 
-// Stands for two functors of one row.
+// Stands for one functor on floats and another on integers, which share a row.
 template <class ForFloats, class ForIntegers>
 struct ByKind : ForFloats {
   template <typename T>
@@ -81,7 +82,7 @@ class Cursor {
   }
 
   HWY_INLINE Vec<D> Whole(size_t vector) const { return LoadU(D(), at_ + vector * Lanes(D())); }
-  // Padded with a real element, which cannot raise a fault that the data does not.
+  // The spare lanes repeat a real element, since a made-up one, such as a zero divisor, could fail.
   HWY_INLINE Vec<D> Part(size_t count) const {
     return LoadPartial(D(), Set(D(), *at_), at_, count);
   }
@@ -114,7 +115,7 @@ HWY_INLINE bool AllUsual(const F& functor, D d, const Cursors&... inputs) {
 
 template <class D, class... V>
 HWY_INLINE void StoreAll(D d, bool streams, TFromD<D>* out, V... results) {
-  // Only x86 gains from it.
+  // Only x86 gains from streaming stores.
   if constexpr (HWY_ARCH_X86 && HWY_MAX_LANES_D(D) * sizeof(TFromD<D>) >= 16) {
     if (HWY_UNLIKELY(streams)) {
       ((Stream(results, d, out), out += Lanes(d)), ...);

@@ -70,7 +70,7 @@ struct PowThreeOp : Functor {
 
 struct PowHalfOp : Functor {
   static constexpr std::string_view kName = "PowHalf";
-  // Unlike the square root, it takes -0 to +0 and -infinity to infinity.
+  // Unlike the square root, x^0.5 takes -0 to +0 and -infinity to infinity.
   template <class D, class V>
   V operator()(D d, V x) const {
     return Abs(IfThenElse(Eq(x, Neg(Inf(d))), x, Sqrt(x)));

@@ -1,5 +1,12 @@
-// One row for each elementwise operator. Its table slots, registry entry, documentation, tests and
-// benchmarks all come from the row.
+// The list of elementwise kernels, each of which computes
+//
+//   output[i] = f(inputs[0][i], ...)
+//
+// An operator has one row here, and a functor of the same name in a source file of this folder. Its
+// table slots, registry entry, documentation, tests and benchmarks all come from the row.
+//
+// The caller passes operands of the types that the row's Form gives, with bools of 0 or 1. The
+// output may be exactly one of the inputs, but may not overlap one otherwise.
 #ifndef LANEWISE_KERNELS_ELEMENTWISE_ROWS_H_
 #define LANEWISE_KERNELS_ELEMENTWISE_ROWS_H_
 
@@ -44,7 +51,7 @@ using Parameters = std::array<float, 2>;
 struct ElementwiseRow {
   std::string_view name;
   Form form;
-  // Those that it has a kernel for, or computes in float32.
+  // The types T that the operator takes. The 16-bit floats among them compute in float32.
   TypeSet types;
   // The bound on the float32 error with FMA, in ULP. 0 means exact or correctly rounded.
   int max_ulp = 0;
@@ -53,7 +60,7 @@ struct ElementwiseRow {
   std::array<Parameter, 2> parameters{};
   // What the kernel means by returning false.
   std::string_view fault{};
-  // A variant or a step of some operator, and none itself.
+  // Set for a kernel that is a variant or a step of some operator, and not an operator itself.
   bool internal = false;
 
   constexpr Parameters defaults() const { return {parameters[0].fallback, parameters[1].fallback}; }
@@ -144,7 +151,7 @@ inline constexpr ElementwiseRow kAll[] = {
     Internal({"Copy",        kUnary,   kAllTypes}),
     Internal({"GeluTanh",    kUnary,   kFloatTypes, 6, 4}),
     Internal({"ShrinkFloat", kUnary,   kIeeeTypes, 1, 1, {{{"bias", 0}, {"lambd", 0.5f}}}}),
-    // (x, low, high)
+    // Takes (x, low, high).
     Internal({"Clamp",       kTernary, kFloatTypes}),
     // BitShift's own kernel shifts left, and Mod's gives the divisor's sign.
     Internal({"ShiftRight",  kBinary,  kIntegerTypes}),
@@ -153,14 +160,14 @@ inline constexpr ElementwiseRow kAll[] = {
     Internal({"PowHalf",     kUnary,   kFloatTypes, 0, 2}),
     // The wrapping power for an exponent that may not fit int64.
     Internal({"PowUnsigned", kBinary,  TypeSet{kUint64}, 0, 8}),
-    // (power, base, exponent): gives a float64 power the base's sign if the exponent is odd.
+    // Takes (power, base, exponent), and gives a float64 power the base's sign if the exponent is odd.
     Internal({"CopySignIfOdd", kTernary, TypeSet{kUint64}}),
     // clang-format on
 };
 
 }  // namespace rows
 
-// Null if there is none.
+// The row called `name`, or null.
 constexpr const ElementwiseRow* FindRow(std::string_view name) {
   for (const ElementwiseRow& row : rows::kAll) {
     if (row.name == name) return &row;

@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 namespace {
 
-// Up to this, the parts of pi / 2 reduce an angle to full precision.
+// The largest angle that subtracting the parts of pi / 2 reduces with full precision.
 template <class D>
 HWY_INLINE Vec<D> HugeAngle(D d) {
   return HWY_NATIVE_FMA ? Splat(d, 0x1p18f, 0x1p40) : Splat(d, 0x1p13f, 0x1p20);
@@ -64,14 +64,14 @@ HWY_INLINE Mask<D> IsOdd(D d, V shifted) {
   return RebindMask(d, TestBit(BitCast(du, shifted), Set(du, 1)));
 }
 
-// Moves a bit of a shifted integer to the sign's place.
+// Moves bit kBit of an integer that kRoundingShift left in the low bits to the sign bit.
 template <int kBit, class D, class V = Vec<D>>
 HWY_INLINE V BitAsSign(D d, V shifted) {
   return BitCast(
       d, ShiftLeft<8 * sizeof(TFromD<D>) - 1 - kBit>(BitCast(RebindToUnsigned<D>(), shifted)));
 }
 
-// `signs` counts in its sign bit alone.
+// Negates the lanes in which `signs` has its sign bit set.
 template <class D, class V = Vec<D>>
 HWY_INLINE V FlipSigns(D d, V v, V signs) {
   return Xor(v, And(signs, SignBit(d)));

@@ -1,8 +1,12 @@
 // Reductions along rows and down columns, in an order that is the same at every vector width.
 //
-// A row is cut into blocks, whose results combine pairwise. Within a block, element i goes to
-// logical lane i % kGroup<T>, and the lanes then combine as a fixed tree. A narrow target makes
-// several passes over the block, which is in L1 by then.
+// A row is cut into blocks of kChain * kGroup<T> elements. Within a block, element i goes to
+// logical lane i % kGroup<T>, and the lanes then combine as a fixed tree. A target with narrow
+// vectors makes several passes over the block, which is in L1 by then. A column is cut into blocks
+// of kChain elements, each added in order.
+//
+// The blocks' results combine pairwise, as FirstHalf splits them. dispatch/line/line_blocks.h
+// relies on that to cut long lines without changing their bits.
 #if defined(LANEWISE_KERNELS_LINE_REDUCE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_LINE_REDUCE_INL_H_
 #undef LANEWISE_KERNELS_LINE_REDUCE_INL_H_
@@ -18,17 +22,17 @@ HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
 template <typename T>
-inline constexpr size_t kLine = 64 / sizeof(T);
+inline constexpr size_t kPerCacheLine = 64 / sizeof(T);
 
 // Four cache lines: enough independent sums to hide the latency of addition on AVX-512.
 template <typename T>
-inline constexpr size_t kGroup = 4 * kLine<T>;
+inline constexpr size_t kGroup = 4 * kPerCacheLine<T>;
 
 // The most terms that are added one after another.
 inline constexpr size_t kChain = 32;
 
 template <typename T>
-using LineTag = CappedTag<T, kLine<T>>;
+using CacheLineTag = CappedTag<T, kPerCacheLine<T>>;
 
 struct SumOf {
   // -0 leaves every sum unchanged, where +0 would turn a sum of -0 positive.
@@ -69,7 +73,7 @@ struct ProductOf {
   }
 };
 
-// These two take in an element otherwise than they combine two totals.
+// These two transform each element, in Absorb. Their totals combine by plain addition.
 struct SumOfSquares : SumOf {
   template <class V>
   static HWY_INLINE V Absorb(V total, V x) {
@@ -120,7 +124,7 @@ HWY_INLINE TFromD<D> CombineHalves(D, Vec<D> v) {
   }
 }
 
-// The same in memory, from lanes[i] with lanes[i + kHalf].
+// CombineHalves for lanes in memory. The first step combines lanes[i] with lanes[i + kHalf].
 template <class Op, size_t kHalf, typename T>
 HWY_INLINE T CombineLanes(T* lanes) {
   if constexpr (kHalf == 0) {
@@ -143,17 +147,20 @@ HWY_INLINE Vec<D> AbsorbUpTo(D d, const Terms& terms, Vec<D> total, size_t at, s
   return at < end ? terms.AbsorbPart(d, total, at, end - at) : total;
 }
 
-// One pass over a block, for the logical lanes of kWide vectors in each of the four lines.
+// One pass over a block, for the logical lanes of kWide vectors in each of a group's four cache
+// lines.
 template <class Op, size_t kWide, class D, class Terms, size_t... kTotal, typename T = TFromD<D>>
 HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_end, size_t end,
                             T* results, std::index_sequence<kTotal...>,
                             Repeated<Vec<D>, kTotal>... totals) {
   const size_t lanes = Lanes(d);
   for (; at < groups_end; at += kGroup<T>)
-    ((totals = terms.Absorb(d, totals, at + kTotal / kWide * kLine<T> + kTotal % kWide * lanes)),
+    ((totals =
+          terms.Absorb(d, totals, at + kTotal / kWide * kPerCacheLine<T> + kTotal % kWide * lanes)),
      ...);
-  // The last lines, which may be partial, go to the fourth so that their code exists once.
-  for (; at < end; at += kLine<T>) {
+  // The cache lines after the last whole group, which may be partial, all go to the fourth set of
+  // totals, so that the code for a partial one exists only once.
+  for (; at < end; at += kPerCacheLine<T>) {
     ((totals = kTotal / kWide == 3 ? AbsorbUpTo(d, terms, totals, at + kTotal % kWide * lanes, end)
                                    : totals),
      ...);
@@ -170,20 +177,20 @@ HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_en
 
 template <class Op, typename T, class Terms>
 HWY_INLINE T ReduceBlock(const Terms& terms, size_t begin, size_t end) {
-  const LineTag<T> d;
+  const CacheLineTag<T> d;
   const size_t groups_end = end - (end - begin) % kGroup<T>;
   const auto zero = Set(d, Op::template kIdentity<T>);
-  alignas(64) T lanes[kLine<T>];
+  alignas(64) T lanes[kPerCacheLine<T>];
   if constexpr (HWY_TARGET == HWY_AVX2) {
     ReduceLanes<Op, 2>(d, terms, begin, groups_end, end, lanes, std::make_index_sequence<8>(), zero,
                        zero, zero, zero, zero, zero, zero, zero);
   } else {
-    for (size_t lane = 0; lane < kLine<T>; lane += Lanes(d)) {
+    for (size_t lane = 0; lane < kPerCacheLine<T>; lane += Lanes(d)) {
       ReduceLanes<Op, 1>(d, terms, begin + lane, groups_end, end, lanes + lane,
                          std::make_index_sequence<4>(), zero, zero, zero, zero);
     }
   }
-  return CombineLanes<Op, kLine<T> / 2>(lanes);
+  return CombineLanes<Op, kPerCacheLine<T> / 2>(lanes);
 }
 
 // The largest `unit` times a power of two that is less than `count`.
@@ -267,7 +274,7 @@ void ReduceEachRow(const MatrixView& matrix, void* results) {
 template <typename T>
 inline constexpr size_t kStrip = 2048 / sizeof(T);
 
-// At most kChain rows, in order.
+// Reduces the columns of at most kChain rows, taking the rows in order.
 template <class Op, typename T>
 HWY_INLINE void ReduceColumnBlock(const T* data, size_t rows, size_t columns, size_t stride,
                                   T* results) {
@@ -295,7 +302,8 @@ HWY_INLINE void ReduceColumnBlock(const T* data, size_t rows, size_t columns, si
   }
   for (; column < columns; column += lanes) {
     auto total = identity;
-    // Lanes past the last column read the next row, and are dropped. Only the end needs care.
+    // Lanes past the last column read the next row, and are dropped. Only the last row must
+    // not be read past its end.
     const size_t readable = end - stride + columns;
     for (size_t at = column; at < end; at += stride)
       total = AbsorbUpTo(d, terms, total, at, readable);

@@ -1,4 +1,4 @@
-// The table of reductions.
+// The kernels of Dot, and the table of all reductions.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/line/reduce.cc"
 #include <hwy/foreach_target.h>

@@ -18,7 +18,7 @@ namespace {
 template <class V>
 HWY_INLINE auto Matches(V x, V target) {
   if constexpr (FloatVector<V>) {
-    // A line with a NaN has NaN as its target.
+    // Any NaN is a match, since a line that holds one has NaN as its target.
     return Or(Eq(x, target), IsNaN(x));
   } else {
     return Eq(x, target);

@@ -58,13 +58,13 @@ HWY_INLINE V OddSeries(D d, V x, V square, const P& p) {
   return MulAdd(Mul(x, square), Polynomial(d, square, p), x);
 }
 
-// Term i, for the lane type.
+// Coefficient i of `p`, for the lane type.
 template <class D, class P>
 HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
   return Splat(d, p.float32[i], p.float64[i]);
 }
 
-// What rounding took from a * b to make `product`, exactly, barring overflow and underflow.
+// a * b - product, where `product` is a * b rounded. Exact, barring overflow and underflow.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ProductError([[maybe_unused]] D d, V a, V b, V product) {
 #if HWY_NATIVE_FMA
@@ -81,7 +81,7 @@ HWY_INLINE V ProductError([[maybe_unused]] D d, V a, V b, V product) {
 #endif
 }
 
-// What rounding took from large + small to make `sum`, exactly, if |large| >= |small| or it is 0.
+// large + small - sum, where `sum` is their rounded sum. Exact if |large| >= |small| or large is 0.
 template <class V>
 HWY_INLINE V SumError(V large, V small, V sum) {
   return Sub(small, Sub(sum, large));

@@ -50,7 +50,8 @@ HWY_INLINE V TimesPow2([[maybe_unused]] D d, V v, V n) {
   }
 }
 
-// Splits x into n ln 2 + r with |r| <= ln(2) / 2. Returns r, and gives n + ExponentShift(lift).
+// Splits x into n ln 2 + r with |r| <= ln(2) / 2. Returns r, and sets `shifted` to
+// n + ExponentShift(lift).
 template <class D, class V = Vec<D>>
 HWY_INLINE V ReduceByLn2(D d, V x, V& shifted, int lift = 0) {
   shifted = MulAdd(x, Splat(d, std::numbers::log2e), ExponentShift(d, lift));
@@ -113,13 +114,13 @@ HWY_INLINE V Expm1Bounded(D d, V x) {
   return MulAdd(scale, Expm1Reduced(d, r), Sub(scale, Splat(d, 1)));
 }
 
-// Beyond this, 1 is lost beside e^x, and e^-x beside 1.
+// Above this, e^x + 1 rounds to e^x, and 1 + e^-x to 1.
 template <class D>
 HWY_INLINE Vec<D> ExpSaturation(D d) {
   return Splat(d, 20.0f, 40.0);
 }
 
-// Below this x e^x rounds to 0.
+// Below this, the product of x and e^x rounds to 0.
 template <class D>
 HWY_INLINE Vec<D> TailUnderflow(D d) {
   return Splat(d, -120.0f, -760.0);

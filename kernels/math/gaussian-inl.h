@@ -15,7 +15,7 @@ namespace lanewise::HWY_NAMESPACE {
 template <class D, class V = Vec<D>>
 HWY_INLINE V Erf(D d, V x) {
   const V edge = Splat(d, 0.875);
-  // The result is 1 by this limit.
+  // Beyond this limit the result rounds to 1.
   const V a = AtMost(Abs(x), Splat(d, 4.0f, 6.0));
   const V centre = MulAdd(a, Polynomial(d, Mul(a, a), kErfCentre), a);
   V shifted = a;
@@ -27,7 +27,7 @@ HWY_INLINE V Erf(D d, V x) {
 // x Phi(x), which is max(x, 0) - |x| Phi(-|x|).
 template <class D, class V = Vec<D>>
 HWY_INLINE V Gelu(D d, V x) {
-  // The tail has rounded to 0 by this limit.
+  // Beyond this limit the tail rounds to 0.
   const V a = AtMost(Abs(x), Splat(d, 14.5f, 39.0));
   const V positive_part = AtLeast(x, SignBit(d));
   if constexpr (kIsFloat32<D>) {

@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
-// The exponent field that takes a positive normal x to within a factor of sqrt(2) of 1, less its
-// bias. Gives the exponent itself too.
+// For a positive normal x = m 2^n with m within a factor of sqrt(2) of 1: returns n in the place of
+// a float's exponent field, without the bias, and sets `exponent` to n.
 template <class D, class V = Vec<D>>
 HWY_INLINE Vec<RebindToSigned<D>> ExponentField(D d, V x, V& exponent) {
   const RebindToSigned<D> di;
@@ -76,7 +76,7 @@ HWY_INLINE V Log1p(D d, V u, V doublings) {
   const V one = Splat(d, 1);
   V exponent = u;
   const auto field = ExponentField(d, Add(u, one), exponent);
-  // 1 + u has been rounded, so f comes from u itself.
+  // f is computed from u, since 1 + u has been rounded.
   const V scale = BitCast(d, Sub(BitCast(RebindToSigned<D>(), one), field));
   return LogFromParts(d, MulAdd(u, scale, Sub(scale, one)), Add(exponent, doublings));
 }

@@ -91,7 +91,7 @@ HWY_INLINE V PowFromParts(D d, V m, V exponent, V y) {
   }
 }
 
-// With the special cases of C99 Annex F.
+// x^y with the special cases of C99 Annex F.
 template <typename Result, class D, class V = Vec<D>>
 HWY_NOINLINE V PowOfAnything(D d, V x, V y) {
   const V one = Splat(d, 1);
@@ -113,7 +113,7 @@ HWY_NOINLINE V PowOfAnything(D d, V x, V y) {
   return IfThenElse(Or(Eq(x, one), Eq(y, Zero(d))), one, result);
 }
 
-// For a positive normal x and a finite y. `Result` is the type that the power will be rounded to.
+// x^y for a positive normal x and a finite y. `Result` is the type that it will be rounded to.
 template <typename Result, class D, class V = Vec<D>>
 HWY_INLINE V PowOfUsual(D d, V x, V y) {
   V exponent = x;

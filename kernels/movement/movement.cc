@@ -1,4 +1,9 @@
-// Kernels that move data, keyed by size alone.
+// The kernels that copy runs of bytes, whatever their type:
+//
+//   copy_runs:    run i of the destination = run i of the source, each side with its own step
+//   repeat_runs:  run i of the destination = run i / repeats of the source, both sides dense
+//
+// The two sides may not overlap, and the destination of repeat_runs needs kRepeatSlack spare bytes.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/movement/movement.cc"
 #include <hwy/foreach_target.h>
@@ -17,56 +22,56 @@ template <typename T>
 HWY_INLINE void RepeatElements(const uint8_t* source, size_t count, size_t repeats, uint8_t* out) {
   const UpToSlack<T> d;
   const Repartition<uint8_t, decltype(d)> d8;
-  const size_t run_bytes = repeats * sizeof(T);
-  for (size_t i = 0; i < count; ++i, out += run_bytes) {
+  const size_t span_bytes = repeats * sizeof(T);
+  for (size_t i = 0; i < count; ++i, out += span_bytes) {
     T element;
     std::memcpy(&element, source + i * sizeof(T), sizeof(T));
     const auto bytes = BitCast(d8, Set(d, element));
-    // What runs over is overwritten by the next element.
+    // A store past the end of this span is overwritten by the next element.
     size_t done = 0;
-    for (; done + 4 * Lanes(d8) < run_bytes; done += 4 * Lanes(d8)) {
+    for (; done + 4 * Lanes(d8) < span_bytes; done += 4 * Lanes(d8)) {
       for (size_t part = 0; part < 4; ++part) StoreU(bytes, d8, out + done + part * Lanes(d8));
     }
-    for (; done < run_bytes; done += Lanes(d8)) StoreU(bytes, d8, out + done);
+    for (; done < span_bytes; done += Lanes(d8)) StoreU(bytes, d8, out + done);
   }
 }
 
-// A chunk that fits in one vector of D.
+// A run that fits in one vector of D.
 template <class D>
-HWY_INLINE void RepeatShortChunks(D d, const uint8_t* source, size_t chunks, size_t chunk_bytes,
-                                  size_t repeats, uint8_t* out) {
-  const uint8_t* const end = source + chunks * chunk_bytes;
-  for (; source != end; source += chunk_bytes) {
+HWY_INLINE void RepeatShortRuns(D d, const uint8_t* source, size_t runs, size_t run_bytes,
+                                size_t repeats, uint8_t* out) {
+  const uint8_t* const end = source + runs * run_bytes;
+  for (; source != end; source += run_bytes) {
     const auto left = static_cast<size_t>(end - source);
-    const auto chunk = left >= Lanes(d) ? LoadU(d, source) : LoadPartial(d, Zero(d), source, left);
-    for (size_t i = 0; i < repeats; ++i, out += chunk_bytes) StoreU(chunk, d, out);
+    const auto run = left >= Lanes(d) ? LoadU(d, source) : LoadPartial(d, Zero(d), source, left);
+    for (size_t i = 0; i < repeats; ++i, out += run_bytes) StoreU(run, d, out);
   }
 }
 
 constexpr size_t kMostPermutedRepeats = 16;
 
-// Runs shorter than a vector would cost a store each. Instead, load as many chunks as fit in one
-// vector and permute it into each vector of the result. A chunk is `words` 32-bit lanes.
-HWY_INLINE void RepeatByPermuting(const uint8_t* source, size_t chunks, size_t words,
-                                  size_t repeats, uint8_t* out) {
+// Runs shorter than a vector would cost a store each. Instead, load as many runs as fit in one
+// vector and permute it into each vector of the result. A run is `words` 32-bit lanes.
+HWY_INLINE void RepeatByPermuting(const uint8_t* source, size_t runs, size_t words, size_t repeats,
+                                  uint8_t* out) {
   const UpToSlack<int32_t> d;
   const Rebind<float, decltype(d)> df;
   const Repartition<uint8_t, decltype(d)> d8;
   const size_t lanes = Lanes(d);
   const size_t group_bytes = lanes / words * words * 4;
 
-  // Word i of the result is word i % words of chunk i / (words * repeats).
+  // Word i of the result is word i % words of run i / (words * repeats).
   HWY_ALIGN int32_t indices[kMostPermutedRepeats * kRepeatSlack / 4];
   const auto width = Splat(df, static_cast<double>(words));
-  const auto run = Splat(df, static_cast<double>(words * repeats));
+  const auto span = Splat(df, static_cast<double>(words * repeats));
   for (size_t i = 0; i < repeats * lanes; i += lanes) {
     const auto position = Iota(df, static_cast<float>(i));
-    const auto back = Sub(Trunc(Div(position, width)), Trunc(Div(position, run)));
+    const auto back = Sub(Trunc(Div(position, width)), Trunc(Div(position, span)));
     const auto index = ConvertInRangeTo(d, NegMulAdd(back, width, position));
     Store(Min(index, Set(d, static_cast<int32_t>(lanes - 1))), d, indices + i);
   }
 
-  for (size_t left = chunks * words * 4; left != 0;) {
+  for (size_t left = runs * words * 4; left != 0;) {
     const size_t taken = HWY_MIN(left, group_bytes);
     const auto group =
         BitCast(d, left >= Lanes(d8) ? LoadU(d8, source) : LoadPartial(d8, Zero(d8), source, left));
@@ -80,26 +85,25 @@ HWY_INLINE void RepeatByPermuting(const uint8_t* source, size_t chunks, size_t w
   }
 }
 
-void RepeatChunks(const void* from, size_t chunks, size_t chunk_bytes, size_t repeats, void* to) {
+void RepeatRuns(const void* from, size_t runs, size_t run_bytes, size_t repeats, void* to) {
   const auto* source = static_cast<const uint8_t*>(from);
   auto* out = static_cast<uint8_t*>(to);
   const UpToSlack<uint8_t> d8;
-  if (chunk_bytes % 4 == 0 && 2 * chunk_bytes <= Lanes(d8) && repeats < kMostPermutedRepeats) {
-    return RepeatByPermuting(source, chunks, chunk_bytes / 4, repeats, out);
+  if (run_bytes % 4 == 0 && 2 * run_bytes <= Lanes(d8) && repeats < kMostPermutedRepeats) {
+    return RepeatByPermuting(source, runs, run_bytes / 4, repeats, out);
   }
-  if (chunk_bytes == 1) return RepeatElements<uint8_t>(source, chunks, repeats, out);
-  if (chunk_bytes == 2) return RepeatElements<uint16_t>(source, chunks, repeats, out);
-  if (chunk_bytes == 4) return RepeatElements<uint32_t>(source, chunks, repeats, out);
-  if (chunk_bytes == 8) return RepeatElements<uint64_t>(source, chunks, repeats, out);
-  if (chunk_bytes <= 16) {
-    return RepeatShortChunks(CappedTag<uint8_t, 16>(), source, chunks, chunk_bytes, repeats, out);
+  if (run_bytes == 1) return RepeatElements<uint8_t>(source, runs, repeats, out);
+  if (run_bytes == 2) return RepeatElements<uint16_t>(source, runs, repeats, out);
+  if (run_bytes == 4) return RepeatElements<uint32_t>(source, runs, repeats, out);
+  if (run_bytes == 8) return RepeatElements<uint64_t>(source, runs, repeats, out);
+  if (run_bytes <= 16) {
+    return RepeatShortRuns(CappedTag<uint8_t, 16>(), source, runs, run_bytes, repeats, out);
   }
-  if (chunk_bytes <= Lanes(d8))
-    return RepeatShortChunks(d8, source, chunks, chunk_bytes, repeats, out);
+  if (run_bytes <= Lanes(d8)) return RepeatShortRuns(d8, source, runs, run_bytes, repeats, out);
 
-  const size_t last = chunk_bytes - Lanes(d8);
-  for (size_t chunk = 0; chunk < chunks; ++chunk, source += chunk_bytes) {
-    for (size_t i = 0; i < repeats; ++i, out += chunk_bytes) {
+  const size_t last = run_bytes - Lanes(d8);
+  for (size_t run = 0; run < runs; ++run, source += run_bytes) {
+    for (size_t i = 0; i < repeats; ++i, out += run_bytes) {
       for (size_t done = 0; done < last; done += Lanes(d8))
         StoreU(LoadU(d8, source + done), d8, out + done);
       StoreU(LoadU(d8, source + last), d8, out + last);
@@ -132,7 +136,7 @@ void CopyRuns(const RunCopy& copy) {
   const auto [source, source_step, destination, destination_step, runs, run_bytes] = copy;
   const auto* from = static_cast<const uint8_t*>(source);
   auto* to = static_cast<uint8_t*>(destination);
-  const auto copy_line = [&](size_t at) HWY_ATTR {
+  const auto copy_cache_line = [&](size_t at) HWY_ATTR {
     for (size_t i = 0; i < 64; i += Lanes(d)) StoreU(LoadU(d, from + at + i), d, to + at + i);
   };
   for (size_t run = 0; run < runs; ++run, from += source_step, to += destination_step) {
@@ -140,14 +144,14 @@ void CopyRuns(const RunCopy& copy) {
       std::memcpy(to, from, bytes);
       continue;
     }
-    for (size_t at = 0; at + 64 < bytes; at += 64) copy_line(at);
-    copy_line(bytes - 64);
+    for (size_t at = 0; at + 64 < bytes; at += 64) copy_cache_line(at);
+    copy_cache_line(bytes - 64);
   }
 }
 
 }  // namespace
 
-constinit const MovementKernels kMovementKernels = {RepeatChunks, CopyRuns};
+constinit const MovementKernels kMovementKernels = {RepeatRuns, CopyRuns};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

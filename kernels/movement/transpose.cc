@@ -1,4 +1,7 @@
-// Transposition in registers, keyed by element size.
+// destination[c][r] = matrix[r][c], with one kernel for each element size. The two may not overlap.
+//
+// The matrix is transposed in registers, a patch at a time. A patch is one or two squares, each of
+// whose rows fills 128 bits.
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -13,10 +16,10 @@ namespace lanewise::HWY_NAMESPACE {
 
 namespace {
 
-// Interleaving stays within 128-bit blocks, so a tile is one square for each block of a vector.
+// Interleaving stays within each 128 bits of a vector, so a 256-bit vector serves two squares.
 template <typename T>
 constexpr size_t kSide = 16 / sizeof(T);
-constexpr size_t kBlocks = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 ? 2 : 1;
+constexpr size_t kSquares = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 ? 2 : 1;
 
 // The loops have fixed counts, so `rows` lives in registers.
 template <class D, typename T, size_t kLanes>
@@ -35,12 +38,12 @@ HWY_INLINE void TransposeSquares(D d, T (&rows)[kSide<T>][kLanes]) {
   }
 }
 
-// kDown squares one below another, or kAcross side by side.
+// A patch of kDown squares one below another, or kAcross side by side.
 template <size_t kDown, size_t kAcross, typename T>
-HWY_INLINE void TransposeTile(const T* from, size_t from_stride, T* to, size_t to_stride) {
+HWY_INLINE void TransposePatch(const T* from, size_t from_stride, T* to, size_t to_stride) {
   constexpr size_t kLanes = kDown * kAcross * kSide<T>;
   const FixedTag<T, kLanes> d;
-  [[maybe_unused]] const FixedTag<T, kSide<T>> block;
+  [[maybe_unused]] const FixedTag<T, kSide<T>> square;
   alignas(32) T rows[kSide<T>][kLanes];
   HWY_UNROLL(16)
   for (size_t i = 0; i < kSide<T>; ++i) {
@@ -48,7 +51,8 @@ HWY_INLINE void TransposeTile(const T* from, size_t from_stride, T* to, size_t t
     if constexpr (kDown == 1) {
       Store(LoadU(d, row), d, rows[i]);
     } else {
-      Store(Combine(d, LoadU(block, row + kSide<T> * from_stride), LoadU(block, row)), d, rows[i]);
+      Store(Combine(d, LoadU(square, row + kSide<T> * from_stride), LoadU(square, row)), d,
+            rows[i]);
     }
   }
   TransposeSquares(d, rows);
@@ -58,15 +62,15 @@ HWY_INLINE void TransposeTile(const T* from, size_t from_stride, T* to, size_t t
     if constexpr (kAcross == 1) {
       StoreU(Load(d, rows[i]), d, row);
     } else {
-      StoreU(LowerHalf(block, Load(d, rows[i])), block, row);
-      StoreU(UpperHalf(block, Load(d, rows[i])), block, row + kSide<T> * to_stride);
+      StoreU(LowerHalf(square, Load(d, rows[i])), square, row);
+      StoreU(UpperHalf(square, Load(d, rows[i])), square, row + kSide<T> * to_stride);
     }
   }
 }
 
-// The last tile in either direction overlaps the one before it.
+// The last patch in either direction overlaps the one before it.
 template <size_t kDown, size_t kAcross, typename T>
-HWY_NOINLINE void TransposeInTiles(const MatrixView matrix, T* to, size_t to_stride) {
+HWY_NOINLINE void TransposeInPatches(const MatrixView matrix, T* to, size_t to_stride) {
   constexpr size_t kRows = kDown * kSide<T>;
   constexpr size_t kColumns = kAcross * kSide<T>;
   // Within a band, each cache line is used up on both sides before it is evicted.
@@ -78,8 +82,8 @@ HWY_NOINLINE void TransposeInTiles(const MatrixView matrix, T* to, size_t to_str
       const size_t column = HWY_MIN(left, matrix.columns - kColumns);
       for (size_t next = top; next < bottom; next += kRows) {
         const size_t row = HWY_MIN(next, matrix.rows - kRows);
-        TransposeTile<kDown, kAcross>(from + row * matrix.stride + column, matrix.stride,
-                                      to + column * to_stride + row, to_stride);
+        TransposePatch<kDown, kAcross>(from + row * matrix.stride + column, matrix.stride,
+                                       to + column * to_stride + row, to_stride);
       }
     }
   }
@@ -131,10 +135,10 @@ void Transpose(const MatrixView& matrix, void* destination, size_t to_stride) {
     if (rows == 2) return Interleave<2>(from, stride, columns, to);
     if (rows == 3) return Interleave<3>(from, stride, columns, to);
   }
-  if (rows >= kBlocks * kSide<T> && columns >= kSide<T>)
-    return TransposeInTiles<kBlocks, 1>(matrix, to, to_stride);
-  if (rows >= kSide<T> && columns >= kBlocks * kSide<T>)
-    return TransposeInTiles<1, kBlocks>(matrix, to, to_stride);
+  if (rows >= kSquares * kSide<T> && columns >= kSide<T>)
+    return TransposeInPatches<kSquares, 1>(matrix, to, to_stride);
+  if (rows >= kSide<T> && columns >= kSquares * kSide<T>)
+    return TransposeInPatches<1, kSquares>(matrix, to, to_stride);
   for (size_t column = 0; column < columns; ++column) {
     for (size_t row = 0; row < rows; ++row)
       std::memcpy(to + column * to_stride + row, from + row * stride + column, sizeof(T));
