@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <exception>
+#include <thread>
 
 #include "core/fail.h"
 #include "core/memory.h"
@@ -21,6 +23,46 @@ size_t ThreadCount(const Options& options) {
   return options.threads == 0 ? DefaultThreadCount() : options.threads;
 }
 
+// The first item of a task, when `count` items are shared evenly among `tasks`.
+size_t TaskStart(size_t task, size_t tasks, size_t count) {
+  return count / tasks * task + count % tasks * task / tasks;
+}
+
+// Carries the first exception from any thread to the caller.
+class FirstFailure {
+ public:
+  // Skips `action` if there has been a failure.
+  template <class Action>
+  void Try(const Action& action) noexcept {
+    try {
+      if (!happened()) action();
+    } catch (...) {
+      if (!happened_.test_and_set()) exception_ = std::current_exception();
+    }
+  }
+  bool happened() const { return happened_.test(); }
+  // Call this once all threads have returned.
+  void Rethrow() const {
+    if (exception_) std::rethrow_exception(exception_);
+  }
+
+ private:
+  std::atomic_flag happened_;
+  std::exception_ptr exception_;
+};
+
+// Waits for done(), and checks `interruption` meanwhile.
+template <class Done>
+void CheckUntil(const Interruption& interruption, const Done& done) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterval{5};
+  for (Clock::time_point checked = Clock::now(); !done(); std::this_thread::yield()) {
+    if (Clock::now() - checked < kInterval) continue;
+    interruption.Check();
+    checked = Clock::now();
+  }
+}
+
 }  // namespace
 
 Device::Device(const Options& options)
@@ -28,6 +70,7 @@ Device::Device(const Options& options)
       kernels_(TableFor(isa_)),
       threads_(ThreadCount(options)),
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
+      has_own_pool_(!options.executor),
       flush_to_zero_(options.flush_to_zero),
       optimize_(options.optimize),
       winograd_(options.winograd),
@@ -37,37 +80,79 @@ Device::Device(const Options& options)
 void Device::DistributeInSlices(size_t count, size_t work_each,
                                 const std::function<void(size_t, size_t)>& body) {
   const Interruption* interruption = Interruption::current();
-  const size_t slice = interruption == nullptr ? count : DivideUp(kSliceWork, work_each) * threads_;
-  for (size_t first = 0; first < count; first += slice) {
-    if (interruption != nullptr) interruption->Check();
-    const size_t length = std::min(slice, count - first);
+  if (interruption == nullptr)
+    return WorthThreads(count, work_each) ? Distribute(count, work_each, body) : body(0, count);
+  // Threads meet after each round of slices, because a host's executor may give the caller no task,
+  // and only the caller can ask about a cancellation. Rounds are long, as meeting idles threads.
+  constexpr size_t kSlicesPerRound = 20;
+  const size_t round = threads_ == 1 ? DivideUp(kSliceWork, work_each)
+                                     : DivideUp(kSlicesPerRound * kSliceWork, work_each) * threads_;
+  for (size_t first = 0; first < count; first += round) {
+    interruption->Check();
+    const size_t length = std::min(round, count - first);
     const auto shifted = [&](size_t begin, size_t end) { body(first + begin, first + end); };
-    WorthThreads(length, work_each) ? Distribute(length, work_each, std::cref(shifted))
+    WorthThreads(length, work_each) ? DistributeStoppably(length, work_each, std::cref(shifted))
                                     : shifted(0, length);
   }
 }
 
-void Device::Distribute(size_t count, size_t work_each,
-                        const std::function<void(size_t, size_t)>& body) {
+size_t Device::TaskCount(size_t count, size_t work_each) const {
   // Several tasks for each thread let the others make up for one that starts late.
   constexpr size_t kTasksPerThread = 8;
   constexpr size_t kLeastTaskWork = kLeastParallelWork / 6;
-  size_t tasks = std::min(count / DivideUp(kLeastTaskWork, work_each), threads_ * kTasksPerThread);
-  if (tasks > threads_ && tasks != count) tasks -= tasks % threads_;
+  const size_t tasks =
+      std::min(count / DivideUp(kLeastTaskWork, work_each), threads_ * kTasksPerThread);
+  return tasks > threads_ && tasks != count ? tasks - tasks % threads_ : tasks;
+}
 
-  std::atomic_flag failed;
-  std::exception_ptr failure;
+void Device::Distribute(size_t count, size_t work_each,
+                        const std::function<void(size_t, size_t)>& body) {
+  const size_t tasks = TaskCount(count, work_each);
+  FirstFailure failure;
   const auto run_task = [&](size_t task) noexcept {
-    const auto start_of = [&](size_t i) { return count / tasks * i + count % tasks * i / tasks; };
-    try {
+    failure.Try([&] {
       const ScopedFloatMode mode = EnterFloatMode();
-      body(start_of(task), start_of(task + 1));
-    } catch (...) {
-      if (!failed.test_and_set()) failure = std::current_exception();
-    }
+      body(TaskStart(task, tasks, count), TaskStart(task + 1, tasks, count));
+    });
   };
   executor_->ParallelFor(tasks, std::cref(run_task));
-  if (failure) std::rethrow_exception(failure);
+  failure.Rethrow();
+}
+
+// RunOptions::is_cancelled may be called on the caller's thread alone. Every other thread therefore
+// gets an Interruption of its own, which stops it at the deadline or once the caller has stopped.
+void Device::DistributeStoppably(size_t count, size_t work_each,
+                                 const std::function<void(size_t, size_t)>& body) {
+  const Interruption* callers = Interruption::current();
+  const size_t tasks =
+      std::max(TaskCount(count, work_each), DivideUp(count, DivideUp(kSliceWork, work_each)));
+  FirstFailure failure;
+  const RunOptions following{.deadline = callers->options().deadline,
+                             .is_cancelled = [&] { return failure.happened(); }};
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> finished = 0;
+  const auto take_tasks = [&] {
+    const ScopedFloatMode mode = EnterFloatMode();
+    for (size_t task = 0; !failure.happened() && (task = next++) < tasks; ++finished) {
+      Interruption::current()->Check();
+      body(TaskStart(task, tasks, count), TaskStart(task + 1, tasks, count));
+    }
+  };
+  const auto run_thread = [&](size_t) noexcept {
+    failure.Try([&] {
+      if (Interruption::current() != callers) {
+        const Interruption follower(following);
+        return take_tasks();
+      }
+      take_tasks();
+      // The caller keeps checking while others finish long tasks. It may do so only in our own
+      // pool, since a host's executor is promised that tasks do not wait for each other.
+      if (has_own_pool_)
+        CheckUntil(*callers, [&] { return finished == tasks || failure.happened(); });
+    });
+  };
+  executor_->ParallelFor(std::min(threads_, tasks), std::cref(run_thread));
+  failure.Rethrow();
 }
 
 }  // namespace lanewise

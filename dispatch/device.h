@@ -35,8 +35,9 @@ class Device {
   // stays on the caller, since handing it over would cost more than it saves.
   static constexpr size_t kLeastParallelWork = 300'000;
 
-  // Work is done in slices of about this much for each thread, between which a run can be stopped.
-  static constexpr size_t kSliceWork = 1'000'000'000;
+  // A run can be stopped after each slice of about this much work. That is 5 ms, which leaves room
+  // for estimates to be far too low, as they are on narrow vectors and on fresh pages.
+  static constexpr size_t kSliceWork = 50'000'000;
 
   static bool Exceeds(size_t count, size_t work_each, size_t limit) {
     size_t work = 0;
@@ -47,7 +48,8 @@ class Device {
   }
 
   // Calls body(begin, end) on ranges that together cover 0 to `count`, and passes on an exception
-  // from any. Results must not depend on where the ranges are cut.
+  // from any. Results must not depend on where the ranges are cut. The caller's Interruption is
+  // checked between slices, and reaches a WorkMeter or a nested ParallelFor in `body`.
   template <class Body>
   void ParallelFor(size_t count, size_t work_each, const Body& body) {
     if (Exceeds(count, work_each, kSliceWork)) [[unlikely]] {
@@ -60,14 +62,18 @@ class Device {
   }
 
  private:
+  size_t TaskCount(size_t count, size_t work_each) const;
   void Distribute(size_t count, size_t work_each, const std::function<void(size_t, size_t)>& body);
   void DistributeInSlices(size_t count, size_t work_each,
                           const std::function<void(size_t, size_t)>& body);
+  void DistributeStoppably(size_t count, size_t work_each,
+                           const std::function<void(size_t, size_t)>& body);
 
   Isa isa_;
   const KernelTable& kernels_;
   size_t threads_;
   std::shared_ptr<Executor> executor_;
+  bool has_own_pool_;
   bool flush_to_zero_;
   bool optimize_;
   bool winograd_;
