@@ -1,4 +1,3 @@
-// Shares a batch of products among threads.
 #include "dispatch/product/matmul.h"
 
 #include <algorithm>
@@ -22,65 +21,94 @@ std::optional<size_t> EvenStep(const Shape& batch, const Strides& strides) {
   return static_cast<size_t>(step.value_or(0));
 }
 
+// Whether a batch of such products suits the kernel that takes many small dense ones in a call.
 bool IsTiny(const Product& p) {
-  const Finishing& finishing = p.epilogue.finishing;
   return p.columns <= kMostTinyColumns && p.rows <= 8 && p.depth < 16 && p.a.column_stride == 1 &&
          p.a.row_stride == p.depth && !p.b.packed && p.b.column_stride == 1 &&
          p.b.row_stride == p.columns && p.c_stride == p.columns && !p.accumulate &&
-         finishing.bias == nullptr && finishing.residual == nullptr && !finishing.clamps &&
-         p.epilogue.activation == nullptr;
+         p.epilogue.empty();
+}
+
+// Runs tiny products whose operands, of `types`, are not all in the kernel's types.
+void ConvertAndMultiplyTiny(Device& device, const ProductKernel& kernel, ProductTypes types,
+                            const TinyProducts& all) {
+  constexpr size_t kMostAtOnce = 256;
+  Scratch converted_a;
+  Scratch converted_b;
+  ResultWriter writer(device, kernel.types.c);
+  for (size_t first = 0; first < all.count; first += kMostAtOnce) {
+    TinyProducts some = all;
+    some.count = std::min(kMostAtOnce, all.count - first);
+    // Moves an operand on to these products. Each of its matrices is converted as one row.
+    const auto take = [&](const void*& data, size_t& step, size_t elements, ElementType from,
+                          ElementType to, Scratch& scratch) {
+      data = AddBytes(data, first * step * ElementSize(from));
+      if (from == to) return;
+      const size_t matrices = step == 0 ? 1 : some.count;
+      void* converted = scratch.Reserve(device, to, matrices * elements);
+      Conversion(device.kernels(), from, to)
+          .RunRows(data, step, matrices, elements, converted, elements);
+      data = converted;
+      if (step != 0) step = elements;
+    };
+    take(some.a, some.a_step, all.rows * all.depth, types.a, kernel.types.a, converted_a);
+    take(some.b, some.b_step, all.depth * all.columns, types.b, kernel.types.b, converted_b);
+    const size_t elements = all.rows * all.columns;
+    const ResultWriter::Block c{types.c, AddBytes(all.c, first * elements * ElementSize(types.c)),
+                                some.count, elements, elements};
+    const ResultWriter::Sums sums = writer.Begin(c);
+    some.c = sums.data;
+    kernel.functions.multiply_tiny(some);
+    writer.End(c, sums);
+  }
 }
 
 void MultiplyTiny(Device& device, const Product& p, size_t count, size_t a_step, size_t b_step) {
-  const size_t size = ElementSize(p.type);
+  const ProductKernel kernel = ChooseProductKernel(device, p.types);
   device.ParallelFor(count, 4 * p.rows * (p.depth + 1), [&](size_t begin, size_t end) {
-    device.kernels().matmul[TypeIndex(p.type)].multiply_tiny(
-        {end - begin, p.rows, p.columns, p.depth, AddBytes(p.a.data, begin * a_step * size), a_step,
-         AddBytes(p.b.data, begin * b_step * size), b_step,
-         AddBytes(p.c, begin * p.rows * p.columns * size)});
+    const TinyProducts products{
+        .count = end - begin,
+        .rows = p.rows,
+        .columns = p.columns,
+        .depth = p.depth,
+        .a = AddBytes(p.a.data, begin * a_step * ElementSize(p.types.a)),
+        .a_step = a_step,
+        .b = AddBytes(p.b.data, begin * b_step * ElementSize(p.types.b)),
+        .b_step = b_step,
+        .c = AddBytes(p.c, begin * p.rows * p.columns * ElementSize(p.types.c))};
+    p.types == kernel.types ? kernel.functions.multiply_tiny(products)
+                            : ConvertAndMultiplyTiny(device, kernel, p.types, products);
   });
 }
 
-// How each product is cut up for threads.
-struct Cuts {
+// The size of the part of one C that is a task for a thread.
+struct PartOfC {
   size_t rows;
   size_t columns;
 };
 
-// Each cut across the rows has B read again, and each across the columns A, so the longer side is
-// cut. A B that needs packing counts for more.
-Cuts CutForThreads(const Device& device, const Product& p, size_t count) {
-  // A long product is cut even for one thread, so that a run can be stopped within it.
-  const size_t slices = ProductWork(p.type, p.rows, p.depth, p.columns) / Device::kSliceWork;
-  if (slices > 1 && p.rows >= 512)
-    return {RoundUp(std::max<size_t>(p.rows / (slices * 4 * device.threads()), 256), 6), p.columns};
+// Cutting between rows has B read again, and cutting between columns has A read again, so the
+// longer side is cut. Reading a B that needs packing costs four times as much.
+PartOfC CutForThreads(const Device& device, const Product& p, size_t count) {
   const size_t wanted = DivideUp(4 * device.threads(), count);
   if (wanted == 1 ||
-      !device.WorthThreads(2, count * ProductWork(p.type, p.rows, p.depth, p.columns) / 2))
+      !device.WorthThreads(2, count * ProductWork(p.types.c, p.rows, p.depth, p.columns) / 2))
     return {p.rows, p.columns};
-  const MatMulKernel& kernel = device.kernels().matmul[TypeIndex(p.type)];
+  const ProductKernel kernel = ChooseProductKernel(device, p.types);
   const size_t panels = DivideUp(p.columns, kernel.panel_width());
   size_t across = p.rows > p.columns * (p.b.packed ? 1 : 4) ? 1 : std::min(wanted, panels);
-  // Few panels seldom share out evenly.
+  // With few panels for each part, uneven parts would leave threads idle.
   while (across > 1 && panels < 4 * across &&
          (panels % across != 0 || across * count % device.threads() != 0))
     --across;
   const size_t down = across * count >= device.threads() && across > 1
                           ? 1
                           : DivideUp(p.b.packed ? wanted : wanted / 2, across);
-  return {RoundUp(DivideUp(p.rows, down), kernel.tile_rows),
+  return {RoundUp(DivideUp(p.rows, down), kernel.tile_rows()),
           DivideUp(panels, across) * kernel.panel_width()};
 }
 
 }  // namespace
-
-size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns) {
-  // A core does about 8 float32 multiply-adds in the time that Add takes for an element, and
-  // reading B costs as much as 8 more rows.
-  const double work = static_cast<double>(rows + 8) * static_cast<double>(depth + 8) *
-                      static_cast<double>(columns * ElementSize(type)) / 32;
-  return static_cast<size_t>(std::clamp(work, 1.0, 1e12));
-}
 
 void Multiply(Device& device, const Product& product, const Batch& batch) {
   auto count = static_cast<size_t>(batch.shape.element_count());
@@ -95,31 +123,30 @@ void Multiply(Device& device, const Product& product, const Batch& batch) {
     return MultiplyTiny(device, p, count, *a_step, *b_step);
   }
 
-  const size_t size = ElementSize(p.type);
-  const Cuts cuts = CutForThreads(device, p, count);
-  const size_t across = DivideUp(p.columns, cuts.columns);
-  const size_t parts = DivideUp(p.rows, cuts.rows) * across;
+  const ElementType b_type = p.b.packed ? ComputeType(p.types.b) : p.types.b;
+  const PartOfC part = CutForThreads(device, p, count);
+  const size_t across = DivideUp(p.columns, part.columns);
+  const size_t parts = DivideUp(p.rows, part.rows) * across;
   device.ParallelFor(
-      count * parts, ProductWork(p.type, cuts.rows, p.depth, cuts.columns),
+      count * parts, ProductWork(p.types.c, part.rows, p.depth, part.columns),
       [&](size_t begin, size_t end) {
-        Multiplier multiplier(device, p.type);
+        Multiplier multiplier(device, p.types);
         Product one = p;
         for (size_t task = begin; task < end; ++task) {
           const size_t index = task / parts;
           const auto offset = [&](std::optional<size_t> step, const Strides& strides) {
-            return size *
-                   (step ? index * *step
-                         : static_cast<size_t>(OffsetAt(batch.shape, batch.shape.rank(), strides,
-                                                        static_cast<int64_t>(index))));
+            return step ? index * *step
+                        : static_cast<size_t>(OffsetAt(batch.shape, batch.shape.rank(), strides,
+                                                       static_cast<int64_t>(index)));
           };
-          one.a.data = AddBytes(p.a.data, offset(a_step, batch.a_strides));
-          one.b.data = AddBytes(p.b.data, offset(b_step, batch.b_strides));
-          one.c = AddBytes(p.c, index * p.rows * p.c_stride * size);
-          one.epilogue = p.epilogue.At(index * p.rows * p.c_stride, 0, size);
-          const size_t row = task % parts / across * cuts.rows;
-          const size_t column = task % across * cuts.columns;
-          multiplier.Run(one, row, std::min(row + cuts.rows, p.rows), column,
-                         std::min(column + cuts.columns, p.columns));
+          one.a.data = AddBytes(p.a.data, offset(a_step, batch.a_strides) * ElementSize(p.types.a));
+          one.b.data = AddBytes(p.b.data, offset(b_step, batch.b_strides) * ElementSize(b_type));
+          one.c = AddBytes(p.c, index * p.rows * p.c_stride * ElementSize(p.types.c));
+          one.epilogue = p.epilogue.At(index * p.rows * p.c_stride, 0, p.types.c);
+          const size_t row = task % parts / across * part.rows;
+          const size_t column = task % across * part.columns;
+          multiplier.Run(one, row, std::min(row + part.rows, p.rows), column,
+                         std::min(column + part.columns, p.columns));
         }
       });
 }

@@ -1,201 +1,268 @@
-// One thread's product. The names are the literature's: a block of B, kc deep and nc wide, stays in
-// L2 while it meets mc rows of A.
+// A block of B stays in L2 while it meets a block of rows of A. The literature calls the sizes in a
+// Blocking mc, kc and nc.
+#include "dispatch/product/multiplier.h"
+
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "core/memory.h"
 #include "dispatch/cpu.h"
-#include "dispatch/elementwise/elementwise.h"
-#include "dispatch/product/matmul.h"
+#include "dispatch/product/packing.h"
 
 namespace lanewise {
 namespace {
 
-// kc. It fixes the order of additions, so it follows from the depth alone.
-size_t DepthBlock(size_t depth) {
-  constexpr size_t kLongest = 512;
-  return depth <= kLongest ? std::max<size_t>(depth, 1)
-                           : RoundUp(DivideUp(depth, DivideUp(depth, kLongest)), 16);
+constexpr size_t kLongestBlock = 512;
+// The height of a block of A, unless that block has to repay the packing of B.
+constexpr size_t kFewRows = 264;
+
+// The most elements of A that one call of the dot kernel reads.
+constexpr size_t kMostDotElements = size_t{1} << 16;
+
+// A block's depth fixes the order of additions, so it must follow from the whole depth alone.
+size_t BlockDepth(size_t depth) {
+  return depth <= kLongestBlock ? std::max<size_t>(depth, 1)
+                                : RoundUp(DivideUp(depth, DivideUp(depth, kLongestBlock)), 16);
 }
 
-// A narrow B has one narrow panel.
-size_t PackedWidth(const MatMulKernel& kernel, size_t columns) {
-  return std::min(kernel.panel_width(), RoundUp(columns, kernel.lanes()));
-}
-
-// A matrix times a vector would fill one lane of each tile.
+// A matrix times a vector would fill only one lane of each tile, so it uses the dot kernel.
 bool IsDotProducts(const Product& p) {
   return p.columns == 1 && p.depth >= 16 && p.a.column_stride == 1 && !p.b.packed &&
          p.b.row_stride == 1 && p.c_stride == 1 && !p.accumulate;
 }
 
-}  // namespace
-
-Epilogue Epilogue::At(size_t offset, size_t column, size_t element_size) const {
-  Epilogue part = *this;
-  if (finishing.bias != nullptr)
-    part.finishing.bias = AddBytes(finishing.bias, column * element_size);
-  if (finishing.residual != nullptr)
-    part.finishing.residual = AddBytes(finishing.residual, offset * element_size);
-  return part;
+ResultWriter::Block BlockOfC(const Product& p, size_t row, size_t rows, size_t column,
+                             size_t columns) {
+  const size_t offset = row * p.c_stride + column;
+  return {p.types.c,  AddBytes(p.c, offset * ElementSize(p.types.c)), rows, columns,
+          p.c_stride, p.epilogue.At(offset, column, p.types.c)};
 }
 
-Multiplier::Multiplier(Device& device, ElementType type)
+}  // namespace
+
+Multiplier::Multiplier(Device& device, ProductTypes types)
     : device_(device),
-      kernel_(device.kernels().matmul[TypeIndex(type)]),
-      type_(type),
-      size_(ElementSize(type)),
-      lanes_(kernel_.lanes()),
-      panel_width_(kernel_.panel_width()) {}
+      kernel_(ChooseProductKernel(device, types)),
+      lanes_(kernel_.functions.lanes()),
+      panel_width_(kernel_.panel_width()),
+      // A vector of floats takes about 2 units, and one of integers 8.
+      work_of_32_(32 * (kFloatTypes.contains(kernel_.types.c) ? 2 : 8) / lanes_),
+      writer_(device, kernel_.types.c) {}
+
+Multiplier::Blocking Multiplier::ChooseBlocking(const Product& p, size_t rows) const {
+  const bool converts_b = !p.b.packed && p.types.b != kernel_.types.b;
+  const bool converts_c = p.types.c != kernel_.types.c;
+  // An unpacked B is packed anew for each block of rows, which calls for more rows, unless they
+  // would have to pass through scratch.
+  const size_t most_rows =
+      p.b.packed || p.types.a != kernel_.types.a || converts_c ? kFewRows : 1056;
+  Blocking blocking{.rows = rows, .depth = BlockDepth(p.depth)};
+  if (rows > most_rows)
+    blocking.rows = RoundUp(DivideUp(rows, DivideUp(rows, most_rows)), kernel_.tile_rows());
+  // The block of B in use and the one being fetched take half of L2, which leaves room for A and C
+  // to pass through. A shallow product's width is limited by its block of C instead.
+  const size_t fitting =
+      std::min<size_t>(L2CacheBytes() / 4 / (blocking.depth * ElementSize(kernel_.types.b)),
+                       converts_c ? 512 : 4096);
+  blocking.columns = std::max<size_t>(fitting / (2 * panel_width_), 1) * 2 * panel_width_;
+  // One row of tiles reads B only once, and does that fastest in the order that B is stored in.
+  if (rows <= kernel_.tile_rows()) {
+    if (!p.b.packed && !converts_b && p.b.column_stride == 1)
+      blocking.columns = std::max<size_t>(blocking.columns, 1024);
+    if (p.b.packed && rows > 3 && p.depth > blocking.depth) blocking.columns = panel_width_;
+  }
+  return blocking;
+}
 
 void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t first_column,
                      size_t last_column) {
-  size_t depth = p.depth;
-  bool accumulate = p.accumulate;
-  if (IsDotProducts(p)) {
-    device_.kernels().reduce.dot[TypeIndex(type_)](
-        {AddBytes(p.a.data, first_row * p.a.row_stride * size_), last_row - first_row, depth,
-         p.a.row_stride},
-        p.b.data, 0, AddBytes(p.c, first_row * size_));
-    const Finishing& finishing = p.epilogue.finishing;
-    if (finishing.bias == nullptr && finishing.residual == nullptr && !finishing.clamps &&
-        p.epilogue.activation == nullptr)
-      return;
-    depth = 0;
-    accumulate = true;
-  }
-  const size_t kc = DepthBlock(depth);
-  // The block in use and the one being fetched leave room for A and C to pass through.
+  if (IsDotProducts(p)) return RunDotProducts(p, first_row, last_row);
+  if (p.types == kernel_.types && p.epilogue.activation == nullptr && first_row == 0 &&
+      first_column == 0 && last_row <= kFewRows && p.depth <= kLongestBlock &&
+      last_column <= 2 * panel_width_)
+    return RunOneBlock(p, last_row, last_column);
+  RunInBlocks(p, first_row, last_row, first_column, last_column);
+}
 
-  const size_t nc = std::max<size_t>(L2CacheBytes() / 4 / (kc * size_) / (2 * panel_width_), 1) *
-                    2 * panel_width_;
-  // B is packed anew for each mc rows, unless it came packed.
-  const size_t most_rows = p.b.packed ? 264 : 1056;
-  const size_t rows = last_row - first_row;
-  const size_t mc = rows <= most_rows
-                        ? rows
-                        : RoundUp(DivideUp(rows, DivideUp(rows, most_rows)), kernel_.tile_rows);
+// Small products come in great numbers, so they skip the planning.
+void Multiplier::RunOneBlock(const Product& p, size_t rows, size_t columns) {
+  if (rows == 0 || columns == 0) return;
+  BlockProduct block{.rows = rows,
+                     .columns = columns,
+                     .depth = p.depth,
+                     .a = p.a.data,
+                     .a_row_stride = p.a.row_stride,
+                     .a_depth_stride = p.a.column_stride,
+                     .c = p.c,
+                     .c_stride = p.c_stride,
+                     .accumulate = p.accumulate,
+                     .finishing = p.epilogue.finishing};
+  p.b.packed ? RunWithPackedB(p, block, 0, 0) : RunWithPlainB(p.b, block);
+  CountWork(block, 0);
+}
 
-  BlockProduct block{
-      .a_row_stride = p.a.row_stride, .a_depth_stride = p.a.column_stride, .c_stride = p.c_stride};
-  for (size_t row = first_row; row < last_row; row += mc) {
-    block.rows = std::min(mc, last_row - row);
-    // A B that one tile reads once is best read in the order that it lies in.
-    size_t step = nc;
-    if (block.rows <= kernel_.tile_rows) {
-      if (!p.b.packed && p.b.column_stride == 1) step = std::max<size_t>(nc, 1024);
-      if (p.b.packed && block.rows > 3 && depth > kc) step = panel_width_;
-    }
-    for (size_t column = first_column; column < last_column; column += step) {
-      const size_t offset = row * p.c_stride + column;
-      block.columns = std::min(step, last_column - column);
-      block.c = AddBytes(p.c, offset * size_);
-      // One pass even at depth 0, which writes the zeros and the bias.
-      for (size_t k = 0; k == 0 || k < depth; k += kc) {
-        block.a = AddBytes(p.a.data, (row * p.a.row_stride + k * p.a.column_stride) * size_);
-        block.depth = std::min(kc, depth - k);
-        block.accumulate = accumulate || k != 0;
-        block.finishing =
-            k + kc >= depth ? p.epilogue.At(offset, column, size_).finishing : Finishing{};
-        RunBlock(p, block, k, column);
+void Multiplier::RunInBlocks(const Product& p, size_t first_row, size_t last_row,
+                             size_t first_column, size_t last_column) {
+  const Blocking blocking = ChooseBlocking(p, last_row - first_row);
+  const size_t activation_work = p.epilogue.activation != nullptr ? p.epilogue.activation->work : 0;
+  BlockProduct block{};
+  for (size_t row = first_row; row < last_row; row += blocking.rows) {
+    block.rows = std::min(blocking.rows, last_row - row);
+    for (size_t column = first_column; column < last_column; column += blocking.columns) {
+      block.columns = std::min(blocking.columns, last_column - column);
+      const ResultWriter::Block c = BlockOfC(p, row, block.rows, column, block.columns);
+      const ResultWriter::Sums sums = writer_.Begin(c, p.accumulate);
+      block.c = sums.data;
+      block.c_stride = sums.stride;
+      // There is one pass even at depth 0, to write the zeros and the bias.
+      for (size_t k = 0; k == 0 || k < p.depth; k += blocking.depth) {
+        block.depth = std::min(blocking.depth, p.depth - k);
+        block.accumulate = p.accumulate || k != 0;
+        block.finishing = k + block.depth == p.depth ? sums.finishing : Finishing{};
+        // With a single block of depth, all columns meet the same block of A.
+        if (column == first_column || p.depth > blocking.depth) {
+          const Matrix a = Converted(p.a.From(row, k, p.types.a), p.types.a, kernel_.types.a,
+                                     block.rows, block.depth, converted_a_);
+          block.a = a.data;
+          block.a_row_stride = a.row_stride;
+          block.a_depth_stride = a.column_stride;
+        }
+        if (p.b.packed) {
+          RunWithPackedB(p, block, k, column);
+        } else {
+          RunWithPlainB(Converted(p.b.From(k, column, p.types.b), p.types.b, kernel_.types.b,
+                                  block.depth, block.columns, converted_b_),
+                        block);
+        }
+        CountWork(block, activation_work);
       }
-      if (p.epilogue.activation != nullptr) Activate(*p.epilogue.activation, block);
+      writer_.End(c, sums);
     }
   }
 }
 
-void Multiplier::RunBlock(const Product& p, BlockProduct& block, size_t k, size_t column) {
-  block.b_ahead = 0;
-  if (p.b.packed) {
-    block.b_depth_stride = PackedWidth(kernel_, p.columns);
-    block.b_panel_stride = p.depth * block.b_depth_stride;
-    const size_t at = column * p.depth + k * block.b_depth_stride;
-    // After the last block comes whatever follows, often the next product's B.
-    const size_t next = k + block.depth < p.depth
-                            ? at + block.depth * block.b_depth_stride
-                            : RoundUp(column + block.columns, block.b_depth_stride) * p.depth;
-    block.b = AddBytes(p.b.data, at * size_);
-    // One tile reads B once, as a stream that needs only a short lead.
-    constexpr size_t kStreamLead = 2048;
-    block.b_ahead =
-        static_cast<ptrdiff_t>(block.rows <= kernel_.tile_rows ? kStreamLead : (next - at) * size_);
-    return kernel_.multiply(block);
-  }
-  const void* corner =
-      AddBytes(p.b.data, (k * p.b.row_stride + column * p.b.column_stride) * size_);
-  // Packing cannot pay for a block that is read once, or that sits in L1 as it is.
-  const bool is_compact = block.depth * p.b.row_stride * size_ <= size_t{16} << 10;
-  if (p.b.column_stride == 1 && block.columns % lanes_ == 0 &&
-      (block.rows <= kernel_.tile_rows || is_compact)) {
-    block.b = corner;
-    block.b_depth_stride = p.b.row_stride;
+// Reading B counts as 16 more rows, and reading A as one more vector of columns. Storing C to fresh
+// pages counts as 32 more depths.
+inline void Multiplier::CountWork(const BlockProduct& block, size_t activation_work) {
+  const size_t multiply_adds =
+      (block.rows + 16) * (block.depth + 32 + 8 * activation_work) * (block.columns + lanes_);
+  meter_.Add(multiply_adds * work_of_32_ / 32);
+}
+
+inline Matrix Multiplier::Converted(const Matrix& matrix, ElementType from, ElementType to,
+                                    size_t rows, size_t columns, Scratch& scratch) {
+  if (from == to) return matrix;
+  return Conversion(device_.kernels(), from, to)
+      .RunMatrix(matrix, rows, columns, scratch.Reserve(device_, to, rows * columns));
+}
+
+void Multiplier::RunWithPackedB(const Product& p, BlockProduct& block, size_t k, size_t column) {
+  const size_t size = ElementSize(kernel_.types.b);
+  block.b_depth_stride = PackedWidth(lanes_, panel_width_, p.columns);
+  block.b_panel_stride = p.depth * block.b_depth_stride;
+  const size_t at = column * p.depth + k * block.b_depth_stride;
+  // What lies after the last block is fetched too, since that is often the next product's B.
+  const size_t next = k + block.depth < p.depth
+                          ? at + block.depth * block.b_depth_stride
+                          : RoundUp(column + block.columns, block.b_depth_stride) * p.depth;
+  block.b = AddBytes(p.b.data, at * size);
+  // One row of tiles reads B once, as a stream that needs fetching only a little ahead.
+  constexpr size_t kStreamLead = 2048;
+  block.b_ahead =
+      static_cast<ptrdiff_t>(block.rows <= kernel_.tile_rows() ? kStreamLead : (next - at) * size);
+  kernel_.functions.multiply(block);
+}
+
+// `b` starts at the block's corner.
+void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct& block) {
+  // Packing cannot pay for a block that is read once, or that fits in L1 as it is.
+  const bool is_compact = block.depth * b.row_stride * ElementSize(kernel_.types.b) <= size_t{16}
+                                                                                           << 10;
+  if (b.column_stride == 1 && block.columns % lanes_ == 0 &&
+      (block.rows <= kernel_.tile_rows() || is_compact)) {
+    block.b = b.data;
+    block.b_depth_stride = b.row_stride;
     block.b_panel_stride = panel_width_;
-    return is_compact || block.columns <= 2 * panel_width_ ? kernel_.multiply(block)
-                                                           : RunInPlace(block);
+    return is_compact || block.columns <= 2 * panel_width_ ? kernel_.functions.multiply(block)
+                                                           : RunInBands(block);
   }
-  block.b_depth_stride = PackedWidth(kernel_, block.columns);
+  block.b_depth_stride = PackedWidth(lanes_, panel_width_, block.columns);
   block.b_panel_stride = block.depth * block.b_depth_stride;
-  void* packed = Scratch(RoundUp(block.columns, block.b_depth_stride) * block.depth);
-  kernel_.pack({block.depth, block.columns, corner, p.b.row_stride, p.b.column_stride, packed,
-                block.b_depth_stride, block.b_panel_stride});
+  void* packed = scratch_.Reserve(device_, kernel_.types.b,
+                                  RoundUp(block.columns, block.b_depth_stride) * block.depth);
+  kernel_.functions.pack({block.depth, block.columns, b.data, b.row_stride, b.column_stride, packed,
+                          block.b_depth_stride, block.b_panel_stride});
   block.b = packed;
-  kernel_.multiply(block);
+  kernel_.functions.multiply(block);
 }
 
-// As many rows of B at a time as the prefetcher can follow. The chains carry on through scratch.
-void Multiplier::RunInPlace(const BlockProduct& whole) {
-  constexpr size_t kRows = 8;
-  void* sums = Scratch(whole.rows * whole.columns);
-  for (size_t k = 0; k < whole.depth; k += kRows) {
-    BlockProduct part = whole;
-    part.a = AddBytes(whole.a, k * whole.a_depth_stride * size_);
-    part.b = AddBytes(whole.b, k * whole.b_depth_stride * size_);
-    part.depth = std::min(kRows, whole.depth - k);
-    part.start = k == 0 ? nullptr : sums;
-    part.start_stride = whole.columns;
-    if (k + kRows < whole.depth) {
-      part.c = sums;
-      part.c_stride = whole.columns;
-      part.accumulate = false;
-      part.finishing = {};
+// Reads an unpacked B in bands of as many rows as the CPU's prefetcher can follow. Partial sums are
+// saved in scratch between bands, so the order of additions stays that of one long pass.
+void Multiplier::RunInBands(const BlockProduct& whole) {
+  constexpr size_t kBandRows = 8;
+  const size_t a_step = whole.a_depth_stride * ElementSize(kernel_.types.a);
+  const size_t b_step = whole.b_depth_stride * ElementSize(kernel_.types.b);
+  void* sums = scratch_.Reserve(device_, kernel_.types.c, whole.rows * whole.columns);
+  for (size_t k = 0; k < whole.depth; k += kBandRows) {
+    BlockProduct band = whole;
+    band.a = AddBytes(whole.a, k * a_step);
+    band.b = AddBytes(whole.b, k * b_step);
+    band.depth = std::min(kBandRows, whole.depth - k);
+    band.start = k == 0 ? nullptr : sums;
+    band.start_stride = whole.columns;
+    if (k + kBandRows < whole.depth) {
+      band.c = sums;
+      band.c_stride = whole.columns;
+      band.accumulate = false;
+      band.finishing = {};
     }
-    kernel_.multiply(part);
+    kernel_.functions.multiply(band);
   }
 }
 
-void Multiplier::Activate(const TileProgram& activation, const BlockProduct& block) const {
-  const size_t calls = block.columns == block.c_stride ? 1 : block.rows;
-  for (size_t row = 0; row < calls; ++row) {
-    TransformInPlace(device_.kernels(), activation, AddBytes(block.c, row * block.c_stride * size_),
-                     block.rows / calls * block.columns);
+void Multiplier::RunDotProducts(const Product& p, size_t first_row, size_t last_row) {
+  const size_t block_rows = std::max<size_t>(kMostDotElements / p.depth, 1);
+  for (size_t row = first_row; row < last_row; row += block_rows) {
+    const ResultWriter::Block c = BlockOfC(p, row, std::min(block_rows, last_row - row), 0, 1);
+    const ResultWriter::Sums sums = writer_.Begin(c);
+    Dot(p, row, c.rows, 0, p.depth, sums.data);
+    // The dot kernel has no finishing, so a product of depth 0 applies it.
+    if (!p.epilogue.empty()) {
+      kernel_.functions.multiply({.rows = c.rows,
+                                  .columns = 1,
+                                  .a = p.a.data,
+                                  .b = p.b.data,
+                                  .c = sums.data,
+                                  .c_stride = 1,
+                                  .accumulate = true,
+                                  .finishing = sums.finishing});
+    }
+    writer_.End(c, sums);
   }
 }
 
-void* Multiplier::Scratch(size_t count) {
-  if (!scratch_.defined() || scratch_.size() < count)
-    device_.cache().Allocate(scratch_, type_, {static_cast<int64_t>(count)});
-  return scratch_.mutable_data();
-}
-
-size_t PackedSize(const Device& device, ElementType type, size_t depth, size_t columns) {
-  return columns == 0
-             ? 0
-             : depth *
-                   RoundUp(columns, PackedWidth(device.kernels().matmul[TypeIndex(type)], columns));
-}
-
-void PackMatrix(const Device& device, ElementType type, const Matrix& b, size_t depth,
-                size_t columns, void* packed) {
-  if (depth == 0 || columns == 0) return;
-  const MatMulKernel& kernel = device.kernels().matmul[TypeIndex(type)];
-  const size_t width = PackedWidth(kernel, columns);
-  // In strips, so that the panels being written are few.
-  const size_t strip = 16 * width;
-  const size_t size = ElementSize(type);
-  for (size_t column = 0; column < columns; column += strip) {
-    kernel.pack({depth, std::min(strip, columns - column),
-                 AddBytes(b.data, column * b.column_stride * size), b.row_stride, b.column_stride,
-                 AddBytes(packed, column * depth * size), width, depth * width});
+// Sums `depth` products from `k` on, for each of `rows` rows. More than kMostDotElements must be in
+// a single row.
+void Multiplier::Dot(const Product& p, size_t row, size_t rows, size_t k, size_t depth,
+                     void* sums) {
+  const ReduceKernels& reduce = device_.kernels().reduce;
+  const ElementType type = kernel_.types.c;
+  if (depth > kMostDotElements) {
+    // The dot kernel itself halves a long row at this place, so the bits are those of one call.
+    const size_t half = std::bit_floor(depth - 1);
+    alignas(uint64_t) std::array<std::byte, 2 * sizeof(uint64_t)> halves;
+    Dot(p, row, 1, k, half, halves.data());
+    Dot(p, row, 1, k + half, depth - half, &halves[ElementSize(type)]);
+    return reduce.For(Reduction::kSum, type).each_row({halves.data(), 1, 2, 2}, sums);
   }
+  const Matrix a =
+      Converted(p.a.From(row, k, p.types.a), p.types.a, type, rows, depth, converted_a_);
+  const Matrix b =
+      Converted({p.b.From(k, 0, p.types.b).data, depth}, p.types.b, type, 1, depth, converted_b_);
+  reduce.dot[TypeIndex(type)]({a.data, rows, depth, a.row_stride}, b.data, 0, sums);
+  // Each element of A comes from memory, and is used once.
+  meter_.Add(rows * (depth + 16) * ElementSize(type));
 }
 
 }  // namespace lanewise

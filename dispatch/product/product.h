@@ -1,0 +1,82 @@
+// Describes a matrix product, and chooses its kernel.
+//
+//   C = epilogue(A B), or with `accumulate`, C = epilogue(C + A B)
+//
+// A is rows x depth, B is depth x columns, and C is rows x columns. Strides count elements.
+//
+// Terms:
+//   compute type  what sums are held in: float32 for the 16-bit floats, else the type itself
+//   tile          the part of C that the kernel holds in registers
+//   block         a part of an operand that is sized for a cache
+//   panel         packed columns of B, one tile wide
+#ifndef LANEWISE_DISPATCH_PRODUCT_PRODUCT_H_
+#define LANEWISE_DISPATCH_PRODUCT_PRODUCT_H_
+
+#include "dispatch/device.h"
+#include "dispatch/product/epilogue.h"
+
+namespace lanewise {
+
+// The types that A, B and C are stored in. float16, bfloat16 and float32 mix freely. float64 and
+// the integers of 32 bits or more serve only as the type of all three.
+struct ProductTypes {
+  ProductTypes() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr ProductTypes(ElementType all) : a(all), b(all), c(all) {}
+  constexpr ProductTypes(ElementType a_type, ElementType b_type, ElementType c_type)
+      : a(a_type), b(b_type), c(c_type) {}
+  bool operator==(const ProductTypes&) const = default;
+
+  ElementType a = ElementType::kUndefined;
+  ElementType b = ElementType::kUndefined;
+  ElementType c = ElementType::kUndefined;
+};
+
+struct Matrix {
+  const void* data = nullptr;
+  size_t row_stride = 0;
+  size_t column_stride = 1;
+  // For B only: `data` was written by PackMatrix, so it is in the compute type and has no strides.
+  bool packed = false;
+
+  // The matrix that starts at this row and column of an unpacked one.
+  Matrix From(size_t row, size_t column, ElementType type) const {
+    return {AddBytes(data, (row * row_stride + column * column_stride) * ElementSize(type)),
+            row_stride, column_stride};
+  }
+};
+
+struct Product {
+  ProductTypes types;
+  size_t rows;
+  size_t depth;
+  size_t columns;
+  Matrix a;
+  Matrix b;
+  // Stored by rows, which are `c_stride` apart. It may overlap neither A, B nor the residual.
+  void* c;
+  size_t c_stride;
+  bool accumulate = false;
+  Epilogue epilogue{};
+};
+
+// A kernel, with the types that it reads and writes. The drivers convert an operand that is stored
+// in another type, and take the tile's shape from here.
+struct ProductKernel {
+  const MatMulKernel& functions;
+  ProductTypes types;
+
+  size_t tile_rows() const { return functions.tile_rows; }
+  size_t panel_width() const { return functions.panel_width(); }
+};
+
+// The one place that maps the operands' types and the device's CPU to a kernel. Throws Error if
+// there is none.
+ProductKernel ChooseProductKernel(const Device& device, ProductTypes types);
+
+// An estimate in the units of Device::ParallelFor, for a result of `type`.
+size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns);
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_DISPATCH_PRODUCT_PRODUCT_H_
