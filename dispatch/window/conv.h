@@ -1,21 +1,37 @@
-// Convolutions of images whose channels are last, in float32 or float64.
+// The driver of Conv:
+//
+//   output[p][o] = epilogue(the sum of input[the pixel that tap t of p reads][i] *
+//   weights[o][i][t])
+//
+// The sum is over all taps t, and over the input channels i of o's group. window.h defines the
+// terms, and epilogue.h the epilogue, whose columns are the output channels.
+//
+// Images have their channels last, and the extents that the window states. The weights, the input
+// and the output are all float64, or each any of float16, bfloat16 and float32. Weights are packed
+// in the compute type. Images stay in their own, and are converted block by block.
 #ifndef LANEWISE_DISPATCH_WINDOW_CONV_H_
 #define LANEWISE_DISPATCH_WINDOW_CONV_H_
 
 #include <optional>
 #include <string_view>
 
+#include "dispatch/window/conv_transpose.h"
 #include "dispatch/window/winograd.h"
 
 namespace lanewise {
 
-// Weights in the form that their kernel reads.
+// A convolution's weights, packed for this device's kernels. Thread-safe.
 class ConvFilter {
  public:
-  enum class Use : uint8_t { kOnce, kOften, kOftenAtEveryPixel };
+  enum class Use : uint8_t {
+    // The weights serve one run, so they are packed into recycled memory.
+    kOnce,
+    kConstant,
+    // The caller promises strides and dilations of 1, which Winograd's method needs.
+    kConstantWithUnitStride,
+  };
 
-  // `weights` is [outputs, inputs / groups, taps...]. kOftenAtEveryPixel promises a stride and a
-  // dilation of 1.
+  // `weights` is [outputs, inputs / groups, taps...].
   ConvFilter(Device& device, const Tensor& weights, size_t groups, Use use = Use::kOnce);
 
   void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
@@ -38,24 +54,6 @@ class ConvFilter {
   // [taps, outputs] if depthwise, else a packed [taps x inputs, outputs] for each group.
   Tensor packed_;
   std::optional<WinogradFilter> winograd_;
-};
-
-// The same for a transposed convolution.
-class TransposedConvFilter {
- public:
-  // `weights` is [inputs, outputs / groups, taps...].
-  TransposedConvFilter(Device& device, const Tensor& weights, size_t groups);
-
-  // `window` is that of the convolution which this undoes, so its output is the `input` here. Adds
-  // to what `output` holds.
-  void Accumulate(Device& device, const Window& window, const Tensor& input, Tensor& output) const;
-
- private:
-  size_t groups_;
-  size_t group_inputs_;
-  size_t group_outputs_;
-  // [groups, taps, a packed matrix].
-  Tensor packed_;
 };
 
 }  // namespace lanewise

@@ -1,94 +1,177 @@
-// Each tap is one product, whose rows land a stride apart in the output.
+#include "dispatch/window/conv_transpose.h"
+
+#include <algorithm>
+#include <cstring>
 
 #include "core/memory.h"
-#include "dispatch/window/conv.h"
+#include "dispatch/product/matmul.h"
 
 namespace lanewise {
+namespace {
+
+// The taps that take some input pixel to `targets`, or would if the stride were no obstacle.
+Interval TapsReaching(const WindowAxis& axis, Interval targets) {
+  const int64_t reach = (axis.output - 1) * axis.stride;
+  return StepsWithin(axis.Position(0, 0) + reach - targets.first, axis.dilation, axis.taps,
+                     targets.size() + reach);
+}
+
+// The input pixels that `tap` takes to `targets`.
+Interval SourcesOf(const WindowAxis& axis, int64_t tap, Interval targets) {
+  return StepsWithin(axis.Position(0, tap) - targets.first, axis.stride, axis.output,
+                     targets.size());
+}
+
+}  // namespace
 
 TransposedConvFilter::TransposedConvFilter(Device& device, const Tensor& weights, size_t groups)
     : groups_(groups),
       group_inputs_(static_cast<size_t>(weights.shape()[0]) / groups),
       group_outputs_(static_cast<size_t>(weights.shape()[1])) {
-  const size_t size = ElementSize(weights.type());
+  const ElementType type = weights.type();
   const auto taps = static_cast<size_t>(weights.shape().Product(2, weights.rank()));
-  const size_t count = PackedSize(device, weights.type(), group_inputs_, group_outputs_);
+  const size_t count = PackedSize(device, type, group_inputs_, group_outputs_);
   device.cache().Allocate(
-      packed_, weights.type(),
+      packed_, ComputeType(type),
       {static_cast<int64_t>(groups), static_cast<int64_t>(taps), static_cast<int64_t>(count)});
+  WorkMeter meter;
   for (size_t i = 0; i < groups * taps && count != 0; ++i) {
     const size_t first = i / taps * group_inputs_ * group_outputs_ * taps + i % taps;
-    PackMatrix(device, weights.type(),
-               {AddBytes(weights.data(), first * size), group_outputs_ * taps, taps}, group_inputs_,
-               group_outputs_, AddBytes(packed_.mutable_data(), i * count * size));
+    PackMatrix(device, type,
+               {AddBytes(weights.data(), first * ElementSize(type)), group_outputs_ * taps, taps},
+               group_inputs_, group_outputs_,
+               AddBytes(packed_.mutable_data(), i * count * ElementSize(packed_.type())));
+    meter.Add(PackingWork(group_inputs_, group_outputs_));
   }
 }
 
-void TransposedConvFilter::Accumulate(Device& device, const Window& window, const Tensor& input,
-                                      Tensor& output) const {
-  if (output.size() == 0 || input.size() == 0) return;
-  const ElementType type = output.type();
-  const size_t size = ElementSize(type);
-  const WindowAxis& depth = window.axes[0];
-  const WindowAxis& height = window.axes[1];
-  const WindowAxis& width = window.axes[2];
-  const size_t inputs = groups_ * group_inputs_;
-  const size_t outputs = groups_ * group_outputs_;
-  const size_t matrix_bytes = packed_.byte_size() / groups_ / window.taps();
-  void* results = output.mutable_data();
-  // Where along `axis` the input lies that this tap takes to `position`, or -1.
-  const auto origin = [](const WindowAxis& axis, int64_t position, int64_t tap) {
-    const int64_t distance = position - axis.Position(0, tap);
-    return distance >= 0 && distance % axis.stride == 0 && distance / axis.stride < axis.output
-               ? distance / axis.stride
-               : -1;
-  };
-  const auto add_line = [&](Multiplier& multiplier, int64_t from_row, int64_t first_tap,
-                            int64_t to_row) {
-    for (int64_t tap = 0; tap < width.taps; ++tap) {
-      const Interval columns = width.OutputsOf(tap);
-      for (size_t group = 0; group < groups_ && columns.size() > 0; ++group) {
-        const size_t from = static_cast<size_t>(from_row * width.output + columns.first) * inputs +
-                            group * group_inputs_;
-        const size_t to =
-            static_cast<size_t>(to_row * width.input + width.Position(columns.first, tap)) *
-                outputs +
-            group * group_outputs_;
-        const Matrix weights{
-            .data = AddBytes(
-                packed_.data(),
-                (group * window.taps() + static_cast<size_t>(first_tap + tap)) * matrix_bytes),
-            .packed = true};
-        multiplier.Run({type,
-                        static_cast<size_t>(columns.size()),
-                        group_inputs_,
-                        group_outputs_,
-                        {AddBytes(input.data(), from * size), inputs},
-                        weights,
-                        AddBytes(results, to * size),
-                        static_cast<size_t>(width.stride) * outputs,
-                        true});
+// Computes parts of output rows on one thread. A part gets all of its taps before it is rounded.
+class TransposedConvFilter::Worker {
+ public:
+  Worker(const TransposedConvFilter& filter, Device& device, const Window& window,
+         const Tensor& input, const void* bias)
+      : filter_(filter),
+        device_(device),
+        window_(window),
+        input_(input),
+        bias_(bias),
+        types_(input.type(), filter.packed_.type(), filter.packed_.type()),
+        channels_(filter.groups_ * filter.group_outputs_),
+        multiplier_(device, types_),
+        writer_(device, types_.c) {}
+
+  void Run(int64_t row, Interval columns, ElementType output_type, void* output) {
+    const size_t offset =
+        static_cast<size_t>(row * window_.width().input + columns.first) * channels_;
+    const ResultWriter::Block block{output_type,
+                                    AddBytes(output, offset * ElementSize(output_type)),
+                                    static_cast<size_t>(columns.size()), channels_, channels_};
+    const ResultWriter::Sums sums = writer_.Begin(block);
+    const size_t pixel_bytes = channels_ * ElementSize(types_.c);
+    if (bias_ != nullptr) {
+      device_.kernels().movement.copy_runs(
+          {bias_, 0, sums.data, static_cast<ptrdiff_t>(pixel_bytes), block.rows, pixel_bytes});
+    } else {
+      std::memset(sums.data, 0, block.rows * pixel_bytes);
+    }
+    if (input_.size() != 0) AddAllTaps(row, columns, sums.data);
+    writer_.End(block, sums);
+    meter_.Add(kTapWork + 2 * block.rows * (pixel_bytes + 8));
+  }
+
+ private:
+  // Finding what a tap reads, in Device's units.
+  static constexpr size_t kTapWork = 200;
+
+  void AddAllTaps(int64_t row, Interval columns, void* sums) {
+    const auto& [depth, height, width] = window_.axes;
+    const int64_t image = row / height.input / depth.input;
+    const int64_t z = row / height.input % depth.input;
+    const int64_t y = row % height.input;
+    const Interval planes = TapsReaching(depth, {z, z + 1});
+    const Interval lines = TapsReaching(height, {y, y + 1});
+    const Interval taps = TapsReaching(width, columns);
+    for (int64_t plane = planes.first; plane < planes.last; ++plane) {
+      meter_.Add(kTapWork);
+      const Interval from_z = SourcesOf(depth, plane, {z, z + 1});
+      for (int64_t line = lines.first; line < lines.last && from_z.size() > 0; ++line) {
+        meter_.Add(kTapWork);
+        const Interval from_y = SourcesOf(height, line, {y, y + 1});
+        for (int64_t tap = taps.first; tap < taps.last && from_y.size() > 0; ++tap) {
+          meter_.Add(kTapWork);
+          AddTap((image * depth.output + from_z.first) * height.output + from_y.first,
+                 plane * height.taps + line, tap, columns, sums);
+        }
       }
     }
-  };
-  const size_t work = ProductWork(type, static_cast<size_t>(width.output),
-                                  group_inputs_ * static_cast<size_t>(width.taps), outputs);
-  device.ParallelFor(
-      window.batch * static_cast<size_t>(depth.input * height.input), work,
-      [&](size_t begin, size_t end) {
-        Multiplier multiplier(device, type);
-        for (auto row = static_cast<int64_t>(begin); row < static_cast<int64_t>(end); ++row) {
-          for (int64_t tap = 0; tap < depth.taps * height.taps; ++tap) {
-            const int64_t plane =
-                origin(depth, row / height.input % depth.input, tap / height.taps);
-            const int64_t line = origin(height, row % height.input, tap % height.taps);
-            if (plane >= 0 && line >= 0)
-              add_line(
-                  multiplier,
-                  (row / height.input / depth.input * depth.output + plane) * height.output + line,
-                  tap * width.taps, row);
-          }
-        }
-      });
+  }
+
+  // `line` numbers the window's lines of taps, and `tap` counts along that line.
+  void AddTap(int64_t input_row, int64_t line, int64_t tap, Interval columns, void* sums) {
+    const WindowAxis& width = window_.width();
+    const Interval sources = SourcesOf(width, tap, columns);
+    if (sources.size() <= 0) return;
+    const size_t inputs = filter_.groups_ * filter_.group_inputs_;
+    const size_t from = static_cast<size_t>(input_row * width.output + sources.first) * inputs;
+    const size_t to =
+        static_cast<size_t>(width.Position(sources.first, tap) - columns.first) * channels_;
+    const size_t matrix_bytes =
+        static_cast<size_t>(filter_.packed_.shape()[2]) * ElementSize(types_.b);
+    for (size_t group = 0; group < filter_.groups_; ++group) {
+      const size_t matrix = group * window_.taps() + static_cast<size_t>(line * width.taps + tap);
+      multiplier_.Run(
+          {.types = types_,
+           .rows = static_cast<size_t>(sources.size()),
+           .depth = filter_.group_inputs_,
+           .columns = filter_.group_outputs_,
+           .a = Matrix{input_.data(), inputs}.From(0, from + group * filter_.group_inputs_,
+                                                   types_.a),
+           .b = {.data = AddBytes(filter_.packed_.data(), matrix * matrix_bytes), .packed = true},
+           .c = AddBytes(sums, (to + group * filter_.group_outputs_) * ElementSize(types_.c)),
+           .c_stride = static_cast<size_t>(width.stride) * channels_,
+           .accumulate = true});
+    }
+  }
+
+  const TransposedConvFilter& filter_;
+  Device& device_;
+  const Window& window_;
+  const Tensor& input_;
+  const void* bias_;
+  ProductTypes types_;
+  size_t channels_;
+  Multiplier multiplier_;
+  ResultWriter writer_;
+  WorkMeter meter_;
+};
+
+void TransposedConvFilter::Convolve(Device& device, const Window& window, const Tensor& input,
+                                    const void* bias, Tensor& output) const {
+  if (output.size() == 0) return;
+  const size_t channels = groups_ * group_outputs_;
+  const auto width = static_cast<size_t>(window.width().input);
+  const auto stride = static_cast<size_t>(window.width().stride);
+  // A part of a row gives each product a full block of rows, unless it would be too large to stay
+  // in the caches from one tap to the next.
+  constexpr size_t kProductRows = 264;
+  constexpr size_t kMostPartElements = size_t{1} << 19;
+  const size_t most = std::clamp<size_t>(kMostPartElements / channels, 1, kProductRows * stride);
+  const size_t part = DivideUp(width, DivideUp(width, most));
+  const size_t parts = DivideUp(width, part);
+  const size_t rows = output.size() / channels / width;
+  const size_t work =
+      ProductWork(output.type(), DivideUp(part, stride), group_inputs_ * window.taps(), channels) +
+      part * channels;
+  void* results = output.mutable_data();
+  device.ParallelFor(rows * parts, work, [&](size_t begin, size_t end) {
+    Worker worker(*this, device, window, input, bias);
+    for (size_t task = begin; task < end; ++task) {
+      const size_t first = task % parts * part;
+      worker.Run(static_cast<int64_t>(task / parts),
+                 {static_cast<int64_t>(first), static_cast<int64_t>(std::min(first + part, width))},
+                 output.type(), results);
+    }
+  });
 }
 
 }  // namespace lanewise

@@ -1,10 +1,20 @@
-// Windows that slide over images whose channels are last: [batch, depth, height, width, channels].
+// The geometry of a window that slides over images, which convolutions and pools share. Images have
+// their channels last: [batch, depth, height, width, channels]. Along each axis,
+//
+//   tap t of output o reads the input at o * stride + t * dilation - pad_before
+//
+// Terms:
+//   pixel        all channels at one place in an image
+//   tap          one place in the window
+//   row          the pixels along the width, at one place on the other axes
+//   plane, line  a place along the depth and along the height, in an image or in the window
 #ifndef LANEWISE_DISPATCH_WINDOW_WINDOW_H_
 #define LANEWISE_DISPATCH_WINDOW_WINDOW_H_
 
 #include <array>
 
-#include "dispatch/product/matmul.h"
+#include "dispatch/device.h"
+#include "lanewise/tensor.h"
 
 namespace lanewise {
 
@@ -16,6 +26,7 @@ struct Window {
   std::array<WindowAxis, kAxes> axes{};
 
   const WindowAxis& width() const { return axes[2]; }
+  // The product of one field over all axes.
   size_t Product(int64_t WindowAxis::* field) const {
     return static_cast<size_t>(axes[0].*field * (axes[1].*field) * (axes[2].*field));
   }
@@ -30,29 +41,19 @@ struct Window {
     int64_t plane;
     int64_t line;
   };
+  // Where the output row lies that has this number, counting through the whole batch.
   Row OutputRow(size_t index) const {
     const auto row = static_cast<int64_t>(index);
     return {row / axes[1].output / axes[0].output, row / axes[1].output % axes[0].output,
             row % axes[1].output};
   }
-  // The first pixel of the input row that those taps of an output row read.
+  // The number of the first pixel in the input row that these taps of the output `row` read.
   size_t InputPixel(const Row& row, int64_t plane_tap, int64_t line_tap) const {
     const int64_t plane = row.image * axes[0].input + axes[0].Position(row.plane, plane_tap);
     return static_cast<size_t>((plane * axes[1].input + axes[1].Position(row.line, line_tap)) *
                                axes[2].input);
   }
 };
-
-struct SlideOptions {
-  // [taps, channels], for a depthwise convolution.
-  const void* weights = nullptr;
-  Epilogue epilogue{};
-  bool counts_padding = false;
-};
-
-// Runs one of WindowKernels over the whole output.
-void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& window,
-           const SlideOptions& options, const Tensor& input, Tensor& output);
 
 }  // namespace lanewise
 

@@ -7,18 +7,19 @@
 #include <vector>
 
 #include "core/memory.h"
-#include "dispatch/elementwise/elementwise.h"
 #include "dispatch/movement/copy.h"
+#include "dispatch/product/matmul.h"
 
 namespace lanewise {
 namespace {
 
 constexpr ElementType kWinogradType = ElementType::kFloat32;
 
-// What each of a line's three taps counts for in each plane: Lagrange's interpolation.
-std::vector<std::array<double, 3>> TapFactors(size_t tile) {
+// The transform of the weights along one axis: for each interpolation point, the factors of the
+// three taps. They come from Lagrange's formula, and the last point is infinity.
+std::vector<std::array<double, 3>> TapFactors(size_t side) {
   const std::vector<double> points =
-      tile == 2
+      side == 2
           ? std::vector<double>{0, 1, -1}
           : std::vector<double>{0, kWinogradNear, -kWinogradNear, kWinogradFar, -kWinogradFar};
   std::vector<std::array<double, 3>> factors;
@@ -41,13 +42,19 @@ bool HasFewValues(std::span<const float> filter) {
   return true;
 }
 
-// Weights that count, blur or find edges, as opposed to trained ones. Models rely on their exact
-// zeros and whole results, which the transforms would turn into noise.
-bool AreHandMade(const Tensor& weights) {
-  const std::span all = weights.values<float>();
-  const size_t length = all.size() / static_cast<size_t>(weights.shape()[0]);
-  for (size_t first = 0; first < all.size(); first += length) {
-    const std::span filter = all.subspan(first, length);
+// Whether the weights count, blur or find edges, as opposed to being trained. Models rely on the
+// exact zeros and whole results of such weights, which the transforms would turn into noise.
+bool AreHandMade(const Device& device, const Tensor& weights) {
+  const size_t length = weights.size() / static_cast<size_t>(weights.shape()[0]);
+  std::vector<float> filter(length);
+  for (size_t first = 0; first < weights.size(); first += length) {
+    const void* stored = AddBytes(weights.data(), first * ElementSize(weights.type()));
+    if (weights.type() == kWinogradType) {
+      std::copy_n(static_cast<const float*>(stored), length, filter.begin());
+    } else {
+      Conversion(device.kernels(), weights.type(), kWinogradType)
+          .Run(stored, length, filter.data());
+    }
     bool is_flat = true;
     for (size_t i = 0; i < length && is_flat; ++i) is_flat = filter[i] == filter[i - i % 9];
     const auto is_whole = [](float weight) { return weight == std::trunc(weight); };
@@ -58,37 +65,38 @@ bool AreHandMade(const Tensor& weights) {
 
 }  // namespace
 
-bool WinogradFilter::Suits(const Tensor& weights) {
+bool WinogradFilter::Suits(const Device& device, const Tensor& weights) {
   const Shape& shape = weights.shape();
   const auto fits = [](int64_t channels) {
     return channels >= 32 && channels % kWinogradChannels == 0;
   };
-  return weights.type() == kWinogradType && shape.rank() == 4 && shape[2] == 3 && shape[3] == 3 &&
-         fits(shape[0]) && fits(shape[1]) && !AreHandMade(weights);
+  return ComputeType(weights.type()) == kWinogradType && shape.rank() == 4 && shape[2] == 3 &&
+         shape[3] == 3 && fits(shape[0]) && fits(shape[1]) && !AreHandMade(device, weights);
 }
 
-// Wide layers meet small images, where reading four times the weights would cost more than it
-// saves.
+// The larger square has four times as many weights as the direct method. Wide layers meet small
+// images, where reading those would cost more than it saves, so they get the smaller square.
 WinogradFilter::WinogradFilter(Device& device, const Tensor& weights)
     : inputs_(static_cast<size_t>(weights.shape()[2])),
       outputs_(static_cast<size_t>(weights.shape()[0])),
-      tile_(inputs_ * outputs_ <= size_t{256} * 256 ? 4 : 2) {
+      side_(inputs_ * outputs_ <= size_t{256} * 256 ? 4 : 2) {
   const size_t count = PackedSize(device, kWinogradType, inputs_, outputs_);
   Tensor taps = device.cache().Allocate(kWinogradType, {9, static_cast<int64_t>(count)});
   Fill(device, nullptr, taps);
   for (size_t tap = 0; tap < 9; ++tap) {
-    PackMatrix(device, kWinogradType, {&weights.values<float>()[tap * inputs_], 1, 9 * inputs_},
+    PackMatrix(device, weights.type(),
+               Matrix{weights.data(), 1, 9 * inputs_}.From(tap * inputs_, 0, weights.type()),
                inputs_, outputs_, &taps.mutable_values<float>()[tap * count]);
   }
   std::vector<float> factors;
-  const std::vector<std::array<double, 3>> line = TapFactors(tile_);
+  const std::vector<std::array<double, 3>> line = TapFactors(side_);
   for (const auto& down : line) {
     for (const auto& across : line) {
       for (size_t tap = 0; tap < 9; ++tap)
         factors.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
     }
   }
-  // Packing only moves elements, so the transform can follow it.
+  // Packing only moves elements, so the weights can be transformed after it, by one product.
   const size_t planes = factors.size() / 9;
   planes_ = device.weights().Allocate(kWinogradType,
                                       {static_cast<int64_t>(planes), static_cast<int64_t>(count)});
@@ -102,66 +110,72 @@ WinogradFilter::WinogradFilter(Device& device, const Tensor& weights)
                     count});
 }
 
-// Takes blocks of tiles through the three stages.
+// One convolution. It takes blocks of squares through three stages: spread, multiply and gather.
 class WinogradFilter::Run {
  public:
   Run(const WinogradFilter& filter, Device& device, const Window& window, const Tensor& input,
       const Epilogue& epilogue, Tensor& output)
       : filter_(filter),
         device_(device),
-        kernel_(filter.tile_ == 2 ? device.kernels().winograd.two_by_two
+        kernel_(filter.side_ == 2 ? device.kernels().winograd.two_by_two
                                   : device.kernels().winograd.four_by_four),
         height_(window.axes[1]),
         width_(window.axes[2]),
-        tile_(static_cast<int64_t>(filter.tile_)),
-        down_((height_.output + tile_ - 1) / tile_),
-        across_((width_.output + tile_ - 1) / tile_),
-        tiles_(window.batch * static_cast<size_t>(down_ * across_)),
+        side_(static_cast<int64_t>(filter.side_)),
+        down_((height_.output + side_ - 1) / side_),
+        across_((width_.output + side_ - 1) / side_),
+        squares_(window.batch * static_cast<size_t>(down_ * across_)),
         planes_(static_cast<size_t>(filter.planes_.shape()[0])),
-        input_(input.values<float>().data()),
+        input_(input),
         epilogue_(epilogue),
-        output_(output.mutable_values<float>().data()),
+        output_type_(output.type()),
+        output_(output.mutable_data()),
         zeros_(device.cache().Allocate(kWinogradType, {static_cast<int64_t>(filter.inputs_)})) {
     Fill(device, nullptr, zeros_);
   }
 
+  // Returns whether all sums were finite.
   bool operator()() {
-    // Each block reads all the weights, so more of those call for larger blocks.
+    // Each block reads all the weights, so larger weights call for larger blocks.
     const size_t most = filter_.planes_.byte_size() <= size_t{1} << 20 ? 24 : 66;
-    const size_t blocks = DivideUp(tiles_, most);
-    const size_t block = std::min(tiles_, RoundUp(DivideUp(tiles_, blocks), 6));
+    const size_t blocks = DivideUp(squares_, most);
+    const size_t tile_rows = ChooseProductKernel(device_, kWinogradType).tile_rows();
+    const size_t block = std::min(squares_, RoundUp(DivideUp(squares_, blocks), tile_rows));
+    const size_t work =
+        planes_ * ProductWork(kWinogradType, block, filter_.inputs_, filter_.outputs_);
+    // Threads take whole blocks if there are enough, and otherwise share each stage of each block.
     const bool shares_blocks = blocks >= 4 * device_.threads();
     const auto run_blocks = [&](size_t begin, size_t end) {
       Tensor scratch = device_.cache().Allocate(
           kWinogradType, {static_cast<int64_t>(planes_ * (PlaneStride(block, filter_.inputs_) +
                                                           PlaneStride(block, filter_.outputs_)))});
-      for (size_t first = begin * block; first < std::min(end * block, tiles_); first += block) {
-        RunBlock(first, std::min(block, tiles_ - first), !shares_blocks,
+      WorkMeter meter;
+      for (size_t first = begin * block; first < std::min(end * block, squares_); first += block) {
+        RunBlock(first, std::min(block, squares_ - first), !shares_blocks,
                  scratch.mutable_values<float>().data());
+        meter.Add(work);
       }
     };
-    shares_blocks ? device_.ParallelFor(DivideUp(tiles_, block),
-                                        planes_ * ProductWork(kWinogradType, block, filter_.inputs_,
-                                                              filter_.outputs_),
-                                        run_blocks)
+    shares_blocks ? device_.ParallelFor(DivideUp(squares_, block), work, run_blocks)
                   : run_blocks(0, blocks);
-    return !strayed_.test();
+    return !not_finite_.test();
   }
 
  private:
-  // An odd number of cache lines, so that the planes fall in different sets.
-  static size_t PlaneStride(size_t tiles, size_t channels) {
-    return tiles * channels | kWinogradChannels;
+  // Planes lie an odd number of cache lines apart, so that they fall in different sets of L1.
+  static size_t PlaneStride(size_t squares, size_t channels) {
+    return squares * channels | kWinogradChannels;
   }
 
+  // The first output pixel of a square.
   struct Corner {
     int64_t image;
     int64_t y;
     int64_t x;
   };
-  Corner CornerOf(size_t tile) const {
-    const auto index = static_cast<int64_t>(tile);
-    return {index / across_ / down_, index / across_ % down_ * tile_, index % across_ * tile_};
+  Corner CornerOf(size_t square) const {
+    const auto index = static_cast<int64_t>(square);
+    return {index / across_ / down_, index / across_ % down_ * side_, index % across_ * side_};
   }
 
   void RunBlock(size_t first, size_t count, bool uses_threads, float* spread) {
@@ -174,8 +188,9 @@ class WinogradFilter::Run {
       uses_threads ? device_.ParallelFor(parts, work, body) : body(size_t{0}, parts);
     };
     stage(count, 4 * planes_ * inputs, [&](size_t begin, size_t end) {
+      Scratch converted;
       for (size_t i = begin; i < end; ++i)
-        Spread(CornerOf(first + i), spread + i * inputs, spread_stride);
+        Spread(CornerOf(first + i), converted, spread + i * inputs, spread_stride);
     });
     stage(
         planes_, ProductWork(kWinogradType, count, inputs, outputs), [&](size_t begin, size_t end) {
@@ -195,42 +210,62 @@ class WinogradFilter::Run {
           }
         });
     stage(count, 4 * planes_ * outputs, [&](size_t begin, size_t end) {
+      ResultWriter writer(device_, kWinogradType);
       for (size_t i = begin; i < end; ++i)
-        Gather(CornerOf(first + i), sums + i * outputs, sum_stride);
+        Gather(CornerOf(first + i), sums + i * outputs, sum_stride, writer);
     });
   }
 
-  void Spread(const Corner& corner, float* planes, size_t plane_stride) const {
+  void Spread(const Corner& corner, Scratch& converted, float* planes, size_t plane_stride) const {
+    const size_t channels = filter_.inputs_;
+    const int64_t span = side_ + 2;
+    const int64_t top = corner.y - height_.pad_before;
+    const int64_t left = corner.x - width_.pad_before;
+    const Interval ys = Interval{top, top + span} & Interval{0, height_.input};
+    const Interval xs = Interval{left, left + span} & Interval{0, width_.input};
     std::array<const float*, kMostWinogradPlanes> pixels;
-    auto* next = pixels.data();
-    for (int64_t y = corner.y - height_.pad_before, rows = tile_ + 2; rows > 0; ++y, --rows) {
-      for (int64_t x = corner.x - width_.pad_before, columns = tile_ + 2; columns > 0;
-           ++x, --columns) {
-        const bool inside = y >= 0 && y < height_.input && x >= 0 && x < width_.input;
-        *next++ = inside ? input_ + static_cast<size_t>(
-                                        (corner.image * height_.input + y) * width_.input + x) *
-                                        filter_.inputs_
-                         : static_cast<const float*>(zeros_.data());
+    pixels.fill(static_cast<const float*>(zeros_.data()));
+    if (ys.size() > 0 && xs.size() > 0) {
+      Matrix inside = Matrix{input_.data(), static_cast<size_t>(width_.input) * channels}.From(
+          static_cast<size_t>(corner.image * height_.input + ys.first),
+          static_cast<size_t>(xs.first) * channels, input_.type());
+      if (input_.type() != kWinogradType) {
+        inside = Conversion(device_.kernels(), input_.type(), kWinogradType)
+                     .RunMatrix(inside, static_cast<size_t>(ys.size()),
+                                static_cast<size_t>(xs.size()) * channels,
+                                converted.Reserve(device_, kWinogradType, planes_ * channels));
+      }
+      const auto* row = static_cast<const float*>(inside.data);
+      for (int64_t y = ys.first; y < ys.last; ++y) {
+        for (int64_t x = xs.first; x < xs.last; ++x) {
+          pixels[static_cast<size_t>((y - top) * span + x - left)] =
+              row + static_cast<size_t>(y - ys.first) * inside.row_stride +
+              static_cast<size_t>(x - xs.first) * channels;
+        }
       }
     }
-    kernel_.spread(pixels.data(), filter_.inputs_, planes, plane_stride);
+    kernel_.spread(pixels.data(), channels, planes, plane_stride);
   }
 
-  void Gather(const Corner& corner, const float* planes, size_t plane_stride) {
+  void Gather(const Corner& corner, const float* planes, size_t plane_stride,
+              ResultWriter& writer) {
     const size_t channels = filter_.outputs_;
-    const auto rows = static_cast<size_t>(std::min(tile_, height_.output - corner.y));
-    const auto columns = static_cast<size_t>(std::min(tile_, width_.output - corner.x));
+    const auto rows = static_cast<size_t>(std::min(side_, height_.output - corner.y));
+    const auto columns = static_cast<size_t>(std::min(side_, width_.output - corner.x));
     const size_t offset =
         static_cast<size_t>((corner.image * height_.output + corner.y) * width_.output + corner.x) *
         channels;
-    const size_t row_stride = static_cast<size_t>(width_.output) * channels;
-    if (!kernel_.gather(planes, plane_stride, channels, rows, columns, epilogue_.finishing, offset,
-                        row_stride, output_))
-      strayed_.test_and_set();
-    for (size_t row = 0; row < rows && epilogue_.activation != nullptr; ++row) {
-      TransformInPlace(device_.kernels(), *epilogue_.activation,
-                       output_ + offset + row * row_stride, columns * channels);
-    }
+    const ResultWriter::Block square{.type = output_type_,
+                                     .data = AddBytes(output_, offset * ElementSize(output_type_)),
+                                     .rows = rows,
+                                     .columns = columns * channels,
+                                     .stride = static_cast<size_t>(width_.output) * channels,
+                                     .epilogue = epilogue_.At(offset, 0, output_type_)};
+    const ResultWriter::Sums sums = writer.Begin(square);
+    if (!kernel_.gather(planes, plane_stride, channels, rows, columns, sums.finishing, sums.stride,
+                        static_cast<float*>(sums.data)))
+      not_finite_.test_and_set();
+    writer.End(square, sums);
   }
 
   const WinogradFilter& filter_;
@@ -238,24 +273,27 @@ class WinogradFilter::Run {
   const WinogradKernel& kernel_;
   const WindowAxis& height_;
   const WindowAxis& width_;
-  int64_t tile_;
+  int64_t side_;
+  // How many squares an image has along its height and its width.
   int64_t down_;
   int64_t across_;
-  size_t tiles_;
+  size_t squares_;
   size_t planes_;
-  const float* input_;
+  const Tensor& input_;
   const Epilogue& epilogue_;
-  float* output_;
+  ElementType output_type_;
+  void* output_;
+  // A pixel of padding.
   Tensor zeros_;
-  std::atomic_flag strayed_;
+  std::atomic_flag not_finite_;
 };
 
 bool WinogradFilter::Convolve(Device& device, const Window& window, const Tensor& input,
                               const Epilogue& epilogue, Tensor& output) const {
-  // By one image's size, so that its result does not depend on the batch.
+  // The choice goes by the size of one image, so that its result does not depend on the batch.
   const auto [shorter, longer] = std::minmax(window.axes[1].output, window.axes[2].output);
-  if (shorter < static_cast<int64_t>(tile_) ||
-      shorter * longer < static_cast<int64_t>(6 * tile_ * tile_))
+  if (shorter < static_cast<int64_t>(side_) ||
+      shorter * longer < static_cast<int64_t>(6 * side_ * side_))
     return false;
   return Run(*this, device, window, input, epilogue, output)();
 }

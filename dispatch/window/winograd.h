@@ -1,22 +1,35 @@
+// Winograd's method for a 3 x 3 convolution, as conv.h defines that:
+//
+//   a square of outputs = gather(for each plane: spread(the pixels it reads) times the plane's
+//   weights)
+//
+// Terms:
+//   Winograd square  the outputs of one transform: 4 x 4 pixels, or 2 x 2 in wide layers
+//   plane            one of the 36 or 16 values that `spread` makes of each channel; over a block
+//   of
+//                    squares, each plane is one matrix product
+//
+// That takes a quarter of the direct method's multiplications, or four ninths. Strides and
+// dilations must be 1. Sums are in float32, and the weights and images may be 16-bit floats.
 #ifndef LANEWISE_DISPATCH_WINDOW_WINOGRAD_H_
 #define LANEWISE_DISPATCH_WINDOW_WINOGRAD_H_
 
+#include "dispatch/product/epilogue.h"
 #include "dispatch/window/window.h"
 
 namespace lanewise {
 
-// A 3 x 3 convolution in a quarter of the multiplications, or for wide layers in four ninths.
 class WinogradFilter {
  public:
-  // Whether it pays, and is exact enough, for these weights of an ungrouped convolution, which are
-  // [outputs, inputs, 3, 3].
-  static bool Suits(const Tensor& weights);
+  // Whether the method is faster, and exact enough, for an ungrouped convolution with these
+  // weights, which are in ONNX's order: [outputs, inputs, taps...].
+  static bool Suits(const Device& device, const Tensor& weights);
 
-  // From those weights as [outputs, 9, inputs].
+  // Takes weights that suit, reordered to [outputs, 9, inputs].
   WinogradFilter(Device& device, const Tensor& weights);
 
-  // For a stride and dilation of 1. Returns false, and leaves the output undefined, if the image is
-  // too small to gain or a sum is not finite: the transforms would spread that to its neighbours.
+  // Returns false, and leaves the output undefined, if the image is too small to gain. It does the
+  // same if a sum is not finite, since the transforms would spread that to the sum's neighbours.
   bool Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
                 Tensor& output) const;
 
@@ -25,8 +38,9 @@ class WinogradFilter {
 
   size_t inputs_;
   size_t outputs_;
-  size_t tile_;
-  // A packed matrix for each plane.
+  // The side of a Winograd square.
+  size_t side_;
+  // A packed matrix of inputs x outputs for each plane.
   Tensor planes_;
 };
 

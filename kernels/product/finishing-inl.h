@@ -18,12 +18,12 @@ HWY_INLINE V Clamped(V x, V low, V high) {
   return AtMost(IfThenElse(Le(x, low), low, x), high);
 }
 
-// Finishes and stores rows of kVectors whole vectors, which lie `stride` apart. `column` places
-// them in the bias, and `offset` in the residual and the output.
+// Finishes and stores sums that form rows of kVectors whole vectors, with the rows `stride` apart.
+// The first sum is at `column` in the bias, and at `offset` in the residual and the output.
 template <size_t kVectors, class D, size_t... kSum, typename T = TFromD<D>>
-HWY_INLINE void FinishTile(D d, const Finishing& finishing, size_t column, size_t offset,
-                           size_t stride, T* out, std::index_sequence<kSum...>,
-                           Repeated<Vec<D>, kSum>... sums) {
+HWY_INLINE void FinishVectors(D d, const Finishing& finishing, size_t column, size_t offset,
+                              size_t stride, T* out, std::index_sequence<kSum...>,
+                              Repeated<Vec<D>, kSum>... sums) {
   const size_t lanes = Lanes(d);
   if (const auto* bias = static_cast<const T*>(finishing.bias))
     ((sums = Add(sums, LoadU(d, bias + column + kSum % kVectors * lanes))), ...);
@@ -42,7 +42,7 @@ HWY_INLINE void FinishTile(D d, const Finishing& finishing, size_t column, size_
   (StoreU(sums, d, out + offset + kSum / kVectors * stride + kSum % kVectors * lanes), ...);
 }
 
-// The same for `count` lanes.
+// Finishes and stores the first `count` lanes of one vector.
 template <class D, typename T = TFromD<D>>
 HWY_INLINE void FinishPart(D d, Vec<D> sum, const Finishing& finishing, size_t column,
                            size_t offset, size_t count, T* out) {

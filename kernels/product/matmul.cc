@@ -1,6 +1,6 @@
-// Matrix products in register tiles: elements of A, broadcast, against vectors of packed B. The
-// rows of a tile of A stay in L1 while the block of B streams past them from L2, so A needs no
-// packing.
+// Matrix products, one tile of C at a time. Each step multiplies broadcast elements of A with
+// vectors of B. A tile's rows of A stay in L1 while the block of B streams past them from L2, so A
+// needs no packing.
 
 #include <utility>
 
@@ -41,7 +41,8 @@ size_t PanelWidth() {
   return kTileVectors<T> * LaneCount<T>();
 }
 
-// For a tile that overhangs the last column, from `sums` with rows `stride` apart.
+// Finishes a tile that overhangs the last column of C. Its `sums` are in memory, with the rows
+// `stride` apart.
 template <typename T>
 HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t stride,
                                    size_t first_row, size_t rows, size_t first_column) {
@@ -58,7 +59,8 @@ HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t 
   }
 }
 
-// Into L1 at a locality of 3, and L2 at 2. The address is an integer, as it may lie past the end.
+// Prefetches into L1 at a locality of 3, and into L2 at 2. The address is an integer, because it
+// may lie past the end of a buffer.
 template <int kLocality>
 HWY_INLINE void Fetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -71,8 +73,9 @@ struct Lookahead {
   size_t step;
 };
 
-// Sum i is at row i / kVectors and vector i % kVectors; the compiler shares the loads that this
-// repeats. kDense says that A's rows and B's panels are contiguous, so that offsets are constants.
+// Computes one tile. Sum i is at row i / kVectors and vector i % kVectors. Each sum spells out its
+// own loads, and the compiler merges the equal ones. kDense says that A's rows and B's panels are
+// contiguous, so that offsets are constants.
 template <size_t kVectors, bool kDense, class D, size_t... kSum, typename T = TFromD<D>>
 HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const T* b,
                              Lookahead lookahead, std::index_sequence<kSum...>,
@@ -107,7 +110,7 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   };
   size_t left = p.depth;
   if constexpr (kDense) {
-    // Each tile of a row fetches one row of A for the tiles below it.
+    // Between them, the tiles in one row prefetch the rows of A that the next row of tiles reads.
     const size_t next_a = (kRows + column / (kVectors * lanes) % kRows) * a_row_stride * sizeof(T);
     if (left >= 64)
       ((kSum % kVectors * lanes * sizeof(T) % 64 == 0
@@ -140,8 +143,8 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
     return FinishRaggedTile(p, spilled, kVectors * lanes, row, kRows, column);
   }
   if (p.accumulate) ((sums = Add(LoadU(d, c + at(kSum, c_stride)), sums)), ...);
-  FinishTile<kVectors>(d, p.finishing, column, row * c_stride + column, c_stride,
-                       static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
+  FinishVectors<kVectors>(d, p.finishing, column, row * c_stride + column, c_stride,
+                          static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
 }
 
 template <size_t kVectors, bool kDense, typename T, size_t... kSum>
@@ -152,7 +155,8 @@ HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t colum
                                  (static_cast<void>(kSum), Zero(d))...);
 }
 
-// As many tiles of kVectors vectors as are needed in full from `column` on, then narrower ones.
+// Computes one row of tiles from `column` on: those that need all kVectors vectors, and then
+// narrower ones for the rest.
 template <typename T, size_t kRows, size_t kVectors, bool kDense = false>
 HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const T* b,
                                  Lookahead lookahead) {
@@ -168,7 +172,8 @@ HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t colum
   }
 }
 
-// As many tiles of kRows rows as fit from `row` on, then the rest with a lower one.
+// Computes the block from `row` on: in tiles of kRows rows while they fit, and then in one row of
+// shorter tiles.
 template <typename T, size_t kRows>
 HWY_INLINE void MultiplyDown(const BlockProduct& p, size_t row, Lookahead lookahead) {
   constexpr bool kHasDense = kRows >= 4 && HWY_NATIVE_FMA;
@@ -188,7 +193,8 @@ template <typename T>
 void MultiplyBlock(const BlockProduct& p) {
   size_t step = 0;
   if (p.b_ahead != 0) {
-    // Only tiles of one panel fetch. Between them they cover the next block, if a line a step can.
+    // The rows of tiles share the prefetching of the next block evenly, at up to a cache line for
+    // each step of depth. Tiles that span several panels take no part.
     const size_t tiles = HWY_MAX((p.rows + 2) / kTileRows<T>, size_t{1});
     step = HWY_MIN(hwy::DivCeil(p.b_depth_stride * sizeof(T), tiles), size_t{64});
   }
@@ -201,7 +207,7 @@ void PackBlock(const Packing& packing) {
   const auto [depth, columns, b, depth_stride, column_stride, packed, to_stride, panel_stride] =
       packing;
   const size_t width = PanelWidth<T>();
-  // A few rows at a time across all panels, so that B is read in long runs.
+  // A B that is stored by rows is taken in bands across all panels, to read it in long runs.
   const size_t band = column_stride == 1 ? 8 : depth;
   for (size_t top = 0; top < depth; top += band) {
     const size_t rows = HWY_MIN(band, depth - top);
@@ -232,7 +238,9 @@ void PackBlock(const Packing& packing) {
   }
 }
 
-// A row of C is one short vector, which may run over into the next row except near the end.
+// Each row of B and of C is one short vector. Whole vectors are loaded and stored, though they run
+// over into the rows that follow. The last few products take partial ones, to stay in the buffers.
+// A kDepth of 0 means that the depth is known only at run time.
 template <size_t kDepth, typename T>
 HWY_INLINE void MultiplyTinyOfDepth(const TinyProducts p) {
   const CappedTag<T, kMostTinyColumns> d;

@@ -1,4 +1,16 @@
-// The kernels of matrix products. Strides count elements.
+// The kernels of matrix products:
+//
+//   C = finishing(A B), or with `accumulate`, C = finishing(C + A B)
+//
+// A is rows x depth, B is depth x columns, and all three have one type. Strides count elements.
+//
+// Terms:
+//   tile   the part of C that is held in registers: tile_rows x panel_width()
+//   panel  packed columns of B, one tile wide
+//   block  a part of an operand that is sized for a cache
+//
+// The caller cuts a product into blocks, packs B unless its rows hold whole vectors, and keeps C
+// apart from A and B.
 #ifndef LANEWISE_KERNELS_PRODUCT_PRODUCT_KERNELS_H_
 #define LANEWISE_KERNELS_PRODUCT_PRODUCT_KERNELS_H_
 
@@ -8,17 +20,18 @@ namespace lanewise {
 
 // What is done to each finished sum, in this order, before it is stored.
 struct Finishing {
-  // One for each column, or null.
+  // Added first. It has an element for each column, or is null.
   const void* bias = nullptr;
-  // Laid out like the result, or null.
+  // Added next. It is laid out like the result, or is null.
   const void* residual = nullptr;
-  // Keeps NaN. Neither bound may be NaN or -0.
+  // Whether the sum is then clamped to [low, high], which keeps NaN. Neither bound may be NaN or
+  // -0.
   bool clamps = false;
   double low = 0;
   double high = 0;
 };
 
-// C = A B or C += A B, for a block that fits the caches. Each element of A B is one chain of
+// A product of blocks. Each element of A B is one chain of
 // multiply-adds in order of depth, on every target.
 struct BlockProduct {
   size_t rows;
@@ -27,13 +40,14 @@ struct BlockProduct {
   const void* a;
   size_t a_row_stride;
   size_t a_depth_stride;
-  // In panels of panel_width() columns. Each row must be readable up to a whole number of vectors.
+  // B is read in panels. Each of their rows must be readable up to a whole number of vectors.
   const void* b;
   size_t b_depth_stride;
   size_t b_panel_stride;
-  // How many bytes from `b` the block after this one lies, which is fetched meanwhile. 0 for none.
+  // The distance in bytes from `b` to the next block of B, which is prefetched meanwhile, or 0.
   ptrdiff_t b_ahead;
-  // Where the chains start, or null for zero. Each row holds a whole number of vectors.
+  // Partial sums for the chains to continue from, or null to start at zero. Each of their rows
+  // holds a whole number of vectors.
   const void* start;
   size_t start_stride;
   void* c;
@@ -57,7 +71,8 @@ struct Packing {
 // The most columns of a TinyProducts.
 inline constexpr size_t kMostTinyColumns = 4;
 
-// Dense matrices, one after another. A step of 0 repeats one. The sums are BlockProduct's.
+// `count` products of small dense matrices, with the same bits as BlockProduct gives. A step leads
+// from one matrix to the next, and is 0 for one that repeats. The results follow one another.
 struct TinyProducts {
   size_t count;
   size_t rows;
@@ -71,7 +86,7 @@ struct TinyProducts {
 };
 
 struct MatMulKernel {
-  // Functions, since SVE's vector length is known only at run time.
+  // These two are functions, since SVE's vector length is known only at run time.
   size_t (*lanes)();
   size_t (*panel_width)();
   size_t tile_rows;

@@ -1,4 +1,4 @@
-// Sliding windows that keep the channels apart, with a lane for each channel.
+// Depthwise convolutions and pools, with a lane for each channel, and the blend that resamples.
 #include <type_traits>
 #include <utility>
 
@@ -15,20 +15,29 @@ namespace {
 
 enum class Kind : uint8_t { kDepthwise, kMax, kAverage };
 
-// Sum i is for pixel i / kVectors and vector i % kVectors. All of the pixels have these `taps`.
-template <Kind kKind, size_t kVectors, bool kPartial, class D, size_t... kSum,
+// Folds `taps` into sums that are held in registers. Sum i is for pixel i / kVectors after `pixel`,
+// and vector i % kVectors after `channel`. kPartial says that the channels end within the vector,
+// and kAllTaps that this one call does the whole fold.
+template <Kind kKind, bool kAllTaps, size_t kVectors, bool kPartial, class D, size_t... kSum,
           typename T = TFromD<D>>
-HWY_INLINE void SlideTile(D d, const WindowRow& row, int64_t pixel, size_t channel, Interval taps,
-                          std::index_sequence<kSum...> indices, Repeated<Vec<D>, kSum>... sums) {
+HWY_INLINE void FoldTaps(D d, const WindowRow& row, int64_t pixel, size_t channel, Interval taps,
+                         std::index_sequence<kSum...> indices, Repeated<Vec<D>, kSum>... sums) {
   const size_t lanes = Lanes(d);
   const size_t channels = row.channels;
   const auto load = [&](const T* from) LANEWISE_INLINE_LAMBDA {
     return kPartial ? LoadPartial(d, Zero(d), from, channels - channel) : LoadU(d, from);
   };
+  const size_t offset = static_cast<size_t>(pixel - row.outputs.first) * channels + channel;
+  if (!kAllTaps && row.resumes) {
+    const T* partial = static_cast<const T*>(row.output) + offset;
+    ((sums = load(partial + kSum / kVectors * channels + kSum % kVectors * lanes)), ...);
+  }
+  const bool finishes = kAllTaps || row.finishes;
   const size_t pixel_step = static_cast<size_t>(row.axis.stride) * channels;
   const size_t tap_step = static_cast<size_t>(row.axis.dilation) * channels;
   const size_t first_input =
-      static_cast<size_t>(row.axis.Position(pixel, taps.first)) * channels + channel;
+      static_cast<size_t>(row.axis.Position(pixel, taps.first) - row.input_column) * channels +
+      channel;
   const size_t first_weight = static_cast<size_t>(taps.first) * channels + channel;
   const auto* input = static_cast<const T*>(row.input);
   const auto* weights = static_cast<const T*>(row.weights);
@@ -49,64 +58,71 @@ HWY_INLINE void SlideTile(D d, const WindowRow& row, int64_t pixel, size_t chann
     }
   }
   if constexpr (kKind == Kind::kAverage) {
-    const auto count = Splat(
-        d, row.outer_count * static_cast<double>(row.axis.CountedTaps(pixel, row.counts_padding)));
-    ((sums = Div(sums, count)), ...);
+    if (finishes) {
+      const auto count = Splat(d, row.outer_count * static_cast<double>(row.axis.CountedTaps(
+                                                        pixel, row.counts_padding)));
+      ((sums = Div(sums, count)), ...);
+    }
   }
-  const size_t offset = static_cast<size_t>(pixel) * channels + channel;
   auto* output = static_cast<T*>(row.output);
-  const Finishing finishing = kKind == Kind::kDepthwise ? row.finishing : Finishing{};
+  const Finishing finishing = kKind == Kind::kDepthwise && finishes ? row.finishing : Finishing{};
   if constexpr (kPartial) {
     (FinishPart(d, sums, finishing, channel, offset + kSum * channels, channels - channel, output),
      ...);
   } else {
-    FinishTile<kVectors>(d, finishing, channel, offset, channels, output, indices, sums...);
+    FinishVectors<kVectors>(d, finishing, channel, offset, channels, output, indices, sums...);
   }
 }
 
-template <Kind kKind, size_t kVectors, bool kPartial, typename T, size_t... kSum>
-HWY_INLINE void SlideFromStart(const WindowRow& row, int64_t pixel, size_t channel, Interval taps,
-                               std::index_sequence<kSum...> indices) {
+template <Kind kKind, bool kAllTaps, size_t kVectors, bool kPartial, typename T, size_t... kSum>
+HWY_INLINE void FoldTapsFromIdentity(const WindowRow& row, int64_t pixel, size_t channel,
+                                     Interval taps, std::index_sequence<kSum...> indices) {
   const ScalableTag<T> d;
-  SlideTile<kKind, kVectors, kPartial>(
+  FoldTaps<kKind, kAllTaps, kVectors, kPartial>(
       d, row, pixel, channel, taps, indices,
       (static_cast<void>(kSum), kKind == Kind::kMax ? Neg(Inf(d)) : Zero(d))...);
 }
 
-// All channels of kPixels pixels.
-template <Kind kKind, size_t kPixels, size_t kVectors, typename T>
+// Computes all channels of kPixels pixels, for all of which `taps` read the input.
+template <Kind kKind, bool kAllTaps, size_t kPixels, size_t kVectors, typename T>
 HWY_NOINLINE void SlidePixels(const WindowRow& row, int64_t pixel, Interval taps) {
   const size_t lanes = Lanes(ScalableTag<T>());
   size_t channel = 0;
   for (; channel + kVectors * lanes <= row.channels; channel += kVectors * lanes) {
-    SlideFromStart<kKind, kVectors, false, T>(row, pixel, channel, taps,
-                                              std::make_index_sequence<kPixels * kVectors>());
+    FoldTapsFromIdentity<kKind, kAllTaps, kVectors, false, T>(
+        row, pixel, channel, taps, std::make_index_sequence<kPixels * kVectors>());
   }
   for (; channel < row.channels; channel += lanes) {
     if (HWY_NATIVE_FMA && channel + lanes <= row.channels) {
-      SlideFromStart<kKind, 1, false, T>(row, pixel, channel, taps,
-                                         std::make_index_sequence<kPixels>());
+      FoldTapsFromIdentity<kKind, kAllTaps, 1, false, T>(row, pixel, channel, taps,
+                                                         std::make_index_sequence<kPixels>());
     } else {
-      SlideFromStart<kKind, 1, true, T>(row, pixel, channel, taps,
-                                        std::make_index_sequence<kPixels>());
+      FoldTapsFromIdentity<kKind, kAllTaps, 1, true, T>(row, pixel, channel, taps,
+                                                        std::make_index_sequence<kPixels>());
     }
   }
 }
 
 template <Kind kKind, typename T>
 void Slide(const WindowRow& row) {
-  // Pixels that lie wholly inside share their weights' loads.
+  constexpr size_t kVectorsOfOnePixel = kKind == Kind::kDepthwise ? 6 : 4;
+  if (HWY_UNLIKELY(row.resumes || !row.finishes)) {
+    for (int64_t pixel = row.outputs.first; pixel < row.outputs.last; ++pixel)
+      SlidePixels<kKind, false, 1, 4, T>(row, pixel, row.axis.TapsOf(pixel) & row.taps);
+    return;
+  }
+  // Pixels whose taps all miss the padding are taken several at a time, to share loads of weights.
   constexpr int64_t kPixels = 4;
   const Interval interior = row.axis.Interior() & row.outputs;
   for (int64_t pixel = row.outputs.first; pixel < row.outputs.last; ++pixel) {
     if constexpr (std::is_same_v<T, float>) {
       if (pixel >= interior.first && pixel + kPixels <= interior.last) {
-        SlidePixels<kKind, kPixels, 2, T>(row, pixel, {0, row.axis.taps});
+        SlidePixels<kKind, true, kPixels, 2, T>(row, pixel, {0, row.axis.taps});
         pixel += kPixels - 1;
         continue;
       }
     }
-    SlidePixels<kKind, 1, kKind == Kind::kDepthwise ? 6 : 4, T>(row, pixel, row.axis.TapsOf(pixel));
+    SlidePixels<kKind, true, 1, kVectorsOfOnePixel, T>(row, pixel, row.axis.TapsOf(pixel));
   }
 }
 

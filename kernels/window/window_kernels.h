@@ -1,4 +1,12 @@
-// The kernels of convolutions, pools and resampling. Images have their channels last.
+// The kernels of sliding windows: depthwise convolutions, pools, Winograd's transforms and
+// resampling. The first two fold the taps of each channel by itself:
+//
+//   output[pixel][c] = finish(the fold of input[the pixel that a tap reads][c] over all taps)
+//
+// A pixel is all channels at one place, and a tap is one place in the window. The fold is a sum of
+// products with weights[tap][c], a maximum, or a sum that `finish` divides. Images have their
+// channels last, and steps and strides count elements. The caller cuts an image into rows, leaves
+// out the taps of outer axes that are in the padding, and keeps the output apart from the input.
 #ifndef LANEWISE_KERNELS_WINDOW_WINDOW_KERNELS_H_
 #define LANEWISE_KERNELS_WINDOW_WINDOW_KERNELS_H_
 
@@ -10,19 +18,20 @@
 
 namespace lanewise {
 
-// The positions from `first` up to but without `last`.
+// The positions from `first` up to, but not including, `last`.
 struct Interval {
   int64_t first;
   int64_t last;
 
   constexpr int64_t size() const { return last - first; }
+  // The overlap, which is empty and never reversed if there is none.
   constexpr Interval operator&(Interval other) const {
     const int64_t start = std::max(first, other.first);
     return {start, std::max(start, std::min(last, other.last))};
   }
 };
 
-// The i below `count` for which start + i * step is from 0 up to but without `limit`.
+// The i in [0, count) for which start + i * step is in [0, limit).
 constexpr Interval StepsWithin(int64_t start, int64_t step, int64_t count, int64_t limit) {
   const auto steps_to = [=](int64_t position) {
     if (position <= start) return int64_t{0};
@@ -44,13 +53,15 @@ struct WindowAxis {
   constexpr int64_t Position(int64_t at, int64_t tap) const {
     return at * stride + tap * dilation - pad_before;
   }
-  // Those that read the input and not its padding.
+  // The taps of the output `at` that read the input and not its padding.
   constexpr Interval TapsOf(int64_t at) const {
     return StepsWithin(Position(at, 0), dilation, taps, input);
   }
+  // The outputs for which `tap` reads the input and not its padding.
   constexpr Interval OutputsOf(int64_t tap) const {
     return StepsWithin(Position(0, tap), stride, output, input);
   }
+  // The outputs whose taps all read the input.
   constexpr Interval Interior() const { return OutputsOf(0) & OutputsOf(taps - 1); }
   // What an average divides by. Taps beyond the padding never count.
   constexpr int64_t CountedTaps(int64_t at, bool counts_padding) const {
@@ -61,35 +72,45 @@ struct WindowAxis {
   }
 };
 
-// A part of one row of the output, each channel by itself. Taps are taken in order, and those in
-// the padding are left out. Steps count elements.
+// One call of a depthwise or pool kernel: some taps for some pixels of one output row. Taps are
+// folded in order of plane, row and column, and those in the padding are left out.
 struct WindowRow {
-  // The taps of an outer axis that read the input.
-  struct Taps {
+  // Taps along an outer axis, all of which read the input and not its padding.
+  struct OuterTaps {
     size_t count;
     size_t input_step;
     size_t weight_step;
   };
 
   size_t channels;
+  // The axis along the row, and the output pixels and taps to cover on it.
   WindowAxis axis;
   Interval outputs;
-  Taps planes;
-  Taps rows;
-  // At column 0 of the first of those rows.
+  Interval taps;
+  OuterTaps planes;
+  OuterTaps rows;
+  // Points to column `input_column` of the first input row that is read.
   const void* input;
+  int64_t input_column;
+  // Points to tap 0 of the row of weights that meets that input row.
   const void* weights;
-  // At column 0.
+  // Points to the first of `outputs`, as the residual in `finishing` does.
   void* output;
   Finishing finishing;
-  // For an average: the product of the outer axes' counted taps.
+  // For an average: the product of the outer axes' CountedTaps.
   double outer_count;
   bool counts_padding;
+  // A fold may take several calls. Each but the first resumes from what `output` holds, and only
+  // the last finishes, by dividing an average or applying `finishing`. A call that does the
+  // whole fold takes all taps along the row, whatever `taps` says.
+  bool resumes;
+  bool finishes;
 };
 
-// Winograd's F(m x m, 3 x 3) takes a square of m + 2 pixels to as many planes, where the
-// convolution is one product for each plane. float32, with channels in multiples of
-// kWinogradChannels.
+// Winograd's F(m x m, 3 x 3) computes a Winograd square of m x m output pixels. It spreads the
+// (m + 2) x (m + 2) pixels that they read into as many planes. The convolution is then one product
+// for each plane, whose results are gathered into the square. Elements are float32, and the number
+// of channels is a multiple of kWinogradChannels.
 inline constexpr size_t kWinogradChannels = 16;
 inline constexpr size_t kMostWinogradPlanes = 36;
 // F(4 x 4) interpolates at 0, infinity and both signs of these, which lose fewer bits than 1 and 2.
@@ -97,13 +118,11 @@ inline constexpr float kWinogradNear = 0.625f;
 inline constexpr float kWinogradFar = 1.5f;
 
 struct WinogradKernel {
-  // `pixels` has a pointer for each of the square, by rows.
+  // `pixels` points to each input pixel that the square reads, row by row.
   void (*spread)(const float* const* pixels, size_t channels, float* planes, size_t plane_stride);
-  // Writes the first `rows` x `columns` pixels of the tile that starts `offset` into `output`.
-  // Returns whether all sums were finite.
+  // Writes the first `rows` x `columns` pixels of the square. Returns whether all sums were finite.
   bool (*gather)(const float* planes, size_t plane_stride, size_t channels, size_t rows,
-                 size_t columns, const Finishing& finishing, size_t offset, size_t row_stride,
-                 float* output);
+                 size_t columns, const Finishing& finishing, size_t row_stride, float* output);
 };
 
 // output[j][i] = the sum over t of weights[t][j] * input[indices[t][j]][i], for each of `count`

@@ -1,5 +1,6 @@
-// The transforms of Winograd's convolution. Each applies one transform of a line down the columns
-// of a square, and then along its rows.
+// The transforms of Winograd's convolution. Each applies a one-dimensional transform down the
+// columns, and then along the rows. kOutputs is the side of a Winograd square, and kInputs the side
+// of the pixels that it reads.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/window/winograd.cc"
@@ -15,15 +16,16 @@ namespace {
 using D = CappedTag<float, kWinogradChannels>;
 using V = Vec<D>;
 
-// The planes are for the points 0, near, -near, far, -far and infinity, or 0, 1, -1 and infinity.
-template <size_t kTile, class Get, class Put>
+// get(i) reads element i of a line, and put(i, v) writes one. A spread line has an element for each
+// interpolation point: 0, near, -near, far, -far and infinity, or 0, 1, -1 and infinity.
+template <size_t kOutputs, class Get, class Put>
 HWY_INLINE void SpreadLine(const Get& get, const Put& put) {
   const D d;
   const V x0 = get(0);
   const V x1 = get(1);
   const V x2 = get(2);
   const V x3 = get(3);
-  if constexpr (kTile == 2) {
+  if constexpr (kOutputs == 2) {
     put(0, Sub(x2, x0));
     put(1, Add(x2, x1));
     put(2, Sub(x2, x1));
@@ -48,11 +50,11 @@ HWY_INLINE void SpreadLine(const Get& get, const Put& put) {
   }
 }
 
-template <size_t kTile, class Get, class Put>
+template <size_t kOutputs, class Get, class Put>
 HWY_INLINE void GatherLine(const Get& get, const Put& put) {
   const V near_even = Add(get(1), get(2));
   const V near_odd = Sub(get(1), get(2));
-  if constexpr (kTile == 2) {
+  if constexpr (kOutputs == 2) {
     put(0, Add(get(0), near_even));
     put(1, Add(near_odd, get(3)));
   } else {
@@ -69,31 +71,32 @@ HWY_INLINE void GatherLine(const Get& get, const Put& put) {
   }
 }
 
-template <size_t kTile>
+template <size_t kOutputs>
 void Spread(const float* const* pixels, size_t channels, float* planes, size_t plane_stride) {
-  constexpr size_t kSide = kTile + 2;
+  constexpr size_t kInputs = kOutputs + 2;
   const D d;
   for (size_t channel = 0; channel < channels; channel += Lanes(d)) {
-    alignas(64) float square[kSide][kSide][HWY_MAX_LANES_D(D)];
-    for (size_t x = 0; x < kSide; ++x) {
-      SpreadLine<kTile>(
+    alignas(64) float columns_done[kInputs][kInputs][HWY_MAX_LANES_D(D)];
+    for (size_t x = 0; x < kInputs; ++x) {
+      SpreadLine<kOutputs>(
           [&](size_t y)
-              LANEWISE_INLINE_LAMBDA { return LoadU(d, pixels[y * kSide + x] + channel); },
-          [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, square[y][x]); });
+              LANEWISE_INLINE_LAMBDA { return LoadU(d, pixels[y * kInputs + x] + channel); },
+          [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, columns_done[y][x]); });
     }
-    for (size_t y = 0; y < kSide; ++y) {
-      SpreadLine<kTile>([&](size_t x) LANEWISE_INLINE_LAMBDA { return Load(d, square[y][x]); },
-                        [&](size_t x, V v) LANEWISE_INLINE_LAMBDA {
-                          StoreU(v, d, planes + (y * kSide + x) * plane_stride + channel);
-                        });
+    for (size_t y = 0; y < kInputs; ++y) {
+      SpreadLine<kOutputs>([&](size_t x)
+                               LANEWISE_INLINE_LAMBDA { return Load(d, columns_done[y][x]); },
+                           [&](size_t x, V v) LANEWISE_INLINE_LAMBDA {
+                             StoreU(v, d, planes + (y * kInputs + x) * plane_stride + channel);
+                           });
     }
   }
 }
 
-template <size_t kTile>
+template <size_t kOutputs>
 bool Gather(const float* planes, size_t plane_stride, size_t channels, size_t rows, size_t columns,
-            const Finishing& finishing, size_t offset, size_t row_stride, float* output) {
-  constexpr size_t kSide = kTile + 2;
+            const Finishing& finishing, size_t row_stride, float* output) {
+  constexpr size_t kInputs = kOutputs + 2;
   const D d;
   const auto* bias = static_cast<const float*>(finishing.bias);
   const auto* residual = static_cast<const float*>(finishing.residual);
@@ -101,30 +104,31 @@ bool Gather(const float* planes, size_t plane_stride, size_t channels, size_t ro
   const V low = Splat(d, finishing.low);
   const V high = Splat(d, finishing.high);
   // x - x has no bit set unless x is infinite or NaN.
-  V strays = Zero(d);
+  V not_finite = Zero(d);
   for (size_t channel = 0; channel < channels; channel += Lanes(d)) {
-    alignas(64) float square[kTile][kSide][HWY_MAX_LANES_D(D)];
-    for (size_t x = 0; x < kSide; ++x) {
-      GatherLine<kTile>(
+    alignas(64) float columns_done[kOutputs][kInputs][HWY_MAX_LANES_D(D)];
+    for (size_t x = 0; x < kInputs; ++x) {
+      GatherLine<kOutputs>(
           [&](size_t y) LANEWISE_INLINE_LAMBDA {
-            return LoadU(d, planes + (y * kSide + x) * plane_stride + channel);
+            return LoadU(d, planes + (y * kInputs + x) * plane_stride + channel);
           },
-          [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, square[y][x]); });
+          [&](size_t y, V v) LANEWISE_INLINE_LAMBDA { Store(v, d, columns_done[y][x]); });
     }
     const V shift = bias != nullptr ? LoadU(d, bias + channel) : Splat(d, -0.0);
     for (size_t y = 0; y < rows; ++y) {
-      GatherLine<kTile>([&](size_t x) LANEWISE_INLINE_LAMBDA { return Load(d, square[y][x]); },
-                        [&](size_t x, V sum) LANEWISE_INLINE_LAMBDA {
-                          if (x >= columns) return;
-                          const size_t at = offset + y * row_stride + x * channels + channel;
-                          strays = Or(strays, Sub(sum, sum));
-                          sum = Add(sum, shift);
-                          if (residual != nullptr) sum = Add(sum, LoadU(d, residual + at));
-                          StoreU(clamps ? Clamped(sum, low, high) : sum, d, output + at);
-                        });
+      GatherLine<kOutputs>([&](size_t x)
+                               LANEWISE_INLINE_LAMBDA { return Load(d, columns_done[y][x]); },
+                           [&](size_t x, V sum) LANEWISE_INLINE_LAMBDA {
+                             if (x >= columns) return;
+                             const size_t at = y * row_stride + x * channels + channel;
+                             not_finite = Or(not_finite, Sub(sum, sum));
+                             sum = Add(sum, shift);
+                             if (residual != nullptr) sum = Add(sum, LoadU(d, residual + at));
+                             StoreU(clamps ? Clamped(sum, low, high) : sum, d, output + at);
+                           });
     }
   }
-  return AllFalse(d, IsNaN(strays));
+  return AllFalse(d, IsNaN(not_finite));
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+// The driver of ConvTranspose, which spreads each input pixel over a window of the output:
+//
+//   output[the pixel that tap t of p reaches][o] = bias[o] + the sum of input[p][i] *
+//   weights[i][o][t]
+//
+// The sum is over all such input pixels p and taps t, and over the channels i of o's group. Each
+// tap is one matrix product, whose rows land a stride apart, and taps are added in order. Types are
+// as in conv.h.
+#ifndef LANEWISE_DISPATCH_WINDOW_CONV_TRANSPOSE_H_
+#define LANEWISE_DISPATCH_WINDOW_CONV_TRANSPOSE_H_
+
+#include "dispatch/window/window.h"
+
+namespace lanewise {
+
+// A transposed convolution's weights, packed for this device's kernel. Thread-safe.
+class TransposedConvFilter {
+ public:
+  // `weights` is [inputs, outputs / groups, taps...].
+  TransposedConvFilter(Device& device, const Tensor& weights, size_t groups);
+
+  // `window` belongs to the convolution that this one transposes, so its `output` extents are those
+  // of `input` here, and the reverse. Both images have their channels last. `bias` is null, or has
+  // an element of the compute type for each output channel.
+  void Convolve(Device& device, const Window& window, const Tensor& input, const void* bias,
+                Tensor& output) const;
+
+ private:
+  class Worker;
+
+  size_t groups_;
+  size_t group_inputs_;
+  size_t group_outputs_;
+  // [groups, taps, a packed matrix of inputs x outputs].
+  Tensor packed_;
+};
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_DISPATCH_WINDOW_CONV_TRANSPOSE_H_

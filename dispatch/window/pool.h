@@ -1,0 +1,30 @@
+// The drivers of MaxPool and AveragePool. For each channel by itself:
+//
+//   output[pixel] = the maximum, or the mean, of input[the pixel that a tap reads] over all taps
+//
+// window.h defines the terms. Taps in the padding are left out. Where no tap is left, the maximum
+// is -inf or the lowest integer, and the mean is NaN unless padding counts. Tensors may have any
+// float type, int8 or uint8. All but float64 are pooled in float32, block by block.
+#ifndef LANEWISE_DISPATCH_WINDOW_POOL_H_
+#define LANEWISE_DISPATCH_WINDOW_POOL_H_
+
+#include "dispatch/window/window.h"
+
+namespace lanewise {
+
+enum class Pooling : uint8_t { kMax, kAverage, kAverageCountingPadding };
+
+// Both tensors have their channels last, one type, and the extents that `window` states.
+void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& input,
+          Tensor& output);
+
+// Writes, for each of MaxPool's `maxima`, the int64 position in `input` of the first tap that holds
+// it, or -1 if all taps are in the padding. With `by_columns`, positions within one channel's image
+// count along the first spatial axis fastest. All three tensors have their channels first, and
+// `window.batch` is not read.
+void FindPoolIndices(Device& device, const Window& window, bool by_columns, const Tensor& input,
+                     const Tensor& maxima, Tensor& indices);
+
+}  // namespace lanewise
+
+#endif  // LANEWISE_DISPATCH_WINDOW_POOL_H_
