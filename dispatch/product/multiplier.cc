@@ -138,6 +138,8 @@ void Multiplier::RunInBlocks(const Product& p, size_t first_row, size_t last_row
         CountWork(block, activation_work);
       }
       writer_.End(c, sums);
+      // With huge pages, the first block of these rows may have had all their memory cleared.
+      if (column == first_column) meter_.Add(block.rows * p.c_stride * ElementSize(p.types.c));
     }
   }
 }
