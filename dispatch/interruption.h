@@ -1,10 +1,12 @@
 // Stopping a run in the middle of a step, on a timeout or a cancellation.
 //
-// Device::ParallelFor checks between slices of its items. That is enough where each item is short
-// and its work is estimated well. Code whose single item can run long counts on a WorkMeter too.
+// Device::ParallelFor checks between slices of its items, which it cuts by their usual cost. Where
+// the worst cost is far above that, with cache misses, page faults or a function's slow path, use
+// ParallelForWithChecks. Code whose single item can run long counts on a WorkMeter too.
 #ifndef LANEWISE_DISPATCH_INTERRUPTION_H_
 #define LANEWISE_DISPATCH_INTERRUPTION_H_
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -44,6 +46,17 @@ class Interruption {
   const Interruption* outer_;
 };
 
+// Throws Error if the run on this thread should stop.
+inline void CheckInterruption() {
+  if (const Interruption* interruption = Interruption::current()) interruption->Check();
+}
+
+// The most work at its worst cost that may pass without a check: about 50 ms.
+inline constexpr size_t kWorkBetweenChecks = 500'000'000;
+
+// The worst cost of an element of float32 or so that comes from memory and goes to a new page.
+inline constexpr size_t kUncachedWork = 30;
+
 // Adds up one thread's work, in Device's units, and checks that thread's Interruption after each
 // Device::kSliceWork of it.
 class WorkMeter {
@@ -53,12 +66,42 @@ class WorkMeter {
     if (unchecked_ < Device::kSliceWork) [[likely]]
       return;
     unchecked_ = 0;
-    if (const Interruption* interruption = Interruption::current()) interruption->Check();
+    CheckInterruption();
   }
 
  private:
   size_t unchecked_ = 0;
 };
+
+// Calls body(i) for each i below `count`, in order and on this thread. Each call may take some tens
+// of nanoseconds.
+template <class Body>
+void ForEachWithChecks(size_t count, const Body& body) {
+  constexpr size_t kBetweenChecks = size_t{1} << 18;
+  for (size_t first = 0; first < count; first += kBetweenChecks) {
+    if (first != 0) CheckInterruption();
+    const size_t end = std::min(count, first + kBetweenChecks);
+    for (size_t i = first; i < end; ++i) body(i);
+  }
+}
+
+// Device::ParallelFor, for items that usually cost `work_each` and at worst `worst_each`. Items
+// that are too long to wait for run on the calling thread, where `body` must check by itself.
+template <class Body>
+void ParallelForWithChecks(Device& device, size_t count, size_t work_each, size_t worst_each,
+                           const Body& body) {
+  size_t slice = count;
+  if (Device::Exceeds(count, worst_each, kWorkBetweenChecks) && Interruption::current()) {
+    slice = worst_each > 2 * kWorkBetweenChecks
+                ? 1
+                : std::max<size_t>(kWorkBetweenChecks / worst_each, 1) * device.threads();
+  }
+  for (size_t first = 0; first < count; first += slice) {
+    if (first != 0) CheckInterruption();
+    device.ParallelFor(std::min(slice, count - first), work_each,
+                       [&](size_t begin, size_t end) { body(first + begin, first + end); });
+  }
+}
 
 }  // namespace lanewise
 

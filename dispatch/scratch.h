@@ -7,9 +7,9 @@
 namespace lanewise {
 
 // One thread's buffer for a block, from the device's cache. It takes no memory until it is used.
-class BlockScratch {
+class Scratch {
  public:
-  explicit BlockScratch(Device& device) : cache_(device.cache()) {}
+  explicit Scratch(Device& device) : cache_(device.cache()) {}
 
   // At least `bytes` bytes. The contents are lost if the buffer has to grow.
   void* Reserve(size_t bytes) {
@@ -17,6 +17,8 @@ class BlockScratch {
       cache_.Allocate(buffer_, ElementType::kUint8, {static_cast<int64_t>(bytes)});
     return buffer_.mutable_data();
   }
+
+  void* Reserve(ElementType type, size_t count) { return Reserve(count * ElementSize(type)); }
 
  private:
   BufferCache& cache_;

@@ -84,15 +84,13 @@ void Attend(Device& device, const Attention& attention, const View& result, void
   const size_t blocks =
       DivideUp(queries, std::max(L2CacheBytes() / 3 / (keys * ElementSize(wide)), kLeastBlock));
   const size_t block = std::min(
-      queries,
-      RoundUp(DivideUp(queries, blocks), device.kernels().matmul[TypeIndex(wide)].tile_rows));
+      queries, RoundUp(DivideUp(queries, blocks), ChooseProductKernel(device, type).tile_rows()));
   const size_t per_head = DivideUp(queries, block);
   const size_t work = ProductWork(wide, block, depth + width + 32, keys);
   const ProductTypes to_scores{type, type, wide};
   const ProductTypes to_result{wide, type, type};
   device.ParallelFor(head_count * per_head, work, [&](size_t begin, size_t end) {
-    Multiplier scorer(device, to_scores);
-    Multiplier weigher(device, to_result);
+    Multiplier multiplier(device, type);
     Tensor scores;
     std::array<Tensor, Attention::kMostOthers> parts;
     std::array<const Tensor*, 1 + Attention::kMostOthers> operands{&scores};
@@ -103,7 +101,7 @@ void Attend(Device& device, const Attention& attention, const View& result, void
       TensorInternals::Clear(scores);
       device.cache().Allocate(scores, wide,
                               {static_cast<int64_t>(rows), static_cast<int64_t>(keys)});
-      scorer.Run(
+      multiplier.Run(
           {to_scores, rows, depth, keys, q.At(head, row), k.At(head), scores.mutable_data(), keys});
       for (size_t i = 0; i < attention.other_count; ++i) {
         ViewRows(*attention.others[i].tensor, attention.others[i].scores, head, row, rows,
@@ -111,20 +109,20 @@ void Attend(Device& device, const Attention& attention, const View& result, void
         operands[1 + i] = &parts[i];
       }
       if (attention.scoring != nullptr)
-        RunTileProgramSerially(device.kernels(), *attention.scoring,
-                               {operands.data(), 1 + attention.other_count}, scores);
+        RunProgramSerially(device.kernels(), *attention.scoring,
+                           {operands.data(), 1 + attention.other_count}, scores);
       device.kernels().normalize.softmax[TypeIndex(wide)].each_row(
           {scores.data(), rows, keys, keys}, {}, scores.mutable_data());
       if (attention.clears_nan) ClearRowsOfNan(device, scores);
       const Matrix into = results.At(head, row);
-      weigher.Run({to_result,
-                   rows,
-                   keys,
-                   width,
-                   {scores.data(), keys},
-                   v.At(head),
-                   const_cast<void*>(into.data),
-                   into.row_stride});
+      multiplier.Run({to_result,
+                      rows,
+                      keys,
+                      width,
+                      {scores.data(), keys},
+                      v.At(head),
+                      const_cast<void*>(into.data),
+                      into.row_stride});
     }
   });
 }

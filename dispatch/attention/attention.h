@@ -19,7 +19,7 @@
 
 #include "core/view.h"
 #include "dispatch/device.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 
 namespace lanewise {
 
@@ -44,7 +44,7 @@ struct Attention {
   Operand k;
   Operand v;
   // f, or null. It takes the scores and then the others, and gives scores.
-  const TileProgram* scoring = nullptr;
+  const ElementwiseProgram* scoring = nullptr;
   // Whether a row of NaN weights, which a row of -inf scores gives, becomes zeros.
   bool clears_nan = false;
   size_t other_count = 0;

@@ -27,6 +27,9 @@ class BlockCaster {
   // If not, the source can be read as the other type where it is, and the calls below only copy.
   bool changes_bits() const { return first_ != nullptr; }
 
+  size_t source_element_size() const { return from_size_; }
+  size_t destination_element_size() const { return to_size_; }
+
   // The source and the destination may not overlap.
   void operator()(const void* source, size_t count, void* destination) const;
   // The same for a matrix. The destination's stride counts elements.

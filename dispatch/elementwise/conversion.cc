@@ -21,7 +21,7 @@ Tensor ScalarTensor(Device& device, double value, ElementType type) {
 
 Converter::Converter(const KernelTable& kernels, ElementType from, ElementType to) : from_(from) {
   if (from == to) return;
-  TileBuilder builder(kernels);
+  ProgramBuilder builder(kernels);
   program_ = builder.Finish(builder.Cast(builder.Input(from), to));
 }
 
@@ -33,7 +33,7 @@ const Tensor& Converter::operator()(Device& device, const Tensor& input, Tensor&
 }
 
 void Converter::Run(Device& device, const Tensor& input, Tensor& output) const {
-  RunTileProgram(device, program_, {&input}, output);
+  RunProgram(device, program_, {&input}, output);
 }
 
 }  // namespace lanewise

@@ -3,7 +3,7 @@
 #define LANEWISE_DISPATCH_ELEMENTWISE_CONVERSION_H_
 
 #include "dispatch/device.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 #include "lanewise/tensor.h"
 
 namespace lanewise {
@@ -35,7 +35,7 @@ class Converter {
   void Run(Device& device, const Tensor& input, Tensor& output) const;
 
   ElementType from_;
-  TileProgram program_;
+  ElementwiseProgram program_;
 };
 
 }  // namespace lanewise

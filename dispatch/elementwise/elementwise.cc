@@ -9,7 +9,7 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
-#include "dispatch/checkpoints.h"
+#include "dispatch/interruption.h"
 
 namespace lanewise {
 namespace {
@@ -28,13 +28,13 @@ constexpr size_t kLeastRowForOwnCall = 128;
 constexpr size_t kLeastStreamedBytes = size_t{24} << 20;
 
 // Whether to write past the caches. Not with several outputs, as an instruction may read one back.
-bool Streams(const TileProgram& program, std::span<const Tensor* const> inputs,
+bool Streams(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
              const Tensor& output) {
   return output.byte_size() >= kLeastStreamedBytes && program.output_types.size() == 1 &&
          std::ranges::find(inputs, output.data(), &Tensor::data) == inputs.end();
 }
 
-void Call(const TileProgram::Instruction& instruction, const ElementwiseArgs& args) {
+void Call(const ElementwiseProgram::Instruction& instruction, const ElementwiseArgs& args) {
   if (!instruction.kernel(args)) [[unlikely]]
     FailArgument(instruction.fault);
 }
@@ -43,7 +43,7 @@ void Call(const TileProgram::Instruction& instruction, const ElementwiseArgs& ar
 // after it, which hold `inner` elements. masks[i] has the axes along which input i varies.
 struct Chunking {
   Shape shape;
-  std::array<AxisMask, TileProgram::kMaxOperands> masks;
+  std::array<AxisMask, ElementwiseProgram::kMaxOperands> masks;
   size_t axis;
   size_t steps;
   size_t inner;
@@ -64,7 +64,7 @@ size_t ChunkCapacity(size_t bytes, size_t buffers) {
   return std::min(kLongestChunk, (kArenaBytes - buffers * 2 * kRepeatSlack) / bytes / 16 * 16);
 }
 
-Chunking PlanChunks(const TileProgram& program, std::span<const Tensor* const> inputs,
+Chunking PlanChunks(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
                     std::span<Tensor* const> outputs) {
   const Shape& result = outputs[0]->shape();
   Chunking chunking;
@@ -117,8 +117,9 @@ Chunking PlanChunks(const TileProgram& program, std::span<const Tensor* const> i
 // One thread's registers and buffers.
 class ChunkRunner {
  public:
-  ChunkRunner(const KernelTable& kernels, const TileProgram& program, const Chunking& chunking,
-              std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs)
+  ChunkRunner(const KernelTable& kernels, const ElementwiseProgram& program,
+              const Chunking& chunking, std::span<const Tensor* const> inputs,
+              std::span<Tensor* const> outputs)
       : kernels_(kernels),
         program_(program),
         chunking_(chunking),
@@ -255,7 +256,7 @@ class ChunkRunner {
   // Runs `chunks` more chunks of `count` elements, each a step further along `axis`.
   void ExecuteNext(size_t chunks, size_t axis, size_t count) {
     const size_t operands = program_.operand_count();
-    std::array<size_t, TileProgram::kMaxOperands> advances;
+    std::array<size_t, ElementwiseProgram::kMaxOperands> advances;
     for (size_t r = 0; r < operands; ++r) {
       const bool is_output = r >= inputs_.size();
       const bool moves = is_output || HasAxis(chunking_.masks[r], axis);
@@ -269,7 +270,7 @@ class ChunkRunner {
   }
 
   void Execute(size_t count) {
-    for (const TileProgram::Instruction& instruction : program_.instructions) {
+    for (const ElementwiseProgram::Instruction& instruction : program_.instructions) {
       ElementwiseArgs args{{},
                            registers_[instruction.output],
                            count,
@@ -293,7 +294,7 @@ class ChunkRunner {
 
   alignas(kAlignment) std::byte arena_[kArenaBytes];
   const KernelTable& kernels_;
-  const TileProgram& program_;
+  const ElementwiseProgram& program_;
   const Chunking& chunking_;
   std::span<const Tensor* const> inputs_;
   std::span<Tensor* const> outputs_;
@@ -302,16 +303,16 @@ class ChunkRunner {
 
   uint64_t repeated_ = 0;
   std::array<size_t, kMaxRank> position_;
-  std::array<void*, TileProgram::kMaxRegisters> registers_;
+  std::array<void*, ElementwiseProgram::kMaxRegisters> registers_;
   // For each input, the address of the elements that are now expanded in its buffer.
-  std::array<const void*, TileProgram::kMaxOperands> expanded_from_;
+  std::array<const void*, ElementwiseProgram::kMaxOperands> expanded_from_;
 };
 
 // One kernel on equal shapes and scalars needs no chunks. Returns false for anything else.
-bool RunDirectly(const TileProgram& program, std::span<const Tensor* const> inputs,
+bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
                  Tensor& output) {
   if (program.instructions.size() != 1 || output.byte_size() >= kLeastStreamedBytes) return false;
-  const TileProgram::Instruction& instruction = program.instructions.front();
+  const ElementwiseProgram::Instruction& instruction = program.instructions.front();
   ElementwiseArgs args{{}, output.mutable_data(), output.size(), 0, instruction.parameters};
   for (size_t i = 0; i < instruction.input_count; ++i) {
     if (instruction.inputs[i] >= program.operand_count()) {
@@ -329,7 +330,7 @@ bool RunDirectly(const TileProgram& program, std::span<const Tensor* const> inpu
   return true;
 }
 
-[[gnu::noinline]] void RunInChunks(Device& device, const TileProgram& program,
+[[gnu::noinline]] void RunInChunks(Device& device, const ElementwiseProgram& program,
                                    std::span<const Tensor* const> inputs,
                                    std::span<Tensor* const> outputs) {
   const Chunking chunking = PlanChunks(program, inputs, outputs);
@@ -344,8 +345,8 @@ bool RunDirectly(const TileProgram& program, std::span<const Tensor* const> inpu
 
 }  // namespace
 
-void RunTileProgram(Device& device, const TileProgram& program,
-                    std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs) {
+void RunProgram(Device& device, const ElementwiseProgram& program,
+                std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs) {
   const size_t count = outputs[0]->size();
   if (count == 0) return;
   const bool is_brief = !device.WorthThreads(count, program.work) &&
@@ -354,20 +355,20 @@ void RunTileProgram(Device& device, const TileProgram& program,
   RunInChunks(device, program, inputs, outputs);
 }
 
-void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& program,
-                            std::span<const Tensor* const> inputs, Tensor& output) {
+void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& program,
+                        std::span<const Tensor* const> inputs, Tensor& output) {
   if (output.size() == 0 || RunDirectly(program, inputs, output)) return;
   const std::array outputs{&output};
   const Chunking chunking = PlanChunks(program, inputs, outputs);
   ChunkRunner(kernels, program, chunking, inputs, outputs).Run(0, chunking.count());
 }
 
-void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data,
+void TransformInPlace(const KernelTable& kernels, const ElementwiseProgram& program, void* data,
                       size_t count) {
   Tensor view;
   TensorInternals::Assign(view, program.output_types.front(), {static_cast<int64_t>(count)}, data,
                           {});
-  RunTileProgramSerially(kernels, program, std::array<const Tensor*, 1>{&view}, view);
+  RunProgramSerially(kernels, program, std::array<const Tensor*, 1>{&view}, view);
 }
 
 }  // namespace lanewise

@@ -16,26 +16,26 @@
 
 #include "dispatch/device.h"
 #include "dispatch/elementwise/conversion.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 #include "lanewise/tensor.h"
 
 namespace lanewise {
 
-void RunTileProgram(Device& device, const TileProgram& program,
-                    std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs);
+void RunProgram(Device& device, const ElementwiseProgram& program,
+                std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs);
 
-inline void RunTileProgram(Device& device, const TileProgram& program,
-                           std::initializer_list<const Tensor*> inputs, Tensor& output) {
-  RunTileProgram(device, program, {inputs.begin(), inputs.size()}, std::array{&output});
+inline void RunProgram(Device& device, const ElementwiseProgram& program,
+                       std::initializer_list<const Tensor*> inputs, Tensor& output) {
+  RunProgram(device, program, {inputs.begin(), inputs.size()}, std::array{&output});
 }
 
 // The same on the calling thread alone, for use within a task.
-void RunTileProgramSerially(const KernelTable& kernels, const TileProgram& program,
-                            std::span<const Tensor* const> inputs, Tensor& output);
+void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& program,
+                        std::span<const Tensor* const> inputs, Tensor& output);
 
 // Replaces `count` elements with the program's results for them, on the calling thread. The program
 // has one input and one output, whose elements have the same size.
-void TransformInPlace(const KernelTable& kernels, const TileProgram& program, void* data,
+void TransformInPlace(const KernelTable& kernels, const ElementwiseProgram& program, void* data,
                       size_t count);
 
 }  // namespace lanewise

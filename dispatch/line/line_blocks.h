@@ -10,8 +10,8 @@
 #include <algorithm>
 
 #include "core/memory.h"
-#include "dispatch/checkpoints.h"
 #include "dispatch/elementwise/block_caster.h"
+#include "dispatch/interruption.h"
 #include "dispatch/line/lines.h"
 #include "dispatch/scratch.h"
 
@@ -66,7 +66,7 @@ class LineBlocks {
 
   // The block of `tensor` as `caster` converts it: in `scratch`, or in place if no bits change.
   MatrixView Read(const Tensor& tensor, const LineBlock& block, const BlockCaster& caster,
-                  BlockScratch& scratch) const {
+                  Scratch& scratch) const {
     const MatrixView source = In(tensor.data(), ElementSize(tensor.type()), block);
     if (!caster.changes_bits()) return source;
     void* converted = scratch.Reserve(source.rows * source.columns * element_size_);
@@ -83,7 +83,7 @@ class LineBlocks {
     const size_t lanes = are_rows() ? elements : (piece_length_ + 1) * RoundUp(width_, 16);
     ParallelForWithChecks(device, by_rows ? split_.outer : groups() * pieces_, elements * work_each,
                           lanes * (kUncachedWork + 10 * work_each), [&](size_t begin, size_t end) {
-                            BlockScratch scratch(device);
+                            Scratch scratch(device);
                             for (size_t i = begin; i < end; i += by_rows ? width_ : 1) {
                               body(by_rows
                                        ? LineBlock{i, std::min(width_, end - i), 0, split_.length}

@@ -20,7 +20,7 @@ class LineMapper::LongLines {
 
   bool done() const { return done_; }
 
-  void RunNextPiece(BlockScratch& scratch) {
+  void RunNextPiece(Scratch& scratch) {
     const size_t size = ElementSize(mapper_.type_);
     LineOptions options = mapper_.options_;
     const size_t number = options.reverse ? blocks_.pieces() - 1 - next_ : next_;
@@ -71,7 +71,7 @@ void LineMapper::Run(const AxisSplit& split) const {
       std::clamp<size_t>(most_elements / split.length / 16 * 16, 32, kMostLinesInBlock);
   const LineBlocks blocks(split, ElementSize(type_), most_elements, most_lines);
   if (blocks.pieces() > 1) return RunInPieces(split);
-  blocks.ForEach(device_, 4, [&](const LineBlock& block, BlockScratch& scratch) {
+  blocks.ForEach(device_, 4, [&](const LineBlock& block, Scratch& scratch) {
     converts() ? MapInScratch(blocks, block, options_, scratch) : MapDirectly(blocks, block);
   });
 }
@@ -88,7 +88,7 @@ void LineMapper::RunInPieces(const AxisSplit& split) const {
     while (!std::ranges::all_of(batch, &LongLines::done)) {
       CheckInterruption();
       device_.ParallelFor(batch.size(), Device::kLeastParallelWork, [&](size_t begin, size_t end) {
-        BlockScratch scratch(device_);
+        Scratch scratch(device_);
         for (LongLines& lines : std::span(batch).subspan(begin, end - begin)) {
           for (size_t i = 0; i < kPiecesBetweenChecks && !lines.done(); ++i)
             lines.RunNextPiece(scratch);
@@ -104,7 +104,7 @@ void LineMapper::MapDirectly(const LineBlocks& blocks, const LineBlock& block) c
 }
 
 void LineMapper::MapInScratch(const LineBlocks& blocks, const LineBlock& block,
-                              const LineOptions& options, BlockScratch& scratch) const {
+                              const LineOptions& options, Scratch& scratch) const {
   const MatrixView source = blocks.In(input_.data(), ElementSize(input_.type()), block);
   void* buffer = scratch.Reserve(source.rows * source.columns * ElementSize(type_));
   const MatrixView matrix{buffer, source.rows, source.columns, source.columns};

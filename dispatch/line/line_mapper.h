@@ -39,7 +39,7 @@ class LineMapper {
   void MapDirectly(const LineBlocks& blocks, const LineBlock& block) const;
   // Runs the kernel in scratch, and writes the output unless options.piece asks for another pass.
   void MapInScratch(const LineBlocks& blocks, const LineBlock& block, const LineOptions& options,
-                    BlockScratch& scratch) const;
+                    Scratch& scratch) const;
   void CallKernel(const LineBlocks& blocks, const LineBlock& block, const LineOptions& options,
                   const MatrixView& matrix, void* results) const;
   void* OutputOf(const LineBlocks& blocks, const LineBlock& block) const;

@@ -34,7 +34,7 @@ void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const 
   if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
   void* results = (partials.defined() ? partials : output).mutable_data();
   blocks.ForEach(
-      device, widen.changes_bits() ? 2 : 1, [&](const LineBlock& block, BlockScratch& scratch) {
+      device, widen.changes_bits() ? 2 : 1, [&](const LineBlock& block, Scratch& scratch) {
         blocks.Present(kernels, blocks.Read(input, block, widen, scratch), nullptr,
                        [&](const MatrixView& matrix, bool by_rows, void*) {
                          kernel.For(by_rows)(matrix, AddBytes(results, PartialIndex(blocks, block) *
@@ -57,8 +57,8 @@ void DotByBlocks(Device& device, const Tensor& a, const Tensor& b, Tensor& outpu
       BlocksToReduce({output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
   Tensor partials;
   if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
-  blocks.ForEach(device, 3, [&](const LineBlock& block, BlockScratch& scratch) {
-    BlockScratch b_scratch(device);
+  blocks.ForEach(device, 3, [&](const LineBlock& block, Scratch& scratch) {
+    Scratch b_scratch(device);
     const MatrixView left = blocks.Read(a, block, widen, scratch);
     const MatrixView right = blocks.Read(b, block, widen, b_scratch);
     alignas(kAlignment) std::byte sums[kMostLinesInBlock * sizeof(double)];
@@ -132,7 +132,7 @@ void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& 
     offsets = AllocatePartials(device, ElementType::kInt64, blocks);
   }
   int64_t* found = offsets.defined() ? offsets.mutable_values<int64_t>().data() : positions;
-  blocks.ForEach(device, 2, [&](const LineBlock& block, BlockScratch& scratch) {
+  blocks.ForEach(device, 2, [&](const LineBlock& block, Scratch& scratch) {
     const size_t index = PartialIndex(blocks, block);
     alignas(kAlignment) std::byte buffer[kMostLinesInBlock * sizeof(double)];
     void* targets =

@@ -41,14 +41,14 @@ constexpr size_t kContenderWork = 300;
 constexpr size_t kTopResultWork = 2000;
 
 // Moves the best `k` of `count` contenders to the front, with the worst of those last.
-void KeepBest(Contender* contenders, size_t count, size_t k, bool sorts, Checkpoints& checkpoints) {
+void KeepBest(Contender* contenders, size_t count, size_t k, bool sorts, WorkMeter& meter) {
   const auto select = [&](const auto& is_better) {
     std::nth_element(contenders, contenders + k - 1, contenders + count, is_better);
     if (sorts) std::sort(contenders, contenders + k, is_better);
   };
   if (count < kWorkBetweenChecks / kTopResultWork) return select(std::less());
   select([&](const Contender& a, const Contender& b) {
-    checkpoints.Advance(kComparisonWork);
+    meter.Add(kComparisonWork);
     return a < b;
   });
 }
@@ -129,7 +129,7 @@ class TopKSelector {
       const T* piece = Read(element(start), count, stride);
       for (size_t i = 0; i < count; ++i) {
         if (kept == room_) {
-          KeepBest(best, std::exchange(kept, k), k, false, checkpoints_);
+          KeepBest(best, std::exchange(kept, k), k, false, meter_);
           widen_(element(best[k - 1].position), 1, &limit);
           has_limit = true;
         }
@@ -138,9 +138,9 @@ class TopKSelector {
         const uint64_t key = AscendingKey(piece[i]);
         best[kept++] = {largest ? ~key : key, static_cast<int64_t>(start + i)};
       }
-      checkpoints_.Advance(count * kContenderWork);
+      meter_.Add(count * kContenderWork);
     }
-    KeepBest(best, kept, k, true, checkpoints_);
+    KeepBest(best, kept, k, true, meter_);
 
     const size_t inner = task_.split.inner;
     WithKnownSize(size_, [&](auto size) {
@@ -149,7 +149,7 @@ class TopKSelector {
         task_.positions[index] = best[i].position;
         if (task_.values != nullptr)
           std::memcpy(AddBytes(task_.values, index * size), element(best[i].position), size);
-        checkpoints_.Advance(kContenderWork);
+        meter_.Add(kContenderWork);
       }
     });
   }
@@ -161,9 +161,9 @@ class TopKSelector {
   size_t size_;
   BlockCaster widen_;
   size_t room_;
-  BlockScratch contenders_;
-  BlockScratch transposed_;
-  Checkpoints checkpoints_;
+  Scratch contenders_;
+  Scratch transposed_;
+  WorkMeter meter_;
 };
 
 template <typename T>

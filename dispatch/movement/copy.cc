@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "core/memory.h"
-#include "dispatch/checkpoints.h"
+#include "core/tensor_internals.h"
+#include "dispatch/interruption.h"
 
 namespace lanewise {
 
@@ -195,6 +196,17 @@ void CopyNest::RunAtOnce(Device& device, const void* source, void* destination) 
   ParallelForWithChecks(
       device, runner.task_count(), runner.work(), runner.work() * 2 * kUncachedWork,
       [&](size_t begin, size_t end) { runner.Run(begin, end, source, destination); });
+}
+
+void CopyWithChecks(const Tensor& from, Tensor& to) {
+  constexpr size_t kPartBytes = size_t{64} << 20;
+  const size_t bytes = from.byte_size();
+  if (bytes <= kPartBytes || Overlap(from, to)) return CopyElements(from, to);
+  for (size_t done = 0; done < bytes; done += kPartBytes) {
+    CheckInterruption();
+    std::memcpy(AddBytes(to.mutable_data(), done), AddBytes(from.data(), done),
+                std::min(kPartBytes, bytes - done));
+  }
 }
 
 void CopyView(Device& device, const void* source, const Strides& strides, Tensor& output) {

@@ -51,6 +51,9 @@ class CopyNest {
   std::array<Loop, kMostAxes> loops_;
 };
 
+// CopyElements, for tensors that may be so large that a run must be able to stop meanwhile.
+void CopyWithChecks(const Tensor& from, Tensor& to);
+
 // Fills `output` from the view of `source` that has its shape and these element strides.
 void CopyView(Device& device, const void* source, const Strides& strides, Tensor& output);
 

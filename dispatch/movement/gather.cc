@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/memory.h"
-#include "dispatch/checkpoints.h"
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 
 namespace lanewise {

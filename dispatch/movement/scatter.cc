@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "core/memory.h"
-#include "dispatch/checkpoints.h"
 #include "dispatch/elementwise/block_caster.h"
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 
 namespace lanewise {
@@ -35,7 +35,7 @@ void ScatterInOrder(ElementwiseFn combine, std::span<const int64_t> targets, con
   constexpr size_t kLongestRun = size_t{1} << 20;
   const size_t size = ElementSize(data.type());
   const size_t length = updates.size() / targets.size();
-  Checkpoints checkpoints;
+  WorkMeter meter;
   for (size_t start = 0; start < length; start += kLongestRun) {
     const size_t count = std::min(kLongestRun, length - start);
     const size_t work_each = kRandomAccessWork + count * kUncachedWork;
@@ -56,7 +56,7 @@ void ScatterInOrder(ElementwiseFn combine, std::span<const int64_t> targets, con
           offset += stride;
         }
       });
-      checkpoints.Advance(some.size() * work_each);
+      meter.Add(some.size() * work_each);
     }
   }
 }
@@ -75,12 +75,12 @@ class UpdateLists {
     int64_t* heads = heads_.mutable_values<int64_t>().data();
     int64_t* next = next_.mutable_values<int64_t>().data();
     const int shift = 64 - std::countr_zero(slots);
-    Checkpoints checkpoints;
+    WorkMeter meter;
     for (size_t update = targets.size(); update-- > 0;) {
       constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
       size_t slot = static_cast<uint64_t>(targets[update]) * kGoldenRatio >> shift;
       for (;; slot = (slot + 1) & (slots - 1)) {
-        checkpoints.Advance(2 * kRandomAccessWork);
+        meter.Add(2 * kRandomAccessWork);
         if (heads[slot] == kEnd || targets[static_cast<size_t>(heads[slot])] == targets[update])
           break;
       }
@@ -171,7 +171,7 @@ void ScatterByTarget(Device& device, Accumulator accumulator, std::span<const in
   const UpdateLists lists(device, targets, data.size() / length);
   Term totals[kScatterBlock];
   Term terms[kScatterBlock];
-  Checkpoints checkpoints;
+  WorkMeter meter;
   for (const int64_t head : lists.heads()) {
     if (head == UpdateLists::kEnd) continue;
     const auto target = static_cast<size_t>(targets[static_cast<size_t>(head)]);
@@ -184,7 +184,7 @@ void ScatterByTarget(Device& device, Accumulator accumulator, std::span<const in
         widen(AddBytes(updates.data(), (static_cast<size_t>(update) * length + start) * size),
               count, terms);
         accumulator.Add(terms, count);
-        checkpoints.Advance(4 * (kRandomAccessWork + count * kUncachedWork));
+        meter.Add(4 * (kRandomAccessWork + count * kUncachedWork));
       }
       accumulator.Finish(totals, count);
       narrow(totals, count, block);

@@ -5,50 +5,18 @@
 #define LANEWISE_DISPATCH_PRODUCT_CONVERSION_H_
 
 #include "dispatch/device.h"
+#include "dispatch/elementwise/block_caster.h"
 #include "dispatch/product/epilogue.h"
 #include "dispatch/product/product.h"
+#include "dispatch/scratch.h"
 #include "lanewise/tensor.h"
 
 namespace lanewise {
 
-// Memory from the device's cache, which is taken at the first use and grows as needed.
-class Scratch {
- public:
-  // Room for `count` elements. The contents survive unless the memory has to grow.
-  void* Reserve(Device& device, ElementType type, size_t count) {
-    if (!memory_.defined() || memory_.byte_size() < count * ElementSize(type))
-      device.cache().Allocate(memory_, type, {static_cast<int64_t>(count)});
-    return memory_.mutable_data();
-  }
-
- private:
-  Tensor memory_;
-};
-
-// Converts elements between two types that a single cast kernel joins, as float32 is joined to the
-// 16-bit floats and the integers.
-class Conversion {
- public:
-  Conversion(const KernelTable& kernels, ElementType from, ElementType to)
-      : kernel_(kernels.cast.direct[TypeIndex(from)][TypeIndex(to)]),
-        from_size_(ElementSize(from)),
-        to_size_(ElementSize(to)) {}
-
-  void Run(const void* from, size_t count, void* to) const { kernel_({{from}, to, count, 0, {}}); }
-
-  // Converts `rows` runs of `columns` elements each. The strides count elements.
-  void RunRows(const void* from, size_t from_stride, size_t rows, size_t columns, void* to,
-               size_t to_stride) const;
-
-  // Converts a matrix of any strides to a dense one at `to`, and returns that. A matrix that is
-  // stored by columns stays so.
-  Matrix RunMatrix(const Matrix& from, size_t rows, size_t columns, void* to) const;
-
- private:
-  ElementwiseFn kernel_;
-  size_t from_size_;
-  size_t to_size_;
-};
+// Converts a matrix of any strides to a dense one at `destination`, and returns that. A matrix that
+// is stored by columns stays so.
+Matrix CastMatrix(const BlockCaster& cast, const Matrix& source, size_t rows, size_t columns,
+                  void* destination);
 
 // Takes a result block by block from a kernel, and completes its epilogue. The kernel writes
 // straight to the result if that has the type of the sums, and to scratch otherwise. For each
@@ -89,7 +57,7 @@ class ResultWriter {
 
   Device& device_;
   ElementType sum_type_;
-  Scratch scratch_;
+  Scratch scratch_{device_};
 };
 
 }  // namespace lanewise

@@ -10,7 +10,7 @@
 
 #include "core/memory.h"
 #include "core/type_sets.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 
 namespace lanewise {
 
@@ -18,7 +18,7 @@ struct Epilogue {
   // The steps that a kernel applies before it stores a sum.
   Finishing finishing{};
   // Null, or a program of one input and one output.
-  const TileProgram* activation = nullptr;
+  const ElementwiseProgram* activation = nullptr;
 
   bool empty() const {
     return finishing.bias == nullptr && finishing.residual == nullptr && !finishing.clamps &&

@@ -33,8 +33,8 @@ bool IsTiny(const Product& p) {
 void ConvertAndMultiplyTiny(Device& device, const ProductKernel& kernel, ProductTypes types,
                             const TinyProducts& all) {
   constexpr size_t kMostAtOnce = 256;
-  Scratch converted_a;
-  Scratch converted_b;
+  Scratch converted_a(device);
+  Scratch converted_b(device);
   ResultWriter writer(device, kernel.types.c);
   for (size_t first = 0; first < all.count; first += kMostAtOnce) {
     TinyProducts some = all;
@@ -45,9 +45,9 @@ void ConvertAndMultiplyTiny(Device& device, const ProductKernel& kernel, Product
       data = AddBytes(data, first * step * ElementSize(from));
       if (from == to) return;
       const size_t matrices = step == 0 ? 1 : some.count;
-      void* converted = scratch.Reserve(device, to, matrices * elements);
-      Conversion(device.kernels(), from, to)
-          .RunRows(data, step, matrices, elements, converted, elements);
+      void* converted = scratch.Reserve(to, matrices * elements);
+      BlockCaster(device.kernels(), from, to)({data, matrices, elements, step}, converted,
+                                              elements);
       data = converted;
       if (step != 0) step = elements;
     };

@@ -155,8 +155,8 @@ inline void Multiplier::CountWork(const BlockProduct& block, size_t activation_w
 inline Matrix Multiplier::Converted(const Matrix& matrix, ElementType from, ElementType to,
                                     size_t rows, size_t columns, Scratch& scratch) {
   if (from == to) return matrix;
-  return Conversion(device_.kernels(), from, to)
-      .RunMatrix(matrix, rows, columns, scratch.Reserve(device_, to, rows * columns));
+  return CastMatrix({device_.kernels(), from, to}, matrix, rows, columns,
+                    scratch.Reserve(to, rows * columns));
 }
 
 void Multiplier::RunWithPackedB(const Product& p, BlockProduct& block, size_t k, size_t column) {
@@ -191,8 +191,8 @@ void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct& block) {
   }
   block.b_depth_stride = PackedWidth(lanes_, panel_width_, block.columns);
   block.b_panel_stride = block.depth * block.b_depth_stride;
-  void* packed = scratch_.Reserve(device_, kernel_.types.b,
-                                  RoundUp(block.columns, block.b_depth_stride) * block.depth);
+  void* packed =
+      scratch_.Reserve(kernel_.types.b, RoundUp(block.columns, block.b_depth_stride) * block.depth);
   kernel_.functions.pack({block.depth, block.columns, b.data, b.row_stride, b.column_stride, packed,
                           block.b_depth_stride, block.b_panel_stride});
   block.b = packed;
@@ -205,7 +205,7 @@ void Multiplier::RunInBands(const BlockProduct& whole) {
   constexpr size_t kBandRows = 8;
   const size_t a_step = whole.a_depth_stride * ElementSize(kernel_.types.a);
   const size_t b_step = whole.b_depth_stride * ElementSize(kernel_.types.b);
-  void* sums = scratch_.Reserve(device_, kernel_.types.c, whole.rows * whole.columns);
+  void* sums = scratch_.Reserve(kernel_.types.c, whole.rows * whole.columns);
   for (size_t k = 0; k < whole.depth; k += kBandRows) {
     BlockProduct band = whole;
     band.a = AddBytes(whole.a, k * a_step);

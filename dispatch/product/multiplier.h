@@ -55,9 +55,9 @@ class Multiplier {
   WorkMeter meter_;
   ResultWriter writer_;
   // For a packed block of B, or for partial sums.
-  Scratch scratch_;
-  Scratch converted_a_;
-  Scratch converted_b_;
+  Scratch scratch_{device_};
+  Scratch converted_a_{device_};
+  Scratch converted_b_{device_};
 };
 
 }  // namespace lanewise

@@ -33,8 +33,8 @@ void PackMatrix(const Device& device, ElementType type, const Matrix& b, size_t 
       const size_t rows = std::min(block_depth, depth - k);
       Matrix block = b.From(k, column, type);
       if (converts) {
-        block = Conversion(device.kernels(), type, kernel.types.b)
-                    .RunMatrix(block, rows, count, converted.data());
+        block = CastMatrix({device.kernels(), type, kernel.types.b}, block, rows, count,
+                           converted.data());
       }
       kernel.functions.pack({rows, count, block.data, block.row_stride, block.column_stride,
                              AddBytes(packed, (column * depth + k * width) * size), width,

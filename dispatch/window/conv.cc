@@ -60,11 +60,10 @@ void TransposeAndWiden(Device& device, const Tensor& weights, Tensor& by_tap) {
   if (weights.type() == by_tap.type()) return CopyView(device, weights.data(), strides, by_tap);
   Tensor narrow = device.cache().Allocate(weights.type(), by_tap.shape());
   CopyView(device, weights.data(), strides, narrow);
-  const Conversion widen(device.kernels(), narrow.type(), by_tap.type());
+  const BlockCaster widen(device.kernels(), narrow.type(), by_tap.type());
   float* wide = by_tap.mutable_values<float>().data();
   device.ParallelFor(narrow.size(), 2, [&](size_t begin, size_t end) {
-    widen.Run(AddBytes(narrow.data(), begin * ElementSize(narrow.type())), end - begin,
-              wide + begin);
+    widen(AddBytes(narrow.data(), begin * ElementSize(narrow.type())), end - begin, wide + begin);
   });
 }
 

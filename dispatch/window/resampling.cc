@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "core/memory.h"
-#include "dispatch/checkpoints.h"
 #include "dispatch/elementwise/block_caster.h"
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 #include "dispatch/scratch.h"
 #include "dispatch/window/resampling_taps.h"
@@ -92,7 +92,7 @@ class BandResampler {
     const size_t taps = row_taps + 4 * (passes_ - 1);
 
     const auto run_bands = [&](size_t begin, size_t end) {
-      Workspace space{{BlockScratch(device_), BlockScratch(device_)}, BlockScratch(device_)};
+      Workspace space{{Scratch(device_), Scratch(device_)}, Scratch(device_)};
       // Images vary fastest, so that they share the taps of their rows.
       while (begin < end) {
         const size_t first_row = begin / images * band;
@@ -116,9 +116,9 @@ class BandResampler {
  private:
   struct Workspace {
     // Each pass reads one and writes the other.
-    std::array<BlockScratch, 2> stages;
-    BlockScratch strip;
-    Checkpoints checkpoints{};
+    std::array<Scratch, 2> stages;
+    Scratch strip;
+    WorkMeter meter{};
   };
 
   void RunBand(size_t first_image, size_t images, size_t first_row, const ResamplingTaps& row_taps,
@@ -192,7 +192,7 @@ class BandResampler {
         } else if (stages_output) {
           copy({results, count * taps.outputs, columns, columns}, to, inner);
         }
-        space.checkpoints.Advance(count * columns * column_work);
+        space.meter.Add(count * columns * column_work);
       }
     }
   }
@@ -233,13 +233,13 @@ class BandResampler {
 void ResampleNoAxis(Device& device, const Resampling& how, const Tensor& input, Tensor& output) {
   const ResamplingTypes types(device.kernels(), how, input.type());
   const size_t size = ElementSize(input.type());
-  Checkpoints checkpoints;
+  WorkMeter meter;
   double block[1024];
   for (size_t first = 0; first < input.size(); first += std::size(block)) {
     const size_t count = std::min(std::size(block), input.size() - first);
     types.widen(AddBytes(input.data(), first * size), count, block);
     types.Narrow(block, 1, count, AddBytes(output.mutable_data(), first * size), count);
-    checkpoints.Advance(count * kUncachedWork);
+    meter.Add(count * kUncachedWork);
   }
 }
 
@@ -251,11 +251,11 @@ void Extrapolate(Device& device, const Resampling& how, std::span<const ResizedA
                                                                       &value);
   const size_t size = ElementSize(output.type());
   const Strides strides = DenseStrides(output.shape());
-  Checkpoints checkpoints;
+  WorkMeter meter;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (!axes[axis].changes()) continue;
     const auto is_outside = [&](int64_t at) {
-      checkpoints.Advance(ResamplingTaps::kWorkEach);
+      meter.Add(ResamplingTaps::kWorkEach);
       const double position = how.Position(axes[axis], at);
       return !(position >= 0 && position <= static_cast<double>(axes[axis].input - 1));
     };

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/fail.h"
-#include "dispatch/checkpoints.h"
+#include "dispatch/interruption.h"
 
 namespace lanewise {
 namespace {
@@ -98,7 +98,7 @@ void FillWeightedTaps(Device& device, const Resampling& how, const ResizedAxis& 
   device.cache().Allocate(taps.weights, ElementTypeOf<T>(), {count, outputs});
   Index* indices = taps.indices.mutable_values<Index>().data();
   T* weights = taps.weights.mutable_values<T>().data();
-  Checkpoints checkpoints;
+  WorkMeter meter;
   for (int64_t at = 0; at < outputs; ++at) {
     // Only a crop has positions further out, and their outputs are overwritten.
     const double position =
@@ -106,7 +106,7 @@ void FillWeightedTaps(Device& device, const Resampling& how, const ResizedAxis& 
                    -static_cast<double>(reach), static_cast<double>(axis.input + reach));
     const int64_t first = static_cast<int64_t>(std::floor(position)) - reach + 1;
     const auto weight = [&](int64_t i) {
-      checkpoints.Advance(ResamplingTaps::kWorkEach / 2);
+      meter.Add(ResamplingTaps::kWorkEach / 2);
       return how.excludes_outside && (i < 0 || i >= axis.input)
                  ? 0
                  : Weight(how, (static_cast<double>(i) - position) * narrowing);
@@ -124,11 +124,11 @@ void FillWeightedTaps(Device& device, const Resampling& how, const ResizedAxis& 
 void FillNearestTaps(Device& device, const Resampling& how, const ResizedAxis& axis,
                      size_t first_output, ResamplingTaps& taps) {
   device.cache().Allocate(taps.indices, ElementType::kInt64, {static_cast<int64_t>(taps.outputs)});
-  Checkpoints checkpoints;
+  WorkMeter meter;
   auto at = static_cast<int64_t>(first_output);
   for (int64_t& index : taps.indices.mutable_values<int64_t>()) {
     index = NearestIndex(how, axis, at++);
-    checkpoints.Advance(2 * ResamplingTaps::kWorkEach);
+    meter.Add(2 * ResamplingTaps::kWorkEach);
   }
 }
 

@@ -170,13 +170,13 @@ class Slider {
                  width.Position(call.outputs.last - 1, call.taps.last - 1) + 1};
     const size_t row_length = Elements(columns.size());
     const size_t plane_length = call.rows.count * row_length;
-    void* converted = converted_.Reserve(device_, type_, call.planes.count * plane_length);
-    const Conversion widen(device_.kernels(), input_.type(), type_);
+    void* converted = converted_.Reserve(type_, call.planes.count * plane_length);
+    const BlockCaster widen(device_.kernels(), input_.type(), type_);
     for (size_t plane = 0; plane < call.planes.count && row_length != 0; ++plane) {
       const size_t from = plane * call.planes.input_step + Elements(columns.first);
-      widen.RunRows(AddBytes(call.input, from * ElementSize(input_.type())), call.rows.input_step,
-                    call.rows.count, row_length,
-                    AddBytes(converted, plane * plane_length * ElementSize(type_)), row_length);
+      widen({AddBytes(call.input, from * ElementSize(input_.type())), call.rows.count, row_length,
+             call.rows.input_step},
+            AddBytes(converted, plane * plane_length * ElementSize(type_)), row_length);
     }
     call.input = converted;
     call.input_column = columns.first;
@@ -194,7 +194,7 @@ class Slider {
   SlideCut cut_;
   ElementType type_;
   ResultWriter writer_;
-  Scratch converted_;
+  Scratch converted_{device_};
   WorkMeter meter_;
 };
 

@@ -52,8 +52,7 @@ bool AreHandMade(const Device& device, const Tensor& weights) {
     if (weights.type() == kWinogradType) {
       std::copy_n(static_cast<const float*>(stored), length, filter.begin());
     } else {
-      Conversion(device.kernels(), weights.type(), kWinogradType)
-          .Run(stored, length, filter.data());
+      BlockCaster(device.kernels(), weights.type(), kWinogradType)(stored, length, filter.data());
     }
     bool is_flat = true;
     for (size_t i = 0; i < length && is_flat; ++i) is_flat = filter[i] == filter[i - i % 9];
@@ -188,7 +187,7 @@ class WinogradFilter::Run {
       uses_threads ? device_.ParallelFor(parts, work, body) : body(size_t{0}, parts);
     };
     stage(count, 4 * planes_ * inputs, [&](size_t begin, size_t end) {
-      Scratch converted;
+      Scratch converted(device_);
       for (size_t i = begin; i < end; ++i)
         Spread(CornerOf(first + i), converted, spread + i * inputs, spread_stride);
     });
@@ -230,10 +229,10 @@ class WinogradFilter::Run {
           static_cast<size_t>(corner.image * height_.input + ys.first),
           static_cast<size_t>(xs.first) * channels, input_.type());
       if (input_.type() != kWinogradType) {
-        inside = Conversion(device_.kernels(), input_.type(), kWinogradType)
-                     .RunMatrix(inside, static_cast<size_t>(ys.size()),
-                                static_cast<size_t>(xs.size()) * channels,
-                                converted.Reserve(device_, kWinogradType, planes_ * channels));
+        inside =
+            CastMatrix({device_.kernels(), input_.type(), kWinogradType}, inside,
+                       static_cast<size_t>(ys.size()), static_cast<size_t>(xs.size()) * channels,
+                       converted.Reserve(kWinogradType, planes_ * channels));
       }
       const auto* row = static_cast<const float*>(inside.data);
       for (int64_t y = ys.first; y < ys.last; ++y) {

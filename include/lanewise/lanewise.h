@@ -3,6 +3,7 @@
 #define LANEWISE_LANEWISE_H_
 
 // IWYU pragma: begin_exports
+#include "lanewise/any_value.h"
 #include "lanewise/elementwise_helpers.h"
 #include "lanewise/error.h"
 #include "lanewise/operator.h"

@@ -99,11 +99,13 @@ Routine PrepareAttention(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kFusedAttentionOperators = {
-    {.declaration = {"Attention", kFloatTypes},
-     .traits = kPure.ShapedBy(kAllInputs),
-     .prepare = PrepareAttention,
-     .domain = kFusedDomain},
-};
+OperatorList FusedAttentionOperators() {
+  return {
+      {.declaration = {"Attention", kFloatTypes},
+       .traits = kPure.ShapedBy(kAllInputs),
+       .prepare = PrepareAttention,
+       .domain = kFusedDomain},
+  };
+}
 
 }  // namespace lanewise

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/view.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 
 namespace lanewise {
 
@@ -34,7 +34,7 @@ struct AttentionPattern {
   std::array<Operand, 3> qkv;
   std::vector<Step> steps;
   // See Attention in the driver's header.
-  std::optional<TileProgram> scoring;
+  std::optional<ElementwiseProgram> scoring;
   bool clears_nan = false;
   // The Transpose of the result, which keeps the last axis last.
   Permutation output_permutation;

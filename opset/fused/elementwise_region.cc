@@ -33,7 +33,7 @@ class Region {
     Members asked;
     // Those asked for, or none if they need too many registers.
     Members fused;
-    TileProgram program;
+    ElementwiseProgram program;
     // The slot of each of the program's inputs.
     std::vector<size_t> inputs;
   };
@@ -56,7 +56,7 @@ class Region {
 Region::Region(const NodeSetup& node)
     : kernels_(node.kernels()),
       sequence_(node.fusion().members),
-      input_count_(node.input_count_()),
+      input_count_(node.input_count()),
       outputs_(node.fusion().output_members) {
   for (size_t i = 0; i < input_count_; ++i) slot_types_.push_back(node.input_type(i));
   for (const RoutineSequence::Member& member : sequence_->members())
@@ -112,15 +112,15 @@ Region::Members Region::FindFullMembers(const RoutineCall& call, Shape& full) co
 Region::Variant Region::Compile(Members members) const {
   Variant variant{members, members};
 
-  TileBuilder builder(kernels_);
-  std::array<std::optional<TileBuilder::Value>, RoutineSequence::kMostSlots> values;
+  ProgramBuilder builder(kernels_);
+  std::array<std::optional<ProgramBuilder::Value>, RoutineSequence::kMostSlots> values;
   for (size_t i = 0; i < sequence_->members().size(); ++i) {
     if (!HasAxis(members, i)) continue;
     const RoutineSequence::Member& member = sequence_->members()[i];
-    std::vector<TileBuilder::Value> operands;
+    std::vector<ProgramBuilder::Value> operands;
     for (const size_t operand : member.routine.elementwise->operands) {
       const size_t slot = member.inputs[operand];
-      std::optional<TileBuilder::Value>& value = values[slot];
+      std::optional<ProgramBuilder::Value>& value = values[slot];
       if (!value) {
         variant.inputs.push_back(slot);
         value = builder.Input(slot_types_[slot]);
@@ -130,7 +130,7 @@ Region::Variant Region::Compile(Members members) const {
     values[input_count_ + i] =
         builder.Inline(member.routine.elementwise->program, operands).front();
   }
-  std::vector<TileBuilder::Value> results;
+  std::vector<ProgramBuilder::Value> results;
   for (const size_t member : outputs_) {
     if (const auto& value = values[input_count_ + member]; value && HasAxis(members, member))
       results.push_back(*value);
@@ -164,7 +164,7 @@ void Region::Run(const RoutineCall& call) const {
   for (size_t i = 0; i < sequence_->members().size(); ++i) {
     if (!HasAxis(fused, i)) sequence_->RunMember(call.device(), i, slots);
   }
-  std::array<Tensor*, TileProgram::kMaxOperands> results;
+  std::array<Tensor*, ElementwiseProgram::kMaxOperands> results;
   size_t result_count = 0;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const ElementType type = slot_types_[input_count_ + outputs_[i]];
@@ -176,10 +176,10 @@ void Region::Run(const RoutineCall& call) const {
     }
   }
   if (fused == 0) return;
-  std::array<const Tensor*, TileProgram::kMaxOperands> operands;
+  std::array<const Tensor*, ElementwiseProgram::kMaxOperands> operands;
   for (size_t i = 0; i < variant->inputs.size(); ++i) operands[i] = &slots[variant->inputs[i]];
-  RunTileProgram(call.device(), variant->program, {operands.data(), variant->inputs.size()},
-                 {results.data(), result_count});
+  RunProgram(call.device(), variant->program, {operands.data(), variant->inputs.size()},
+             {results.data(), result_count});
 }
 
 Routine PrepareRegion(NodeSetup& node) {
@@ -191,11 +191,13 @@ Routine PrepareRegion(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kRegionOperators = {
-    {.declaration = {"ElementwiseRegion", kAllTypes},
-     .traits = kPure,
-     .prepare = PrepareRegion,
-     .domain = kFusedDomain},
-};
+OperatorList RegionOperators() {
+  return {
+      {.declaration = {"ElementwiseRegion", kAllTypes},
+       .traits = kPure,
+       .prepare = PrepareRegion,
+       .domain = kFusedDomain},
+  };
+}
 
 }  // namespace lanewise

@@ -9,12 +9,14 @@ Routine PrepareMicrosoftGelu(NodeSetup& node) { return PrepareFromRow(node, *Fin
 
 }  // namespace
 
-extern constinit const OperatorList kMicrosoftGeluOperators = {
-    {.declaration = {"Gelu", kFloatTypes, relations::kElementwise},
-     .traits = kPureElementwise,
-     .shape = Infer<FirstInputShape>,
-     .prepare = PrepareMicrosoftGelu,
-     .domain = kMicrosoftDomain},
-};
+OperatorList MicrosoftGeluOperators() {
+  return {
+      {.declaration = {"Gelu", kFloatTypes, relations::kElementwise},
+       .traits = kPureElementwise,
+       .shape = Infer<FirstInputShape>,
+       .prepare = PrepareMicrosoftGelu,
+       .domain = kMicrosoftDomain},
+  };
+}
 
 }  // namespace lanewise

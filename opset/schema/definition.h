@@ -1,13 +1,13 @@
 // What defines an operator. A source file under opset/ registers its operators by ending with
 //
-//   extern constinit const OperatorList kSomethingOperators = {...};
+//   OperatorList SomethingOperators() { return {...}; }
 //
 // which the build finds and hands to the registry.
 #ifndef LANEWISE_OPSET_SCHEMA_DEFINITION_H_
 #define LANEWISE_OPSET_SCHEMA_DEFINITION_H_
 
 #include <algorithm>
-#include <initializer_list>
+#include <vector>
 
 #include "opset/schema/node_setup.h"
 #include "opset/schema/relations.h"
@@ -45,7 +45,7 @@ struct OperatorDefinition {
   }
 };
 
-using OperatorList = std::initializer_list<OperatorDefinition>;
+using OperatorList = std::vector<OperatorDefinition>;
 
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 // Of the operators that only rewrites make.

@@ -11,8 +11,8 @@ FusedEpilogue::FusedEpilogue(const NodeSetup& node)
       widen_(node.kernels(), type_, ComputeType(type_)) {
   const size_t pass_count = addends_.size() + (clamp_ || activation_ ? 1 : 0);
   for (size_t taken = 0; taken < pass_count; ++taken) {
-    TileBuilder builder(node.kernels());
-    TileBuilder::Value value = builder.Input(type_);
+    ProgramBuilder builder(node.kernels());
+    ProgramBuilder::Value value = builder.Input(type_);
     for (size_t i = taken; i < addends_.size(); ++i)
       value = builder.Apply("Add", {value, builder.Input(type_)});
     if (clamp_)
@@ -51,8 +51,7 @@ void FusedEpilogue::RunSecondPass(const RoutineCall& call, size_t taken, const T
   std::array<const Tensor*, 1 + Fusion::kMostAddends> operands{&result};
   size_t count = 1;
   for (size_t i = taken; i < addends_.size(); ++i) operands[count++] = &call.input(addends_[i]);
-  RunTileProgram(call.device(), second_passes_[taken], {operands.data(), count},
-                 std::array{&output});
+  RunProgram(call.device(), second_passes_[taken], {operands.data(), count}, std::array{&output});
 }
 
 }  // namespace lanewise

@@ -51,10 +51,10 @@ class FusedEpilogue {
   bool channels_last_;
   std::vector<size_t> addends_;
   std::optional<std::pair<double, double>> clamp_;
-  std::shared_ptr<const TileProgram> activation_;
+  std::shared_ptr<const ElementwiseProgram> activation_;
   Converter widen_;
   // For each count of addends that the driver took, the program for all that remains.
-  std::vector<TileProgram> second_passes_;
+  std::vector<ElementwiseProgram> second_passes_;
 };
 
 }  // namespace lanewise

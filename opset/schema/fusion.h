@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/view.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 
 namespace lanewise {
 
@@ -30,7 +30,7 @@ struct Fusion {
   std::vector<size_t> addends{};
   std::optional<std::pair<double, double>> clamp{};
   // Of one input and one output, both of the result's type.
-  std::shared_ptr<const TileProgram> activation{};
+  std::shared_ptr<const ElementwiseProgram> activation{};
 
   // For the operators in opset/fused: the nodes that the node stands for, and their roles.
   std::shared_ptr<const RoutineSequence> members{};

@@ -15,7 +15,7 @@
 namespace lanewise {
 
 // The build writes this file, with a line for each OperatorList that it finds under opset/.
-#define LANEWISE_OPERATOR_LIST(name) extern const OperatorList name;
+#define LANEWISE_OPERATOR_LIST(name) OperatorList name();
 #include "operator_lists.inc"
 #undef LANEWISE_OPERATOR_LIST
 
@@ -72,7 +72,7 @@ class Registry {
  private:
   Registry() {
 #define LANEWISE_OPERATOR_LIST(name) \
-  for (const OperatorDefinition& op : name) Add(op);
+  for (const OperatorDefinition& op : name()) Add(op);
 #include "operator_lists.inc"
 #undef LANEWISE_OPERATOR_LIST
     // A row that no file defines needs no more than its kernel.

@@ -6,6 +6,7 @@
 
 #include "core/any_value_internals.h"
 #include "dispatch/elementwise/elementwise.h"
+#include "dispatch/movement/copy.h"
 
 namespace lanewise {
 namespace {
@@ -23,7 +24,7 @@ Dims ElementwiseDims(std::span<const DimSpan> operands, bool one_way) {
 
 void RoutineCall::Forward(size_t i, Tensor value) const {
   if (outputs_[i]->defined()) {
-    CopyElements(value, Output(i, value.type(), value.shape()));
+    CopyWithChecks(value, Output(i, value.type(), value.shape()));
   } else {
     *outputs_[i] = std::move(value);
   }
@@ -49,7 +50,7 @@ Tensor& RoutineCall::OutputFromInput() const {
   const Tensor& data = input(0);
   if (!outputs_[0]->defined() && IsLastRead(0)) AdoptDyingInput(1, data.type(), data.shape());
   Tensor& output = Output(0, data.type(), data.shape());
-  if (output.data() != data.data()) CopyElements(data, output);
+  if (output.data() != data.data()) CopyWithChecks(data, output);
   return output;
 }
 
@@ -68,7 +69,7 @@ void RoutineCall::RefuseOutput(const Tensor& output, ElementType type, const Sha
 }
 
 Shape ElementwiseWork::ResultShape(std::span<const Shape* const> shapes) const {
-  std::array<DimSpan, TileProgram::kMaxOperands> storage;
+  std::array<DimSpan, ElementwiseProgram::kMaxOperands> storage;
   const std::span dims = std::span(storage).first(shapes.size());
   std::ranges::transform(shapes, dims.begin(), &Shape::dims);
   try {
@@ -87,8 +88,8 @@ Routine ElementwiseRoutine(ElementwiseWork work) {
   auto shared = std::make_shared<const ElementwiseWork>(std::move(work));
   const auto run = [&work = *shared](const RoutineCall& call) {
     const size_t count = work.operands.size();
-    std::array<const Tensor*, TileProgram::kMaxOperands> inputs;
-    std::array<const Shape*, TileProgram::kMaxOperands> shapes;
+    std::array<const Tensor*, ElementwiseProgram::kMaxOperands> inputs;
+    std::array<const Shape*, ElementwiseProgram::kMaxOperands> shapes;
     const Shape& first = call.input(work.operands[0]).shape();
     bool like_first = true;
     for (size_t i = 0; i < count; ++i) {
@@ -97,8 +98,8 @@ Routine ElementwiseRoutine(ElementwiseWork work) {
       like_first &= i == 0 || shapes[i]->rank() == 0 || *shapes[i] == first;
     }
     const auto run_as = [&](const Shape& shape) {
-      RunTileProgram(call.device(), work.program, {inputs.data(), count},
-                     std::array{&call.OutputInPlace(work.program.output_types[0], shape)});
+      RunProgram(call.device(), work.program, {inputs.data(), count},
+                 std::array{&call.OutputInPlace(work.program.output_types[0], shape)});
     };
     like_first ? run_as(first) : run_as(work.ResultShape({shapes.data(), count}));
   };

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/memory.h"
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 #include "lanewise/any_value.h"
 #include "opset/schema/shape_call.h"
 
@@ -96,7 +96,7 @@ class RoutineCall : public ShapeCall {
 
 // What an elementwise routine does, in a form that can be fused.
 struct ElementwiseWork {
-  TileProgram program;
+  ElementwiseProgram program;
   // The node's input for each of the program's.
   std::vector<size_t> operands;
   // Whether the other operands must broadcast to the first.

@@ -13,6 +13,12 @@ Provider = str | tuple[str, object]
 _CPU = "CPUExecutionProvider"
 # ONNX Runtime spells all other types as lanewise does.
 _RENAMED_TYPES = {"float32": "float", "float64": "double"}
+_SPELLINGS = {
+    "tensor": "{}",
+    "sequence": "seq({})",
+    "optional tensor": "optional({})",
+    "optional sequence": "optional(seq({}))",
+}
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -56,9 +62,10 @@ class NodeArg:
 
     @classmethod
     def _from_native(cls, description: "_native.Description") -> Self:
-        name, code, dims = description
+        name, kind, code, dims = description
         element = _native.type_name(code)
-        return cls(name, f"tensor({_RENAMED_TYPES.get(element, element)})", dims or [])
+        tensor = f"tensor({_RENAMED_TYPES.get(element, element)})"
+        return cls(name, _SPELLINGS[kind].format(tensor), dims or [])
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ namespace {
 
 std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-// (name, type code, dims or None), with each dimension a number, a symbol or None.
+// (name, kind, type code, dims or None), with each dimension a number, a symbol or None.
 nb::list Describe(std::span<const ValueInfo> infos) {
   nb::list described;
   for (const ValueInfo& info : infos) {
@@ -27,10 +27,27 @@ nb::list Describe(std::span<const ValueInfo> infos) {
                   : symbol.empty()   ? nb::none()
                                      : nb::object(ToStr(symbol)));
     }
-    described.append(nb::make_tuple(ToStr(info.name), static_cast<int>(info.type),
+    described.append(nb::make_tuple(ToStr(info.name), ToString(info.kind),
+                                    static_cast<int>(info.type),
                                     info.dims ? nb::object(dims) : nb::none()));
   }
   return described;
+}
+
+// A copy, so that code which runs meanwhile cannot change it.
+nb::list ToList(nb::handle iterable) {
+  return nb::borrow<nb::list>(CallPython([&] { return PySequence_List(iterable.ptr()); }));
+}
+
+nb::object ToPython(Tensor& tensor) { return ToArray(tensor); }
+
+// An array, a list of arrays, or None.
+nb::object ToPython(const AnyValue& value) {
+  if (Tensor tensor = value.tensor(); tensor.defined()) return ToArray(tensor);
+  if (value.is_absent()) return nb::none();
+  nb::list arrays;
+  for (Tensor tensor : value.sequence()) arrays.append(ToArray(tensor));
+  return arrays;
 }
 
 class PythonSession {
@@ -41,38 +58,54 @@ class PythonSession {
       for (const ValueInfo& info : infos) {
         input_positions_[ToStr(info.name)] = inputs_.size();
         inputs_.push_back(&info);
+        tensors_only_ &= info.kind == ValueKind::kTensor;
       }
     }
-    for (size_t i = 0; i < session_.outputs().size(); ++i)
+    for (size_t i = 0; i < session_.outputs().size(); ++i) {
       output_positions_[ToStr(session_.outputs()[i].name)] = i;
+      tensors_only_ &= session_.outputs()[i].kind == ValueKind::kTensor;
+    }
   }
 
   const Session& session() const { return session_; }
 
   nb::list Run(nb::handle output_names, nb::handle feed, nb::handle run_options) {
+    return tensors_only_ ? RunOn<Tensor>(output_names, feed, run_options)
+                         : RunOn<AnyValue>(output_names, feed, run_options);
+  }
+
+ private:
+  template <class Value>
+  nb::list RunOn(nb::handle output_names, nb::handle feed, nb::handle run_options) {
     std::array<std::byte, 4096> stack;
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
     std::pmr::vector<size_t> wanted(&memory);
     if (nb::isinstance<nb::str>(output_names))
       throw nb::type_error("output_names must be a list of names, or None");
     if (!output_names.is_none()) {
-      for (const nb::handle name : HangOnThreadExit([&] { return nb::list(output_names); }))
+      for (const nb::handle name : ToList(output_names))
         wanted.push_back(Position(output_positions_, name, "output", session_.outputs()));
     }
 
     std::pmr::vector<nb::object> owners(inputs_.size(), &memory);
-    std::pmr::vector<Tensor> inputs(inputs_.size(), &memory);
+    std::pmr::vector<Value> inputs(inputs_.size(), &memory);
     for (const auto [name, value] :
          PyDict_CheckExact(feed.ptr()) ? nb::borrow<nb::dict>(feed) : ToDict(feed)) {
       const size_t i = Position(input_positions_, name, "input", session_.inputs());
-      if (!value.is_none()) inputs[i] = Borrow(*inputs_[i], value, owners[i]);
+      if (!value.is_none()) Borrow(*inputs_[i], value, inputs[i], owners[i]);
     }
-    std::pmr::vector<Tensor> outputs(session_.outputs().size(), &memory);
+    std::pmr::vector<Value> outputs(session_.outputs().size(), &memory);
     Gil gil;
     Interrupts interrupts(gil, run_options);
     try {
-      gil_policy_.Run(gil, inputs, {},
-                      [&] { session_.Run(inputs, outputs, interrupts.options()); });
+      if constexpr (std::same_as<Value, Tensor>) {
+        gil_policy_.Run(gil, inputs, {},
+                        [&] { session_.Run(inputs, outputs, interrupts.options()); });
+      } else {
+        gil.Release();
+        session_.RunValues(inputs, outputs, interrupts.options());
+        gil.Acquire();
+      }
     } catch (const std::exception&) {
       gil.Acquire();
       interrupts.RaisePending();
@@ -81,11 +114,10 @@ class PythonSession {
 
     nb::list results;
     for (size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i)
-      results.append(ToArray(outputs[wanted.empty() ? i : wanted[i]]));
+      results.append(ToPython(outputs[wanted.empty() ? i : wanted[i]]));
     return results;
   }
 
- private:
   template <class Source>
   static Session Load(const Source& source, const Options& options) {
     Gil gil;
@@ -112,10 +144,33 @@ class PythonSession {
     throw Error(ErrorCode::kInvalidArgument, message + (known.empty() ? "none" : ""));
   }
 
-  static Tensor Borrow(const ValueInfo& info, nb::handle value, nb::object& owner) {
+  static void Borrow(const ValueInfo& info, nb::handle value, AnyValue& into, nb::object& owner) {
+    if (!IsSequence(info.kind)) {
+      Tensor tensor;
+      Borrow(info, value, tensor, owner);
+      into = std::move(tensor);
+      return;
+    }
+    if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the input " + Quoted(info.name) + " is a sequence: give it a list of arrays");
+    }
+    nb::list owners;
+    std::vector<Tensor> tensors;
+    for (const nb::handle item : ToList(value)) {
+      Borrow(info, item, tensors.emplace_back(), owner);
+      owners.append(owner);
+    }
+    owner = std::move(owners);
+    into = AnyValue(std::move(tensors));
+  }
+
+  static void Borrow(const ValueInfo& info, nb::handle value, Tensor& into, nb::object& owner) {
     std::string cause;
     try {
-      return BorrowInput(value, info.type, owner);
+      into = BorrowInput(value, info.type, owner);
+      return;
+
     } catch (const nb::python_error& error) {
       // Its what() runs Python code within a noexcept function; see thread_exit.h.
       cause = std::string(reinterpret_cast<PyTypeObject*>(error.type().ptr())->tp_name) + ": " +
@@ -130,6 +185,7 @@ class PythonSession {
   std::vector<const ValueInfo*> inputs_;
   nb::dict input_positions_;
   nb::dict output_positions_;
+  bool tensors_only_ = true;
   GilPolicy gil_policy_;
 };
 
@@ -164,6 +220,8 @@ void BindSession(nb::module_& module) {
       .def("_optional_inputs",
            [](Self self) { return Guarded<Describe>::Call(self.session().optional_inputs()); })
       .def("_outputs", [](Self self) { return Guarded<Describe>::Call(self.session().outputs()); })
+      .def("_inferred_outputs",
+           [](Self self) { return Guarded<Describe>::Call(self.session().inferred_outputs()); })
       .def("_metadata",
            [](Self self) {
              nb::dict metadata;

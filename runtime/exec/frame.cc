@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/tensor_internals.h"
 #include "dispatch/interruption.h"
+#include "dispatch/movement/copy.h"
 
 namespace lanewise {
 
@@ -30,7 +31,7 @@ void Frame::Release(std::span<const ValueId> values) {
 
 Tensor Frame::Copy(const Tensor& tensor) {
   Tensor copy = device_.cache().Allocate(tensor.type(), tensor.shape());
-  CopyElements(tensor, copy);
+  CopyWithChecks(tensor, copy);
   return copy;
 }
 
@@ -141,7 +142,7 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
       FailArgument("the preallocated output ", Quoted(signature.outputs[i].name), " is ",
                    outputs[i], ", but the result is ", result);
     } else if (outputs[i].data() != result.data()) {
-      CopyElements(result, outputs[i]);
+      CopyWithChecks(result, outputs[i]);
     }
   }
   Release(graph.releases);

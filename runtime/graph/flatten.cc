@@ -147,7 +147,7 @@ class Flattener {
       DeclareType(id, output);
       flat_.graphs[number].outputs.push_back(id);
       PartialShape& declared = flat_.graphs[number].declared_shapes.emplace_back();
-      if (output.dims && output.dims->size() <= kMaxRank) declared.emplace(*output.dims);
+      if (output.dims && output.dims->size() <= kMaxRank) declared.emplace(DimSpan(*output.dims));
     }
   }
 

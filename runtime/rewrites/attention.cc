@@ -76,8 +76,8 @@ class AttentionMatcher {
   }
 
   void TakeScoring() {
-    TileBuilder builder(editor_.device().kernels());
-    TileBuilder::Value scores = builder.Cast(builder.Input(ComputeType(type_)), type_);
+    ProgramBuilder builder(editor_.device().kernels());
+    ProgramBuilder::Value scores = builder.Cast(builder.Input(ComputeType(type_)), type_);
     bool computes = false;
     size_t other_count = 0;
     while (members_.size() < kMostBeforeSoftmax && Next() != nullptr) {
@@ -88,7 +88,7 @@ class AttentionMatcher {
       if (!work || work->one_way || !IsScoreType(editor_.TypeOf(node.outputs[0])) ||
           other_count + work->operands.size() > Attention::kMostOthers)
         break;
-      std::vector<TileBuilder::Value> operands;
+      std::vector<ProgramBuilder::Value> operands;
       std::vector<size_t> others;
       for (const size_t operand : work->operands) {
         const ValueId value = node.inputs[operand];

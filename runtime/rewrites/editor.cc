@@ -75,7 +75,7 @@ std::vector<int64_t> Editor::ReducedAxes(const FlatNode& node) const {
 std::shared_ptr<const ElementwiseWork> Editor::WorkOf(const FlatNode& node) const {
   if (!node.traits().elementwise) return nullptr;
   auto work = PrepareNode(model_, device_, node, true).routine.elementwise;
-  const auto has_fault = [](const TileProgram::Instruction& instruction) {
+  const auto has_fault = [](const ElementwiseProgram::Instruction& instruction) {
     return !instruction.fault.empty();
   };
   if (!work || (kIntegerTypes.contains(TypeOf(node.outputs[0])) &&

@@ -69,11 +69,11 @@ class EpilogueFuser {
       return false;
     if (fusion.activation && fusion.activation->instructions.size() >= kLongestActivation)
       return false;
-    TileBuilder builder(editor_.device().kernels());
+    ProgramBuilder builder(editor_.device().kernels());
     std::vector values{builder.Input(type)};
     if (fusion.activation) values = builder.Inline(*fusion.activation, values);
-    fusion.activation =
-        std::make_shared<const TileProgram>(builder.Finish(builder.Inline(work->program, values)));
+    fusion.activation = std::make_shared<const ElementwiseProgram>(
+        builder.Finish(builder.Inline(work->program, values)));
     return true;
   }
 

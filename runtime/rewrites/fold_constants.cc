@@ -81,9 +81,10 @@ class Folder {
       std::vector<Tensor*> outputs;
       outputs.reserve(results.size());
       for (Tensor& result : results) outputs.push_back(&result);
-      // Drivers look for cancellation only within long work, so this stops just the nodes that are
-      // long.
-      const RunOptions never_long{.is_cancelled = [] { return true; }};
+      // Drivers look for a cancellation after each slice of work, so this stops a long node.
+      constexpr int kMostSlices = 20;
+      const RunOptions never_long{
+          .is_cancelled = [slices = 0]() mutable { return ++slices > kMostSlices; }};
       const Interruption interruption(never_long);
       routine.run(RoutineCall(*bounded_, inputs, outputs));
     } catch (const Error&) {

@@ -24,7 +24,9 @@ def lanewise():
 @pytest.fixture(scope="session")
 def declared(lanewise):
     opsets = json.loads(lanewise("ops", "--json").stdout)["opsets"]
-    return {op["name"]: op for opset in opsets for op in opset["ops"]}
+    return {
+        op["name"]: op for opset in opsets if opset["domain"] == "ai.onnx" for op in opset["ops"]
+    }
 
 
 @pytest.fixture

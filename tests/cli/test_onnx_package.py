@@ -17,19 +17,24 @@ UNMEETABLE = re.compile(
 )
 # Opset 28 drops their integer types, which released programs may use.
 KEEP_INTEGERS = {"ReduceLogSum", "ReduceLogSumExp"}
-TYPE_NAMES = {"float": "float32", "double": "float64"} | {
-    name: name
-    for name in ["float16", "bfloat16", "bool"]
-    + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+ORDINARY = {"float32", "float64", "float16", "bfloat16", "bool"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-TYPE_CODES = {TensorProto.DataType.Value(name.upper()) for name in TYPE_NAMES}
 
 
-def schema_types(schema):
-    """The ordinary types of the operator's main operand."""
+def onnx_name(name):
+    return {"float32": "float", "float64": "double"}.get(name, name)
+
+
+def type_codes(names):
+    return {TensorProto.DataType.Value(onnx_name(name).upper()) for name in names}
+
+
+def schema_types(schema, among):
+    """Those of the types that the operator's main operand may have."""
     by_result = schema.name in {"Where", "Constant", "ConstantOfShape", "If", "Loop"}
     operand = schema.outputs[0] if by_result else schema.inputs[0]
-    return {ours for theirs, ours in TYPE_NAMES.items() if f"tensor({theirs})" in operand.types}
+    return {name for name in among if f"tensor({onnx_name(name)})" in operand.types}
 
 
 def test_declarations_match_the_schemas(lanewise, declared):
@@ -47,7 +52,9 @@ def test_declarations_match_the_schemas(lanewise, declared):
             schema = onnx.defs.get_schema(
                 name, min(version, 27) if name in KEEP_INTEGERS else version
             )
-            assert set(ours) == schema_types(schema), (name, version)
+            assert set(ours) & ORDINARY == schema_types(schema, ORDINARY), (name, version)
+            # An operator may lack a kernel for a narrow type.
+            assert set(ours) <= schema_types(schema, ours), (name, version)
 
 
 def graph_is_declared(graph, opset, declared):
@@ -63,7 +70,8 @@ def graph_is_declared(graph, opset, declared):
                 types.add(attribute.t.data_type)
             if attribute.name == "to":
                 types.add(attribute.i)
-    return types <= TYPE_CODES
+    handled = [type_codes(declared[node.op_type]["types"]) for node in graph.node]
+    return all(types <= codes | type_codes(ORDINARY) for codes in handled)
 
 
 def trains(path):

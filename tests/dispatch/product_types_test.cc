@@ -59,8 +59,9 @@ class ProductsOfMixedTypes : public IsaTest {
     const Tensor residual = Draw(types.c, c.storage.size(), true);
     const Tensor bias = Run("Add", {Draw(kFloat32, columns, true), Floats({}, {1.0 / 256})});
     const bool accumulates = variant % 5 == 4;
-    TileBuilder builder(device_.kernels());
-    const TileProgram negate = builder.Finish(builder.Apply("Neg", {builder.Input(types.c)}));
+    ProgramBuilder builder(device_.kernels());
+    const ElementwiseProgram negate =
+        builder.Finish(builder.Apply("Neg", {builder.Input(types.c)}));
 
     const std::vector<double> left = Doubles(a.storage);
     const std::vector<double> right = Doubles(b.storage);

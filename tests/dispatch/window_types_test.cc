@@ -105,8 +105,8 @@ class WindowsOfNarrowTypes : public IsaTest {
     });
     for (float& sum : forward) sum = -std::clamp(sum, -90.0f, 500.0f);
 
-    TileBuilder builder(device_.kernels());
-    const TileProgram negate = builder.Finish(builder.Apply("Neg", {builder.Input(type)}));
+    ProgramBuilder builder(device_.kernels());
+    const ElementwiseProgram negate = builder.Finish(builder.Apply("Neg", {builder.Input(type)}));
     Tensor output = Guarded(Tensor(type, other.shape()));
     ConvFilter(device_, weights, groups)
         .Convolve(device_, window, image, {{bias.data(), other.data(), true, -90, 500}, &negate},

@@ -69,7 +69,7 @@ class Mutator {
     if (node.attribute_size() > 0 && Below(2) == 0) return Mutate(AnyOf(*node.mutable_attribute()));
     const size_t choice = Below(6);
     if (choice == 0)
-      node.set_op_type(std::string(AllOperators()[Below(AllOperators().size())].declaration.name));
+      node.set_op_type(std::string(AllOperators()[Below(AllOperators().size())]->declaration.name));
     if (choice == 1 && node.attribute_size() > 0) node.mutable_attribute()->RemoveLast();
     if (choice == 2 && node.input_size() > 0)
       Below(2) == 0 ? node.mutable_input()->RemoveLast() : AnyOf(*node.mutable_input()).clear();

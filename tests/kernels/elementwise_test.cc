@@ -13,8 +13,8 @@ class RowCase {
  public:
   RowCase(Device& device, const ElementwiseRow& row, ElementType type)
       : device_(device), row_(row), type_(type) {
-    TileBuilder builder(device.kernels());
-    std::vector<TileBuilder::Value> values;
+    ProgramBuilder builder(device.kernels());
+    std::vector<ProgramBuilder::Value> values;
     for (size_t i = 0; i < InputCount(row.form); ++i)
       values.push_back(builder.Input(InputType(row.form, i, type)));
     program_ = builder.Finish(builder.Apply(row.name, values, row.defaults()));
@@ -25,7 +25,7 @@ class RowCase {
   void Run(const std::vector<Tensor>& inputs, Tensor& output) const {
     std::vector<const Tensor*> pointers;
     for (const Tensor& input : inputs) pointers.push_back(&input);
-    RunTileProgram(device_, program_, pointers, std::array{&output});
+    RunProgram(device_, program_, pointers, std::array{&output});
   }
 
   Tensor Run(const std::vector<Tensor>& inputs, const Shape& shape) const {
@@ -71,7 +71,7 @@ class RowCase {
   Device& device_;
   const ElementwiseRow& row_;
   ElementType type_;
-  TileProgram program_;
+  ElementwiseProgram program_;
 };
 
 class Elementwise : public IsaTest {

@@ -29,11 +29,12 @@ class SameBits : public IsaTest {
  protected:
   void DigestRow(const ElementwiseRow& row, ElementType type) {
     Device device(options());
-    TileBuilder builder(device.kernels());
-    std::vector<TileBuilder::Value> values;
+    ProgramBuilder builder(device.kernels());
+    std::vector<ProgramBuilder::Value> values;
     for (size_t i = 0; i < InputCount(row.form); ++i)
       values.push_back(builder.Input(InputType(row.form, i, type)));
-    const TileProgram program = builder.Finish(builder.Apply(row.name, values, row.defaults()));
+    const ElementwiseProgram program =
+        builder.Finish(builder.Apply(row.name, values, row.defaults()));
     random_.seed(1);
     for (const double scale : {0.0, 1.5, 20.0}) {
       std::array<Tensor, 3> inputs;
@@ -44,7 +45,7 @@ class SameBits : public IsaTest {
         pointers.push_back(&inputs[i]);
       }
       Tensor output(program.output_types[0], inputs[0].shape());
-      RunTileProgram(device, program, pointers, std::array{&output});
+      RunProgram(device, program, pointers, std::array{&output});
       Absorb(digests_[std::string(row.name)], output);
     }
   }

@@ -3,7 +3,7 @@
 
 #include "dispatch/tables.h"
 #include "opset/schema/registry.h"
-#include "tests/support/testing.h"
+#include "tests/opset/examples.h"
 
 namespace lanewise {
 namespace {
@@ -15,13 +15,13 @@ std::string NamesIn(const OpsetDeclaration& opset) {
   return names;
 }
 
-TEST(Opsets, AreThreeSeparateDeclarations) {
+TEST(Opsets, AreSeparateDeclarations) {
   const CpuBackend backend;
   EXPECT_EQ(NamesIn(backend.atomic_opset()),
             "Add Sub Mul Div Neg Abs Sqrt Pow Exp Log MatMul ReduceSum ReduceMean ReduceMax "
             "ReduceMin Reshape Transpose Concat "
             "Slice Split Squeeze Unsqueeze Identity Cast Equal Greater Less Where Constant Gather");
-  ASSERT_EQ(backend.extension_opsets().size(), 2);
+  ASSERT_EQ(backend.extension_opsets().size(), 3);
   EXPECT_EQ(NamesIn(backend.extension_opsets()[0]),
             "Relu Sigmoid Tanh Softmax LeakyRelu Gelu Dot Gemm Zeros Ones GlobalAveragePool");
   const std::array all = {backend.atomic_opset(), backend.extension_opsets()[0],
@@ -36,7 +36,9 @@ TEST(Opsets, AreThreeSeparateDeclarations) {
       EXPECT_FALSE(op.relations.empty()) << op.name;
     }
   }
-  EXPECT_EQ(names.size(), AllOperators().size());
+  const OpsetDeclaration& microsoft = backend.extension_opsets()[2];
+  EXPECT_EQ(microsoft.domain, "com.microsoft");
+  EXPECT_EQ(names.size() + microsoft.ops.size(), AllOperators().size());
   EXPECT_FALSE(names.contains(kBackendSubgraph));
 }
 
@@ -56,74 +58,18 @@ TEST(Opsets, ListThePrimitivesThatAnotherBackendLacks) {
   EXPECT_EQ(backend.MissingPrimitives({"", "com.example", 1, kPrimitiveOps}).size(), 30);
 }
 
-struct Example {
-  std::vector<Tensor> inputs;
-  Attributes attributes;
-};
-
-// A valid call of the operator on `type`.
-Example ExampleOf(const OperatorDeclaration& op, ElementType type) {
-  const Tensor data = Make(type, {2, 2}, {1, 1, 1, 1});
-  const Tensor one = Make(type, {1}, {1});
-  const Tensor pair = Make(type, {2}, {1, 1});
-  const Tensor image = data.Reshaped({1, 1, 2, 2});
-  const Tensor corner = Make(kInt64, {1, 2}, {0, 1});
-  const Attributes window = {{"kernel_shape", Ints{2, 2}}};
-  const auto code = static_cast<int64_t>(type);
-  const std::map<std::string_view, Example> special = {
-      {"BitShift", {{data, data}, {{"direction", "LEFT"}}}},
-      {"Cast", {{data}, {{"to", 1}}}},
-      {"Concat", {{data, data}, {{"axis", 0}}}},
-      {"Constant", {{}, {{"value", data}}}},
-      {"CumSum", {{data, List({1})}}},
-      {"GroupNormalization", {{data, pair, pair}, {{"num_groups", 1}}}},
-      {"InstanceNormalization", {{data, pair, pair}}},
-      {"TopK", {{data, List({1})}}},
-      {"AveragePool", {{image}, window}},
-      {"BatchNormalization", {{data, pair, pair, pair, pair}}},
-      {"Compress", {{data, Iota(kBool, {2})}}},
-      {"ConstantOfShape", {{List({2})}, {{"value", one}}}},
-      {"Conv", {{image, image}}},
-      {"ConvTranspose", {{image, image}}},
-      {"DepthToSpace", {{image}, {{"blocksize", 1}}}},
-      {"Expand", {{data, List({2, 2, 2})}}},
-      {"GatherElements", {{data, corner}}},
-      {"GatherND", {{data, corner}}},
-      {"MaxPool", {{image}, window}},
-      {"OneHot", {{data, Make(kInt64, {}, {3}), Floats({2}, {0, 1})}}},
-      {"Pad", {{data, List({1, 1, 1, 1})}}},
-      {"Range", {{Make(type, {}, {0}), one, one}}},
-      {"Resize", {{data, Tensor(), Tensor(), List({3, 3})}, {{"mode", "linear"}}}},
-      {"Scatter", {{data, corner, pair.Reshaped({1, 2})}}},
-      {"ScatterElements", {{data, corner, pair.Reshaped({1, 2})}, {{"reduction", "max"}}}},
-      {"ScatterND", {{data, corner, one}, {{"reduction", "add"}}}},
-      {"SpaceToDepth", {{image}, {{"blocksize", 2}}}},
-      {"Tile", {{data, List({2, 2})}}},
-      {"Gather", {{data, List({1})}}},
-      {"Ones", {{}, {{"dims", Ints{2}}, {"dtype", code}}}},
-      {"Reshape", {{data, List({4})}}},
-      {"Slice", {{data, List({0}), List({1})}}},
-      {"Unsqueeze", {{data, List({0})}}},
-      {"Where", {{Iota(kBool, {2}), data, data}}},
-      {"Zeros", {{}, {{"dims", Ints{2}}, {"dtype", code}}}},
-  };
-  const auto found = special.find(op.name);
-  return found != special.end() ? found->second : Example{std::vector(op.inputs.min, data)};
-}
-
 class Declarations : public IsaTest {};
 LANEWISE_ON_EACH_ISA(Declarations);
 
 TEST_P(Declarations, EveryDeclaredPairRunsAndNoOtherDoes) {
-  for (const OperatorDefinition& definition : AllOperators()) {
-    const OperatorDeclaration& op = definition.declaration;
-    // They need a model, and have a test of this in control_flow_test.cc.
-    if (op.name == "If" || op.name == "Loop") continue;
+  for (const OperatorDefinition* definition : AllOperators()) {
+    const OperatorDeclaration& op = definition->declaration;
+    if (!HasExamples(*definition) || !definition->domain.empty()) continue;
     for (const ElementType type : kAllTypes.members()) {
       SCOPED_TRACE(std::string(op.name) + " " + ToString(type));
-      const Example example = ExampleOf(op, type);
+      const Example example = ExamplesOf(op, type).front();
       const auto run = [&] {
-        return RunAll(op.name, example.inputs, example.attributes, op.outputs.min).front();
+        return RunAll(op.name, example.inputs, example.attributes, example.output_count).front();
       };
       if (op.types.newest().contains(type)) {
         EXPECT_GT(run().size(), 0);

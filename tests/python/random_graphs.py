@@ -9,13 +9,15 @@ from onnx.reference import ReferenceEvaluator
 OPSET = 24
 
 
-def make_model(nodes, inputs, outputs, constants=None, opset=OPSET):
-    """The shapes of the inputs stay open."""
+def make_model(nodes, inputs, outputs, constants=None, opset=OPSET, dims=None):
+    """The shapes of the inputs stay open, except as `dims` declares them."""
     graph = helper.make_graph(
         nodes,
         "random",
         [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(value.dtype), (dims or {}).get(name)
+            )
             for name, value in inputs.items()
         ],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
@@ -124,8 +126,29 @@ class Graph:
         read = {name for node in self.nodes for name in node.input}
         return [name for node in self.nodes for name in node.output if name not in read]
 
-    def model(self, outputs):
-        return make_model(self.nodes, self.inputs, outputs, self.constants)
+    def model(self, outputs, dims=None):
+        return make_model(self.nodes, self.inputs, outputs, self.constants, dims=dims)
+
+    def unfreeze(self):
+        """Turns some small constants, such as axes and sizes, into inputs."""
+        for name, value in list(self.constants.items()):
+            if value.size <= 8 and self.random.random() < 0.4:
+                self.inputs[name] = self.constants.pop(name)
+
+    def varied_inputs(self, sizes):
+        """Inputs with other elements, and with each dimension that `sizes` maps changed."""
+        varied = {}
+        for name, value in self.inputs.items():
+            if (
+                name[0] == "c"
+            ):  # Mostly axes and sizes, which stay valid only if they change little.
+                step = self.choice(0, 0, 1, -1) if value.dtype == np.int64 else 0
+                varied[name] = np.asarray(value + step, value.dtype)
+            else:
+                shape = [sizes.get(dim, dim) for dim in value.shape]
+                elements = value.ravel() if value.size > 1 else np.append(value, value == 0)
+                varied[name] = np.asarray(self.random.choice(elements, shape), value.dtype)
+        return varied
 
 
 def subgraph(nodes, inputs, outputs):

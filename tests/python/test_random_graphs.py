@@ -1,10 +1,12 @@
 """Seeded random graphs, against onnx.reference and with rewrites on against off."""
 
 import os
+import warnings
 
 import lanewise
 import numpy as np
 import pytest
+from onnx.backend.test.loader import load_model_tests
 from random_graphs import reference
 from random_nodes import MAKERS, grow
 
@@ -24,9 +26,12 @@ def assert_close(actual, expected, message):
     )
 
 
-def test_every_operator_is_covered():
-    # ONNX has dropped Scatter by this opset, and never had the other three.
-    assert set(lanewise._native.operators()) - set(MAKERS) == {"Scatter", "Dot", "Zeros", "Ones"}
+def test_every_operator_has_a_maker_or_cases_of_onnx():
+    with warnings.catch_warnings(action="ignore"):
+        cases = load_model_tests(kind="node")
+    in_cases = {node.op_type for case in cases for node in case.model.graph.node}
+    # ONNX never had these three.
+    assert set(lanewise._native.operators()) - set(MAKERS) - in_cases == {"Dot", "Zeros", "Ones"}
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -47,3 +52,52 @@ def test_random_graph(seed):
     for _ in range(2):
         for name, result in zip(outputs, session.run(None, graph.inputs), strict=True):
             assert_close(result, values[name], f"{name}, rewritten")
+
+
+def assert_inferred(session, feed, results):
+    """Whatever the session has inferred of its outputs' shapes is true of these results."""
+    sizes = {f"{name}[{i}]": dim for name, x in feed.items() for i, dim in enumerate(x.shape)}
+    for (name, _, _, dims), result in zip(session._inferred_outputs(), results, strict=True):
+        if dims is not None:
+            assert len(dims) == result.ndim, name
+            for dim, real in zip(dims, result.shape, strict=True):
+                assert sizes.get(dim, dim) in (None, real), f"{name}: {dims}, not {result.shape}"
+
+
+def try_run(session, feed):
+    try:
+        return session.run(None, feed)
+    except lanewise.InvalidArgumentError:
+        return None
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_values_and_shapes_change_between_runs(seed):
+    graph = grow(seed)
+    graph.unfreeze()
+    names = [name for node in graph.nodes for name in node.output]
+    # A session keeps such results from run to run, if it believes that they follow from shapes.
+    for name in graph.random.choice(names, 3):
+        graph.add("Shape", str(name))
+    present = sorted({dim for x in graph.inputs.values() for dim in x.shape} - {0, 1})
+    changing = graph.choice(*present, None)
+    dims = {
+        name: [None if dim == changing else graph.choice(dim, dim, None) for dim in x.shape]
+        for name, x in graph.inputs.items()
+        if graph.random.random() < 0.9
+    }
+    model = graph.model(graph.leaves(), dims)
+    whole = lanewise.InferenceSession(graph.model(names, dims), optimize=False)
+    plain = lanewise.InferenceSession(model, optimize=False)
+    session = lanewise.InferenceSession(model)
+    resized = [{}, {}, {changing: graph.integer(1, 7)}, {changing: graph.integer(1, 7)}, {}]
+    for feed in [graph.inputs, *map(graph.varied_inputs, resized), graph.inputs]:
+        expected = try_run(plain, feed)
+        results = try_run(session, feed)
+        if expected is None:
+            assert feed is not graph.inputs
+            continue
+        assert_inferred(whole, feed, whole.run(None, feed))
+        assert_inferred(session, feed, results)
+        for name, result, value in zip(graph.leaves(), results, expected, strict=True):
+            assert_close(result, value, name)

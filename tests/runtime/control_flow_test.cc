@@ -56,6 +56,50 @@ TEST_P(ControlFlow, CarriesEveryType) {
   }
 }
 
+TEST_P(ControlFlow, CarriesASequence) {
+  ModelBuilder model;
+  schema::ValueInfoProto& list = *model.Input("c", kBool).graph().add_input();
+  list.set_name("list");
+  list.mutable_type()
+      ->mutable_sequence_type()
+      ->mutable_elem_type()
+      ->mutable_tensor_type()
+      ->set_elem_type(1);
+  model.Node(If("c", "y", ModelBuilder().Output("list"), ModelBuilder().Output("list")));
+  model.graph().add_output()->set_name("y");
+  const Session session = model.Load(options());
+  EXPECT_EQ(session.outputs()[0].kind, ValueKind::kSequence);
+  const Tensor item = Iota(kFloat32, {3});
+  std::vector<AnyValue> outputs(1);
+  session.RunValues(std::vector<AnyValue>{Bool(true), AnyValue({item, item})}, outputs);
+  ASSERT_EQ(outputs[0].sequence().size(), 2);
+  EXPECT_TRUE(Same(outputs[0].sequence()[1], item));
+  EXPECT_TRUE(Fails([&] { session.Run({{"c", Bool(true)}}); }, {"'list'", "RunValues"}));
+}
+
+TEST_P(ControlFlow, ResultsAndTheirShapesFollowTheInputsOfEachRun) {
+  // Only a loop's count and a branch's condition change, and never a shape.
+  const Session session =
+      ModelBuilder()
+          .Input("c", kBool)
+          .Input("n", kInt64)
+          .Initializer("one", List({1}))
+          .Initializer("two", List({1, 2}))
+          .Node(If("c", "picked", ModelBuilder().Output("one"), ModelBuilder().Output("two")))
+          .Node(WithGraph(MakeNode("Loop", {"n", ""}, {"counts"}), "body",
+                          LoopBody().Output("go").Output("i").graph()))
+          .Node("Size", {"picked"}, {"picked_size"})
+          .Node("Size", {"counts"}, {"count"})
+          .Output("picked_size")
+          .Output("count")
+          .Load(options());
+  for (int64_t run = 0; run < 4; ++run) {
+    const auto sizes = session.Run({{"c", Bool(run % 2 == 0)}, {"n", Count(run)}});
+    EXPECT_TRUE(Same(sizes[0], Count(1 + run % 2)));
+    EXPECT_TRUE(Same(sizes[1], Count(run)));
+  }
+}
+
 TEST_P(ControlFlow, ABranchThatIsNotTakenCannotFail) {
   const Session session =
       ModelBuilder()

@@ -115,6 +115,66 @@ TEST(Limits, WeightsCountAndSharedOnesArePackedOnce) {
               ErrorCode::kOutOfMemory);
 }
 
+TEST(Limits, AWeightThatManyConvolutionsShareIsPackedOnce) {
+  Random random(1);
+  const auto memory_of = [&](int64_t taps, int count) {
+    ModelBuilder model;
+    model.Input("v0").Initializer("w", Uniform(kFloat32, {64, 64, taps, taps}, random));
+    for (int i = 0; i < count; ++i)
+      model.Node("Conv", {"v" + std::to_string(i), "w"}, {"v" + std::to_string(i + 1)});
+    return model.Output("v" + std::to_string(count)).Load().memory_bytes();
+  };
+  for (const int64_t taps : {1, 3, 5}) EXPECT_EQ(memory_of(taps, 40), memory_of(taps, 1)) << taps;
+}
+
+TEST(Limits, ALoopScattersRowsInPlace) {
+  const auto body = ModelBuilder()
+                        .Input("i", kInt64)
+                        .Input("go", kBool)
+                        .Input("rows")
+                        .Initializer("as_index", List({1, 1}))
+                        .Node("Reshape", {"i", "as_index"}, {"index"})
+                        .Node("ScatterND", {"rows", "index", "row"}, {"more"})
+                        .Output("go")
+                        .Output("more")
+                        .graph();
+  // There is room for one copy of the rows, but not for two.
+  const Session session =
+      ModelBuilder()
+          .Input("n", kInt64)
+          .Input("x")
+          .Initializer("row", Iota(kFloat32, {1, 1024}))
+          .Node(WithGraph(MakeNode("Loop", {"n", "", "x"}, {"y"}), "body", body))
+          .Output("y")
+          .Load({.memory_limit = 3 * kMebibyte / 2});
+  const Tensor x = Iota(kFloat32, {256, 1024});
+  const Tensor y = session.Run({{"n", List({200})}, {"x", x}})[0];
+  EXPECT_EQ(GetElement(y, 199 * 1024 + 5), 5);
+  EXPECT_EQ(GetElement(y, 200 * 1024 + 5), 200 * 1024 + 5);
+  EXPECT_TRUE(Same(x, Iota(kFloat32, {256, 1024})));
+}
+
+TEST(Limits, LoopsOverIndicesAreCheckedWithin) {
+  constexpr int64_t kCount = 1 << 20;
+  const Context context;
+  const Tensor zeros = Call(context, "Zeros", {}, {{"dims", Ints{kCount, 1}}, {"dtype", 7}});
+  const std::map<std::string, Names> calls = {{"Gather", {"x", "x"}},
+                                              {"GatherElements", {"x", "x"}},
+                                              {"GatherND", {"x", "x"}},
+                                              {"NonZero", {"x"}},
+                                              {"OneHot", {"x", "one", "marks"}},
+                                              {"ScatterElements", {"x", "x", "x"}}};
+  for (const auto& [op, inputs] : calls) {
+    ModelBuilder model;
+    model.Input("x", kInt64).Initializer("one", List({1})).Initializer("marks", List({0, 1}));
+    const Session session = model.Node(op, inputs, {"y"}).Output("y").Load({.threads = 1});
+    int checks = 0;
+    EXPECT_TRUE(
+        Fails([&] { session.Run({{"x", zeros}}, {.is_cancelled = [&] { return ++checks == 4; }}); },
+              {op, "cancelled"}));
+  }
+}
+
 TEST(Limits, ASparseTensorCannotClaimMoreThanTheLimit) {
   ModelBuilder model;
   schema::SparseTensorProto& sparse = *model.Output("s").graph().add_sparse_initializer();

@@ -4,8 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "opset/schema/registry.h"
 #include "proto/reader.h"
 #include "runtime/graph/flatten.h"
+#include "runtime/graph/infer_shapes.h"
 #include "runtime/graph/solve_types.h"
 #include "runtime/rewrites/rewrites.h"
 #include "tests/support/model_builder.h"
@@ -20,9 +22,14 @@ class Rewrites : public testing::Test {
   std::string After(std::initializer_list<Rewrite*> rewrites) const {
     Device device({});
     FlatModel flat = Flatten(ReadModel(model_.Bytes(), {}), {});
+    for (FlatNode& node : flat.graphs[0].nodes) {
+      if (node.Is(stand_in_.declaration.name)) node.definition = &stand_in_;
+    }
     SolveTypes(flat);
+    InferShapes(flat, device);
+    Editor editor(flat, device);
     for (Rewrite* rewrite : rewrites) {
-      if (rewrite(flat, device)) RemoveDeadNodes(flat);
+      if (rewrite(editor)) editor.Compact();
     }
     std::string text;
     for (const FlatNode& node : flat.graphs[0].nodes)
@@ -35,7 +42,7 @@ class Rewrites : public testing::Test {
   // bits.
   void ExpectSameResults(const std::map<std::string, Shape>& shapes, double tolerance) {
     NamedTensors inputs;
-    for (const auto& [name, shape] : shapes) inputs[name] = Uniform(kFloat32, shape, random_, 1);
+    for (const auto& [name, shape] : shapes) inputs[name] = Uniform(type_, shape, random_, 1);
     const std::vector<Tensor> expected = model_.Load({.optimize = false}).Run(inputs);
     const Session session = model_.Load();
     for (int run = 0; run < 2; ++run) {
@@ -56,10 +63,28 @@ class Rewrites : public testing::Test {
     model_.Initializer(NewName(), tensor);
     return last_;
   }
-  std::string Number(double value) { return Constant(Floats({}, {value})); }
-  std::string Weights(const Shape& shape) { return Constant(Uniform(kFloat32, shape, random_, 1)); }
+  std::string Number(double value) { return Constant(Make(type_, {}, {value})); }
+  std::string Weights(const Shape& shape) { return Constant(Uniform(type_, shape, random_, 1)); }
   std::string NewName() { return last_ = "v" + std::to_string(count_++); }
 
+  // Starts another model, whose values are of `type`.
+  void Restart(ElementType type, const std::map<std::string, Ints>& inputs, int64_t opset = 21) {
+    type_ = type;
+    model_ = ModelBuilder(opset);
+    for (const auto& [name, dims] : inputs) model_.Input(name, type, dims);
+  }
+
+  // The operators of each step of the loaded model.
+  std::string Plan() const {
+    std::string text;
+    for (const StepInfo& step : model_.Load().steps())
+      text += (text.empty() ? "" : " ") + step.operators;
+    return text;
+  }
+
+  ElementType type_ = kFloat32;
+  // After() uses it in place of the operator of its name.
+  OperatorDefinition stand_in_{};
   ModelBuilder model_ = ModelBuilder(21).Input("x");
   Random random_{1};
   std::string last_;
@@ -86,8 +111,44 @@ TEST_F(Rewrites, DuplicatesIdentitiesAndDeadNodesGo) {
       .Output(Op("Mul", {"x", Number(0)}))
       .Output(Op("Mul", {"x", Number(-0.0)}));
   model_.Output(Op("Elu", {"x"}, {{"alpha", 1.0f}})).Output(Op("Elu", {"x"}, {{"alpha", 2.0f}}));
-  EXPECT_EQ(After({MergeDuplicates}), "Mul Mul Mul Elu Elu");
+  EXPECT_EQ(After({RemoveNoOps, MergeDuplicates}), "Mul Mul Mul Elu Elu");
   ExpectSameResults({{"x", {5}}}, 0);
+}
+
+TEST_F(Rewrites, ARandomOperatorIsNeverFoldedMergedOrKept) {
+  const std::string weights = Weights({3});
+  model_.Output(Op("Sub", {Op("Sin", {weights}), Op("Sin", {weights})}));
+  model_.Output(Op("Sin", {Op("Cast", {Op("Size", {"x"})}, {{"to", 1}})}));
+  const auto rewrites = {MergeDuplicates, FoldConstants, MarkShapeArithmetic};
+  EXPECT_EQ(After(rewrites), "Size* Cast* Sin*");
+  stand_in_ = *FindOperator("", "Sin");
+  stand_in_.traits.deterministic = false;
+  EXPECT_EQ(After(rewrites), "Sin Sin Sub Size* Cast* Sin");
+}
+
+TEST_F(Rewrites, AnIfOnAConstantBecomesItsBranch) {
+  const auto branch = [](const std::string& op) {
+    return ModelBuilder().Node(op, {"x"}, {op + "_x"}).Output(op + "_x").graph();
+  };
+  const std::string is_matrix = Op("Equal", {Op("Size", {Weights({2})}), Constant(List({2}))});
+  model_.Node(WithGraph(WithGraph(MakeNode("If", {is_matrix}, {"y"}), "then_branch", branch("Neg")),
+                        "else_branch", branch("Abs")));
+  model_.Output(Op("Exp", {"y"}));
+  EXPECT_EQ(Plan(), "Neg+Exp");
+  ExpectSameResults({{"x", {5}}}, 0);
+}
+
+TEST_F(Rewrites, TwoDomainsMayEachHaveAGelu) {
+  schema::OperatorSetIdProto& microsoft = *model_.proto().add_opset_import();
+  microsoft.set_domain("com.microsoft");
+  microsoft.set_version(1);
+  model_.Output(Op("com.microsoft::Gelu", {"x"})).Output(Op("Gelu", {"x"}));
+  const std::vector<Tensor> results = model_.Load().Run({{"x", Floats({2}, {1, -1})}});
+  EXPECT_TRUE(Near(results[0], Floats({2}, {0.841345, -0.158655}), 1e-6));
+  EXPECT_TRUE(Same(results[0], results[1]));
+  // Only ONNX's has this attribute.
+  model_.Output(Op("com.microsoft::Gelu", {"x"}, {{"approximate", "tanh"}}));
+  EXPECT_TRUE(Fails([&] { model_.Load(); }, {"Gelu", "approximate"}));
 }
 
 TEST_F(Rewrites, ACastIsAlwaysHonoured) {
@@ -244,6 +305,81 @@ TEST_F(Rewrites, LongAndWideRegionsAreCut) {
     if (i > 60) model_.Output(value);
   }
   ExpectSameResults({{"x", {5, 3}}}, 0);
+}
+
+// Other spellings of the usual patterns, in each type of float.
+class Spellings : public Rewrites, public testing::WithParamInterface<ElementType> {
+ protected:
+  // For results near 1, which fusing rounds less often.
+  static double tolerance() {
+    return GetParam() == kFloat32 ? 2e-6 : GetParam() == kFloat16 ? 1e-2 : 8e-2;
+  }
+  std::string ListOfOne(double value) { return Constant(Make(type_, {1}, {value})); }
+};
+INSTANTIATE_TEST_SUITE_P(Floats, Spellings, testing::Values(kFloat32, kFloat16, kBFloat16));
+
+TEST_P(Spellings, LayerNormalizationWithAPositiveAxisAndBroadcastConstants) {
+  Restart(GetParam(), {{"x", {-1, 5, 64}}}, 17);
+  const Attributes last = {{"axes", Ints{2}}};
+  const std::string centred = Op("Sub", {"x", Op("ReduceMean", {"x"}, last)});
+  const std::string variance = Op("ReduceMean", {Op("Pow", {centred, ListOfOne(2)})}, last);
+  const std::string normal =
+      Op("Div", {centred, Op("Sqrt", {Op("Add", {variance, ListOfOne(0.25)})})});
+  model_.Output(Op("Add", {Op("Mul", {normal, Weights({1, 1, 64})}), Weights({1, 64})}));
+  EXPECT_EQ(Plan(), "LayerNormalization");
+  ExpectSameResults({{"x", {2, 5, 64}}}, tolerance());
+}
+
+TEST_P(Spellings, GeluWithListsOfOneAfterABroadcastBias) {
+  Restart(GetParam(), {{"x", {-1, 5, 4}}});
+  const std::string y = Op("Add", {Op("MatMul", {"x", Weights({4, 64})}), Weights({1, 1, 64})});
+  const std::string gate =
+      Op("Add", {Op("Erf", {Op("Div", {y, ListOfOne(1.41421356)})}), ListOfOne(1)});
+  model_.Output(Op("Mul", {Op("Mul", {y, gate}), ListOfOne(0.5)}));
+  EXPECT_EQ(Plan(), "MatMul+Add+Gelu");
+  ExpectSameResults({{"x", {2, 5, 4}}}, tolerance());
+}
+
+TEST_P(Spellings, AttentionWithReshapesAroundTheMask) {
+  Restart(GetParam(),
+          {{"q", {6, -1, 4}}, {"k", {6, 4, -1}}, {"v", {6, -1, 4}}, {"mask", {2, 1, -1, -1}}});
+  const std::string by_head =
+      Op("Reshape", {Op("MatMul", {"q", "k"}), Constant(List({2, 3, -1, 1024}))});
+  const std::string masked =
+      Op("Reshape", {Op("Add", {by_head, "mask"}), Constant(List({6, -1, 1024}))});
+  model_.Output(Op("MatMul", {Op("Softmax", {masked}), "v"}));
+  EXPECT_EQ(Plan(), "MatMul+Reshape+Add+Reshape+Softmax+MatMul");
+  const std::map<std::string, Shape> shapes = {
+      {"q", {6, 300, 4}}, {"k", {6, 4, 1024}}, {"v", {6, 1024, 4}}, {"mask", {2, 1, 300, 1024}}};
+  ExpectSameResults(shapes, tolerance());
+
+  // The scores alone would take 3.5 MiB in 16 bits.
+  NamedTensors inputs;
+  for (const auto& [name, shape] : shapes) inputs[name] = Uniform(type_, shape, random_, 1);
+  EXPECT_NO_THROW(model_.Load({.threads = 1, .memory_limit = 3 << 20}).Run(inputs));
+}
+
+TEST_F(Rewrites, ErrorsShowTheModelsOrderOfAxes) {
+  model_.Input("other");
+  const auto convolve = [&](const std::string& x, int64_t channels) {
+    return Op("Conv", {x, Weights({5, channels, 1, 1})});
+  };
+  const std::string first = convolve("x", 2);
+  const std::string second = convolve("other", 2);
+  const ModelBuilder start = model_;
+  const std::vector<std::function<std::string()>> misuses = {
+      [&] { return convolve(first, 4); },
+      [&] { return convolve(Op("Add", {first, second}), 5); },
+      [&] { return convolve(Op("Relu", {Op("Mul", {first, second})}), 5); },
+      [&] { return convolve(Op("Concat", {first, second}, {{"axis", 1}}), 10); },
+  };
+  for (const auto& misuse : misuses) {
+    model_ = start;
+    model_.Output(misuse());
+    const NamedTensors inputs = {{"x", Iota(kFloat32, {1, 2, 7, 9})},
+                                 {"other", Iota(kFloat32, {1, 2, 6, 8})}};
+    EXPECT_TRUE(Fails([&] { model_.Load().Run(inputs); }, {"[1, 5, 7, 9]"}));
+  }
 }
 
 }  // namespace

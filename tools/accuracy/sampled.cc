@@ -31,12 +31,12 @@ void JudgeOnEachIsa(const ElementwiseRow& row, const Tensor& x, const Tensor& y,
   const std::array operands = {&x, &y};
   for (const Isa isa : AvailableIsas()) {
     Device device({.isa = isa, .threads = 1});
-    TileBuilder builder(device.kernels());
-    std::vector<TileBuilder::Value> values;
+    ProgramBuilder builder(device.kernels());
+    std::vector<ProgramBuilder::Value> values;
     while (values.size() < InputCount(row.form)) values.push_back(builder.Input(x.type()));
     Tensor actual(x.type(), x.shape());
-    RunTileProgram(device, builder.Finish(builder.Apply(row.name, values, row.defaults())),
-                   std::span(operands).first(values.size()), std::array{&actual});
+    RunProgram(device, builder.Finish(builder.Apply(row.name, values, row.defaults())),
+               std::span(operands).first(values.size()), std::array{&actual});
     for (size_t i = 0; i < x.size(); ++i) {
       worst.Judge(row, x.type(), isa, GetElement(x, i), GetElement(y, i), GetElement(actual, i),
                   exact[i]);

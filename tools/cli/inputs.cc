@@ -5,6 +5,7 @@
 
 #include "cast.h"
 #include "commands.h"
+#include "lanewise/error.h"
 #include "lanewise/tensor_file.h"
 #include "text.h"
 
@@ -90,7 +91,19 @@ Tensor ConvertIfDefaultType(const Tensor& tensor, const Assignment& assignment) 
 
 }  // namespace
 
+void RequireTensorsOnly(const Session& session) {
+  for (const auto infos : {session.inputs(), session.outputs()}) {
+    for (const ValueInfo& info : infos) {
+      if (info.kind == ValueKind::kTensor) continue;
+      throw Error(ErrorCode::kUnsupported,
+                  "unsupported by this command, whose files hold tensors: " + Quoted(info.name) +
+                      " is " + ToString(info));
+    }
+  }
+}
+
 NamedTensors LoadInputs(const Session& session, const std::vector<std::string>& arguments) {
+  RequireTensorsOnly(session);
   NamedTensors inputs;
   for (const std::string& argument : arguments) {
     const Assignment assignment = ParseAssignment(session, argument);

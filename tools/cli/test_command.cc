@@ -8,6 +8,7 @@
 
 #include "commands.h"
 #include "compare.h"
+#include "inputs.h"
 #include "lanewise/operator.h"
 #include "lanewise/session.h"
 #include "lanewise/tensor_file.h"
@@ -103,6 +104,7 @@ Outcome RunCase(const fs::path& folder, const Options& options, std::string& rea
   const fs::path model = folder / "model.onnx";
   try {
     const Session session(model, options);
+    RequireTensorsOnly(session);
     std::set<fs::path> data_sets;
     for (const auto& entry : fs::directory_iterator(folder)) {
       if (entry.path().filename().string().starts_with("test_data_set_"))

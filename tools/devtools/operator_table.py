@@ -10,6 +10,7 @@ _GROUPS = {
     "floats": ["float32", "float64", "float16", "bfloat16"],
     "signed": ["int8", "int16", "int32", "int64"],
     "unsigned": ["uint8", "uint16", "uint32", "uint64"],
+    "float8": ["float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0"],
 }
 _INTRODUCTION = """\
 # Operators
@@ -19,6 +20,8 @@ _INTRODUCTION = """\
 "Since" is the oldest ONNX opset that a model may import to use the operator. The types are those of
 its main operand in the newest opset; `lanewise ops --json` has them for each version. "floats" are
 float32, float64, float16 and bfloat16. "signed" and "unsigned" are integers of 8 to 64 bits.
+"float8" stands for ONNX's five 8-bit floats.
+
 """
 
 
@@ -27,7 +30,8 @@ def _describe(types: list[str]) -> str:
     for name, members in _GROUPS.items():
         present = [member for member in members if member in types]
         words += [name] if present == members else present
-    return ", ".join(words + ["bool"] * ("bool" in types))
+    grouped = {member for members in _GROUPS.values() for member in members}
+    return ", ".join(words + [name for name in types if name not in grouped])
 
 
 def render(listing: str) -> str:

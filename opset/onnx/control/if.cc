@@ -49,8 +49,10 @@ Routine PrepareIf(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kIfOperators = {
-    {{"If", kStorableTypes, kBranch, {1}, kOneOrMore}, Traits(), InferIf, PrepareIf, LinkIf},
-};
+OperatorList IfOperators() {
+  return {
+      {{"If", kStorableTypes, kBranch, {1}, kOneOrMore}, Traits(), InferIf, PrepareIf, LinkIf},
+  };
+}
 
 }  // namespace lanewise

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/tensor_internals.h"
+#include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
 
@@ -92,7 +93,7 @@ class ScanOutput {
     if (item.size() == 0) return;
     if (used + item.size() > items_.size()) {
       Tensor grown = device.cache().Allocate(type_, {2 * count_, item_.element_count()});
-      CopyElements(items_, grown);
+      CopyWithChecks(items_, grown);
       items_ = std::move(grown);
     }
     AppendElements(item, items_, used);
@@ -146,12 +147,14 @@ Routine PrepareLoop(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kLoopOperators = {
-    {{"Loop", kStorableTypes, kLoop, {0, Arity::kVariadic}, kOneOrMore},
-     Traits(),
-     InferLoop,
-     PrepareLoop,
-     LinkLoop},
-};
+OperatorList LoopOperators() {
+  return {
+      {{"Loop", kStorableTypes, kLoop, {0, Arity::kVariadic}, kOneOrMore},
+       Traits(),
+       InferLoop,
+       PrepareLoop,
+       LinkLoop},
+  };
+}
 
 }  // namespace lanewise

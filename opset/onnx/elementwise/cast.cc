@@ -33,15 +33,17 @@ Routine PrepareCastLike(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kCastOperators = {
-    {{"Cast", kAllTypes, relations::kConvert},
-     kPureElementwise,
-     Infer<FirstInputShape>,
-     PrepareCast},
-    {{"CastLike", kAllTypes, kConvertLike, {2}},
-     kPureElementwise.Reading(Input(0)),
-     Infer<FirstInputShape>,
-     PrepareCastLike},
-};
+OperatorList CastOperators() {
+  return {
+      {{"Cast", kAllTypes, relations::kConvert},
+       kPureElementwise,
+       Infer<FirstInputShape>,
+       PrepareCast},
+      {{"CastLike", kAllTypes, kConvertLike, {2}},
+       kPureElementwise.Reading(Input(0)),
+       Infer<FirstInputShape>,
+       PrepareCastLike},
+  };
+}
 
 }  // namespace lanewise

@@ -9,7 +9,7 @@ namespace lanewise {
 namespace {
 
 using enum ElementType;
-using Value = TileBuilder::Value;
+using Value = ProgramBuilder::Value;
 
 // Integers compute in float64, and truncate.
 Routine PrepareFloatFunction(NodeSetup& node, const ElementwiseRow& row) {
@@ -87,35 +87,37 @@ Routine PrepareClip(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kComposedElementwiseOperators = {
-    {{"BitShift", kIntegerTypes, relations::kBroadcastBinary, {2}},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PrepareBitShift},
-    {{"Clip", kNumericTypes, relations::kElementwise, {1, 3}},
-     kPureElementwise,
-     Infer<FirstInputShape>,
-     PrepareClip},
-    {{"Erf", kNumericTypes, relations::kElementwise},
-     kPureElementwise,
-     Infer<FirstInputShape>,
-     PrepareErf},
-    {{"Gelu", kFloatTypes, relations::kElementwise},
-     kPureElementwise,
-     Infer<FirstInputShape>,
-     PrepareGelu},
-    {{"Mod", kNumericTypes, relations::kBroadcastBinary, {2}},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PrepareMod},
-    {{"PRelu", kWideTypes, relations::kElementwise, {2}},
-     kPureElementwise,
-     Infer<FirstInputShape>,
-     PreparePRelu},
-    {{"Shrink", kNumericTypes, relations::kElementwise},
-     kPureElementwise,
-     Infer<FirstInputShape>,
-     PrepareShrink},
-};
+OperatorList ComposedElementwiseOperators() {
+  return {
+      {{"BitShift", kIntegerTypes, relations::kBroadcastBinary, {2}},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PrepareBitShift},
+      {{"Clip", kNumericTypes, relations::kElementwise, {1, 3}},
+       kPureElementwise,
+       Infer<FirstInputShape>,
+       PrepareClip},
+      {{"Erf", kNumericTypes, relations::kElementwise},
+       kPureElementwise,
+       Infer<FirstInputShape>,
+       PrepareErf},
+      {{"Gelu", kFloatTypes, relations::kElementwise},
+       kPureElementwise,
+       Infer<FirstInputShape>,
+       PrepareGelu},
+      {{"Mod", kNumericTypes, relations::kBroadcastBinary, {2}},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PrepareMod},
+      {{"PRelu", kWideTypes, relations::kElementwise, {2}},
+       kPureElementwise,
+       Infer<FirstInputShape>,
+       PreparePRelu},
+      {{"Shrink", kNumericTypes, relations::kElementwise},
+       kPureElementwise,
+       Infer<FirstInputShape>,
+       PrepareShrink},
+  };
+}
 
 }  // namespace lanewise

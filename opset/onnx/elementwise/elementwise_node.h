@@ -11,9 +11,9 @@
 namespace lanewise {
 
 // Builds the elementwise program of one node, and makes a routine of it.
-class ElementwiseNode : public TileBuilder {
+class ElementwiseNode : public ProgramBuilder {
  public:
-  explicit ElementwiseNode(NodeSetup& node) : TileBuilder(node.kernels()), node_(node) {}
+  explicit ElementwiseNode(NodeSetup& node) : ProgramBuilder(node.kernels()), node_(node) {}
 
   // The node's input i. A constant of rank 0 becomes part of the program, except for the first
   // operand asked for, which the result needs for its shape.

@@ -25,7 +25,7 @@ constexpr TypeRelation kDropout[] = {
     {relations::kSameShape, Input(0) | kAllOutputs},
 };
 
-using Value = TileBuilder::Value;
+using Value = ProgramBuilder::Value;
 
 [[noreturn]] void RefuseTraining() {
   FailUnsupported("training mode is unsupported: lanewise only does inference");
@@ -40,11 +40,11 @@ Routine PrepareBatchNormalization(NodeSetup& node) {
   const ElementType type = node.input_type(0);
   const ElementType wide = ComputeType(type);
 
-  TileBuilder first(node.kernels());
+  ProgramBuilder first(node.kernels());
   const Value scale = first.Cast(first.Input(node.input_type(1)), wide);
   const Value variance = first.Apply("Add", {first.Cast(first.Input(node.input_type(4)), wide),
                                              first.Constant(node.Float("epsilon", 1e-5f), wide)});
-  TileBuilder second(node.kernels());
+  ProgramBuilder second(node.kernels());
   Value value = second.Cast(second.Input(type), wide);
   for (const auto& [name, operand] :
        {std::pair{"Sub", node.input_type(3)}, {"Mul", wide}, {"Add", node.input_type(2)}}) {
@@ -68,12 +68,11 @@ Routine PrepareBatchNormalization(NodeSetup& node) {
         Shape aligned = expected;
         while (aligned.rank() + 1 < data.rank()) aligned.push_back(1);
         Tensor factors = call.device().cache().Allocate(wide, expected);
-        RunTileProgram(call.device(), find_factors, {&call.input(1), &call.input(4)}, factors);
+        RunProgram(call.device(), find_factors, {&call.input(1), &call.input(4)}, factors);
         const std::array operands = {call.input(3).Reshaped(aligned), factors.Reshaped(aligned),
                                      call.input(2).Reshaped(aligned)};
-        RunTileProgram(call.device(), normalize,
-                       {&data, operands.data(), &operands[1], &operands[2]},
-                       call.Output(0, type, data.shape()));
+        RunProgram(call.device(), normalize, {&data, operands.data(), &operands[1], &operands[2]},
+                   call.Output(0, type, data.shape()));
       }};
 }
 
@@ -98,15 +97,17 @@ Routine PrepareDropout(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kInferenceOperators = {
-    {{"BatchNormalization", kFloatTypes, kBatchNormalization, {5}, {1, 5}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareBatchNormalization},
-    {{"Dropout", kFloatTypes, kDropout, {1, 3}, kOneOrTwo},
-     kPureView.With(&Traits::optional_outputs),
-     Infer<FirstInputShape>,
-     PrepareDropout},
-};
+OperatorList InferenceOperators() {
+  return {
+      {{"BatchNormalization", kFloatTypes, kBatchNormalization, {5}, {1, 5}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareBatchNormalization},
+      {{"Dropout", kFloatTypes, kDropout, {1, 3}, kOneOrTwo},
+       kPureView.With(&Traits::optional_outputs),
+       Infer<FirstInputShape>,
+       PrepareDropout},
+  };
+}
 
 }  // namespace lanewise

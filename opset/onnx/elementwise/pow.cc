@@ -13,23 +13,23 @@ constexpr TypeRelation kPower[] = {
 };
 
 using enum ElementType;
-using Value = TileBuilder::Value;
+using Value = ProgramBuilder::Value;
 
-Value PowIn(TileBuilder& builder, ElementType type, Value base, Value exponent) {
+Value PowIn(ProgramBuilder& builder, ElementType type, Value base, Value exponent) {
   return builder.Apply("Pow", {builder.Cast(base, type), builder.Cast(exponent, type)});
 }
 
 // float64 has no odd integers beyond 2^53, so the sign comes from the exponent itself.
-Value PowOfInt64(TileBuilder& builder, Value base, Value exponent) {
-  const auto bits = [](Value value) { return TileBuilder::Reinterpret(value, kUint64); };
+Value PowOfInt64(ProgramBuilder& builder, Value base, Value exponent) {
+  const auto bits = [](Value value) { return ProgramBuilder::Reinterpret(value, kUint64); };
   const Value wide = builder.Cast(base, kFloat64);
   const Value power = PowIn(builder, kFloat64, wide, exponent);
-  return TileBuilder::Reinterpret(
+  return ProgramBuilder::Reinterpret(
       builder.Apply("CopySignIfOdd", {bits(power), bits(wide), bits(exponent)}), kFloat64);
 }
 
 // In the narrowest type that holds both operands exactly.
-Value EmitPow(TileBuilder& builder, Value base, Value exponent) {
+Value EmitPow(ProgramBuilder& builder, Value base, Value exponent) {
   if (base.type == exponent.type) return builder.Apply("Pow", {base, exponent});
   if (kIntegerTypes.contains(base.type) && exponent.type == kUint64) {
     return builder.Apply("PowUnsigned", {builder.Cast(base, kUint64), exponent});
@@ -45,7 +45,7 @@ Value EmitPow(TileBuilder& builder, Value base, Value exponent) {
   return PowIn(builder, fits_float32 ? kFloat32 : kFloat64, base, exponent);
 }
 
-std::optional<Value> ShortCut(const NodeSetup& node, TileBuilder& builder, Value base) {
+std::optional<Value> ShortCut(const NodeSetup& node, ProgramBuilder& builder, Value base) {
   const Tensor* exponent = node.constant(1);
   if (exponent == nullptr || exponent->size() != 1 || !kFloatTypes.contains(base.type))
     return std::nullopt;
@@ -71,11 +71,13 @@ Routine PreparePow(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kPowOperators = {
-    {{"Pow", kFloatTypes | kIndexTypes, kPower, {2}},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PreparePow},
-};
+OperatorList PowOperators() {
+  return {
+      {{"Pow", kFloatTypes | kIndexTypes, kPower, {2}},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PreparePow},
+  };
+}
 
 }  // namespace lanewise

@@ -6,16 +6,16 @@
 namespace lanewise {
 namespace {
 
-using Value = TileBuilder::Value;
+using Value = ProgramBuilder::Value;
 
 // Combines the inputs from left to right by the row `name`, and rounds to a 16-bit float once.
 Routine PrepareVariadic(NodeSetup& node, std::string_view name, bool is_mean = false) {
   const ElementType type = node.input_type(0);
   const ElementType wide = ComputeType(type);
-  const auto absorb = [&](TileBuilder& builder, Value total, Value next) {
+  const auto absorb = [&](ProgramBuilder& builder, Value total, Value next) {
     return builder.Apply(name, {total, builder.Cast(next, wide)});
   };
-  const auto finish = [&](TileBuilder& builder, Value total) {
+  const auto finish = [&](ProgramBuilder& builder, Value total) {
     if (is_mean)
       total = builder.Apply(
           "Div", {total, builder.Constant(static_cast<double>(node.input_count()), wide)});
@@ -31,19 +31,19 @@ Routine PrepareVariadic(NodeSetup& node, std::string_view name, bool is_mean = f
   }
 
   // With more inputs than one program takes, the total goes through memory.
-  TileBuilder first(node.kernels());
-  TileBuilder next(node.kernels());
-  TileBuilder last(node.kernels());
+  ProgramBuilder first(node.kernels());
+  ProgramBuilder next(node.kernels());
+  ProgramBuilder last(node.kernels());
   const Value so_far = next.Input(wide);
   return {[=, start = first.Finish(first.Cast(first.Input(type), wide)),
            step = next.Finish(absorb(next, so_far, next.Input(type))),
            end = last.Finish(finish(last, last.Input(wide)))](const RoutineCall& call) {
     const Shape shape = BroadcastInputShape(call).shape();
     Tensor total = call.device().cache().Allocate(wide, shape);
-    RunTileProgram(call.device(), start, {&call.input(0)}, total);
+    RunProgram(call.device(), start, {&call.input(0)}, total);
     for (const Tensor* input : call.inputs().subspan(1))
-      RunTileProgram(call.device(), step, {&total, input}, total);
-    RunTileProgram(call.device(), end, {&total}, call.Output(0, type, shape));
+      RunProgram(call.device(), step, {&total, input}, total);
+    RunProgram(call.device(), end, {&total}, call.Output(0, type, shape));
   }};
 }
 
@@ -57,23 +57,25 @@ Routine PrepareMean(NodeSetup& node) { return PrepareVariadic(node, "Add", true)
 
 }  // namespace
 
-extern constinit const OperatorList kVariadicOperators = {
-    {{"Max", kNumericTypes, relations::kBroadcastBinary, kOneOrMore},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PrepareMax},
-    {{"Min", kNumericTypes, relations::kBroadcastBinary, kOneOrMore},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PrepareMin},
-    {{"Sum", kFloatTypes, relations::kBroadcastBinary, kOneOrMore},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PrepareSum},
-    {{"Mean", kFloatTypes, relations::kBroadcastBinary, kOneOrMore},
-     kPureElementwise,
-     Infer<BroadcastInputShape>,
-     PrepareMean},
-};
+OperatorList VariadicOperators() {
+  return {
+      {{"Max", kNumericTypes, relations::kBroadcastBinary, kOneOrMore},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PrepareMax},
+      {{"Min", kNumericTypes, relations::kBroadcastBinary, kOneOrMore},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PrepareMin},
+      {{"Sum", kFloatTypes, relations::kBroadcastBinary, kOneOrMore},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PrepareSum},
+      {{"Mean", kFloatTypes, relations::kBroadcastBinary, kOneOrMore},
+       kPureElementwise,
+       Infer<BroadcastInputShape>,
+       PrepareMean},
+  };
+}
 
 }  // namespace lanewise

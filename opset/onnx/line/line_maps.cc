@@ -1,6 +1,7 @@
 // Operators that make each line along an axis into another of the same length.
 #include <cstring>
 
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 #include "opset/onnx/line/reducer.h"
 #include "opset/schema/axes.h"
@@ -56,13 +57,13 @@ Routine PrepareHardmax(NodeSetup& node) {
     const std::span positions = winners.mutable_values<int64_t>();
     LocateExtremes(device, Reduction::kMax, false, data, split, positions.data());
     Fill(device, nullptr, output);
-    for (size_t line = 0; line < positions.size(); ++line) {
+    ForEachWithChecks(positions.size(), [&](size_t line) {
       const size_t place =
           (line / split.inner * split.length + static_cast<size_t>(positions[line])) * split.inner +
           line % split.inner;
       std::memcpy(AddBytes(output.mutable_data(), place * one.byte_size()), one.data(),
                   one.byte_size());
-    }
+    });
   }};
 }
 
@@ -82,11 +83,11 @@ Routine PrepareLpNormalization(NodeSetup& node) {
   if (p != 1 && p != 2) FailModel("the attribute 'p' is ", p, ", but must be 1 or 2");
   const ElementType type = node.input_type(0);
   const ElementType wide = ComputeType(type);
-  TileBuilder builder(node.kernels());
-  const TileBuilder::Value x = builder.Cast(builder.Input(type), wide);
-  const TileBuilder::Value norm = builder.Input(wide);
-  const TileBuilder::Value zero = builder.Constant(0, wide);
-  const TileBuilder::Value quotient = builder.Apply(
+  ProgramBuilder builder(node.kernels());
+  const ProgramBuilder::Value x = builder.Cast(builder.Input(type), wide);
+  const ProgramBuilder::Value norm = builder.Input(wide);
+  const ProgramBuilder::Value zero = builder.Constant(0, wide);
+  const ProgramBuilder::Value quotient = builder.Apply(
       "Where", {builder.Apply("Equal", {norm, zero}), zero, builder.Apply("Div", {x, norm})});
   return {[axis_attribute = node.Int("axis", -1),
            divide = builder.Finish(builder.Cast(quotient, type)),
@@ -98,33 +99,35 @@ Routine PrepareLpNormalization(NodeSetup& node) {
     Tensor& output = call.Output(0, data.type(), data.shape());
     if (output.size() == 0) return;
     const Tensor norms = measure(call.device(), data, AxisMask{1} << axis);
-    RunTileProgram(call.device(), divide, {&data, &norms}, output);
+    RunProgram(call.device(), divide, {&data, &norms}, output);
   }};
 }
 
 }  // namespace
 
-extern constinit const OperatorList kLineMapOperators = {
-    {{"Softmax", kFloatTypes, relations::kElementwise},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareSoftmax<&NormalizeKernels::softmax>},
-    {{"LogSoftmax", kFloatTypes, relations::kElementwise},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareSoftmax<&NormalizeKernels::log_softmax>},
-    {{"Hardmax", kFloatTypes, relations::kElementwise},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareHardmax},
-    {{"LpNormalization", kFloatTypes, relations::kElementwise},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareLpNormalization},
-    {{"CumSum", kWideTypes, relations::kIndexed, {2}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareCumSum},
-};
+OperatorList LineMapOperators() {
+  return {
+      {{"Softmax", kFloatTypes, relations::kElementwise},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareSoftmax<&NormalizeKernels::softmax>},
+      {{"LogSoftmax", kFloatTypes, relations::kElementwise},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareSoftmax<&NormalizeKernels::log_softmax>},
+      {{"Hardmax", kFloatTypes, relations::kElementwise},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareHardmax},
+      {{"LpNormalization", kFloatTypes, relations::kElementwise},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareLpNormalization},
+      {{"CumSum", kWideTypes, relations::kIndexed, {2}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareCumSum},
+  };
+}
 
 }  // namespace lanewise

@@ -82,14 +82,14 @@ class LayerStatistics {
         mean_(node.kernels(), wide_, Reduction::kSum, Reducer::Finish::kMean),
         mean_square_(node.kernels(), wide_, Reduction::kSumOfSquares, Reducer::Finish::kMean) {
     const auto subtraction_from = [&](ElementType type) {
-      TileBuilder builder(node.kernels());
+      ProgramBuilder builder(node.kernels());
       return builder.Finish(
           builder.Apply("Sub", {builder.Cast(builder.Input(type), wide_), builder.Input(wide_)}));
     };
     centre_ = subtraction_from(node.input_type(0));
     recentre_ = subtraction_from(wide_);
-    TileBuilder invert(node.kernels());
-    const TileBuilder::Value variance = invert.Apply(
+    ProgramBuilder invert(node.kernels());
+    const ProgramBuilder::Value variance = invert.Apply(
         "Add", {invert.Input(wide_), invert.Constant(node.Float("epsilon", 1e-5f), wide_)});
     invert_ = invert.Finish(
         invert.Cast(invert.Apply("Reciprocal", {invert.Apply("Sqrt", {variance})}), type_));
@@ -103,12 +103,12 @@ class LayerStatistics {
     call.Forward(1, narrow_(device, means, narrowed));
     if (call.output_count() < 3) return;
     Tensor centred = device.cache().Allocate(wide_, data.shape());
-    RunTileProgram(device, centre_, {&data, &means}, centred);
+    RunProgram(device, centre_, {&data, &means}, centred);
     // As in the kernel, the residuals' own mean is what rounding left of the first.
     const Tensor leftovers = mean_(device, centred, axes);
-    RunTileProgram(device, recentre_, {&centred, &leftovers}, centred);
+    RunProgram(device, recentre_, {&centred, &leftovers}, centred);
     const Tensor variances = mean_square_(device, centred, axes);
-    RunTileProgram(device, invert_, {&variances}, call.Output(2, type_, means.shape()));
+    RunProgram(device, invert_, {&variances}, call.Output(2, type_, means.shape()));
   }
 
  private:
@@ -118,9 +118,9 @@ class LayerStatistics {
   Converter narrow_;
   Reducer mean_;
   Reducer mean_square_;
-  TileProgram centre_;
-  TileProgram recentre_;
-  TileProgram invert_;
+  ElementwiseProgram centre_;
+  ElementwiseProgram recentre_;
+  ElementwiseProgram invert_;
 };
 
 // For LayerNormalization and RMSNormalization. The further outputs have one element for each line.
@@ -201,23 +201,25 @@ Routine PrepareGroupNormalization(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kNormalizationOperators = {
-    {{"LayerNormalization", kFloatTypes, kLayerNormalization, {2, 3}, {1, 3}},
-     kPure.With(&Traits::optional_outputs),
-     InferTrailingNormalization,
-     PrepareTrailingNormalization<true>},
-    {{"RMSNormalization", kFloatTypes, kRmsNormalization, {2}},
-     kPure,
-     InferTrailingNormalization,
-     PrepareTrailingNormalization<false>},
-    {{"InstanceNormalization", kFloatTypes, relations::kElementwise, {3}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareInstanceNormalization},
-    {{"GroupNormalization", kFloatTypes, relations::kElementwise, {3}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareGroupNormalization},
-};
+OperatorList NormalizationOperators() {
+  return {
+      {{"LayerNormalization", kFloatTypes, kLayerNormalization, {2, 3}, {1, 3}},
+       kPure.With(&Traits::optional_outputs),
+       InferTrailingNormalization,
+       PrepareTrailingNormalization<true>},
+      {{"RMSNormalization", kFloatTypes, kRmsNormalization, {2}},
+       kPure,
+       InferTrailingNormalization,
+       PrepareTrailingNormalization<false>},
+      {{"InstanceNormalization", kFloatTypes, relations::kElementwise, {3}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareInstanceNormalization},
+      {{"GroupNormalization", kFloatTypes, relations::kElementwise, {3}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareGroupNormalization},
+  };
+}
 
 }  // namespace lanewise

@@ -83,19 +83,21 @@ Routine PrepareTopK(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kRankingOperators = {
-    {{"ArgMax", kNumericTypes, relations::kToInt64},
-     kPure,
-     Infer<ExtremeShape>,
-     PrepareArgExtreme<Reduction::kMax>},
-    {{"ArgMin", kNumericTypes, relations::kToInt64},
-     kPure,
-     Infer<ExtremeShape>,
-     PrepareArgExtreme<Reduction::kMin>},
-    {{"TopK", kNumericTypes, relations::kValuesAndIndices, kOneOrTwo, {2}},
-     kPure.ShapedBy(Input(1)),
-     Infer<TopKShape>,
-     PrepareTopK},
-};
+OperatorList RankingOperators() {
+  return {
+      {{"ArgMax", kNumericTypes, relations::kToInt64},
+       kPure,
+       Infer<ExtremeShape>,
+       PrepareArgExtreme<Reduction::kMax>},
+      {{"ArgMin", kNumericTypes, relations::kToInt64},
+       kPure,
+       Infer<ExtremeShape>,
+       PrepareArgExtreme<Reduction::kMin>},
+      {{"TopK", kNumericTypes, relations::kValuesAndIndices, kOneOrTwo, {2}},
+       kPure.ShapedBy(Input(1)),
+       Infer<TopKShape>,
+       PrepareTopK},
+  };
+}
 
 }  // namespace lanewise

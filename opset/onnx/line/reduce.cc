@@ -83,32 +83,31 @@ Routine PrepareGlobalPool(NodeSetup& node) {
 // are 1, are counted apart, so that the others still show when they are too small to change that
 // sum.
 Routine PrepareReduceLogSumExp(NodeSetup& node) {
-  using Value = TileBuilder::Value;
   const ElementType input_type = node.input_type(0);
   const ElementType type =
       kFloatTypes.contains(input_type) ? ComputeType(input_type) : ElementType::kFloat64;
-  const auto zero_if_infinite = [&](TileBuilder& builder, Value max, Value value) {
+  const auto zero_if_infinite = [&](ProgramBuilder& builder, auto max, auto value) {
     return builder.Apply("Where",
                          {builder.Apply("IsInf", {max}, {1, 1}), builder.Constant(0, type), value});
   };
 
-  TileBuilder before(node.kernels());
-  const Value x = before.Cast(before.Input(input_type), type);
-  const Value x_max = before.Input(type);
-  const Value shifted = before.Apply("Sub", {x, zero_if_infinite(before, x_max, x_max)});
-  const Value is_max = before.Apply("Equal", {shifted, before.Constant(0, type)});
+  ProgramBuilder before(node.kernels());
+  const auto x = before.Cast(before.Input(input_type), type);
+  const auto x_max = before.Input(type);
+  const auto shifted = before.Apply("Sub", {x, zero_if_infinite(before, x_max, x_max)});
+  const auto is_max = before.Apply("Equal", {shifted, before.Constant(0, type)});
   const std::array terms_and_maxima = {
       before.Apply("Where", {is_max, before.Constant(0, type), before.Apply("Exp", {shifted})}),
       before.Cast(is_max, type)};
 
-  TileBuilder after(node.kernels());
-  const Value rest = after.Input(type);
-  const Value count = after.Input(type);
-  const Value max = after.Input(type);
-  const Value total = after.Apply("Add", {rest, count});
+  ProgramBuilder after(node.kernels());
+  const auto rest = after.Input(type);
+  const auto count = after.Input(type);
+  const auto max = after.Input(type);
+  const auto total = after.Apply("Add", {rest, count});
   // log(total + lost) is log(total) + lost / total, for the little that the addition rounded away.
-  const Value lost = after.Apply("Sub", {rest, after.Apply("Sub", {total, count})});
-  const Value logarithm =
+  const auto lost = after.Apply("Sub", {rest, after.Apply("Sub", {total, count})});
+  const auto logarithm =
       after.Apply("Add", {after.Apply("Log", {total}),
                           zero_if_infinite(after, max, after.Apply("Div", {lost, total}))});
 
@@ -128,38 +127,40 @@ Routine PrepareReduceLogSumExp(NodeSetup& node) {
     const Tensor maxima = find_max(device, data, axes);
     Tensor terms = device.cache().Allocate(type, data.shape());
     Tensor marks = device.cache().Allocate(type, data.shape());
-    RunTileProgram(device, exponentiate, std::array{&data, &maxima}, std::array{&terms, &marks});
+    RunProgram(device, exponentiate, std::array{&data, &maxima}, std::array{&terms, &marks});
     const Tensor totals = sum(device, terms, axes);
     const Tensor counts = sum(device, marks, axes);
     Tensor kept = result.Reshaped(maxima.shape());
-    RunTileProgram(device, finish, {&totals, &counts, &maxima}, kept);
+    RunProgram(device, finish, {&totals, &counts, &maxima}, kept);
   }};
 }
 
 }  // namespace
 
-extern constinit const OperatorList kReduceOperators = {
-    DefineReduce<Reduction::kSum, Finish::kNone, 13>("ReduceSum"),
-    DefineReduce<Reduction::kSum, Finish::kMean>("ReduceMean"),
-    DefineReduce<Reduction::kMax>("ReduceMax", kWideTypes | kByteTypes | kBoolType),
-    DefineReduce<Reduction::kMin>("ReduceMin", kWideTypes | kByteTypes | kBoolType),
-    DefineReduce<Reduction::kProduct>("ReduceProd"),
-    DefineReduce<Reduction::kSumOfMagnitudes>("ReduceL1"),
-    DefineReduce<Reduction::kSumOfSquares, Finish::kSqrt>("ReduceL2"),
-    DefineReduce<Reduction::kSum, Finish::kLog>("ReduceLogSum"),
-    DefineReduce<Reduction::kSumOfSquares>("ReduceSumSquare"),
-    {{"ReduceLogSumExp", kWideTypes, relations::kReduceAxis, kOneOrTwo},
-     kPure.ShapedBy(Input(1)),
-     Infer<ReduceShape<18>>,
-     PrepareReduceLogSumExp},
-    {{"GlobalAveragePool", kFloatTypes, relations::kOneElementType},
-     kPure.OnImages(),
-     Infer<GlobalPoolShape>,
-     PrepareGlobalPool<Reduction::kSum, Finish::kMean>},
-    {{"GlobalMaxPool", kFloatTypes, relations::kOneElementType},
-     kPure.OnImages(),
-     Infer<GlobalPoolShape>,
-     PrepareGlobalPool<Reduction::kMax, Finish::kNone>},
-};
+OperatorList ReduceOperators() {
+  return {
+      DefineReduce<Reduction::kSum, Finish::kNone, 13>("ReduceSum"),
+      DefineReduce<Reduction::kSum, Finish::kMean>("ReduceMean"),
+      DefineReduce<Reduction::kMax>("ReduceMax", kWideTypes | kByteTypes | kBoolType),
+      DefineReduce<Reduction::kMin>("ReduceMin", kWideTypes | kByteTypes | kBoolType),
+      DefineReduce<Reduction::kProduct>("ReduceProd"),
+      DefineReduce<Reduction::kSumOfMagnitudes>("ReduceL1"),
+      DefineReduce<Reduction::kSumOfSquares, Finish::kSqrt>("ReduceL2"),
+      DefineReduce<Reduction::kSum, Finish::kLog>("ReduceLogSum"),
+      DefineReduce<Reduction::kSumOfSquares>("ReduceSumSquare"),
+      {{"ReduceLogSumExp", kWideTypes, relations::kReduceAxis, kOneOrTwo},
+       kPure.ShapedBy(Input(1)),
+       Infer<ReduceShape<18>>,
+       PrepareReduceLogSumExp},
+      {{"GlobalAveragePool", kFloatTypes, relations::kOneElementType},
+       kPure.OnImages(),
+       Infer<GlobalPoolShape>,
+       PrepareGlobalPool<Reduction::kSum, Finish::kMean>},
+      {{"GlobalMaxPool", kFloatTypes, relations::kOneElementType},
+       kPure.OnImages(),
+       Infer<GlobalPoolShape>,
+       PrepareGlobalPool<Reduction::kMax, Finish::kNone>},
+  };
+}
 
 }  // namespace lanewise

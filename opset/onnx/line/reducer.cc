@@ -26,9 +26,9 @@ Reducer::Reducer(const KernelTable& kernels, ElementType type, Reduction reducti
       result_type_(result_type == ElementType::kUndefined ? type : result_type),
       is_mean_(finish == Finish::kMean) {
   if (finish == Finish::kNone && total_type_ == result_type_) return;
-  TileBuilder builder(kernels);
-  TileBuilder::Value total = builder.Input(total_type_);
-  const TileBuilder::Value count = builder.Input(ElementType::kInt64);
+  ProgramBuilder builder(kernels);
+  ProgramBuilder::Value total = builder.Input(total_type_);
+  const ProgramBuilder::Value count = builder.Input(ElementType::kInt64);
   if (is_mean_) total = builder.Apply("Div", {total, builder.Cast(count, total_type_)});
   if (finish == Finish::kSqrt || finish == Finish::kLog)
     total = builder.Apply(finish == Finish::kSqrt ? "Sqrt" : "Log", {total});
@@ -45,7 +45,7 @@ void Reducer::Run(Device& device, const Tensor& data, AxisMask axes, Tensor& out
   Tensor totals = device.cache().Allocate(total_type_, output.shape());
   Reduce(device, reduction_, data, axes, totals);
   const Tensor divisor = Tensor::Borrow({}, std::span(&count, 1));
-  RunTileProgram(device, *finish_, {&totals, &divisor}, output);
+  RunProgram(device, *finish_, {&totals, &divisor}, output);
 }
 
 Tensor Reducer::operator()(Device& device, const Tensor& data, AxisMask axes) const {

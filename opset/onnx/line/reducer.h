@@ -28,7 +28,7 @@ class Reducer {
   Reduction reduction_;
   ElementType result_type_;
   bool is_mean_;
-  std::optional<TileProgram> finish_;
+  std::optional<ElementwiseProgram> finish_;
 };
 
 }  // namespace lanewise

@@ -142,15 +142,17 @@ Routine PrepareSplit(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kConcatOperators = {
-    {{"Concat", kAllTypes, relations::kOneElementType, kOneOrMore},
-     kPure.OnImages(kAllInputs),
-     Infer<ConcatShape>,
-     PrepareConcat},
-    {{"Split", kAllTypes, relations::kUnarySameElement, kOneOrTwo, kOneOrMore},
-     kPure.ShapedBy(Input(1)).OnImages(),
-     InferSplit,
-     PrepareSplit},
-};
+OperatorList ConcatOperators() {
+  return {
+      {{"Concat", kAllTypes, relations::kOneElementType, kOneOrMore},
+       kPure.OnImages(kAllInputs),
+       Infer<ConcatShape>,
+       PrepareConcat},
+      {{"Split", kAllTypes, relations::kUnarySameElement, kOneOrTwo, kOneOrMore},
+       kPure.ShapedBy(Input(1)).OnImages(),
+       InferSplit,
+       PrepareSplit},
+  };
+}
 
 }  // namespace lanewise

@@ -84,10 +84,10 @@ template <int kValue>
 Routine PrepareFilled(NodeSetup& node) {
   node.Find<int64_t>("dtype");
   const ElementType type = node.output_type(0);
-  TileBuilder builder(node.kernels());
+  ProgramBuilder builder(node.kernels());
   return {[shape = DimsAttribute(node), type,
            fill = builder.Finish(builder.Constant(kValue, type))](const RoutineCall& call) {
-    RunTileProgram(call.device(), fill, {}, call.Output(0, type, shape));
+    RunProgram(call.device(), fill, {}, call.Output(0, type, shape));
   }};
 }
 
@@ -163,9 +163,9 @@ Routine PrepareRange(NodeSetup& node) {
   if (node.opset() >= 27) node.Ignore("stash_type");
   const ElementType type = node.input_type(0);
   const ElementType wide = kFloatTypes.contains(type) ? ElementType::kFloat64 : ElementType::kInt64;
-  TileBuilder builder(node.kernels());
+  ProgramBuilder builder(node.kernels());
   const auto input = [&](ElementType given) { return builder.Cast(builder.Input(given), wide); };
-  const TileBuilder::Value distance =
+  const ProgramBuilder::Value distance =
       builder.Apply("Mul", {input(ElementType::kInt64), input(type)});
   return {
       [type, program = builder.Finish(builder.Cast(builder.Apply("Add", {distance, input(type)}),
@@ -174,7 +174,7 @@ Routine PrepareRange(NodeSetup& node) {
         Tensor steps = call.device().cache().Allocate(ElementType::kInt64, output.shape());
         const std::span numbers = steps.mutable_values<int64_t>();
         std::iota(numbers.begin(), numbers.end(), int64_t{0});
-        RunTileProgram(call.device(), program, {&steps, &call.input(2), &call.input(0)}, output);
+        RunProgram(call.device(), program, {&steps, &call.input(2), &call.input(0)}, output);
       }};
 }
 
@@ -220,27 +220,29 @@ Routine PrepareSize(NodeSetup&) {
 
 }  // namespace
 
-extern constinit const OperatorList kCreationOperators = {
-    {{"Constant", kStorableTypes, kConstantValue, {0}}, kPure, InferConstant, PrepareConstant},
-    {{"Zeros", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<0>},
-    {{"Ones", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<1>},
-    {{"ConstantOfShape", kAllTypes, kFilledShape},
-     kPure.ShapedBy(kAllInputs),
-     Infer<ConstantOfShapeShape>,
-     PrepareConstantOfShape},
-    {{"EyeLike", kAllTypes, kEyeLike}, kPure.Reading({}), Infer<FirstInputShape>, PrepareEyeLike},
-    {{"Range", kNumericTypes, relations::kOneElementType, {3}},
-     kPure.ShapedBy(kAllInputs),
-     Infer<RangeShape>,
-     PrepareRange},
-    {{"Shape", kStorableTypes, relations::kToInt64},
-     kPure.Reading({}),
-     Infer<ShapeShape>,
-     PrepareShape},
-    {{"Size", kStorableTypes, relations::kToInt64},
-     kPure.Reading({}),
-     Infer<ScalarShape>,
-     PrepareSize},
-};
+OperatorList CreationOperators() {
+  return {
+      {{"Constant", kStorableTypes, kConstantValue, {0}}, kPure, InferConstant, PrepareConstant},
+      {{"Zeros", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<0>},
+      {{"Ones", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<1>},
+      {{"ConstantOfShape", kAllTypes, kFilledShape},
+       kPure.ShapedBy(kAllInputs),
+       Infer<ConstantOfShapeShape>,
+       PrepareConstantOfShape},
+      {{"EyeLike", kAllTypes, kEyeLike}, kPure.Reading({}), Infer<FirstInputShape>, PrepareEyeLike},
+      {{"Range", kNumericTypes, relations::kOneElementType, {3}},
+       kPure.ShapedBy(kAllInputs),
+       Infer<RangeShape>,
+       PrepareRange},
+      {{"Shape", kStorableTypes, relations::kToInt64},
+       kPure.Reading({}),
+       Infer<ShapeShape>,
+       PrepareShape},
+      {{"Size", kStorableTypes, relations::kToInt64},
+       kPure.Reading({}),
+       Infer<ScalarShape>,
+       PrepareSize},
+  };
+}
 
 }  // namespace lanewise

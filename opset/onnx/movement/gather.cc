@@ -1,6 +1,7 @@
 // Operators that read or write where a tensor of indices says.
 #include <utility>
 
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 #include "dispatch/movement/scatter.h"
 #include "opset/schema/axes.h"
@@ -49,7 +50,8 @@ Routine PrepareGather(NodeSetup& node) {
     const Tensor& data = call.input(0);
     const size_t axis = rule.axis(data.rank());
     const IntList indices(call.input(1));
-    for (size_t i = 0; i < indices.size(); ++i) ResolveIndex(indices[i], data.shape(), axis);
+    ForEachWithChecks(indices.size(),
+                      [&](size_t i) { ResolveIndex(indices[i], data.shape(), axis); });
     GatherSlices(call.device(), data, AxisSplit::Of(data.shape(), axis, axis + 1), call.input(1),
                  call.Output(0, data.type(), rule(call)));
   }};
@@ -91,12 +93,16 @@ class ElementIndices {
     const int64_t axis_stride = std::exchange(strides[axis], 0);
     const IntList indices(call.input(1));
     int64_t* numbers = places.numbers.mutable_values<int64_t>().data();
-    for (size_t i = 0, row = 0; i < indices.size(); ++row) {
+    const auto columns = static_cast<size_t>(shape.back());
+    const int64_t column_stride = strides[shape.rank() - 1];
+    WorkMeter meter;
+    for (size_t first = 0, row = 0; first < indices.size(); first += columns, ++row) {
       const int64_t start = OffsetAt(shape, shape.rank() - 1, strides, static_cast<int64_t>(row));
-      for (int64_t column = 0; column < shape.back(); ++column, ++i) {
-        numbers[i] = start + column * strides[shape.rank() - 1] +
-                     ResolveIndex(indices[i], data, axis) * axis_stride;
-      }
+      ForEachWithChecks(columns, [&](size_t column) {
+        numbers[first + column] = start + static_cast<int64_t>(column) * column_stride +
+                                  ResolveIndex(indices[first + column], data, axis) * axis_stride;
+      });
+      meter.Add((columns + shape.rank()) * kUncachedWork);
     }
     return places;
   }
@@ -138,13 +144,14 @@ class CoordinateIndices {
         static_cast<size_t>(data.Product(indexed, data.rank()))};
     const int64_t per_batch = tuples.Product(batch_rank_, tuples.rank() - 1);
     const IntList coordinates(call.input(1));
+    const std::span numbers = places.numbers.mutable_values<int64_t>();
     size_t next = 0;
-    int64_t tuple = 0;
-    for (int64_t& number : places.numbers.mutable_values<int64_t>()) {
-      number = batch_rank_ == 0 ? 0 : tuple++ / per_batch;
+    ForEachWithChecks(numbers.size(), [&](size_t tuple) {
+      int64_t number = batch_rank_ == 0 ? 0 : static_cast<int64_t>(tuple) / per_batch;
       for (size_t axis = batch_rank_; axis < indexed; ++axis)
         number = number * data[axis] + ResolveIndex(coordinates[next++], data, axis);
-    }
+      numbers[tuple] = number;
+    });
     return places;
   }
 
@@ -191,28 +198,30 @@ Routine PrepareScatterBy(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kGatherOperators = {
-    {{"Gather", kAllTypes, relations::kIndexed, {2}}, kPure, Infer<GatherShape>, PrepareGather},
-    {{"GatherElements", kAllTypes, relations::kIndexed, {2}},
-     kPure,
-     Infer<ElementIndices>,
-     PrepareGatherBy<ElementIndices>},
-    {{"GatherND", kAllTypes, kGatherSlices, {2}},
-     kPure,
-     Infer<CoordinateIndices<true>>,
-     PrepareGatherBy<CoordinateIndices<true>>},
-    {{"Scatter", kAllTypes, kScatterElements, {3}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareScatterBy<ElementIndices>},
-    {{"ScatterElements", kAllTypes, kScatterElements, {3}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareScatterBy<ElementIndices>},
-    {{"ScatterND", kAllTypes, kScatterSlices, {3}},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareScatterBy<CoordinateIndices<false>>},
-};
+OperatorList GatherOperators() {
+  return {
+      {{"Gather", kAllTypes, relations::kIndexed, {2}}, kPure, Infer<GatherShape>, PrepareGather},
+      {{"GatherElements", kAllTypes, relations::kIndexed, {2}},
+       kPure,
+       Infer<ElementIndices>,
+       PrepareGatherBy<ElementIndices>},
+      {{"GatherND", kAllTypes, kGatherSlices, {2}},
+       kPure,
+       Infer<CoordinateIndices<true>>,
+       PrepareGatherBy<CoordinateIndices<true>>},
+      {{"Scatter", kAllTypes, kScatterElements, {3}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareScatterBy<ElementIndices>},
+      {{"ScatterElements", kAllTypes, kScatterElements, {3}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareScatterBy<ElementIndices>},
+      {{"ScatterND", kAllTypes, kScatterSlices, {3}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareScatterBy<CoordinateIndices<false>>},
+  };
+}
 
 }  // namespace lanewise

@@ -197,15 +197,17 @@ Routine PrepareTrilu(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kPadOperators = {
-    {{"Pad", kAllTypes, kPad, {1, 4}},
-     kPure.ShapedBy(Input(1) | Input(3)).OnImages(),
-     Infer<PadShape>,
-     PreparePad},
-    {{"Trilu", kAllTypes, relations::kUnarySameElement, kOneOrTwo},
-     kPure,
-     Infer<FirstInputShape>,
-     PrepareTrilu},
-};
+OperatorList PadOperators() {
+  return {
+      {{"Pad", kAllTypes, kPad, {1, 4}},
+       kPure.ShapedBy(Input(1) | Input(3)).OnImages(),
+       Infer<PadShape>,
+       PreparePad},
+      {{"Trilu", kAllTypes, relations::kUnarySameElement, kOneOrTwo},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareTrilu},
+  };
+}
 
 }  // namespace lanewise

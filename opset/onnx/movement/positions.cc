@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "dispatch/elementwise/elementwise.h"
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
@@ -28,14 +29,18 @@ constexpr TypeRelation kOneHot[] = {
 Tensor TruePositions(Device& device, const Tensor& bools) {
   // As bytes, so that a caller's bool that is neither 0 nor 1 cannot lead past the end.
   const std::span conditions(static_cast<const uint8_t*>(bools.data()), bools.size());
-  const int64_t count = std::ssize(conditions) - std::ranges::count(conditions, 0);
+  int64_t count = 0;
+  ForEachWithChecks(conditions.size(), [&](size_t i) { count += conditions[i] != 0 ? 1 : 0; });
   Tensor positions = device.cache().Allocate(kInt64, {count});
-  int64_t* found = positions.mutable_values<int64_t>().data();
+  if (count == 0) return positions;
+  size_t end = conditions.size();
+  while (conditions[end - 1] == 0) --end;
+  int64_t* next = positions.mutable_values<int64_t>().data();
   // Writing each position whether it counts or not spares a branch that could not be predicted.
-  for (int64_t i = 0, kept = 0; kept < count; ++i) {
-    found[kept] = i;
-    kept += conditions[static_cast<size_t>(i)] != 0 ? 1 : 0;
-  }
+  ForEachWithChecks(end, [&](size_t i) {
+    *next = static_cast<int64_t>(i);
+    next += conditions[i] != 0 ? 1 : 0;
+  });
   return positions;
 }
 
@@ -91,11 +96,12 @@ Routine PrepareNonZero(NodeSetup& node) {
         TruePositions(call.device(), to_bool(call.device(), call.input(0), scratch));
     const std::span coordinates =
         call.Output(0, kInt64, NonZeroDims(call, positions.shape()[0])).mutable_values<int64_t>();
-    for (size_t i = 0; i < positions.size(); ++i) {
-      int64_t rest = positions.values<int64_t>()[i];
+    const std::span found = positions.values<int64_t>();
+    ForEachWithChecks(found.size(), [&](size_t i) {
+      int64_t rest = found[i];
       for (size_t axis = shape.rank(); axis-- > 0; rest /= shape[axis])
-        coordinates[axis * positions.size() + i] = rest % shape[axis];
-    }
+        coordinates[axis * found.size() + i] = rest % shape[axis];
+    });
   }};
 }
 
@@ -141,34 +147,36 @@ Routine PrepareOneHot(NodeSetup& node) {
     Fill(device, values.data(), output);
     const size_t size = ElementSize(values.type());
     const int64_t inner = given.Product(axis, given.rank());
-    int64_t i = 0;
-    for (int64_t index : read_indices(device, call.input(0), scratch).values<int64_t>()) {
-      if (index < 0 && counts_back) index += depth;
-      if (index >= 0 && index < depth)
-        std::memcpy(
-            AddBytes(output.mutable_data(),
-                     static_cast<size_t>((i / inner * depth + index) * inner + i % inner) * size),
-            AddBytes(values.data(), size), size);
-      ++i;
-    }
+    const std::span indices = read_indices(device, call.input(0), scratch).values<int64_t>();
+    ForEachWithChecks(indices.size(), [&](size_t position) {
+      const int64_t given_index = indices[position];
+      const int64_t index = given_index < 0 && counts_back ? given_index + depth : given_index;
+      if (index < 0 || index >= depth) return;
+      const auto i = static_cast<int64_t>(position);
+      const auto place = static_cast<size_t>((i / inner * depth + index) * inner + i % inner);
+      std::memcpy(AddBytes(output.mutable_data(), place * size), AddBytes(values.data(), size),
+                  size);
+    });
   }};
 }
 
 }  // namespace
 
-extern constinit const OperatorList kPositionOperators = {
-    {{"Compress", kAllTypes, kCompress, {2}},
-     kPure.ShapedBy(Input(1)),
-     Infer<CompressShape>,
-     PrepareCompress},
-    {{"NonZero", kAllTypes, relations::kToInt64},
-     kPure.ShapedBy(Input(0)),
-     Infer<NonZeroShape>,
-     PrepareNonZero},
-    {{"OneHot", kNumericTypes, kOneHot, {3}},
-     kPure.ShapedBy(Input(1)),
-     Infer<OneHotShape>,
-     PrepareOneHot},
-};
+OperatorList PositionOperators() {
+  return {
+      {{"Compress", kAllTypes, kCompress, {2}},
+       kPure.ShapedBy(Input(1)),
+       Infer<CompressShape>,
+       PrepareCompress},
+      {{"NonZero", kAllTypes, relations::kToInt64},
+       kPure.ShapedBy(Input(0)),
+       Infer<NonZeroShape>,
+       PrepareNonZero},
+      {{"OneHot", kNumericTypes, kOneHot, {3}},
+       kPure.ShapedBy(Input(1)),
+       Infer<OneHotShape>,
+       PrepareOneHot},
+  };
+}
 
 }  // namespace lanewise

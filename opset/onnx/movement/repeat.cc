@@ -110,23 +110,25 @@ Routine PrepareTile(NodeSetup&) {
 
 }  // namespace
 
-extern constinit const OperatorList kRepeatOperators = {
-    {{"DepthToSpace", kAllTypes, relations::kOneElementType},
-     kPure,
-     Infer<BlocksShape<true>>,
-     PrepareBlocks<true>},
-    {{"SpaceToDepth", kAllTypes, relations::kOneElementType},
-     kPure,
-     Infer<BlocksShape<false>>,
-     PrepareBlocks<false>},
-    {{"Expand", kAllTypes, relations::kUnarySameElement, {2}},
-     kPure.ShapedBy(Input(1)),
-     Infer<ExpandShape>,
-     PrepareExpand},
-    {{"Tile", kAllTypes, relations::kUnarySameElement, {2}},
-     kPure.ShapedBy(Input(1)),
-     Infer<TileShape>,
-     PrepareTile},
-};
+OperatorList RepeatOperators() {
+  return {
+      {{"DepthToSpace", kAllTypes, relations::kOneElementType},
+       kPure,
+       Infer<BlocksShape<true>>,
+       PrepareBlocks<true>},
+      {{"SpaceToDepth", kAllTypes, relations::kOneElementType},
+       kPure,
+       Infer<BlocksShape<false>>,
+       PrepareBlocks<false>},
+      {{"Expand", kAllTypes, relations::kUnarySameElement, {2}},
+       kPure.ShapedBy(Input(1)),
+       Infer<ExpandShape>,
+       PrepareExpand},
+      {{"Tile", kAllTypes, relations::kUnarySameElement, {2}},
+       kPure.ShapedBy(Input(1)),
+       Infer<TileShape>,
+       PrepareTile},
+  };
+}
 
 }  // namespace lanewise

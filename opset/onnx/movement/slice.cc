@@ -99,11 +99,13 @@ Routine PrepareSlice(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kSliceOperators = {
-    {{"Slice", kAllTypes, relations::kIndexed, {1, 5}},
-     kPure.ShapedBy(InputsFrom(1)),
-     Infer<SliceShape>,
-     PrepareSlice},
-};
+OperatorList SliceOperators() {
+  return {
+      {{"Slice", kAllTypes, relations::kIndexed, {1, 5}},
+       kPure.ShapedBy(InputsFrom(1)),
+       Infer<SliceShape>,
+       PrepareSlice},
+  };
+}
 
 }  // namespace lanewise

@@ -53,11 +53,13 @@ Routine PrepareTranspose(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kTransposeOperators = {
-    {{"Transpose", kAllTypes, relations::kUnarySameElement},
-     kPure,
-     Infer<TransposeShape>,
-     PrepareTranspose},
-};
+OperatorList TransposeOperators() {
+  return {
+      {{"Transpose", kAllTypes, relations::kUnarySameElement},
+       kPure,
+       Infer<TransposeShape>,
+       PrepareTranspose},
+  };
+}
 
 }  // namespace lanewise

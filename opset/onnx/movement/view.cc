@@ -141,28 +141,30 @@ void LinkIdentity(ValueLinks& links) {
 
 }  // namespace
 
-extern constinit const OperatorList kViewOperators = {
-    {{"Identity", kStorableTypes, relations::kElementwise},
-     kPureView,
-     Infer<FirstInputShape>,
-     PrepareIdentity,
-     LinkIdentity},
-    {{"Flatten", kStorableTypes, relations::kOneElementType},
-     kPureView,
-     Infer<FlattenShape>,
-     PrepareView<FlattenShape>},
-    {{"Reshape", kStorableTypes, relations::kUnarySameElement, {2}},
-     kPureView.ShapedBy(Input(1)),
-     Infer<ReshapeShape>,
-     PrepareView<ReshapeShape>},
-    {{"Squeeze", kStorableTypes, relations::kUnarySameElement, kOneOrTwo},
-     kPureView.ShapedBy(Input(1)),
-     Infer<SqueezeShape>,
-     PrepareView<SqueezeShape>},
-    {{"Unsqueeze", kStorableTypes, relations::kUnarySameElement, kOneOrTwo},
-     kPureView.ShapedBy(Input(1)),
-     Infer<UnsqueezeShape>,
-     PrepareView<UnsqueezeShape>},
-};
+OperatorList ViewOperators() {
+  return {
+      {{"Identity", kStorableTypes, relations::kElementwise},
+       kPureView,
+       Infer<FirstInputShape>,
+       PrepareIdentity,
+       LinkIdentity},
+      {{"Flatten", kStorableTypes, relations::kOneElementType},
+       kPureView,
+       Infer<FlattenShape>,
+       PrepareView<FlattenShape>},
+      {{"Reshape", kStorableTypes, relations::kUnarySameElement, {2}},
+       kPureView.ShapedBy(Input(1)),
+       Infer<ReshapeShape>,
+       PrepareView<ReshapeShape>},
+      {{"Squeeze", kStorableTypes, relations::kUnarySameElement, kOneOrTwo},
+       kPureView.ShapedBy(Input(1)),
+       Infer<SqueezeShape>,
+       PrepareView<SqueezeShape>},
+      {{"Unsqueeze", kStorableTypes, relations::kUnarySameElement, kOneOrTwo},
+       kPureView.ShapedBy(Input(1)),
+       Infer<UnsqueezeShape>,
+       PrepareView<UnsqueezeShape>},
+  };
+}
 
 }  // namespace lanewise

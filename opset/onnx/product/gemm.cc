@@ -50,23 +50,23 @@ class GemmShape {
 };
 
 // alpha * product + beta * C, from a product in the compute type to a result in `type`.
-TileProgram GemmScaling(const KernelTable& kernels, ElementType type, float alpha, float beta,
-                        bool has_c) {
+ElementwiseProgram GemmScaling(const KernelTable& kernels, ElementType type, float alpha,
+                               float beta, bool has_c) {
   // Whole factors keep integers exact. Others compute in float64, and truncate.
   const auto whole = [](float factor) {
     return factor == std::trunc(factor) && std::abs(factor) < 0x1p63f;
   };
   const bool in_float64 = kIntegerTypes.contains(type) && !(whole(alpha) && whole(beta));
   const ElementType working = in_float64 ? ElementType::kFloat64 : ComputeType(type);
-  TileBuilder builder(kernels);
+  ProgramBuilder builder(kernels);
   const auto scaled = [&](ElementType input, float factor) {
-    const TileBuilder::Value value = builder.Cast(builder.Input(input), working);
+    const ProgramBuilder::Value value = builder.Cast(builder.Input(input), working);
     if (factor == 1) return value;
-    const TileBuilder::Value constant =
+    const ProgramBuilder::Value constant =
         builder.Constant(factor, kIntegerTypes.contains(working) ? ElementType::kInt64 : working);
     return builder.Apply("Mul", {value, builder.Cast(constant, working)});
   };
-  TileBuilder::Value result = scaled(ComputeType(type), alpha);
+  ProgramBuilder::Value result = scaled(ComputeType(type), alpha);
   if (has_c) result = builder.Apply("Add", {result, scaled(type, beta)});
   return builder.Finish(builder.Cast(result, type));
 }
@@ -121,8 +121,8 @@ class Gemm {
                            : result;
       operands_.Multiply(call, a, b, {}, product);
       const std::array<const Tensor*, 2> terms{&product, addend};
-      RunTileProgram(call.device(), scaling_, std::span(terms).first(scaling_.input_count),
-                     std::array{&result});
+      RunProgram(call.device(), scaling_, std::span(terms).first(scaling_.input_count),
+                 std::array{&result});
     });
   }
 
@@ -133,18 +133,20 @@ class Gemm {
   Converter widen_;
   bool adds_c_;
   bool unscaled_;
-  TileProgram scaling_;
+  ElementwiseProgram scaling_;
 };
 
 Routine PrepareGemm(NodeSetup& node) { return {Gemm(node)}; }
 
 }  // namespace
 
-extern constinit const OperatorList kGemmOperators = {
-    {{"Gemm", kWideTypes, relations::kOneElementType, {2, 3}},
-     kPure.With(&Traits::takes_epilogue),
-     Infer<GemmShape>,
-     PrepareGemm},
-};
+OperatorList GemmOperators() {
+  return {
+      {{"Gemm", kWideTypes, relations::kOneElementType, {2, 3}},
+       kPure.With(&Traits::takes_epilogue),
+       Infer<GemmShape>,
+       PrepareGemm},
+  };
+}
 
 }  // namespace lanewise

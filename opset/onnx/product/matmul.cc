@@ -44,12 +44,14 @@ Routine PrepareDot(NodeSetup&) {
 
 }  // namespace
 
-extern constinit const OperatorList kMatMulOperators = {
-    {{"MatMul", kWideTypes, relations::kMatMulBinary, {2}},
-     kPure.With(&Traits::takes_epilogue),
-     Infer<MatMulShape>,
-     PrepareMatMul},
-    {{"Dot", kWideTypes, kDotProduct, {2}}, kPure, Infer<DotShape>, PrepareDot},
-};
+OperatorList MatMulOperators() {
+  return {
+      {{"MatMul", kWideTypes, relations::kMatMulBinary, {2}},
+       kPure.With(&Traits::takes_epilogue),
+       Infer<MatMulShape>,
+       PrepareMatMul},
+      {{"Dot", kWideTypes, kDotProduct, {2}}, kPure, Infer<DotShape>, PrepareDot},
+  };
+}
 
 }  // namespace lanewise

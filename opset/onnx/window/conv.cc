@@ -176,15 +176,17 @@ constexpr Traits kConvolves = kPure.OnImages().With(&Traits::prefers_channels_la
 
 }  // namespace
 
-extern constinit const OperatorList kConvOperators = {
-    {{"Conv", kFloatTypes, relations::kOneElementType, {2, 3}},
-     kConvolves.With(&Traits::takes_epilogue),
-     Infer<ConvShape>,
-     PrepareConv},
-    {{"ConvTranspose", kFloatTypes, relations::kOneElementType, {2, 3}},
-     kConvolves,
-     Infer<ConvTransposeShape>,
-     PrepareConvTranspose},
-};
+OperatorList ConvOperators() {
+  return {
+      {{"Conv", kFloatTypes, relations::kOneElementType, {2, 3}},
+       kConvolves.With(&Traits::takes_epilogue),
+       Infer<ConvShape>,
+       PrepareConv},
+      {{"ConvTranspose", kFloatTypes, relations::kOneElementType, {2, 3}},
+       kConvolves,
+       Infer<ConvTransposeShape>,
+       PrepareConvTranspose},
+  };
+}
 
 }  // namespace lanewise

@@ -75,15 +75,17 @@ Routine PrepareAveragePool(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kPoolOperators = {
-    {{"MaxPool", kFloatTypes | kByteTypes, relations::kValuesAndIndices, {1}, kOneOrTwo},
-     kPure.OnImages().With(&Traits::optional_outputs),
-     Infer<MaxPoolShape>,
-     PrepareMaxPool},
-    {{"AveragePool", kFloatTypes, relations::kOneElementType},
-     kPure.OnImages(),
-     Infer<AveragePoolShape>,
-     PrepareAveragePool},
-};
+OperatorList PoolOperators() {
+  return {
+      {{"MaxPool", kFloatTypes | kByteTypes, relations::kValuesAndIndices, {1}, kOneOrTwo},
+       kPure.OnImages().With(&Traits::optional_outputs),
+       Infer<MaxPoolShape>,
+       PrepareMaxPool},
+      {{"AveragePool", kFloatTypes, relations::kOneElementType},
+       kPure.OnImages(),
+       Infer<AveragePoolShape>,
+       PrepareAveragePool},
+  };
+}
 
 }  // namespace lanewise

@@ -174,11 +174,13 @@ Routine PrepareResize(NodeSetup& node) {
 
 }  // namespace
 
-extern constinit const OperatorList kResizeOperators = {
-    {{"Resize", kAllTypes, kResize, {1, 4}},
-     kPure.ShapedBy(InputsFrom(1)).OnImages(),
-     Infer<ResizeShape>,
-     PrepareResize},
-};
+OperatorList ResizeOperators() {
+  return {
+      {{"Resize", kAllTypes, kResize, {1, 4}},
+       kPure.ShapedBy(InputsFrom(1)).OnImages(),
+       Infer<ResizeShape>,
+       PrepareResize},
+  };
+}
 
 }  // namespace lanewise

@@ -4,8 +4,8 @@
 //
 // Instructions read and write registers. A register is the current chunk of an input or an output,
 // a constant, or a temporary buffer. A program is built once, and any thread may then run it.
-#ifndef LANEWISE_DISPATCH_ELEMENTWISE_TILE_PROGRAM_H_
-#define LANEWISE_DISPATCH_ELEMENTWISE_TILE_PROGRAM_H_
+#ifndef LANEWISE_DISPATCH_ELEMENTWISE_PROGRAM_H_
+#define LANEWISE_DISPATCH_ELEMENTWISE_PROGRAM_H_
 
 #include <array>
 #include <cstdint>
@@ -19,7 +19,7 @@
 
 namespace lanewise {
 
-struct TileProgram {
+struct ElementwiseProgram {
   // Inputs and outputs together.
   static constexpr size_t kMaxOperands = 24;
   static constexpr size_t kMaxRegisters = 64;
@@ -50,14 +50,14 @@ struct TileProgram {
 };
 
 // Resolves kernels and assigns registers. Mismatched types throw Error.
-class TileBuilder {
+class ProgramBuilder {
  public:
   struct Value {
     size_t id;
     ElementType type;
   };
 
-  explicit TileBuilder(const KernelTable& kernels) : kernels_(kernels) {}
+  explicit ProgramBuilder(const KernelTable& kernels) : kernels_(kernels) {}
 
   // The program's next input.
   Value Input(ElementType type);
@@ -76,10 +76,10 @@ class TileBuilder {
   }
 
   // Appends another program's instructions, and returns its outputs.
-  std::vector<Value> Inline(const TileProgram& program, std::span<const Value> inputs);
+  std::vector<Value> Inline(const ElementwiseProgram& program, std::span<const Value> inputs);
 
-  TileProgram Finish(std::span<const Value> outputs);
-  TileProgram Finish(Value output) { return Finish({&output, 1}); }
+  ElementwiseProgram Finish(std::span<const Value> outputs);
+  ElementwiseProgram Finish(Value output) { return Finish({&output, 1}); }
 
  private:
   enum class Origin : uint8_t { kInput, kConstant, kInstruction };
@@ -107,4 +107,4 @@ class TileBuilder {
 
 }  // namespace lanewise
 
-#endif  // LANEWISE_DISPATCH_ELEMENTWISE_TILE_PROGRAM_H_
+#endif  // LANEWISE_DISPATCH_ELEMENTWISE_PROGRAM_H_

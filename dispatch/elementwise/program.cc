@@ -1,12 +1,12 @@
-#include "dispatch/elementwise/tile_program.h"
+#include "dispatch/elementwise/program.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "core/fail.h"
-#include "dispatch/checkpoints.h"
 #include "dispatch/elementwise/block_caster.h"
+#include "dispatch/interruption.h"
 
 namespace lanewise {
 namespace {
@@ -26,30 +26,30 @@ size_t SlowPathWork(std::string_view name, ElementType type) {
 
 }  // namespace
 
-using Value = TileBuilder::Value;
+using Value = ProgramBuilder::Value;
 
-Value TileBuilder::Define(Definition definition, ElementType type) {
+Value ProgramBuilder::Define(Definition definition, ElementType type) {
   definitions_.push_back(std::move(definition));
   return {definitions_.size() - 1, type};
 }
 
-Value TileBuilder::Input(ElementType type) {
+Value ProgramBuilder::Input(ElementType type) {
   return Define({Origin::kInput, ElementSize(type)}, type);
 }
 
-Value TileBuilder::Constant(double value, ElementType type) {
+Value ProgramBuilder::Constant(double value, ElementType type) {
   const Definition exact{Origin::kConstant, sizeof(value), std::bit_cast<uint64_t>(value)};
   return Cast(Define(exact, ElementType::kFloat64), type);
 }
 
-Value TileBuilder::Constant(const Tensor& scalar) {
+Value ProgramBuilder::Constant(const Tensor& scalar) {
   Definition definition{Origin::kConstant, scalar.byte_size()};
   std::memcpy(&definition.bits, scalar.data(), definition.size);
   return Define(std::move(definition), scalar.type());
 }
 
-Value TileBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, ElementType type,
-                        const ElementwiseRow* row, Parameters parameters) {
+Value ProgramBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, ElementType type,
+                           const ElementwiseRow* row, Parameters parameters) {
   Definition result{Origin::kConstant, ElementSize(type)};
   const auto is_constant = [&](Value v) { return definitions_[v.id].origin == Origin::kConstant; };
   if (std::ranges::all_of(inputs, is_constant)) {
@@ -69,7 +69,7 @@ Value TileBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, Ele
   return Define(std::move(result), type);
 }
 
-Value TileBuilder::Cast(Value value, ElementType to) {
+Value ProgramBuilder::Cast(Value value, ElementType to) {
   while (value.type != to) {
     const auto [kernel, type] = FirstCastStep(kernels_, value.type, to);
     value = kernel != nullptr ? Emit(kernel, {&value, 1}, type) : Reinterpret(value, type);
@@ -77,8 +77,8 @@ Value TileBuilder::Cast(Value value, ElementType to) {
   return value;
 }
 
-Value TileBuilder::Apply(std::string_view name, std::span<const Value> inputs,
-                         Parameters parameters) {
+Value ProgramBuilder::Apply(std::string_view name, std::span<const Value> inputs,
+                            Parameters parameters) {
   const ElementwiseRow& row = *FindRow(name);
   const ElementType type = inputs.back().type;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -96,7 +96,8 @@ Value TileBuilder::Apply(std::string_view name, std::span<const Value> inputs,
   return Cast(Apply(name, widened, parameters), result_type);
 }
 
-std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<const Value> inputs) {
+std::vector<Value> ProgramBuilder::Inline(const ElementwiseProgram& program,
+                                          std::span<const Value> inputs) {
   // For each of the program's registers, the definition that it holds at this point.
   std::vector<size_t> held(program.sizes.size());
   for (size_t i = 0; i < inputs.size(); ++i) held[i] = inputs[i].id;
@@ -104,7 +105,7 @@ std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<con
     const size_t r = program.operand_count() + i;
     held[r] = Define({Origin::kConstant, program.sizes[r], program.constants[i]}, {}).id;
   }
-  for (const TileProgram::Instruction& instruction : program.instructions) {
+  for (const ElementwiseProgram::Instruction& instruction : program.instructions) {
     Definition definition{Origin::kInstruction,
                           program.sizes[instruction.output],
                           0,
@@ -123,7 +124,7 @@ std::vector<Value> TileBuilder::Inline(const TileProgram& program, std::span<con
   return outputs;
 }
 
-TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
+ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
   // Each output needs an instruction of its own to write it.
   std::vector<size_t> results;
   for (const Value output : outputs) {
@@ -143,13 +144,14 @@ TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
     for (const size_t input : definitions_[id].inputs) last_use[input] = id;
   }
 
-  TileProgram program;
+  ElementwiseProgram program;
   program.work = std::max<size_t>(work_, 1);
   program.worst_work = std::max(worst_work_, kUncachedWork);
   constexpr uint8_t kUnassigned = 255;
   std::vector<uint8_t> registers(definitions_.size(), kUnassigned);
   const auto assign_new = [&](size_t id) {
-    if (program.sizes.size() == TileProgram::kMaxRegisters) FailUnsupported("too many operands");
+    if (program.sizes.size() == ElementwiseProgram::kMaxRegisters)
+      FailUnsupported("too many operands");
     registers[id] = static_cast<uint8_t>(program.sizes.size());
     program.sizes.push_back(static_cast<uint8_t>(definitions_[id].size));
   };
@@ -161,7 +163,8 @@ TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
     assign_new(results[i]);
     program.output_types.push_back(outputs[i].type);
   }
-  if (program.operand_count() > TileProgram::kMaxOperands) FailUnsupported("too many operands");
+  if (program.operand_count() > ElementwiseProgram::kMaxOperands)
+    FailUnsupported("too many operands");
   for (size_t id = 0; id < definitions_.size(); ++id) {
     if (definitions_[id].origin != Origin::kConstant || last_use[id] == kUnused) continue;
     assign_new(id);
@@ -173,7 +176,7 @@ TileProgram TileBuilder::Finish(std::span<const Value> outputs) {
   for (size_t id = 0; id < definitions_.size(); ++id) {
     const Definition& definition = definitions_[id];
     if (definition.origin != Origin::kInstruction) continue;
-    TileProgram::Instruction instruction{
+    ElementwiseProgram::Instruction instruction{
         definition.kernel, definition.parameters, definition.fault, 0, {}, 0};
     for (const size_t input : definition.inputs) {
       instruction.inputs[instruction.input_count++] = registers[input];

@@ -1,5 +1,5 @@
-// Drivers check for cancellation within one long piece of work. Checks are counted, never timed.
-#include "dispatch/checkpoints.h"
+// Line and movement drivers can be stopped within one long line. Checks are counted, never timed.
+#include "dispatch/interruption.h"
 
 #include <vector>
 
@@ -14,7 +14,7 @@ namespace lanewise {
 namespace {
 
 // The parameter is the number of threads.
-class LongWork : public testing::TestWithParam<size_t> {
+class LongLines : public testing::TestWithParam<size_t> {
  protected:
   // Whether `work` makes at least two checks, and stops at the second.
   static bool StopsMidway(const std::function<void()>& work) {
@@ -32,9 +32,9 @@ class LongWork : public testing::TestWithParam<size_t> {
 
   Device device_{{.threads = GetParam()}};
 };
-INSTANTIATE_TEST_SUITE_P(Threads, LongWork, testing::Values(1, 2));
+INSTANTIATE_TEST_SUITE_P(Threads, LongLines, testing::Values(1, 2));
 
-TEST_P(LongWork, OneHugeLine) {
+TEST_P(LongLines, OneHugeLine) {
   constexpr size_t kLength = size_t{64} << 20;
   const Tensor bytes = Zeros(kUint8, {kLength});
   Tensor output(kUint8, {kLength});
@@ -50,7 +50,7 @@ TEST_P(LongWork, OneHugeLine) {
   }));
 }
 
-TEST_P(LongWork, AHugeK) {
+TEST_P(LongLines, AHugeK) {
   constexpr size_t kLength = 1 << 20;
   std::vector<int64_t> positions(2 * kLength);
   const Tensor rows = Zeros(kFloat32, {2, kLength});
@@ -58,7 +58,7 @@ TEST_P(LongWork, AHugeK) {
       StopsMidway([&] { FindTopK(device_, rows, kLength, kLength, true, positions.data()); }));
 }
 
-TEST_P(LongWork, ScattersAndGathers) {
+TEST_P(LongLines, ScattersAndGathers) {
   constexpr int64_t kCount = 12 << 20;
   const Tensor targets = Zeros(kInt64, {kCount});
   Tensor many = Zeros(kFloat16, {kCount});
@@ -71,13 +71,13 @@ TEST_P(LongWork, ScattersAndGathers) {
   EXPECT_TRUE(StopsMidway([&] { GatherSlices(device_, one, {1, 1, 1}, targets, many); }));
 }
 
-TEST_P(LongWork, ALargeTransposition) {
+TEST_P(LongLines, ALargeTransposition) {
   const Tensor source = Zeros(kUint8, {8192, 8200});
   Tensor output(kUint8, {8200, 8192});
   EXPECT_TRUE(StopsMidway([&] { TransposeMatrices(device_, source, 8192, 8200, output); }));
 }
 
-TEST_P(LongWork, AHugeFilter) {
+TEST_P(LongLines, AHugeFilter) {
   constexpr int64_t kLength = 4 << 20;
   const Tensor input = Zeros(kUint8, {kLength});
   Tensor output(kUint8, {2});
@@ -88,12 +88,12 @@ TEST_P(LongWork, AHugeFilter) {
   }));
 }
 
-TEST_P(LongWork, AFunctionWithASlowPath) {
+TEST_P(LongLines, AFunctionWithASlowPath) {
   Tensor values = Zeros(kFloat64, {1 << 17});
-  TileBuilder builder(device_.kernels());
-  const TileProgram remainder = builder.Finish(
+  ProgramBuilder builder(device_.kernels());
+  const ElementwiseProgram remainder = builder.Finish(
       builder.Apply("Fmod", {builder.Input(kFloat64), builder.Constant(3, kFloat64)}));
-  EXPECT_TRUE(StopsMidway([&] { RunTileProgram(device_, remainder, {&values}, values); }));
+  EXPECT_TRUE(StopsMidway([&] { RunProgram(device_, remainder, {&values}, values); }));
 }
 
 }  // namespace
