@@ -47,6 +47,9 @@ class Runner(onnx.backend.test.BackendTest):
     @classmethod
     def assert_similar_outputs(cls, ref_outputs, outputs, **tolerances):
         for theirs, ours in zip(ref_outputs, outputs, strict=True):
+            if isinstance(theirs, list):
+                cls.assert_similar_outputs(theirs, ours, **tolerances)
+                continue
             assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
             if ours.dtype == np.float16:
                 with np.errstate(all="ignore"):
@@ -63,5 +66,5 @@ def test_the_backend_under_onnxs_own_runner():
     # docs/results.md says why these cannot pass.
     unmeetable = r"logsoftmax_small_log_probability_.*_expanded|3d_dilations_large.*is_1.*is_True"
     assert [case for case, _ in result.failures if not re.search(unmeetable, str(case))] == []
-    assert all("UnsupportedError" in trace for _, trace in result.errors)
+    assert [(case, trace) for case, trace in result.errors if "UnsupportedError" not in trace] == []
     assert result.testsRun - len(result.errors) - len(result.skipped) - len(result.failures) >= 1323

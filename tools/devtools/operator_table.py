@@ -37,7 +37,7 @@ def _describe(types: list[str]) -> str:
 def render(listing: str) -> str:
     lines = [_INTRODUCTION]
     for opset in json.loads(listing)["opsets"]:
-        lines += [f"## {opset['name']}: {len(opset['ops'])} operators", ""]
+        lines += [f"## {opset['name']} ({len(opset['ops'])})", ""]
         lines += ["| Operator | Since | Types |", "| --- | --- | --- |"]
         lines += [
             f"| {op['name']} | {op['since']} | {_describe(op['types'])} |" for op in opset["ops"]

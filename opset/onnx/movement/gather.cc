@@ -102,7 +102,7 @@ class ElementIndices {
         numbers[first + column] = start + static_cast<int64_t>(column) * column_stride +
                                   ResolveIndex(indices[first + column], data, axis) * axis_stride;
       });
-      meter.Add((columns + shape.rank()) * kUncachedWork);
+      meter.Add((columns + 4 * shape.rank()) * kUncachedWork);
     }
     return places;
   }
