@@ -10,5 +10,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
+# Otherwise a short loop's speed moves by a fifth with where the linker happens to put it.
+target_compile_options(lanewise_kernels PRIVATE -falign-functions=64 -falign-loops=32)
+
 # Highway includes each file again for each target, so they cannot share a unit.
 set_target_properties(lanewise_kernels PROPERTIES UNITY_BUILD OFF)

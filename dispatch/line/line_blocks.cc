@@ -34,6 +34,7 @@ LineBlock LineBlocks::At(size_t group, size_t piece) const {
   const size_t length = std::min(piece_length_, split_.length - start);
   // Columns are neighbours only within one step of the outer axis.
   const size_t neighbours = are_rows() ? split_.outer : split_.inner;
+  if (neighbours <= width_) return {group * neighbours, neighbours, start, length};
   const size_t strips = DivideUp(neighbours, width_);
   const size_t first = group % strips * width_;
   return {group / strips * neighbours + first, std::min(width_, neighbours - first), start, length};

@@ -49,6 +49,7 @@ class LineBlocks {
   bool are_rows() const { return split_.inner == 1; }
   // The number of pieces in a line, which is 1 if lines are whole.
   size_t pieces() const { return pieces_; }
+  bool AreWholeRowsInPlace() const { return are_rows() && pieces_ == 1 && !transposes_; }
   size_t PieceOf(const LineBlock& block) const {
     return pieces_ == 1 ? 0 : block.start / piece_length_;
   }
@@ -87,7 +88,8 @@ class LineBlocks {
                             for (size_t i = begin; i < end; i += by_rows ? width_ : 1) {
                               body(by_rows
                                        ? LineBlock{i, std::min(width_, end - i), 0, split_.length}
-                                       : At(i / pieces_, i % pieces_),
+                                   : pieces_ == 1 ? At(i, 0)
+                                                  : At(i / pieces_, i % pieces_),
                                    scratch);
                             }
                           });

@@ -30,6 +30,16 @@ void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const 
   const ReduceKernel& kernel = kernels.reduce.For(reduction, type);
   const BlockCaster widen(kernels, input.type(), type);
   const LineBlocks blocks = BlocksToReduce(split, type, widen);
+  if (blocks.AreWholeRowsInPlace() && !widen.changes_bits()) {
+    // The kernel reads each row once, so blocks that stay in L1 would gain nothing.
+    const size_t size = ElementSize(type);
+    return ParallelForWithChecks(
+        device, split.outer, split.length + 1, (split.length + 1) * kUncachedWork,
+        [&](size_t begin, size_t end) {
+          kernel.each_row(blocks.In(input.data(), size, {begin, end - begin, 0, split.length}),
+                          AddBytes(output.mutable_data(), begin * size));
+        });
+  }
   Tensor partials;
   if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
   void* results = (partials.defined() ? partials : output).mutable_data();

@@ -81,6 +81,11 @@ void MultiplyTiny(Device& device, const Product& p, size_t count, size_t a_step,
   });
 }
 
+bool WorthThreads(const Device& device, const Product& p, size_t count) {
+  return device.threads() > 1 &&
+         device.WorthThreads(2, count * ProductWork(p.types.c, p.rows, p.depth, p.columns) / 2);
+}
+
 // The size of the part of one C that is a task for a thread.
 struct PartOfC {
   size_t rows;
@@ -91,9 +96,7 @@ struct PartOfC {
 // longer side is cut. Reading a B that needs packing costs four times as much.
 PartOfC CutForThreads(const Device& device, const Product& p, size_t count) {
   const size_t wanted = DivideUp(4 * device.threads(), count);
-  if (wanted == 1 ||
-      !device.WorthThreads(2, count * ProductWork(p.types.c, p.rows, p.depth, p.columns) / 2))
-    return {p.rows, p.columns};
+  if (wanted == 1 || !WorthThreads(device, p, count)) return {p.rows, p.columns};
   const ProductKernel kernel = ChooseProductKernel(device, p.types);
   const size_t panels = DivideUp(p.columns, kernel.panel_width());
   size_t across = p.rows > p.columns * (p.b.packed ? 1 : 4) ? 1 : std::min(wanted, panels);
@@ -113,6 +116,9 @@ PartOfC CutForThreads(const Device& device, const Product& p, size_t count) {
 void Multiply(Device& device, const Product& product, const Batch& batch) {
   auto count = static_cast<size_t>(batch.shape.element_count());
   if (product.rows == 0 || product.columns == 0 || count == 0) return;
+  if (count == 1 && !WorthThreads(device, product, 1))
+    return Multiplier(device, product.types).Run(product);
+
   Product p = product;
   const std::optional<size_t> a_step = EvenStep(batch.shape, batch.a_strides);
   const std::optional<size_t> b_step = EvenStep(batch.shape, batch.b_strides);

@@ -52,8 +52,43 @@ HWY_INLINE size_t LocateInRow(const T* row, size_t count, T value, bool last) {
   return begin + (last ? FindKnownLastTrue(d, found) : FindKnownFirstTrue(d, found));
 }
 
+// The same for a row of one vector or a few. Reading all of it is quicker than a branch on the
+// data, which cannot be predicted.
+template <bool kLast, typename T>
+HWY_INLINE size_t LocateInShortRow(const T* row, size_t count, T value) {
+  const ScalableTag<T> d;
+  const RebindToSigned<decltype(d)> di;
+  using Index = TFromD<decltype(di)>;
+  const size_t lanes = Lanes(d);
+  const auto target = Set(d, value);
+  const auto step = Set(di, static_cast<Index>(kLast ? lanes : 0 - lanes));
+  const auto take = [&](size_t start, auto indices, auto found) LANEWISE_INLINE_LAMBDA {
+    return IfThenElse(RebindMask(di, Matches(LoadU(d, row + start), target)), indices, found);
+  };
+  // Each match overwrites the one before, so the walk goes backwards to find the first.
+  auto found = Set(di, static_cast<Index>(kLast ? 0 : count));
+  auto indices = Iota(di, kLast ? 0 : count - lanes);
+  for (size_t done = 0; done + lanes < count; done += lanes, indices = Add(indices, step))
+    found = take(kLast ? done : count - lanes - done, indices, found);
+  const size_t rest = kLast ? count - lanes : 0;
+  found = take(rest, Iota(di, rest), found);
+  return static_cast<size_t>(kLast ? ReduceMax(di, found) : ReduceMin(di, found));
+}
+
 template <typename T>
 void LocateInEachRow(const MatrixView& matrix, const void* targets, bool last, int64_t* positions) {
+  const size_t lanes = Lanes(ScalableTag<T>());
+  if (matrix.columns >= lanes && matrix.columns <= 12 * lanes) {
+    const auto [data, rows, columns, stride] = matrix;
+    for (size_t row = 0; row < rows; ++row) {
+      const T* line = static_cast<const T*>(data) + row * stride;
+      const T target = static_cast<const T*>(targets)[row];
+      positions[row] = static_cast<int64_t>(last ? LocateInShortRow<true>(line, columns, target)
+                                                 : LocateInShortRow<false>(line, columns, target));
+    }
+    return;
+  }
+
   for (size_t row = 0; row < matrix.rows; ++row) {
     positions[row] = static_cast<int64_t>(
         LocateInRow(static_cast<const T*>(matrix.data) + row * matrix.stride, matrix.columns,
@@ -86,11 +121,19 @@ void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last
         const T* x = static_cast<const T*>(data) + start * stride + first + i;
         const ptrdiff_t step = last ? 1 : -1;
         auto row = Set(du, static_cast<Index>(start));
-        for (ptrdiff_t n = 0; n < static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - done)); ++n) {
-          const T* at = x + n * step * static_cast<ptrdiff_t>(stride);
-          const auto value = count == lanes ? LoadU(d, at) : LoadPartial(d, target, at, count);
-          position = IfThenElse(RebindMask(du, Matches(value, target)), row, position);
-          row = Add(row, Set(du, static_cast<Index>(step)));
+        const auto walk = [&](auto load) LANEWISE_INLINE_LAMBDA {
+          const auto row_step = Set(du, static_cast<Index>(step));
+          for (ptrdiff_t n = 0; n < static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - done)); ++n) {
+            const auto value = load(x + n * step * static_cast<ptrdiff_t>(stride));
+            position = IfThenElse(RebindMask(du, Matches(value, target)), row, position);
+            row = Add(row, row_step);
+          }
+        };
+        if (count == lanes) {
+          walk([&](const T* at) LANEWISE_INLINE_LAMBDA { return LoadU(d, at); });
+        } else {
+          walk([&](const T* at)
+                   LANEWISE_INLINE_LAMBDA { return LoadPartial(d, target, at, count); });
         }
         Store(position, du, found + i);
       }

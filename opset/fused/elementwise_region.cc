@@ -43,6 +43,9 @@ class Region {
   Variant Compile(Members members) const;
   // Compiles each variant once. Null if there is no room to keep another.
   const Variant* VariantFor(Members members) const;
+  template <class TensorInSlot>
+  void RunFused(const RoutineCall& call, const Variant& variant, const Shape& shape,
+                const TensorInSlot& tensor_in) const;
 
   const KernelTable& kernels_;
   std::shared_ptr<const RoutineSequence> sequence_;
@@ -160,25 +163,35 @@ void Region::Run(const RoutineCall& call) const {
   const Members full = FindFullMembers(call, shape);
   const Variant* variant = full == 0 ? nullptr : VariantFor(full);
   const Members fused = variant == nullptr ? 0 : variant->fused;
+  if (fused == AxesBelow(sequence_->members().size())) {
+    return RunFused(call, *variant, shape,
+                    [&](size_t slot) -> const Tensor& { return call.input(slot); });
+  }
   RoutineSequence::Slots slots(call);
   for (size_t i = 0; i < sequence_->members().size(); ++i) {
     if (!HasAxis(fused, i)) sequence_->RunMember(call.device(), i, slots);
   }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!HasAxis(fused, outputs_[i])) call.Forward(i, slots.result(outputs_[i]));
+  }
+  if (fused != 0)
+    RunFused(call, *variant, shape, [&](size_t slot) -> const Tensor& { return slots[slot]; });
+}
+
+template <class TensorInSlot>
+void Region::RunFused(const RoutineCall& call, const Variant& variant, const Shape& shape,
+                      const TensorInSlot& tensor_in) const {
   std::array<Tensor*, ElementwiseProgram::kMaxOperands> results;
   size_t result_count = 0;
   for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!HasAxis(variant.fused, outputs_[i])) continue;
     const ElementType type = slot_types_[input_count_ + outputs_[i]];
-    if (HasAxis(fused, outputs_[i])) {
-      results[result_count++] =
-          outputs_.size() == 1 ? &call.OutputInPlace(type, shape) : &call.Output(i, type, shape);
-    } else {
-      call.Forward(i, slots.result(outputs_[i]));
-    }
+    results[result_count++] =
+        outputs_.size() == 1 ? &call.OutputInPlace(type, shape) : &call.Output(i, type, shape);
   }
-  if (fused == 0) return;
   std::array<const Tensor*, ElementwiseProgram::kMaxOperands> operands;
-  for (size_t i = 0; i < variant->inputs.size(); ++i) operands[i] = &slots[variant->inputs[i]];
-  RunProgram(call.device(), variant->program, {operands.data(), variant->inputs.size()},
+  for (size_t i = 0; i < variant.inputs.size(); ++i) operands[i] = &tensor_in(variant.inputs[i]);
+  RunProgram(call.device(), variant.program, {operands.data(), variant.inputs.size()},
              {results.data(), result_count});
 }
 

@@ -3,8 +3,9 @@
 import os
 import pickle
 from collections.abc import Sequence
+from io import FileIO
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, Protocol
 
 from . import _native, compat
 from .compat import GraphOptimizationLevel, ModelMetadata, NodeArg, Provider, SessionOptions
@@ -40,11 +41,11 @@ class _SourceFile:
             else:
                 self._path = os.path.realpath(path)
 
-    def _open(self) -> BinaryIO:
+    def _open(self) -> FileIO:
         # Without O_NONBLOCK, a named pipe in the file's place would hang here.
-        return open(self._path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK))
+        return FileIO(os.open(self._path, os.O_RDONLY | os.O_NONBLOCK))
 
-    def _version_of(self, file: BinaryIO) -> tuple[int, ...]:
+    def _version_of(self, file: FileIO) -> tuple[int, ...]:
         status = os.fstat(file.fileno())
         identity = (status.st_dev, status.st_ino) if self._confined else ()
         return status.st_size, status.st_mtime_ns, *identity

@@ -58,7 +58,12 @@ class Flattener {
 
   FlatModel Run() {
     Scope scope{.imports = &model_.imports};
-    flat_.graphs.emplace_back();
+    flat_.graphs.emplace_back().nodes.reserve(model_.graph.nodes.size());
+    // Enough for a graph without functions whose nodes have one output each.
+    const size_t usual_values =
+        model_.graph.initializers.size() + model_.graph.inputs.size() + model_.graph.nodes.size();
+    flat_.values.reserve(usual_values + usual_values / 8);
+    scope.values.reserve(usual_values);
     DeclareInitializers(model_.graph, scope);
     DeclareMainInputs(scope);
     FillGraph(model_.graph, scope, FlatModel::kMainGraph, 0);

@@ -31,7 +31,8 @@ class ShapeInferrer {
     FlatGraph& main = model_.graphs[FlatModel::kMainGraph];
     for (size_t i = 0; i < main.inputs.size(); ++i) {
       const auto& declared = model_.signature.inputs[i].dims;
-      if (declared && HasCertainDims(model_.signature, i)) Record(main.inputs[i], DimSpan(*declared));
+      if (declared && HasCertainDims(model_.signature, i))
+        Record(main.inputs[i], DimSpan(*declared));
     }
     Walk(main);
   }

@@ -76,6 +76,12 @@ bool MergeDuplicates(Editor& editor) {
   for (FlatGraph& graph : editor.model().graphs) {
     std::unordered_map<std::string, const FlatNode*> seen;
     for (const FlatNode& node : graph.nodes) {
+      const auto is_its_own = [&](ValueId input) {
+        return input != kNoValue && editor.model().values[input].constant.defined() &&
+               editor.ReadCount(input) == 1;
+      };
+      // No other node can equal one with weights of its own, which spares making most keys.
+      if (std::ranges::any_of(node.inputs, is_its_own)) continue;
       std::optional<std::string> key = KeyOf(node);
       if (!key) continue;
       const FlatNode*& first = seen[std::move(*key)];

@@ -24,7 +24,8 @@ struct Example {
 // Whole numbers from 1 to 7 in no order, or true and false.
 inline Tensor Mixed(ElementType type, const Shape& shape) {
   std::vector<Real> values(static_cast<size_t>(shape.element_count()));
-  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Real>(type == kBool ? i % 2 : (i * 3 + 2) % 7 + 1);
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<Real>(type == kBool ? i % 2 : (i * 3 + 2) % 7 + 1);
   return Make(type, shape, values);
 }
 

@@ -171,7 +171,8 @@ TEST(Limits, LoopsOverIndicesAreCheckedWithin) {
     int checks = 0;
     EXPECT_TRUE(
         Fails([&] { session.Run({{"x", zeros}}, {.is_cancelled = [&] { return ++checks == 4; }}); },
-              {op, "cancelled"})) << op;
+              {op, "cancelled"}))
+        << op;
   }
 }
 

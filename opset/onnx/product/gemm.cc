@@ -85,7 +85,11 @@ class Gemm {
     // As in BLAS, a beta of 0 ignores C, NaN and all.
     adds_c_ = node.has_input(2) && beta != 0;
     unscaled_ = alpha == 1 && (!adds_c_ || beta == 1);
-    scaling_ = GemmScaling(node.kernels(), node.input_type(0), alpha, beta, adds_c_);
+    // A list of several elements broadcasts only if it has one for each column.
+    const Tensor* c = node.constant(2);
+    const bool driver_adds_c = !adds_c_ || (c != nullptr && c->rank() == 1 && c->size() > 1);
+    if (!unscaled_ || !driver_adds_c)
+      scaling_ = GemmScaling(node.kernels(), node.input_type(0), alpha, beta, adds_c_);
   }
 
   void operator()(const RoutineCall& call) const {
