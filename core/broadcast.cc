@@ -34,7 +34,7 @@ AxisMask VaryingAxes(const Shape& operand, const Shape& result) {
 
 Shape MergeAxes(const Shape& result, std::span<AxisMask> masks) {
   Shape merged;
-  // The first original axis of each merged one.
+  // For each merged axis, the first of the original axes that it joins.
   std::array<size_t, kMaxRank> leaders{};
   size_t rank = 0;
   int64_t dim = 1;

@@ -77,7 +77,7 @@ template <class Repeated>
 OpsetImports ReadImports(const Repeated& protos) {
   OpsetImports imports;
   for (const schema::OperatorSetIdProto& proto : protos) {
-    // Of several imports of one domain, ONNX has the highest count.
+    // If a domain is imported several times, the highest version counts, as in ONNX.
     int64_t& version = imports[std::string(NormalizeDomain(proto.domain()))];
     version = std::max(version, proto.version());
   }
@@ -221,10 +221,19 @@ class Reader {
   ExternalData external_;
 };
 
+// A model is thousands of small messages, which an arena spares allocating one by one.
+google::protobuf::ArenaOptions ArenaOfLargeBlocks() {
+  google::protobuf::ArenaOptions options;
+  options.start_block_size = size_t{16} << 10;
+  options.max_block_size = size_t{1} << 20;
+  return options;
+}
+
 }  // namespace
 
 Model ReadModelFile(const fs::path& path, size_t memory_limit, bool confined) {
-  schema::ModelProto proto;
+  google::protobuf::Arena arena(ArenaOfLargeBlocks());
+  auto& proto = *google::protobuf::Arena::CreateMessage<schema::ModelProto>(&arena);
   ParseMessageFile(path, kModelInWords, proto);
   return Reader(
              {path.has_parent_path() ? path.parent_path() : ".", {}, memory_limit, confined, path})
@@ -232,7 +241,8 @@ Model ReadModelFile(const fs::path& path, size_t memory_limit, bool confined) {
 }
 
 Model ReadModel(std::string_view bytes, ExternalData external) {
-  schema::ModelProto proto;
+  google::protobuf::Arena arena(ArenaOfLargeBlocks());
+  auto& proto = *google::protobuf::Arena::CreateMessage<schema::ModelProto>(&arena);
   ParseMessage(bytes, kModelInWords, proto);
   return Reader(std::move(external)).ReadModel(proto);
 }

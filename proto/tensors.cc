@@ -53,7 +53,8 @@ Tensor ReadRaw(schema::TensorProto& proto, ElementType type, const Shape& shape)
   if (proto.raw_data().size() != bytes) {
     FailModel(type, shape, " takes ", bytes, " bytes, but its data has ", proto.raw_data().size());
   }
-  // Large ones stay where they were parsed, so that a model is never in memory twice.
+  // A tensor of this many bytes keeps the buffer that it was parsed into, so that a model is never
+  // in memory twice.
   constexpr size_t kLeastAdopted = size_t{64} << 10;
   if (bytes >= kLeastAdopted) {
     const auto owner = std::make_shared<std::string>(std::move(*proto.mutable_raw_data()));

@@ -48,7 +48,7 @@ struct OperatorDefinition {
 using OperatorList = std::vector<OperatorDefinition>;
 
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
-// Of the operators that only rewrites make.
+// The domain of the operators that only rewrites make.
 inline constexpr std::string_view kFusedDomain = "lanewise.fused";
 
 inline constexpr Arity kOneOrTwo{1, 2};

@@ -29,7 +29,7 @@ struct Fusion {
   static constexpr size_t kMostAddends = 2;
   std::vector<size_t> addends{};
   std::optional<std::pair<double, double>> clamp{};
-  // Of one input and one output, both of the result's type.
+  // A program of one input and one output, both of the result's type.
   std::shared_ptr<const ElementwiseProgram> activation{};
 
   // For the operators in opset/fused: the nodes that the node stands for, and their roles.

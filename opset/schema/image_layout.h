@@ -18,7 +18,7 @@ class ImageLayout {
   bool channels_last() const { return channels_last_; }
   ShapeCall InModelOrder(const ShapeCall& call) const { return call.WithChannelsLast(images_); }
 
-  // These take what is in the model's order.
+  // These convert a shape, an axis or a list from the model's order of axes to the stored one.
   Shape Stored(const PartialShape& dims) const {
     const Shape shape = ShapeOf(dims);
     return channels_last_ ? ChannelsLast(shape.dims()).shape() : shape;

@@ -51,7 +51,8 @@ void NodeSetup::RefuseUnreadAttributes() const {
   if (!subgraphs_.empty())
     FailModel("the operator has no GRAPH attribute ", Quoted(subgraphs_.begin()->first));
   for (const auto& [name, attribute] : attributes_) {
-    // Tools annotate nodes under such names, and ONNX's checker lets them.
+    // Tools annotate nodes with attributes that start with two underscores, which ONNX's checker
+    // allows.
     if (name.starts_with("__") || std::ranges::find(read_, &attribute) != read_.end()) continue;
     FailModel("the operator has no attribute ", Quoted(name), " in opset ", opset_);
   }

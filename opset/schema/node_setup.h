@@ -31,11 +31,12 @@ class NodeSetup {
   };
 
   struct Subgraph {
-    // For SubgraphRunner.
+    // The graph's number, to pass to SubgraphRunner.
     size_t number;
-    // As the graph declares them, with 0 where the rank is open.
+    // The ranks that the graph declares for its inputs, with 0 where a rank is open.
     std::vector<size_t> input_ranks;
-    // For each output, what holds in every run, and what the graph declares, which may be stale.
+    // Each output's shape as inferred, which holds in every run, and as declared, which may be
+    // stale.
     std::vector<PartialShape> inferred_shapes;
     std::vector<PartialShape> declared_shapes;
   };

@@ -75,7 +75,7 @@ class Registry {
   for (const OperatorDefinition& op : name()) Add(op);
 #include "operator_lists.inc"
 #undef LANEWISE_OPERATOR_LIST
-    // A row that no file defines needs no more than its kernel.
+    // An elementwise row without a definition of its own is just its kernel.
     for (const ElementwiseRow& row : rows::kAll) {
       if (!row.internal && Find("", row.name) == nullptr) Add(DefinitionOfRow(row));
     }
@@ -121,7 +121,8 @@ class Registry {
 
 }  // namespace
 
-// The priority has these set before any static object of a host that links the static library.
+// init_priority initialises these before the static objects of a host that links the static
+// library.
 // NOLINTBEGIN(bugprone-throwing-static-initialization)
 [[gnu::init_priority(101)]] const OpsetDeclaration kOnnxV1Opset = Registry::Get().opsets()[0];
 [[gnu::init_priority(101)]] const OpsetDeclaration kExtensionOpset = Registry::Get().opsets()[1];

@@ -76,7 +76,8 @@ Shape ElementwiseWork::ResultShape(std::span<const Shape* const> shapes) const {
     return ElementwiseDims(dims, one_way).shape();
   } catch (const Error&) {
     if (!channels_last) throw;
-    // The same failure again, in the model's order of axes.
+    // Repeats the failing broadcast in the model's order of axes, so that the error shows those
+    // shapes.
     std::vector<Dims> restored(shapes.size());
     for (size_t i = 0; i < shapes.size(); ++i) dims[i] = restored[i] = ChannelsFirst(dims[i]);
     ElementwiseDims(dims, one_way);

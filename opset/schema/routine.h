@@ -97,7 +97,7 @@ class RoutineCall : public ShapeCall {
 // What an elementwise routine does, in a form that can be fused.
 struct ElementwiseWork {
   ElementwiseProgram program;
-  // The node's input for each of the program's.
+  // For each input of the program, its position among the node's inputs.
   std::vector<size_t> operands;
   // Whether the other operands must broadcast to the first.
   bool one_way = false;

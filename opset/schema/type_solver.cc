@@ -145,7 +145,7 @@ class TypeSolver::Impl {
     }
   }
 
-  // What attributes say never changes, so it is taken in once.
+  // Attributes never change while solving, so they are read once.
   void ReadAttributes(Node& node, const TypeRelation& relation, const Attributes& attributes) {
     if (relation.kind == Kind::kReducedShape) {
       node.keep_dims = AttributeOr<int64_t>(attributes, "keepdims", 1) != 0;
@@ -197,7 +197,7 @@ class TypeSolver::Impl {
         if (is_output || relation.kind == Kind::kSameShape) Narrow(At(value), *shape);
       });
     } catch (const Error& error) {
-      // The shape rules blame their arguments, which here are the model's own.
+      // Shape rules report an invalid argument, but here the shapes come from the model.
       FailModel(error.what());
     }
   }

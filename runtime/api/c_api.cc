@@ -47,7 +47,7 @@ namespace {
 static_assert(LW_INVALID_ARGUMENT == static_cast<int>(lw::ErrorCode::kInvalidArgument) &&
               LW_CANCELLED == static_cast<int>(lw::ErrorCode::kCancelled));
 
-// Fixed, so that reporting a lack of memory needs none.
+// A fixed buffer, so that reporting a lack of memory allocates nothing.
 thread_local char last_error[2048];
 
 lw_status Report(lw_status status, const char* message) {

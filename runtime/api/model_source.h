@@ -8,7 +8,7 @@
 
 namespace lanewise {
 
-// Both return use(model).
+// Each overload reads the model, and returns use(model).
 template <class Use>
 auto WithModel(const std::filesystem::path& path, size_t memory_limit, bool confined,
                const Use& use) {

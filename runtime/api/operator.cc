@@ -135,7 +135,7 @@ Operator::Operator(const Context& context, std::string_view name,
       RethrowAt(name);
     }
   } catch (const Error& error) {
-    // There is no model to blame here.
+    // A single call has no model, so its wrong attributes and types are invalid arguments.
     if (error.code() == ErrorCode::kInvalidModel) FailArgument(error.what());
     throw;
   }

@@ -44,7 +44,7 @@ void CheckInputs(const Signature& signature, std::span<const Tensor> inputs) {
   }
 }
 
-// All that CheckInputs does not see of a value.
+// Checks a value's kind, and the tensors of a sequence. CheckInputs checks plain tensors.
 void CheckKind(const ValueInfo& info, const AnyValue& value) {
   if (value.is_absent()) {
     if (info.kind == ValueKind::kSequence) RefuseMissing(info);

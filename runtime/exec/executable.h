@@ -24,7 +24,7 @@ class Executable {
   const Plan& plan() const { return plan_; }
   Device& device() const { return *device_; }
 
-  // These four are as in Session.
+  // These four behave as Session's methods of the same names.
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            const RunOptions* options) const;
   std::vector<Tensor> Run(const NamedTensors& inputs, const RunOptions* options = nullptr) const;
@@ -42,7 +42,8 @@ class Executable {
   Plan plan_;
   // Null if all inputs and outputs are tensors.
   const ValueInfo* first_other_value_;
-  // No lock, so that a fork in another thread's run cannot leave one held.
+  // Frames kept for the next runs. They are guarded by no lock, which a fork during another
+  // thread's run could leave held.
   mutable std::array<std::atomic<Frame*>, 32> idle_frames_{};
 };
 

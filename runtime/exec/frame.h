@@ -48,7 +48,7 @@ class Frame final : private SubgraphRunner {
   Device& device_;
   std::vector<AnyValue> slots_;
   ShapeCache shape_cache_{plan_};
-  // These two hold for the current run.
+  // For the current run: whether the shape cache had its input shapes, and its options.
   bool knows_shapes_ = false;
   const RunOptions* options_ = nullptr;
   // For each graph, the slots of all its steps, one step after another.

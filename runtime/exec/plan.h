@@ -1,4 +1,4 @@
-// What a Session runs: kernels in order, over numbered slots. It never changes once made.
+// What a Session runs: routines in order, over numbered slots. It never changes once made.
 #ifndef LANEWISE_RUNTIME_EXEC_PLAN_H_
 #define LANEWISE_RUNTIME_EXEC_PLAN_H_
 
@@ -16,14 +16,14 @@ namespace lanewise {
 
 struct Step {
   Routine routine;
-  // kNoValue for an input that is omitted, or that the kernel has absorbed.
+  // kNoValue for an input that is omitted, or that the routine has absorbed.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   // The values whose memory is free once this step is over. See StepContext for `dying`.
   std::vector<ValueId> releases;
   uint32_t dying = 0;
   bool once_per_shape = false;
-  // Whether the kernel names the node in its errors itself.
+  // Whether the routine names the node in its errors itself.
   bool names_itself = false;
   std::string label;
   std::string operators;
@@ -40,19 +40,20 @@ struct PlannedGraph {
 };
 
 struct Plan {
-  // Of each slot.
+  // The name of the value in each slot.
   std::vector<std::string> names;
   std::vector<std::pair<ValueId, Tensor>> constants;
   // Counts the constants against the memory limit.
   std::shared_ptr<const void> reservation;
   // Numbered as in FlatModel.
   std::vector<PlannedGraph> graphs;
-  // Sorted: what the steps that run once per shape make for the others.
+  // The values, in ascending order, that once-per-shape steps make and that other steps or the
+  // caller read.
   std::vector<ValueId> shape_results;
   Signature signature;
 };
 
-// Takes the model, so that each weight can be freed as soon as a kernel has packed it.
+// Takes the model, so that each weight can be freed as soon as a routine has packed it.
 Plan MakePlan(Model model, Device& device, std::span<const CustomOperator> custom_operators);
 
 }  // namespace lanewise

@@ -12,7 +12,7 @@ namespace lanewise {
 class ShapeCache {
  public:
   static constexpr size_t kMostEntries = 8;
-  // Results that are larger together are computed on every run.
+  // If one run's results exceed this in all, they are not kept.
   static constexpr size_t kMostEntryBytes = size_t{4} << 20;
 
   explicit ShapeCache(const Plan& plan) : plan_(plan) {}
@@ -20,7 +20,7 @@ class ShapeCache {
   // Starts a run whose inputs are in their slots. If their shapes are known, puts the results in
   // theirs and returns true.
   bool Restore(std::span<AnyValue> slots);
-  // Otherwise it is told what each step that runs once per shape has made.
+  // If Restore returned false, call this after each once-per-shape step, to keep its results.
   void Record(const Step& step, std::span<const AnyValue> slots);
 
  private:
@@ -31,7 +31,8 @@ class ShapeCache {
   };
 
   const Plan& plan_;
-  // The latest first. A Frame is discarded after an error, so none is left half made.
+  // The most recently used entry is first. A Frame is discarded after an error, so no entry is left
+  // half filled.
   std::vector<Entry> entries_;
   std::vector<int64_t> key_;
   bool records_ = false;

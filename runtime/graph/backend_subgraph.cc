@@ -27,7 +27,7 @@ std::vector<size_t> PairOff(const std::vector<std::string>& names,
   for (size_t i = 0; i < names.size(); ++i) {
     if (const auto match = free_ports.extract(names[i])) pair(i, match.mapped());
   }
-  // Its own position if that is free, else the first that is.
+  // A name without a match takes its own position if that is free, and else the first free one.
   for (size_t i = 0; i < names.size(); ++i) {
     if (partners[i] == kUnbound && !taken[i]) pair(i, i);
   }

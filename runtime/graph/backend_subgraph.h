@@ -23,7 +23,7 @@ size_t BackendSubgraphBody(const FlatNode& node);
 // Pairs the node's values with those of its body.
 void LinkBackendSubgraph(ValueLinks& links);
 
-// For a node with these inputs.
+// The routine of a BackendSubgraph node with these inputs.
 Routine InvokeBackendSubgraph(size_t body, const std::vector<ValueId>& inputs);
 
 // A model of one BackendSubgraph node, which takes these inputs and gives all of the body's

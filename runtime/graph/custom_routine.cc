@@ -27,7 +27,7 @@ Routine PrepareCustomRoutine(const CustomOperator& op, const Attributes& attribu
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!call.has_input(i)) continue;
       inputs[i] = call.input(i);
-      // Weights and the caller's inputs are not the kernel's to change.
+      // Weights and the caller's inputs are not the host's to change.
       TensorInternals::MakeReadOnly(inputs[i]);
     }
     std::vector<Tensor> results = kernel(inputs);

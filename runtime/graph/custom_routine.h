@@ -1,4 +1,4 @@
-// A host's operator as a kernel. What it returns is checked, since later kernels trust the types.
+// A host's operator as a routine. Its results are checked, since later steps trust the types.
 #ifndef LANEWISE_RUNTIME_GRAPH_CUSTOM_ROUTINE_H_
 #define LANEWISE_RUNTIME_GRAPH_CUSTOM_ROUTINE_H_
 

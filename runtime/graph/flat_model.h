@@ -47,7 +47,8 @@ struct FlatNode {
   // The outer values that those graphs read.
   std::vector<ValueId> captures{};
 
-  // At most one is set. Neither is for BackendSubgraph and for operators that lanewise lacks.
+  // At most one of these two is set. Both are null for BackendSubgraph, and for an operator that
+  // lanewise lacks.
   const OperatorDefinition* definition = nullptr;
   const CustomOperator* custom = nullptr;
 

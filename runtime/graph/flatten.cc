@@ -29,7 +29,7 @@ struct Scope {
   const OpsetImports* imports = nullptr;
   // The attributes of the function call that this lies in.
   const BoundAttributes* call_attributes = nullptr;
-  // Follows a node's description in errors.
+  // Text that follows a node's description in errors, to name the function that it is in.
   std::string place;
   std::unordered_map<std::string_view, ValueId> values{};
 
@@ -39,7 +39,7 @@ struct Scope {
   }
 };
 
-// What a copy takes. Tensors and graphs are shared.
+// The bytes that a copy of an attribute takes. Copies share their tensors and graphs.
 template <typename T>
 size_t BytesOf(const T& value) {
   size_t bytes = sizeof(T);
@@ -156,7 +156,8 @@ class Flattener {
     }
   }
 
-  // `promised` has the values that a function's outputs must take.
+  // For a function's body, `promised` maps its output names to the values that the call has
+  // declared for them.
   void AddNodes(const std::vector<Node>& nodes, Scope& scope,
                 const std::unordered_map<std::string_view, ValueId>& promised, size_t graph,
                 size_t depth) {
@@ -166,7 +167,7 @@ class Flattener {
     if (node_count_ > kMaxNodes)
       FailUnsupported("with its functions inlined, it has more than the limit of ", kMaxNodes,
                       " nodes");
-    // All outputs first, since a file's nodes need not be in order.
+    // All outputs are declared first, since a file's nodes need not be in order.
     for (const Node& node : nodes) {
       for (const std::string& name : node.outputs) {
         if (name.empty()) continue;
@@ -219,7 +220,8 @@ class Flattener {
     flat_.graphs[graph].nodes.push_back(std::move(flat));
   }
 
-  // A few large nodes, called often, would otherwise fill the memory.
+  // Limits what inlining copies, or a function with a few large nodes that is called often could
+  // fill the memory.
   void CountInlinedBytes(const Node& node, const std::string& label,
                          const BoundAttributes& attributes) {
     inlined_bytes_ +=
@@ -259,7 +261,7 @@ class Flattener {
         FailModel(label, ": the attribute ", Quoted(name),
                   " refers to a function's, but is in no function");
       }
-      // If neither the call nor a default gives it, the node goes without.
+      // If neither the call nor a default gives the attribute, the node lacks it.
       const auto found = scope.call_attributes->find(referenced);
       if (found != scope.call_attributes->end()) bound[name] = found->second;
     }

@@ -11,7 +11,7 @@ namespace lanewise {
 // How deep function calls and subgraphs may nest, and how many nodes they may expand to.
 inline constexpr size_t kMaxNesting = 100;
 inline constexpr size_t kMaxNodes = 1'000'000;
-// Of the names and attributes that inlining copies.
+// The limit on the names and attributes that inlining copies.
 inline constexpr size_t kMaxInlinedBytes = size_t{1} << 30;
 
 // Throws Error if the model's structure is invalid. Operators that lanewise lacks are kept, so

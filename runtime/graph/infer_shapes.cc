@@ -78,7 +78,7 @@ class ShapeInferrer {
   Device& device_;
   const std::function<void(FlatNode&)>& visit_;
   int64_t last_symbol_ = kUnknownDim;
-  // Kept from node to node for their memory.
+  // Members only so that their memory is reused from node to node.
   std::vector<const Tensor*> constants_;
   std::vector<const Dims*> dims_;
   std::vector<PartialShape> outputs_;

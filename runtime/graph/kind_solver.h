@@ -19,8 +19,8 @@ class KindSolver {
   void Pass(const FlatNode& node, ValueId from, ValueId to) {
     passes_.emplace(from, Passage{&node, to});
   }
-  // The node needs a value of its subgraph to be a tensor. Of its own inputs and outputs, it needs
-  // that of all that it does not pass.
+  // Records that a value of the node's subgraph must be a tensor. The node's own inputs and outputs
+  // must be tensors anyway, unless it passes them.
   void RequireTensor(const FlatNode& node, ValueId value) { tensors_.emplace_back(&node, value); }
 
   // Gives every value its kind, or throws Error.

@@ -12,7 +12,7 @@ NodeSetup SetUpNode(FlatModel& model, Device& device, const FlatNode& node, bool
 
 struct PreparedNode {
   Routine routine;
-  // The node's, with kNoValue for those that the routine has absorbed.
+  // The node's inputs, with kNoValue for the constants that the routine has absorbed.
   std::vector<ValueId> inputs;
 };
 

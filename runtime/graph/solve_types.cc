@@ -111,8 +111,8 @@ class NodeAdder {
   std::deque<std::vector<TypeRelation>> relations_;
 };
 
-// Of the shapes, the solver gets only those that a run is held to. What exporters note on other
-// values is often stale.
+// The solver gets only the shapes that each run checks. What exporters note on other values is
+// often stale.
 std::vector<ValueType> KnownTypes(const FlatModel& model) {
   std::vector<ValueType> known(model.values.size());
   for (ValueId id = 0; id < known.size(); ++id) {

@@ -144,7 +144,8 @@ class AttentionMatcher {
                                        PermutationBefore(product, i)};
     };
     pattern_.qkv = {operand(first, 0), operand(first, 1), operand(second, 1)};
-    // Until now, the steps have held the values themselves.
+    // The steps have listed their other operands as value ids, which become positions among the
+    // fused node's inputs.
     for (AttentionPattern::Step& step : pattern_.steps) {
       for (size_t& other : step.others) other = builder.PositionOf(other);
     }

@@ -11,9 +11,8 @@
 
 namespace lanewise {
 
-// Its knowledge of who reads each value stays exact through its own edits. A node that an edit
-// leaves unread is emptied at once, and so is an unread constant. Compact() removes the empty
-// nodes.
+// Changes a model, and keeps an exact index of who reads each value. A node that an edit leaves
+// unread is emptied at once, and so is an unread constant. Compact() removes the empty nodes.
 class Editor {
  public:
   Editor(FlatModel& model, Device& device) : model_(model), device_(device), uses_(model) {}
@@ -41,11 +40,11 @@ class Editor {
   ElementType TypeOf(ValueId value) const { return model_.values[value].type; }
   bool IsFloat(ValueId value) const { return kFloatTypes.contains(TypeOf(value)); }
   PartialShape ShapeOf(ValueId value) const;
-  // Undefined unless it is constant.
+  // The value's tensor, which is undefined unless the value is constant.
   Tensor Constant(ValueId value) const {
     return value == kNoValue ? Tensor() : model_.values[value].constant;
   }
-  // Of a constant of rank 0.
+  // The number in a constant of rank 0. Absent for any other value.
   std::optional<double> Scalar(ValueId value) const;
   size_t ReadCount(ValueId value) const { return uses_.ReadCount(value); }
 
@@ -82,7 +81,7 @@ class Editor {
   Tensor Widened(const Tensor& constant) const;
 
  private:
-  // Drops one read of each, and whatever is then unread.
+  // Drops one read of each value, and removes the nodes and constants that are then unread.
   void Release(std::vector<ValueId> values);
 
   FlatModel& model_;

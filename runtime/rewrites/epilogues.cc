@@ -35,7 +35,7 @@ class EpilogueFuser {
         !fusion.addends.empty() && !editor_.Constant(node_.inputs[fusion.addends.back()]).defined();
     if (constant.defined() ? !fusion.addends.empty() || !IsList(constant) : has_residual)
       return false;
-    // After the places of the operator's own inputs.
+    // Addends come after all of the operator's own inputs, omitted ones included.
     node_.inputs.resize(std::max(node_.inputs.size(), node_.definition->declaration.inputs.max),
                         kNoValue);
     fusion.addends.push_back(node_.inputs.size());
@@ -54,7 +54,7 @@ class EpilogueFuser {
     } else if (Matches(&reader_, "Clip") && reader_.opset >= 11 && reader_.inputs.size() == 3) {
       const std::optional<double> low = editor_.Scalar(reader_.inputs[1]);
       const std::optional<double> high = editor_.Scalar(reader_.inputs[2]);
-      // The kernel does not order the two zeros.
+      // Clip takes -0 as less than +0. The product's clamp matches that only for a low bound of +0.
       if (low && high && *low < *high && *high != 0 && (*low != 0 || !std::signbit(*low)))
         fusion.clamp = {*low, *high};
     }

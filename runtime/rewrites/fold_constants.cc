@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kWidening = 4;
 constexpr size_t kMostGrowthOfNode = size_t{1} << 20;
 constexpr size_t kMostGrowthOfModel = size_t{256} << 20;
-// It stops after handling this many times the model's weights, so that the time to load stays in
-// proportion to the model.
+// Folding stops after handling this many times the model's weights, so that the time to load stays
+// in proportion to the model.
 constexpr size_t kMostPasses = 32;
 
 class Folder {
@@ -88,7 +88,7 @@ class Folder {
       const Interruption interruption(never_long);
       routine.run(RoutineCall(*bounded_, inputs, outputs));
     } catch (const Error&) {
-      // If a run ever reaches the node, it gives the result or the error.
+      // The node stays, and a run that reaches it gives the result or the error.
       return false;
     }
     return std::ranges::all_of(results,
@@ -98,7 +98,7 @@ class Folder {
   Editor& editor_;
   size_t weight_bytes_ = 0;
   size_t bytes_handled_ = 0;
-  // Folds within a memory limit of its own.
+  // The device that folded nodes run on, which has a memory limit of its own.
   std::optional<Device> bounded_;
 };
 

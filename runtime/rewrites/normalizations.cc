@@ -28,7 +28,7 @@ class NormalizationMatcher {
   }
 
  private:
-  // Each of these gives what its value was made from, or kNoValue.
+  // Given 1 / x, mean(x) or x^2, these three return x. Given anything else, they return kNoValue.
   ValueId Inverted(ValueId value) const {
     if (const FlatNode* node = editor_.Producer(value, "Reciprocal")) return node->inputs[0];
     const FlatNode* node = editor_.Producer(value, "Div");

@@ -16,7 +16,7 @@ Tensor WithoutLeadingOnes(const Tensor& tensor) {
 bool KeepsRankWithout(const Editor& editor, const FlatNode& node, size_t operand) {
   const PartialShape result = editor.ShapeOf(node.outputs[0]);
   if (!result || editor.Constant(node.inputs[operand]).rank() > result->rank()) return false;
-  // Otherwise the first operand alone gives the shape.
+  // An operator that does not broadcast all its operands takes its shape from the first.
   const bool broadcasts_all =
       std::ranges::count(node.definition->declaration.relations, relations::kBroadcastShape,
                          &TypeRelation::kind) != 0;
@@ -30,7 +30,7 @@ bool KeepsRankWithout(const Editor& editor, const FlatNode& node, size_t operand
 }  // namespace
 
 bool SqueezeConstants(Editor& editor) {
-  // So that a constant which many nodes share stays one value.
+  // The squeezed form of each constant, so that one which many nodes share stays one value.
   std::unordered_map<ValueId, ValueId> squeezed;
   return editor.ForEachNode([&](FlatNode& node) {
     constexpr size_t kMostOperands = 16;

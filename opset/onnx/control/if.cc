@@ -23,7 +23,7 @@ void LinkIf(ValueLinks& links) {
   }
 }
 
-// What the two branches agree on.
+// An output's dimensions are known where both branches agree on them.
 void InferIf(NodeSetup& node, const ShapeCall&, std::span<PartialShape> outputs) {
   const NodeSetup::Subgraph first = node.TakeSubgraph(kBranchNames[0]);
   const NodeSetup::Subgraph second = node.TakeSubgraph(kBranchNames[1]);

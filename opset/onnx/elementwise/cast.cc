@@ -12,7 +12,7 @@ constexpr TypeRelation kConvertLike[] = {
 };
 
 Routine PrepareConversion(NodeSetup& node) {
-  // These two concern only the 8-bit floats.
+  // These two attributes concern only casts to the 8-bit floats, which lanewise lacks.
   node.Ignore("saturate");
   node.Ignore("round_mode");
   if (node.input_type(0) == node.output_type(0))

@@ -35,7 +35,7 @@ Routine PrepareShrink(NodeSetup& node) {
   if (kFloatTypes.contains(type) || bias != std::trunc(bias) || std::abs(bias) >= 0x1p63f) {
     return PrepareFloatFunction(node, row);
   }
-  // A whole bias keeps integers exact.
+  // Integers stay exact if the bias is a whole number, and otherwise compute in float64.
   ElementwiseNode builder(node);
   const Value x = builder.Operand(0);
   const Value wide = builder.Cast(x, kFloat64);

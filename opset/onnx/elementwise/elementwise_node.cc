@@ -19,7 +19,8 @@ std::span<const TypeRelation> RelationsOf(Form form) {
   return relations::kBroadcastBinary;
 }
 
-// A Prepare for each row, since a plain function cannot capture one.
+// A prepare function for each row of the elementwise table, since a function pointer cannot capture
+// its row.
 template <size_t... kRow>
 constexpr std::array<Prepare*, sizeof...(kRow)> RowPreparers(std::index_sequence<kRow...>) {
   return {[](NodeSetup& node) { return PrepareFromRow(node, rows::kAll[kRow]); }...};

@@ -1,4 +1,4 @@
-// Operators that behave otherwise in training, as they are in inference.
+// BatchNormalization and Dropout, in their inference modes.
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"

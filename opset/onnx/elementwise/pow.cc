@@ -28,7 +28,7 @@ Value PowOfInt64(ProgramBuilder& builder, Value base, Value exponent) {
       builder.Apply("CopySignIfOdd", {bits(power), bits(wide), bits(exponent)}), kFloat64);
 }
 
-// In the narrowest type that holds both operands exactly.
+// Computes the power in the narrowest type that holds both operands exactly.
 Value EmitPow(ProgramBuilder& builder, Value base, Value exponent) {
   if (base.type == exponent.type) return builder.Apply("Pow", {base, exponent});
   if (kIntegerTypes.contains(base.type) && exponent.type == kUint64) {
@@ -62,7 +62,8 @@ std::optional<Value> ShortCut(const NodeSetup& node, ProgramBuilder& builder, Va
 
 Routine PreparePow(NodeSetup& node) {
   ElementwiseNode builder(node);
-  // The exponent stays an operand even for a short cut, as it may add to the result's rank.
+  // The exponent stays an operand even where a constant one is replaced by a cheaper function, as
+  // its shape may add to the result's rank.
   const std::vector<Value> inputs = builder.AllOperands();
   const std::optional<Value> quick = ShortCut(node, builder, inputs[0]);
   return builder.Yield(

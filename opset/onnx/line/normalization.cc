@@ -38,8 +38,8 @@ class Standardizer {
         options_{.subtracts_mean = subtracts_mean, .epsilon = node.Float("epsilon", 1e-5f)},
         has_bias_(node.has_input(2)) {}
 
-  // Over all axes from `axis` on. The scale and the bias, seen in these shapes, broadcast to
-  // `data`.
+  // Standardises over all axes from `axis` on. The scale and the bias are read in the shapes given
+  // here, which broadcast to `data`.
   void Run(const RoutineCall& call, const Tensor& data, size_t axis, const Shape& scale_shape,
            const Shape& bias_shape, Tensor& output) const {
     if (output.size() == 0) return;
@@ -104,7 +104,7 @@ class LayerStatistics {
     if (call.output_count() < 3) return;
     Tensor centred = device.cache().Allocate(wide_, data.shape());
     RunProgram(device, centre_, {&data, &means}, centred);
-    // As in the kernel, the residuals' own mean is what rounding left of the first.
+    // As in the kernel, the mean of the residuals corrects the rounding error of the first mean.
     const Tensor leftovers = mean_(device, centred, axes);
     RunProgram(device, recentre_, {&centred, &leftovers}, centred);
     const Tensor variances = mean_square_(device, centred, axes);
@@ -136,7 +136,7 @@ void InferTrailingNormalization(NodeSetup& node, const ShapeCall& call,
 // Over all axes from `axis` on.
 template <bool kSubtractsMean>
 Routine PrepareTrailingNormalization(NodeSetup& node) {
-  // It asks for at least float32, which is what the narrower types compute in anyway.
+  // stash_type asks for statistics in at least float32, which the 16-bit floats compute in anyway.
   node.Ignore("stash_type");
   return {[axis_attribute = node.Int("axis", -1), standardizer = Standardizer(node, kSubtractsMean),
            type = node.output_type(0), stretches = node.fusion().broadcasts_both_ways,
@@ -145,7 +145,8 @@ Routine PrepareTrailingNormalization(NodeSetup& node) {
     const Shape& scale = call.input(1).shape();
     const Shape& bias = call.has_input(2) ? call.input(2).shape() : scale;
     const Tensor* data = &call.input(0);
-    // A line of one element standardises like any number of copies of it.
+    // A fused Mul may have stretched a line of one element to the scale's length. Stretching it
+    // first gives the same result.
     Tensor stretched;
     if (stretches && data->rank() != 0 && !BroadcastsTo(scale, data->shape())) {
       call.device().cache().Allocate(stretched, data->type(),

@@ -11,7 +11,7 @@ ElementType TotalType(ElementType type, Reducer::Finish finish) {
   using enum ElementType;
   using enum Reducer::Finish;
   if (kIntegerTypes.contains(type) && (finish == kSqrt || finish == kLog)) return kFloat64;
-  // A mean fits its type even when the sum does not.
+  // The mean of 32-bit integers fits their type even if their sum does not, so they add in 64 bits.
   if (finish == kMean && (type == kInt32 || type == kUint32))
     return type == kInt32 ? kInt64 : kUint64;
   return type == kBool ? kUint8 : ComputeType(type);

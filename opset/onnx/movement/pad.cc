@@ -1,4 +1,4 @@
-// Operators that put a border around a tensor, or blank a part of it.
+// Pad, which puts a border around a tensor, and Trilu, which zeroes a triangle of it.
 #include <algorithm>
 #include <cstring>
 

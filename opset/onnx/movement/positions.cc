@@ -1,4 +1,4 @@
-// Operators that go between positions and the marks at them.
+// Compress, NonZero and OneHot: operators that turn a mask into indices, or indices into a mask.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -27,7 +27,8 @@ constexpr TypeRelation kOneHot[] = {
 };
 
 Tensor TruePositions(Device& device, const Tensor& bools) {
-  // As bytes, so that a caller's bool that is neither 0 nor 1 cannot lead past the end.
+  // The bools are read as bytes, so that one that is neither 0 nor 1 cannot cause a write past the
+  // end.
   const std::span conditions(static_cast<const uint8_t*>(bools.data()), bools.size());
   int64_t count = 0;
   ForEachWithChecks(conditions.size(), [&](size_t i) { count += conditions[i] != 0 ? 1 : 0; });
@@ -109,7 +110,7 @@ class OneHotShape {
  public:
   explicit OneHotShape(NodeSetup& node) : axis_(node.Int("axis", -1)) {}
 
-  // In the result, which has one more axis than the indices.
+  // The new axis's position in the result, which has one more axis than the indices.
   size_t axis(size_t result_rank) const { return ResolveAxis(axis_, result_rank); }
 
   PartialShape operator()(const ShapeCall& call) const {
@@ -131,7 +132,7 @@ class OneHotShape {
 };
 
 Routine PrepareOneHot(NodeSetup& node) {
-  // A uint64 that wraps must not count from the back.
+  // A huge uint64 index turns negative as an int64, but must not count from the back.
   const bool counts_back = node.opset() >= 11 && node.input_type(0) != kUint64;
   return {[counts_back, rule = OneHotShape(node),
            read_indices =

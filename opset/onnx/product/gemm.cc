@@ -27,7 +27,7 @@ class GemmShape {
 
   PartialShape operator()(const ShapeCall& call) const { return Of(call.dims(0), call.dims(1)); }
 
-  // For operands as the node is given them.
+  // The result's dimensions, for operands before transA and transB are applied.
   Dims Of(const Dims& a, const Dims& b) const {
     if ((takes_any_rank_ ? a.rank() == 0 : a.rank() != 2) || b.rank() != 2) {
       RefuseProduct(a, b,
@@ -52,7 +52,8 @@ class GemmShape {
 // alpha * product + beta * C, from a product in the compute type to a result in `type`.
 ElementwiseProgram GemmScaling(const KernelTable& kernels, ElementType type, float alpha,
                                float beta, bool has_c) {
-  // Whole factors keep integers exact. Others compute in float64, and truncate.
+  // Integers stay exact if alpha and beta are whole numbers. Otherwise they are scaled in float64,
+  // and truncated.
   const auto whole = [](float factor) {
     return factor == std::trunc(factor) && std::abs(factor) < 0x1p63f;
   };
@@ -85,7 +86,8 @@ class Gemm {
     // As in BLAS, a beta of 0 ignores C, NaN and all.
     adds_c_ = node.has_input(2) && beta != 0;
     unscaled_ = alpha == 1 && (!adds_c_ || beta == 1);
-    // A list of several elements broadcasts only if it has one for each column.
+    // The driver adds a C that has one element for each column, and no other list of several
+    // elements can broadcast. The scaling program is then never needed.
     const Tensor* c = node.constant(2);
     const bool driver_adds_c = !adds_c_ || (c != nullptr && c->rank() == 1 && c->size() > 1);
     if (!unscaled_ || !driver_adds_c)

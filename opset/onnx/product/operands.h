@@ -16,7 +16,7 @@ class ProductOperands {
  public:
   ProductOperands(NodeSetup& node, std::array<Permutation, 2> permutations);
 
-  // As the node is given it, and as it is after the permutation.
+  // Operand i's shape as the node is given it, and its view after the permutation.
   const Shape& StoredShape(const RoutineCall& call, size_t i) const {
     return i == 1 && packed_b_ ? b_shape_ : call.input(i).shape();
   }

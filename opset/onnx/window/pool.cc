@@ -49,7 +49,8 @@ Routine PreparePool(NodeSetup& node, Pooling pooling, bool indexes_by_columns = 
       Pool(device, pooling, geometry.window, image, output);
     };
     if (layout.channels_last()) return pool(input, result);
-    // The images of a batch pool like further channels, which fills more lanes.
+    // With channels first, the images of a batch can be pooled as further channels, which fills
+    // more lanes.
     geometry.window.batch = 1;
     const auto as_one_image = [](const Tensor& images) {
       return images.Reshaped(

@@ -14,7 +14,7 @@ namespace lanewise {
 
 class WindowAttributes {
  public:
-  // Which attributes and freedoms the operator has.
+  // Which of the optional attributes an operator has, and what it allows.
   struct Has {
     bool dilations = true;
     bool ceil_mode = false;
@@ -56,7 +56,8 @@ class WindowAttributes {
 
 // A window, and the shape of the result that it gives, in the model's order of axes.
 struct WindowGeometry {
-  // Takes that field of the window's axes for the result's extents.
+  // The member of WindowAxis that is passed gives the result's extents: `output`, or `input` for
+  // ConvTranspose.
   WindowGeometry(const Window& measured, const Dims& input, int64_t channels,
                  int64_t WindowAxis::* extent = &WindowAxis::output);
 
