@@ -200,7 +200,9 @@ TEST_P(OperatorTraits, TakesEpilogue) {
 
 TEST_P(OperatorTraits, Images) {
   const Fusion channels_last{.channels_last = true};
-  EXPECT_TRUE(!traits().prefers_channels_last || traits().images.inputs != 0);
+  // This trait is a judgement of speed: only a convolution repays two Transposes.
+  EXPECT_EQ(traits().prefers_channels_last,
+            traits().images.inputs != 0 && op().declaration.name.find("Conv") != std::string::npos);
   for (Example example : Examples()) {
     const Tensors usual = Compute(example);
     if (traits().images.inputs == 0) {

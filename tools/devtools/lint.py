@@ -17,7 +17,7 @@ MAY_INCLUDE = {
     "kernels": {"core", "hwy"},
     "dispatch": {"platform", "core", "kernels", "hwy"},
     "proto": {"core", "google", "lanewise_onnx.pb.h"},
-    "opset": {"core", "kernels", "dispatch"},
+    "opset": {"core", "kernels", "dispatch", "operator_lists.inc"},
     "runtime": {"core", "kernels", "dispatch", "proto", "opset"},
     "python": {"nanobind", "numpy"},
 }
