@@ -43,7 +43,7 @@ Window RowWindow(int64_t outputs, int64_t taps) {
 // The parameter is the number of threads.
 class LongWork : public testing::TestWithParam<size_t> {
  protected:
-  Device device_{{.isa = Isa::kBaseline, .threads = GetParam()}};
+  Device device_{{.isa = AvailableIsas().front(), .threads = GetParam()}};
 };
 INSTANTIATE_TEST_SUITE_P(Threads, LongWork, testing::Values(1, 2));
 
