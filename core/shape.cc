@@ -24,7 +24,7 @@ std::string ToString(ValueKind kind) {
 }
 
 std::string ToString(const ValueInfo& info) {
-  const std::string type =
+  std::string type =
       Text(info.kind == ValueKind::kTensor ? "" : Text(info.kind, " of "), info.type);
   if (!info.dims) return type;
   std::vector<std::string> words;

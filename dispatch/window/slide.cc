@@ -55,10 +55,9 @@ SlideCut CutSlide(const Window& window, size_t channels, bool converts) {
       cut.taps = most_read(width);
     } else if (cut.taps > 1) {
       halve(cut.taps);
-    } else if (cut.pixels > 1) {
-      halve(cut.pixels);
     } else {
-      break;
+      if (cut.pixels <= 1) break;
+      halve(cut.pixels);
     }
   }
   return cut;
