@@ -33,7 +33,10 @@ class Dims {
   Dims() {}  // NOLINT(modernize-use-equals-default): that would zero the unused dimensions.
   Dims(DimSpan dims) { append(dims); }
   Dims(std::initializer_list<int64_t> dims) : Dims(DimSpan(dims.begin(), dims.size())) {}
-  Dims(const Shape& shape) : Dims(shape.dims()) {}
+  Dims(const Shape& shape) : rank_(shape.rank()) {
+    // A call of memmove would cost more than these few moves.
+    for (size_t axis = 0; axis < kMaxRank && axis < rank_; ++axis) dims_[axis] = shape[axis];
+  }
 
   size_t rank() const { return rank_; }
   int64_t operator[](size_t axis) const { return dims_[axis]; }
@@ -56,7 +59,7 @@ class Dims {
     return *this;
   }
   Dims With(size_t axis, int64_t dim) const {
-    Dims changed = from(0);
+    Dims changed = *this;
     changed[axis] = dim;
     return changed;
   }

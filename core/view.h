@@ -11,7 +11,10 @@
 namespace lanewise {
 
 inline Strides DenseStrides(const Shape& shape) {
-  return StridesOf(shape, AxesBelow(shape.rank()));
+  Strides strides{};
+  int64_t stride = 1;
+  for (size_t axis = shape.rank(); axis-- > 0; stride *= shape[axis]) strides[axis] = stride;
+  return strides;
 }
 
 inline Shape WithDim(const Shape& shape, size_t axis, int64_t dim) {

@@ -112,7 +112,7 @@ class LineBlocks {
 
  private:
   // Rows share a block up to this size, which stays in L1.
-  static constexpr size_t kRowBlockBytes = size_t{12} << 10;
+  static constexpr size_t kRowBlockBytes = size_t{16} << 10;
 
   AxisSplit split_;
   size_t element_size_;

@@ -66,7 +66,9 @@ class LineMapper::LongLines {
 
 void LineMapper::Run(const AxisSplit& split) const {
   // Pieces repeat work in each pass, so it pays to keep lines whole in a larger or narrower block.
-  const size_t most_elements = converts() ? 16 * kConvertedBlockElements : kLargestBlockElements;
+  // Narrow blocks are slow too where they come from memory, so columns get larger ones than rows.
+  const size_t most_elements = (converts() ? 16 * kConvertedBlockElements : kLargestBlockElements) *
+                               (split.inner > 1 ? 2 : 1);
   const size_t most_lines =
       std::clamp<size_t>(most_elements / split.length / 16 * 16, 32, kMostLinesInBlock);
   const LineBlocks blocks(split, ElementSize(type_), most_elements, most_lines);

@@ -98,6 +98,8 @@ class TopKSelector {
 
  private:
   static constexpr size_t kPiece = 1024;
+  // Up to this k, the best are kept sorted by insertion, and there are no further contenders.
+  static constexpr size_t kMostInserted = 16;
 
   // `count` elements that lie `stride` apart, as consecutive elements of type T.
   const T* Read(const void* first, size_t count, size_t stride) {
@@ -124,6 +126,7 @@ class TopKSelector {
     size_t kept = 0;
     bool has_limit = false;
     T limit{};
+    T sorted[kMostInserted];
     for (size_t start = 0; start < length; start += kPiece) {
       const size_t count = std::min(kPiece, length - start);
       const T* piece = Read(element(start), count, stride);
@@ -136,11 +139,26 @@ class TopKSelector {
         if (has_limit) i += find_beyond(piece + i, count - i, &limit, largest);
         if (i >= count) break;
         const uint64_t key = AscendingKey(piece[i]);
-        best[kept++] = {largest ? ~key : key, static_cast<int64_t>(start + i)};
+        const Contender contender{largest ? ~key : key, static_cast<int64_t>(start + i)};
+        if (k > kMostInserted) {
+          best[kept++] = contender;
+          continue;
+        }
+        // The kernel also stops at elements that only may be better, such as NaN.
+        if (kept == k && contender.rank >= best[k - 1].rank) continue;
+        size_t place = kept < k ? kept++ : k - 1;
+        for (; place > 0 && contender.rank < best[place - 1].rank; --place) {
+          best[place] = best[place - 1];
+          sorted[place] = sorted[place - 1];
+        }
+        best[place] = contender;
+        sorted[place] = piece[i];
+        has_limit = kept == k;
+        limit = sorted[kept - 1];
       }
       meter_.Add(count * kContenderWork);
     }
-    KeepBest(best, kept, k, true, meter_);
+    if (k > kMostInserted) KeepBest(best, kept, k, true, meter_);
 
     const size_t inner = task_.split.inner;
     WithKnownSize(size_, [&](auto size) {

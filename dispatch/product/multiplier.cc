@@ -17,6 +17,8 @@ constexpr size_t kLongestBlock = 512;
 // The height of a block of A, unless that block has to repay the packing of B.
 constexpr size_t kFewRows = 264;
 
+// A packed B of up to this many elements is one block, whatever the size of L2.
+constexpr size_t kSmallB = size_t{8} << 10;
 // The most elements of A that one call of the dot kernel reads.
 constexpr size_t kMostDotElements = size_t{1} << 16;
 
@@ -80,7 +82,7 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
   if (IsDotProducts(p)) return RunDotProducts(p, first_row, last_row);
   if (p.types == kernel_.types && p.epilogue.activation == nullptr && first_row == 0 &&
       first_column == 0 && last_row <= kFewRows && p.depth <= kLongestBlock &&
-      last_column <= 2 * panel_width_)
+      (last_column <= 2 * panel_width_ || (p.b.packed && (p.depth + 16) * last_column <= kSmallB)))
     return RunOneBlock(p, last_row, last_column);
   RunInBlocks(p, first_row, last_row, first_column, last_column);
 }

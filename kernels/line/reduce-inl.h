@@ -322,7 +322,7 @@ HWY_NOINLINE void ReduceStrip(const T* data, size_t rows, size_t columns, size_t
   ReduceStrip<Op>(data + first * stride, rows - first, columns, stride, second);
   const ScalableTag<T> d;
   for (size_t i = 0; i < columns; i += Lanes(d)) {
-    Store(Op::Combine(Load(d, results + i), Load(d, second + i)), d, results + i);
+    StoreU(Op::Combine(LoadU(d, results + i), Load(d, second + i)), d, results + i);
   }
 }
 
@@ -336,9 +336,10 @@ void ReduceEachColumn(const MatrixView& matrix, void* results) {
   HWY_ALIGN T strip[kStrip<T>];
   for (size_t first = 0; first < matrix.columns; first += kStrip<T>) {
     const size_t width = HWY_MIN(kStrip<T>, matrix.columns - first);
+    const bool fills_vectors = width % Lanes(ScalableTag<T>()) == 0;
     ReduceStrip<Op>(static_cast<const T*>(matrix.data) + first, matrix.rows, width, matrix.stride,
-                    strip);
-    std::memcpy(out + first, strip, width * sizeof(T));
+                    fills_vectors ? out + first : strip);
+    if (!fills_vectors) std::memcpy(out + first, strip, width * sizeof(T));
   }
 }
 

@@ -23,16 +23,34 @@ HWY_INLINE void RepeatElements(const uint8_t* source, size_t count, size_t repea
   const UpToSlack<T> d;
   const Repartition<uint8_t, decltype(d)> d8;
   const size_t span_bytes = repeats * sizeof(T);
-  for (size_t i = 0; i < count; ++i, out += span_bytes) {
+  const auto spread = [&](size_t i) LANEWISE_INLINE_LAMBDA {
     T element;
     std::memcpy(&element, source + i * sizeof(T), sizeof(T));
-    const auto bytes = BitCast(d8, Set(d, element));
-    // A store past the end of this span is overwritten by the next element.
+    return BitCast(d8, Set(d, element));
+  };
+  // A store past the end of a span is overwritten by the next element.
+  if (span_bytes <= 2 * Lanes(d8)) {
+    const size_t second = span_bytes > Lanes(d8) ? Lanes(d8) : 0;
+    for (size_t i = 0; i < count; ++i, out += span_bytes) {
+      const auto bytes = spread(i);
+      StoreU(bytes, d8, out);
+      StoreU(bytes, d8, out + second);
+    }
+    return;
+  }
+
+  for (size_t i = 0; i < count; ++i, out += span_bytes) {
+    const auto bytes = spread(i);
+
     size_t done = 0;
     for (; done + 4 * Lanes(d8) < span_bytes; done += 4 * Lanes(d8)) {
       for (size_t part = 0; part < 4; ++part) StoreU(bytes, d8, out + done + part * Lanes(d8));
     }
-    for (; done < span_bytes; done += Lanes(d8)) StoreU(bytes, d8, out + done);
+    const size_t left = span_bytes - done;
+    StoreU(bytes, d8, out + done);
+    if (left > Lanes(d8)) StoreU(bytes, d8, out + done + Lanes(d8));
+    if (left > 2 * Lanes(d8)) StoreU(bytes, d8, out + done + 2 * Lanes(d8));
+    if (left > 3 * Lanes(d8)) StoreU(bytes, d8, out + done + 3 * Lanes(d8));
   }
 }
 
@@ -71,7 +89,19 @@ HWY_INLINE void RepeatByPermuting(const uint8_t* source, size_t runs, size_t wor
     Store(Min(index, Set(d, static_cast<int32_t>(lanes - 1))), d, indices + i);
   }
 
-  for (size_t left = runs * words * 4; left != 0;) {
+  size_t left = runs * words * 4;
+  // Doubling is common, and its two permutations stay in registers.
+  if (repeats == 2 && group_bytes == Lanes(d8)) {
+    const auto low = IndicesFromVec(d, Load(d, indices));
+    const auto high = IndicesFromVec(d, Load(d, indices + lanes));
+    for (; left >= group_bytes;
+         left -= group_bytes, source += group_bytes, out += 2 * group_bytes) {
+      const auto group = BitCast(d, LoadU(d8, source));
+      StoreU(BitCast(d8, TableLookupLanes(group, low)), d8, out);
+      StoreU(BitCast(d8, TableLookupLanes(group, high)), d8, out + group_bytes);
+    }
+  }
+  while (left != 0) {
     const size_t taken = HWY_MIN(left, group_bytes);
     const auto group =
         BitCast(d, left >= Lanes(d8) ? LoadU(d8, source) : LoadPartial(d8, Zero(d8), source, left));

@@ -4,9 +4,10 @@
 // Only the members whose result has the region's full shape are fused. The smaller ones, which a
 // fused program would compute again for each place that they broadcast to, run first by themselves.
 #include <algorithm>
-#include <atomic>
+
 #include <memory>
 
+#include "core/lazy.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "opset/fused/routine_sequence.h"
 #include "opset/schema/definition.h"
@@ -17,10 +18,6 @@ namespace {
 class Region {
  public:
   explicit Region(const NodeSetup& node);
-
-  Region(const Region&) = delete;
-  Region& operator=(const Region&) = delete;
-  ~Region();
 
   void Run(const RoutineCall& call) const;
 
@@ -53,7 +50,7 @@ class Region {
   std::vector<ElementType> slot_types_;
   // The members whose results are the node's outputs.
   std::vector<size_t> outputs_;
-  mutable std::array<std::atomic<const Variant*>, 8> variants_{};
+  std::array<Lazy<Variant>, 8> variants_;
 };
 
 Region::Region(const NodeSetup& node)
@@ -64,10 +61,6 @@ Region::Region(const NodeSetup& node)
   for (size_t i = 0; i < input_count_; ++i) slot_types_.push_back(node.input_type(i));
   for (const RoutineSequence::Member& member : sequence_->members())
     slot_types_.push_back(member.output_type);
-}
-
-Region::~Region() {
-  for (const auto& variant : variants_) delete variant.load();
 }
 
 Region::Members Region::FindFullMembers(const RoutineCall& call, Shape& full) const {
@@ -147,13 +140,9 @@ Region::Variant Region::Compile(Members members) const {
 }
 
 const Region::Variant* Region::VariantFor(Members members) const {
-  for (std::atomic<const Variant*>& kept : variants_) {
-    const Variant* variant = kept.load(std::memory_order_acquire);
-    if (variant == nullptr) {
-      auto made = std::make_unique<const Variant>(Compile(members));
-      if (kept.compare_exchange_strong(variant, made.get())) return made.release();
-    }
-    if (variant->asked == members) return variant;
+  for (const Lazy<Variant>& kept : variants_) {
+    const Variant& variant = kept.Get([&] { return Compile(members); });
+    if (variant.asked == members) return &variant;
   }
   return nullptr;
 }

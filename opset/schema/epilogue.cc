@@ -8,19 +8,18 @@ FusedEpilogue::FusedEpilogue(const NodeSetup& node)
       addends_(node.fusion().addends),
       clamp_(node.fusion().clamp),
       activation_(node.fusion().activation),
-      widen_(node.kernels(), type_, ComputeType(type_)) {
-  const size_t pass_count = addends_.size() + (clamp_ || activation_ ? 1 : 0);
-  for (size_t taken = 0; taken < pass_count; ++taken) {
-    ProgramBuilder builder(node.kernels());
-    ProgramBuilder::Value value = builder.Input(type_);
-    for (size_t i = taken; i < addends_.size(); ++i)
-      value = builder.Apply("Add", {value, builder.Input(type_)});
-    if (clamp_)
-      value = builder.Apply("Clamp", {value, builder.Constant(clamp_->first, type_),
-                                      builder.Constant(clamp_->second, type_)});
-    if (activation_) value = builder.Inline(*activation_, {&value, 1}).front();
-    second_passes_.push_back(builder.Finish(value));
-  }
+      widen_(node.kernels(), type_, ComputeType(type_)) {}
+
+ElementwiseProgram FusedEpilogue::BuildSecondPass(const KernelTable& kernels, size_t taken) const {
+  ProgramBuilder builder(kernels);
+  ProgramBuilder::Value value = builder.Input(type_);
+  for (size_t i = taken; i < addends_.size(); ++i)
+    value = builder.Apply("Add", {value, builder.Input(type_)});
+  if (clamp_)
+    value = builder.Apply("Clamp", {value, builder.Constant(clamp_->first, type_),
+                                    builder.Constant(clamp_->second, type_)});
+  if (activation_) value = builder.Inline(*activation_, {&value, 1}).front();
+  return builder.Finish(value);
 }
 
 size_t FusedEpilogue::TakeAddends(const RoutineCall& call, const Shape& shape, Room room,
@@ -51,7 +50,9 @@ void FusedEpilogue::RunSecondPass(const RoutineCall& call, size_t taken, const T
   std::array<const Tensor*, 1 + Fusion::kMostAddends> operands{&result};
   size_t count = 1;
   for (size_t i = taken; i < addends_.size(); ++i) operands[count++] = &call.input(addends_[i]);
-  RunProgram(call.device(), second_passes_[taken], {operands.data(), count}, std::array{&output});
+  const ElementwiseProgram& program =
+      second_passes_[taken].Get([&] { return BuildSecondPass(call.device().kernels(), taken); });
+  RunProgram(call.device(), program, {operands.data(), count}, std::array{&output});
 }
 
 }  // namespace lanewise

@@ -4,8 +4,10 @@
 #ifndef LANEWISE_OPSET_SCHEMA_EPILOGUE_H_
 #define LANEWISE_OPSET_SCHEMA_EPILOGUE_H_
 
+#include <array>
 #include <tuple>
 
+#include "core/lazy.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/product/matmul.h"
 #include "opset/schema/node_setup.h"
@@ -27,7 +29,8 @@ class FusedEpilogue {
     Epilogue epilogue;
     Tensor wide_bias;
     const size_t taken = addends_.empty() ? 0 : TakeAddends(call, shape, room, wide_bias, epilogue);
-    if (taken == addends_.size() && (room != Room::kNone || second_passes_.empty())) {
+    if (taken == addends_.size() &&
+        (room != Room::kNone || (addends_.empty() && !clamp_ && !activation_))) {
       epilogue.finishing.clamps = clamp_.has_value();
       if (clamp_) std::tie(epilogue.finishing.low, epilogue.finishing.high) = *clamp_;
       epilogue.activation = activation_.get();
@@ -44,6 +47,7 @@ class FusedEpilogue {
   size_t TakeAddends(const RoutineCall& call, const Shape& shape, Room room, Tensor& wide_bias,
                      Epilogue& epilogue) const;
   Shape BroadcastWithAddends(const RoutineCall& call, const Shape& shape) const;
+  ElementwiseProgram BuildSecondPass(const KernelTable& kernels, size_t taken) const;
   void RunSecondPass(const RoutineCall& call, size_t taken, const Tensor& result,
                      Tensor& output) const;
 
@@ -54,7 +58,7 @@ class FusedEpilogue {
   std::shared_ptr<const ElementwiseProgram> activation_;
   Converter widen_;
   // For each count of addends that the driver took, the program for all that remains.
-  std::vector<ElementwiseProgram> second_passes_;
+  std::array<Lazy<ElementwiseProgram>, Fusion::kMostAddends + 1> second_passes_;
 };
 
 }  // namespace lanewise

@@ -34,19 +34,23 @@ class _SourceFile:
         self._path = path
         self._confined = confined
         self._contents = None
-        with self._open() as file:
-            self._version = self._version_of(file)
-            if self._version[0] <= _MOST_KEPT_BYTES:
-                self._contents = file.read()
+        # A bare descriptor, since a file object's system calls slow a small model's load.
+        descriptor = self._open()
+        try:
+            self._version = self._version_of(descriptor)
+            if (size := self._version[0]) <= _MOST_KEPT_BYTES:
+                self._contents = os.read(descriptor, size)
             else:
                 self._path = os.path.realpath(path)
+        finally:
+            os.close(descriptor)
 
-    def _open(self) -> FileIO:
+    def _open(self) -> int:
         # Without O_NONBLOCK, a named pipe in the file's place would hang here.
-        return FileIO(os.open(self._path, os.O_RDONLY | os.O_NONBLOCK))
+        return os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
 
-    def _version_of(self, file: FileIO) -> tuple[int, ...]:
-        status = os.fstat(file.fileno())
+    def _version_of(self, descriptor: int) -> tuple[int, ...]:
+        status = os.fstat(descriptor)
         identity = (status.st_dev, status.st_ino) if self._confined else ()
         return status.st_size, status.st_mtime_ns, *identity
 
@@ -55,8 +59,8 @@ class _SourceFile:
             return self._contents
         path = Path(os.fsdecode(self._path))
         if path.is_file():
-            with self._open() as file:
-                if self._version_of(file) == self._version:
+            with FileIO(self._open()) as file:
+                if self._version_of(file.fileno()) == self._version:
                     return file.read()
         raise pickle.PicklingError(f"{path} was changed or removed after the session loaded it")
 

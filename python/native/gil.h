@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <chrono>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -53,15 +54,25 @@ class GilPolicy {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::microseconds kTiny{10};
     const uint64_t shapes = HashShapes(outputs, HashShapes(inputs, 1));
+    // Reading the clock is a tenth of the smallest runs, so only some of a series are timed.
+    constexpr uint32_t kRunsPerTiming = 8;
+    const bool repeats = std::exchange(last_shapes_, shapes) == shapes;
+    if (!repeats) runs_ = 0;
+    // The first two are timed, as the first is slowed by cold caches.
+    const bool is_timed = runs_ < 2 || runs_ % kRunsPerTiming == 0;
+    ++runs_;
     // Cleared first, so that a run that throws does not count as tiny.
-    if (std::exchange(tiny_shapes_, 0) != shapes) gil.Release();
-    const detail::AllocationWatcher watcher([](void* held) { static_cast<Gil*>(held)->Release(); },
-                                            &gil);
-    const Clock::time_point start = Clock::now();
+    std::optional<detail::AllocationWatcher> watcher;
+    if (std::exchange(was_tiny_, false) && repeats) {
+      watcher.emplace([](void* held) { static_cast<Gil*>(held)->Release(); }, &gil);
+    } else {
+      gil.Release();
+    }
+    const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
     work();
-    const bool was_tiny = Clock::now() - start < kTiny;
+    const bool was_tiny = is_timed ? Clock::now() - start < kTiny : gil.held();
     gil.Acquire();
-    tiny_shapes_ = was_tiny ? shapes : 0;
+    was_tiny_ = was_tiny && last_shapes_ == shapes;
   }
 
  private:
@@ -74,8 +85,11 @@ class GilPolicy {
     return hash;
   }
 
-  // The hash of the last run's shapes if it was tiny, and else 0. Guarded by the GIL.
-  uint64_t tiny_shapes_ = 0;
+  // The hash of the last run's shapes, and how many runs in a row have had them. The GIL guards all
+  // three members.
+  uint64_t last_shapes_ = 0;
+  uint64_t runs_ = 0;
+  bool was_tiny_ = false;
 };
 
 }  // namespace lanewise::python

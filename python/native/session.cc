@@ -112,9 +112,13 @@ class PythonSession {
       throw;
     }
 
-    nb::list results;
-    for (size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i)
-      results.append(ToPython(outputs[wanted.empty() ? i : wanted[i]]));
+    const size_t count = wanted.empty() ? outputs.size() : wanted.size();
+    auto results = nb::steal<nb::list>(PyList_New(static_cast<Py_ssize_t>(count)));
+    if (!results.is_valid()) throw nb::python_error();
+    for (size_t i = 0; i < count; ++i) {
+      PyList_SET_ITEM(results.ptr(), static_cast<Py_ssize_t>(i),
+                      ToPython(outputs[wanted.empty() ? i : wanted[i]]).release().ptr());
+    }
     return results;
   }
 

@@ -72,16 +72,17 @@ std::vector<int64_t> Editor::ReducedAxes(const FlatNode& node) const {
   return axes;
 }
 
-std::shared_ptr<const ElementwiseWork> Editor::WorkOf(const FlatNode& node) const {
-  if (!node.traits().elementwise) return nullptr;
-  auto work = PrepareNode(model_, device_, node, true).routine.elementwise;
+PreparedNode Editor::PrepareElementwise(const FlatNode& node) const {
+  if (!node.traits().elementwise) return {};
+  PreparedNode prepared = PrepareNode(model_, device_, node, true);
+  const ElementwiseWork* work = prepared.routine.elementwise.get();
   const auto has_fault = [](const ElementwiseProgram::Instruction& instruction) {
     return !instruction.fault.empty();
   };
-  if (!work || (kIntegerTypes.contains(TypeOf(node.outputs[0])) &&
-                std::ranges::any_of(work->program.instructions, has_fault)))
-    return nullptr;
-  return work;
+  if (work == nullptr || (kIntegerTypes.contains(TypeOf(node.outputs[0])) &&
+                          std::ranges::any_of(work->program.instructions, has_fault)))
+    return {};
+  return prepared;
 }
 
 ValueId Editor::NewValue(std::string name, ElementType type) {

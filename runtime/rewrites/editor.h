@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/attributes.h"
+#include "runtime/graph/prepare_node.h"
 #include "runtime/graph/use_index.h"
 
 namespace lanewise {
@@ -62,7 +63,11 @@ class Editor {
   // back if the rank is known. Empty if it names none, or they are not known.
   std::vector<int64_t> ReducedAxes(const FlatNode& node) const;
   // Null unless the node is elementwise and cannot fail on its elements.
-  std::shared_ptr<const ElementwiseWork> WorkOf(const FlatNode& node) const;
+  std::shared_ptr<const ElementwiseWork> WorkOf(const FlatNode& node) const {
+    return PrepareElementwise(node).routine.elementwise;
+  }
+  // The routine that has that work. Empty where WorkOf is null.
+  PreparedNode PrepareElementwise(const FlatNode& node) const;
 
   // ---- Edits.
 

@@ -25,14 +25,17 @@ struct Region {
 
 class RegionFinder {
  public:
-  RegionFinder(Editor& editor, FlatGraph& graph) : editor_(editor), nodes_(graph.nodes) {}
+  // `prepared` receives the routine of each node that is in a region.
+  RegionFinder(Editor& editor, FlatGraph& graph, std::span<PreparedNode> prepared)
+      : editor_(editor), nodes_(graph.nodes), prepared_(prepared) {}
 
   std::vector<Region> Run() {
     for (size_t position = 0; position < nodes_.size(); ++position) {
       const FlatNode& node = nodes_[position];
       // A region's members must read nothing but their operands.
       const bool reads_all = node.traits().reads.inputs == kAllInputs.inputs;
-      const auto work = reads_all ? editor_.WorkOf(node) : nullptr;
+      if (reads_all) prepared_[position] = editor_.PrepareElementwise(node);
+      const auto& work = prepared_[position].routine.elementwise;
       const size_t joined = work ? Join(position, *work) : SIZE_MAX;
       ForEachRead(node, [&](ValueId value) {
         if (const auto found = region_of_.find(value);
@@ -72,15 +75,22 @@ class RegionFinder {
 
   Editor& editor_;
   const std::vector<FlatNode>& nodes_;
+  std::span<PreparedNode> prepared_;
   std::vector<Region> regions_;
   std::unordered_map<ValueId, size_t> region_of_;
 };
 
-void FuseRegion(Editor& editor, std::vector<FlatNode>& nodes, std::vector<size_t> positions) {
+void FuseRegion(Editor& editor, std::vector<FlatNode>& nodes, std::span<PreparedNode> prepared,
+                std::vector<size_t> positions) {
   std::ranges::sort(positions);
   std::vector<FlatNode*> members;
+  std::vector<PreparedNode> routines;
   members.reserve(positions.size());
-  for (const size_t position : positions) members.push_back(&nodes[position]);
+  routines.reserve(positions.size());
+  for (const size_t position : positions) {
+    members.push_back(&nodes[position]);
+    routines.push_back(std::move(prepared[position]));
+  }
   Fusion fusion;
   for (size_t i = 0; i < members.size(); ++i) {
     const ValueId value = members[i]->outputs[0];
@@ -89,7 +99,8 @@ void FuseRegion(Editor& editor, std::vector<FlatNode>& nodes, std::vector<size_t
       inner_reads += static_cast<size_t>(std::ranges::count(member->inputs, value));
     if (inner_reads != editor.ReadCount(value)) fusion.output_members.push_back(i);
   }
-  FusedNodeBuilder(editor, std::move(members)).Replace("ElementwiseRegion", std::move(fusion));
+  FusedNodeBuilder(editor, std::move(members), std::move(routines))
+      .Replace("ElementwiseRegion", std::move(fusion));
 }
 
 }  // namespace
@@ -97,9 +108,10 @@ void FuseRegion(Editor& editor, std::vector<FlatNode>& nodes, std::vector<size_t
 bool FuseElementwiseRegions(Editor& editor) {
   bool changed = false;
   for (FlatGraph& graph : editor.model().graphs) {
-    for (Region& region : RegionFinder(editor, graph).Run()) {
+    std::vector<PreparedNode> prepared(graph.nodes.size());
+    for (Region& region : RegionFinder(editor, graph, prepared).Run()) {
       if (region.members.size() < 2) continue;
-      FuseRegion(editor, graph.nodes, std::move(region.members));
+      FuseRegion(editor, graph.nodes, prepared, std::move(region.members));
       changed = true;
     }
   }

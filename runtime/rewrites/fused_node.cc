@@ -7,17 +7,19 @@
 
 namespace lanewise {
 
-FusedNodeBuilder::FusedNodeBuilder(Editor& editor, std::vector<FlatNode*> members)
+FusedNodeBuilder::FusedNodeBuilder(Editor& editor, std::vector<FlatNode*> members,
+                                   std::vector<PreparedNode> prepared)
     : editor_(editor), members_(std::move(members)) {
   const auto maker_of = [&](ValueId value) {
     return static_cast<size_t>(
         std::ranges::find(members_, value, [](const FlatNode* node) { return node->outputs[0]; }) -
         members_.begin());
   };
-  std::vector<PreparedNode> prepared;
-  for (const FlatNode* node : members_) {
-    for (const ValueId input :
-         prepared.emplace_back(PrepareNode(editor.model(), editor.device(), *node, true)).inputs) {
+  while (prepared.size() < members_.size())
+    prepared.push_back(
+        PrepareNode(editor.model(), editor.device(), *members_[prepared.size()], true));
+  for (const PreparedNode& member : prepared) {
+    for (const ValueId input : member.inputs) {
       if (input != kNoValue && maker_of(input) == members_.size() &&
           PositionOf(input) == inputs_.size())
         inputs_.push_back(input);

@@ -13,7 +13,9 @@ namespace lanewise {
 class FusedNodeBuilder {
  public:
   // `members` are in running order, each with one output, and within the limits of RoutineSequence.
-  FusedNodeBuilder(Editor& editor, std::vector<FlatNode*> members);
+  // `prepared` has their routines, or is empty.
+  FusedNodeBuilder(Editor& editor, std::vector<FlatNode*> members,
+                   std::vector<PreparedNode> prepared = {});
 
   // The position of a value from outside among the fused node's inputs.
   size_t PositionOf(ValueId input) const {
