@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-SUITES = ("overhead", "math", "stream", "matmul", "rows", "chains", "models")
+SUITES = ("overhead", "math", "stream", "matmul", "rows", "chains", "models", "quantized")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,7 +38,9 @@ def main() -> None:
         os.environ.pop(name, None)
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(arguments.threads)
-    from races import chains, elementwise, models, overhead, report, structured
+    # Without this module, OpenVINO sends no statistics of its use.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    from races import chains, elementwise, models, overhead, quantized, report, structured
     from races.race import Settings, run_suite
 
     settings = Settings(arguments.threads, arguments.isa, arguments.rounds, arguments.filter)
@@ -50,6 +52,7 @@ def main() -> None:
         "rows": structured.rows_suite,
         "chains": chains.suite,
         "models": models.suite,
+        "quantized": quantized.suite,
     }
     suites = {
         name: builders[name](settings)

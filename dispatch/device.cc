@@ -68,6 +68,7 @@ void CheckUntil(const Interruption& interruption, const Done& done) {
 Device::Device(const Options& options)
     : isa_(options.isa ? *options.isa : DefaultIsa()),
       kernels_(TableFor(isa_)),
+      dot_product_feature_(options.cpu_features ? DotProductFeature(isa_) : ""),
       threads_(ThreadCount(options)),
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
       has_own_pool_(!options.executor),

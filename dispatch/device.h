@@ -24,6 +24,9 @@ class Device {
   bool optimizes() const { return optimize_; }
   bool allows_winograd() const { return winograd_; }
   const KernelTable& kernels() const { return kernels_; }
+  // The CPU feature in use for integer products, or "".
+  std::string_view dot_product_feature() const { return dot_product_feature_; }
+  bool has_dot_products() const { return isa_ == Isa::kSve || !dot_product_feature_.empty(); }
   BufferCache& cache() { return cache_; }
   WeightArena& weights() { return weights_; }
   size_t memory_limit() const { return memory_limit_; }
@@ -71,6 +74,7 @@ class Device {
 
   Isa isa_;
   const KernelTable& kernels_;
+  std::string_view dot_product_feature_;
   size_t threads_;
   std::shared_ptr<Executor> executor_;
   bool has_own_pool_;

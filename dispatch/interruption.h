@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/memory.h"
 #include "dispatch/device.h"
 #include "lanewise/run_options.h"
 
@@ -101,6 +102,17 @@ void ParallelForWithChecks(Device& device, size_t count, size_t work_each, size_
     device.ParallelFor(std::min(slice, count - first), work_each,
                        [&](size_t begin, size_t end) { body(first + begin, first + end); });
   }
+}
+
+// Calls body(first, count) on runs of elements that together make `count`, and that start at
+// multiples of 1024. Each element usually costs `work_each`.
+template <class Body>
+void ParallelForRuns(Device& device, size_t count, size_t work_each, const Body& body) {
+  constexpr size_t kUnit = 1024;
+  ParallelForWithChecks(device, DivideUp(count, kUnit), kUnit * work_each, kUnit * kUncachedWork,
+                        [&](size_t begin, size_t end) {
+                          body(begin * kUnit, std::min(end * kUnit, count) - begin * kUnit);
+                        });
 }
 
 }  // namespace lanewise

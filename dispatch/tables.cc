@@ -36,16 +36,21 @@ constexpr IsaEntry kIsas[] = {
     {Isa::kSve, "sve", HWY_SVE},
 };
 
+const platform::CpuFeatures& ThisCpu() {
+  // Asked once, since CPUID traps in a virtual machine.
+  static const platform::CpuFeatures kFeatures = platform::DetectCpuFeatures();
+  return kFeatures;
+}
+
 int64_t DetectTargets() {
-  const platform::CpuFeatures cpu = platform::DetectCpuFeatures();
+  const platform::CpuFeatures& cpu = ThisCpu();
   return (HWY_ARCH_X86 ? HWY_SSE2 : HWY_NEON_WITHOUT_AES) | (cpu.sse4 ? HWY_SSE4 : 0) |
          (cpu.avx2 ? HWY_AVX2 : 0) | (cpu.avx512 ? HWY_AVX3 : 0) | (cpu.sve ? HWY_SVE : 0);
 }
 
 int64_t AvailableTargets() {
-  // Asked once, since CPUID traps in a virtual machine. The static target is running already.
-  static const int64_t kTargets = (DetectTargets() | HWY_STATIC_TARGET) & HWY_TARGETS;
-  return kTargets;
+  // The static target is running already.
+  return (DetectTargets() | HWY_STATIC_TARGET) & HWY_TARGETS;
 }
 
 std::vector<Isa> IsasIn(int64_t targets) {
@@ -95,6 +100,13 @@ Isa DefaultIsa() {
   } catch (...) {
     RethrowAt("LANEWISE_ISA");
   }
+}
+
+std::string_view DotProductFeature(Isa isa) {
+  const platform::CpuFeatures& cpu = ThisCpu();
+  if (isa == Isa::kAvx512 && cpu.avx512_vnni) return "avx512-vnni";
+  if (isa == Isa::kAvx2 && cpu.avx_vnni && !cpu.avx512) return "avx-vnni";
+  return isa == Isa::kNeon && cpu.neon_dot && !cpu.sve ? "dotprod" : "";
 }
 
 const KernelTable& TableFor(Isa isa) {

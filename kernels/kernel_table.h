@@ -11,31 +11,15 @@
 #include <span>
 #include <string_view>
 
+#include "kernels/elementwise/elementwise_kernels.h"
 #include "kernels/elementwise/rows.h"
 #include "kernels/line/axis_kernels.h"
 #include "kernels/product/product_kernels.h"
+#include "kernels/quantized/integer_kernels.h"
+#include "kernels/quantized/quantize_kernels.h"
 #include "kernels/window/window_kernels.h"
 
 namespace lanewise {
-
-// Indexed by TypeIndex. The 16-bit floats have entries only for kernels that just move their bits.
-template <typename T>
-using ByType = std::array<T, kElementTypeLimit>;
-
-// output[i] = f(inputs[0][i], ...) for i below `count`. The output may be one of the inputs.
-struct ElementwiseArgs {
-  std::array<const void*, 3> inputs;
-  void* output;
-  size_t count;
-  // Bit i says that input i is one element, to be used throughout.
-  uint32_t repeated;
-  Parameters parameters;
-  // Asks for stores that bypass the caches. Other threads see those only after hwy::FlushStream().
-  bool streams = false;
-};
-
-// Returns false if an element has no result. ElementwiseRow::fault says why.
-using ElementwiseFn = bool (*)(const ElementwiseArgs&);
 
 struct ElementwiseEntry {
   std::string_view name;
@@ -131,6 +115,9 @@ struct KernelTable {
   const ByType<MatMulKernel>& matmul;
   const WindowKernels& window;
   const WinogradKernels& winograd;
+  const IntegerKernels& integer;
+  const QuantizeKernels& quantize;
+  const NarrowKernels& narrow;
 
   // The kernel that rows.h lists as `name`, or null. The search is linear, so keep it out of loops.
   constexpr ElementwiseFn FindElementwise(std::string_view name, ElementType type) const {

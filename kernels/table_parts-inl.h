@@ -29,6 +29,9 @@ extern const ScanKernels kScanKernels;
 extern const ByType<MatMulKernel> kMatMulKernels;
 extern const WindowKernels kWindowKernels;
 extern const WinogradKernels kWinogradKernels;
+extern const IntegerKernels kIntegerKernels;
+extern const QuantizeKernels kQuantizeKernels;
+extern const NarrowKernels kNarrowKernels;
 
 extern const KernelTable kTable;
 

@@ -64,9 +64,27 @@ HWY_INLINE void StorePartial(Vec<D> v, D d, TFromD<D>* to, size_t count) {
 template <class V, size_t>
 using Repeated = V;
 
+// The member of such a pack at that index.
+template <size_t kIndex, class V, class... Rest>
+HWY_INLINE V Nth(V first, Rest... rest) {
+  if constexpr (kIndex == 0) {
+    return first;
+  } else {
+    return Nth<kIndex - 1>(rest...);
+  }
+}
+
 // A lambda gets its target's instructions only by an attribute.
 #undef LANEWISE_INLINE_LAMBDA
 #define LANEWISE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+// Prefetches into L1 at a locality of 3, and into L2 at 2. The address is an integer, because it
+// may lie past the end of a buffer.
+template <int kLocality>
+HWY_INLINE void Fetch(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);
+}
 
 // AtLeast and AtMost keep a NaN in `x`; `limit` must not be one. x86 returns its second operand
 // when unordered.

@@ -26,6 +26,9 @@ CpuFeatures DecodeCpuFeatures(const X86Registers& registers) {
   features.avx512 = features.avx2 && has(registers.xcr0, kZmmState) &&
                     has(registers.leaf7_ebx,
                         bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
+  constexpr uint32_t kAvxVnni = 1 << 4;
+  features.avx_vnni = features.avx2 && has(registers.leaf7_1_eax, kAvxVnni);
+  features.avx512_vnni = features.avx512 && has(registers.leaf7_ecx, bit_AVX512VNNI);
   return features;
 }
 
@@ -35,7 +38,9 @@ CpuFeatures DetectCpuFeatures() {
   X86Registers registers;
   uint32_t unused = 0;
   __get_cpuid(1, &unused, &unused, &registers.leaf1_ecx, &unused);
-  __get_cpuid_count(7, 0, &unused, &registers.leaf7_ebx, &unused, &unused);
+  uint32_t last_subleaf = 0;
+  __get_cpuid_count(7, 0, &last_subleaf, &registers.leaf7_ebx, &registers.leaf7_ecx, &unused);
+  if (last_subleaf >= 1) __get_cpuid_count(7, 1, &registers.leaf7_1_eax, &unused, &unused, &unused);
   if ((registers.leaf1_ecx & bit_OSXSAVE) != 0) {
     uint32_t low = 0;
     asm volatile("xgetbv" : "=a"(low), "=d"(unused) : "c"(0));
@@ -59,7 +64,10 @@ std::string CpuBrand() {
 
 #else
 
-CpuFeatures DetectCpuFeatures() { return {.sve = (getauxval(AT_HWCAP) & HWCAP_SVE) != 0}; }
+CpuFeatures DetectCpuFeatures() {
+  const auto capabilities = getauxval(AT_HWCAP);
+  return {.sve = (capabilities & HWCAP_SVE) != 0, .neon_dot = (capabilities & HWCAP_ASIMDDP) != 0};
+}
 
 std::string CpuBrand() { return "AArch64"; }
 

@@ -14,6 +14,10 @@ struct CpuFeatures {
   bool avx2 = false;
   bool avx512 = false;
   bool sve = false;
+  // Dot products of bytes, which refine avx2, avx512 and NEON.
+  bool avx_vnni = false;
+  bool avx512_vnni = false;
+  bool neon_dot = false;
 };
 
 // Slow in a virtual machine, where CPUID traps.
@@ -24,9 +28,11 @@ std::string CpuBrand();
 
 #if defined(__x86_64__)
 struct X86Registers {
-  uint32_t leaf1_ecx = 0;  // These two are results of CPUID.
+  uint32_t leaf1_ecx = 0;  // Those named after a leaf are results of CPUID.
   uint32_t leaf7_ebx = 0;
   uint64_t xcr0 = 0;  // Which vector registers the operating system saves.
+  uint32_t leaf7_ecx = 0;
+  uint32_t leaf7_1_eax = 0;
 };
 
 CpuFeatures DecodeCpuFeatures(const X86Registers& registers);

@@ -7,10 +7,10 @@ from pathlib import Path
 import openvino
 
 from . import zoo
-from .race import Race, Settings, session_contenders
+from .race import BYSTANDER, Contender, Race, Settings, session_contenders
 
 
-def _race(name: str, path: Path, feed: zoo.Feed, settings: Settings) -> Race:
+def openvino_contender(path: Path, feed: zoo.Feed, settings: Settings) -> Contender:
     configuration = {
         "INFERENCE_PRECISION_HINT": "f32",
         "KV_CACHE_PRECISION": "f32",
@@ -19,9 +19,12 @@ def _race(name: str, path: Path, feed: zoo.Feed, settings: Settings) -> Race:
     }
     # Shapes stay dynamic, as they are for the others.
     request = openvino.Core().compile_model(path, "CPU", configuration).create_infer_request()
+    return lambda: list(request.infer(feed, share_inputs=True).values())
+
+
+def _race(name: str, path: Path, feed: zoo.Feed, settings: Settings) -> Race:
     contenders = session_contenders(str(path), feed, settings)
-    contenders["openvino"] = lambda: list(request.infer(feed, share_inputs=True).values())
-    return Race(name, contenders, 1e-4)
+    return Race(name, contenders | {BYSTANDER: openvino_contender(path, feed, settings)}, 1e-4)
 
 
 def suite(settings: Settings) -> Iterator[Race]:

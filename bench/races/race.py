@@ -46,7 +46,7 @@ class Settings:
 @dataclass(frozen=True)
 class Race:
     """Every contender allocates its own result. All must agree to `tolerance` of the largest
-    element, unless that is None because they return no array."""
+    element, unless that is None because they return no array or are checked elsewhere."""
 
     name: str
     contenders: Mapping[str, Contender]

@@ -114,6 +114,7 @@ ARCHITECTURES = {
         | {name: {0: "batch", 2: "past"} for name in GPT2_CACHE},
     ),
     "resnet18": _classifier(partial(timm.create_model, "resnet18.a1_in1k", pretrained=True)),
+    "resnet50": _classifier(partial(timm.create_model, "resnet50.a1_in1k", pretrained=True)),
     "mobilenetv2": _classifier(partial(_untrained, "mobilenetv2_100")),
     "vit_small": _classifier(partial(_untrained, "vit_small_patch16_224")),
     "convnext_tiny": _classifier(partial(_untrained, "convnext_tiny")),

@@ -276,7 +276,8 @@ class ChunkRunner {
                            count,
                            0,
                            instruction.parameters,
-                           chunking_.streams && instruction.output == inputs_.size()};
+                           chunking_.streams && instruction.output == inputs_.size(),
+                           instruction.attachment.get()};
       for (size_t i = 0; i < instruction.input_count; ++i) {
         args.inputs[i] = registers_[instruction.inputs[i]];
         args.repeated |= static_cast<uint32_t>((repeated_ >> instruction.inputs[i]) & 1) << i;
@@ -313,7 +314,8 @@ bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* cons
                  Tensor& output) {
   if (program.instructions.size() != 1 || output.byte_size() >= kLeastStreamedBytes) return false;
   const ElementwiseProgram::Instruction& instruction = program.instructions.front();
-  ElementwiseArgs args{{}, output.mutable_data(), output.size(), 0, instruction.parameters};
+  ElementwiseArgs args{{},    output.mutable_data(),       output.size(), 0, instruction.parameters,
+                       false, instruction.attachment.get()};
   for (size_t i = 0; i < instruction.input_count; ++i) {
     if (instruction.inputs[i] >= program.operand_count()) {
       args.inputs[i] = &program.constants[instruction.inputs[i] - program.operand_count()];
@@ -363,12 +365,14 @@ void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& pr
   ChunkRunner(kernels, program, chunking, inputs, outputs).Run(0, chunking.count());
 }
 
-void TransformInPlace(const KernelTable& kernels, const ElementwiseProgram& program, void* data,
-                      size_t count) {
-  Tensor view;
-  TensorInternals::Assign(view, program.output_types.front(), {static_cast<int64_t>(count)}, data,
-                          {});
-  RunProgramSerially(kernels, program, std::array<const Tensor*, 1>{&view}, view);
+void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,
+               const void* source, size_t count, void* destination) {
+  const Shape shape{static_cast<int64_t>(count)};
+  Tensor input;
+  Tensor output;
+  TensorInternals::Assign(input, type, shape, const_cast<void*>(source), {});
+  TensorInternals::Assign(output, program.output_types.front(), shape, destination, {});
+  RunProgramSerially(kernels, program, std::array<const Tensor*, 1>{&input}, output);
 }
 
 }  // namespace lanewise

@@ -33,10 +33,15 @@ inline void RunProgram(Device& device, const ElementwiseProgram& program,
 void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& program,
                         std::span<const Tensor* const> inputs, Tensor& output);
 
-// Replaces `count` elements with the program's results for them, on the calling thread. The program
-// has one input and one output, whose elements have the same size.
-void TransformInPlace(const KernelTable& kernels, const ElementwiseProgram& program, void* data,
-                      size_t count);
+// Applies a program of one input and one output to `count` elements of `type`, on the calling
+// thread. `destination` may be `source` if their elements have the same size.
+void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,
+               const void* source, size_t count, void* destination);
+
+inline void TransformInPlace(const KernelTable& kernels, const ElementwiseProgram& program,
+                             void* data, size_t count) {
+  Transform(kernels, program, program.output_types.front(), data, count, data);
+}
 
 }  // namespace lanewise
 

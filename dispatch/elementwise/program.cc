@@ -49,17 +49,19 @@ Value ProgramBuilder::Constant(const Tensor& scalar) {
 }
 
 Value ProgramBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, ElementType type,
-                           const ElementwiseRow* row, Parameters parameters) {
+                           const ElementwiseRow* row, Parameters parameters,
+                           std::shared_ptr<const void> attachment) {
   Definition result{Origin::kConstant, ElementSize(type)};
   const auto is_constant = [&](Value v) { return definitions_[v.id].origin == Origin::kConstant; };
   if (std::ranges::all_of(inputs, is_constant)) {
-    ElementwiseArgs args{{}, &result.bits, 1, 0, parameters};
+    ElementwiseArgs args{{}, &result.bits, 1, 0, parameters, false, attachment.get()};
     for (size_t i = 0; i < inputs.size(); ++i) args.inputs[i] = &definitions_[inputs[i].id].bits;
     if (kernel(args)) return Define(std::move(result), type);
   }
   result.origin = Origin::kInstruction;
   result.kernel = kernel;
   result.parameters = parameters;
+  result.attachment = std::move(attachment);
   if (row != nullptr) result.fault = row->fault;
   for (const Value input : inputs) result.inputs.push_back(input.id);
   const size_t work =
@@ -111,7 +113,9 @@ std::vector<Value> ProgramBuilder::Inline(const ElementwiseProgram& program,
                           0,
                           instruction.kernel,
                           instruction.parameters,
-                          instruction.fault};
+                          instruction.fault,
+                          {},
+                          instruction.attachment};
     for (size_t i = 0; i < instruction.input_count; ++i)
       definition.inputs.push_back(held[instruction.inputs[i]]);
     held[instruction.output] = Define(std::move(definition), {}).id;
@@ -137,6 +141,8 @@ ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
         .inputs = {output.id}};
     results.push_back(written ? output.id : Define(copy, output.type).id);
   }
+
+  TabulateBytes(results);
 
   constexpr size_t kUnused = 0;
   std::vector<size_t> last_use(definitions_.size(), kUnused);
@@ -177,7 +183,8 @@ ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
     const Definition& definition = definitions_[id];
     if (definition.origin != Origin::kInstruction) continue;
     ElementwiseProgram::Instruction instruction{
-        definition.kernel, definition.parameters, definition.fault, 0, {}, 0};
+        definition.kernel,    definition.parameters, definition.fault, 0, {}, 0,
+        definition.attachment};
     for (const size_t input : definition.inputs) {
       instruction.inputs[instruction.input_count++] = registers[input];
       if (last_use[input] == id && registers[input] >= program.first_temporary()) {
@@ -195,7 +202,7 @@ ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
       }
     }
     instruction.output = registers[id];
-    program.instructions.push_back(instruction);
+    program.instructions.push_back(std::move(instruction));
   }
   return program;
 }

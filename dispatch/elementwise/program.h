@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ struct ElementwiseProgram {
     uint8_t input_count;
     std::array<uint8_t, 3> inputs;
     uint8_t output;
+    // See ElementwiseArgs::attachment.
+    std::shared_ptr<const void> attachment;
   };
 
   // Registers are numbered: inputs, outputs, constants, temporaries.
@@ -59,6 +62,8 @@ class ProgramBuilder {
 
   explicit ProgramBuilder(const KernelTable& kernels) : kernels_(kernels) {}
 
+  const KernelTable& kernels() const { return kernels_; }
+
   // The program's next input.
   Value Input(ElementType type);
   Value Constant(double value, ElementType type);
@@ -75,6 +80,13 @@ class ProgramBuilder {
     return Apply(name, std::span(inputs.begin(), inputs.size()), parameters);
   }
 
+  // Applies a kernel that has no row, and that gives elements of `type`.
+  Value Call(ElementwiseFn kernel, std::initializer_list<Value> inputs, ElementType type,
+             Parameters parameters = {}, std::shared_ptr<const void> attachment = nullptr) {
+    return Emit(kernel, std::span(inputs.begin(), inputs.size()), type, nullptr, parameters,
+                std::move(attachment));
+  }
+
   // Appends another program's instructions, and returns its outputs.
   std::vector<Value> Inline(const ElementwiseProgram& program, std::span<const Value> inputs);
 
@@ -82,7 +94,7 @@ class ProgramBuilder {
   ElementwiseProgram Finish(Value output) { return Finish({&output, 1}); }
 
  private:
-  enum class Origin : uint8_t { kInput, kConstant, kInstruction };
+  enum class Origin : uint8_t { kInput, kConstant, kInstruction, kUnused };
 
   struct Definition {
     Origin origin;
@@ -92,12 +104,18 @@ class ProgramBuilder {
     Parameters parameters{};
     std::string_view fault{};
     std::vector<size_t> inputs{};
+    std::shared_ptr<const void> attachment{};
   };
 
   Value Define(Definition definition, ElementType type);
   // Evaluates at once if all inputs are constants.
   Value Emit(ElementwiseFn kernel, std::span<const Value> inputs, ElementType type,
-             const ElementwiseRow* row = nullptr, Parameters parameters = {});
+             const ElementwiseRow* row = nullptr, Parameters parameters = {},
+             std::shared_ptr<const void> attachment = nullptr);
+
+  // Where a byte depends on just one other byte by way of wider values, looks it up in a table.
+  void TabulateBytes(std::span<const size_t> results);
+  void DropUnusedInstructions(std::span<const size_t> results);
 
   const KernelTable& kernels_;
   std::vector<Definition> definitions_;

@@ -6,18 +6,12 @@
 #include "dispatch/cpu.h"
 #include "dispatch/movement/copy.h"
 #include "dispatch/product/matmul.h"
+#include "dispatch/window/conv_operands.h"
 #include "dispatch/window/patches.h"
 #include "dispatch/window/slide.h"
 
 namespace lanewise {
 namespace {
-
-// Whether each output pixel reads just the input pixel at its own place.
-bool IsPointwise(const Window& window) {
-  return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.input == axis.output;
-  });
-}
 
 // How many pixels' patches are written at a time. They stay in L2, unless so few would fit that the
 // weights are read too often. Huge patches are taken in fewer still, to bound memory and time.
@@ -27,31 +21,6 @@ size_t PixelsPerBlock(size_t pixels, size_t patch_bytes, size_t tile_rows) {
   const size_t most = std::clamp<size_t>(L2CacheBytes() / 4 / bytes, 96, 264);
   const size_t even = RoundUp(DivideUp(pixels, DivideUp(pixels, most)), tile_rows);
   return std::clamp<size_t>(kMostBytes / bytes, 1, std::min(pixels, even));
-}
-
-// The weights with the inputs last, as a patch has them: [outputs, taps, inputs].
-Tensor InOrderOfPatches(Device& device, const Tensor& weights) {
-  const int64_t outputs = weights.shape()[0];
-  const int64_t inputs = weights.shape()[1];
-  const int64_t taps = weights.shape().Product(2, weights.rank());
-  if (taps <= 1 || inputs <= 1) return weights;
-  Tensor reordered = device.cache().Allocate(weights.type(), {outputs, taps, inputs});
-  const size_t size = ElementSize(weights.type());
-  const auto length = static_cast<size_t>(taps * inputs);
-  // Transposing such narrow matrices to fresh pages is far slower than CopyNest estimates, so it
-  // gets a few filters at a time.
-  constexpr size_t kElementWork = 20;
-  const auto most = static_cast<int64_t>(DivideUp(Device::kSliceWork / kElementWork, length));
-  WorkMeter meter;
-  for (int64_t first = 0; first < outputs; first += most) {
-    const int64_t count = std::min(most, outputs - first);
-    const size_t offset = static_cast<size_t>(first) * length * size;
-    CopyNest(size)
-        .Axes({count, taps, inputs}, {taps * inputs, 1, taps}, {taps * inputs, inputs, 1})
-        .Run(device, AddBytes(weights.data(), offset), AddBytes(reordered.mutable_data(), offset));
-    meter.Add(kElementWork * static_cast<size_t>(count) * length);
-  }
-  return reordered;
 }
 
 // Fills `by_tap`, which is [taps, outputs] in the compute type, from depthwise weights.
@@ -109,7 +78,7 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
   if (output.size() == 0) return;
   if (is_depthwise()) return ConvolveDepthwise(device, window, input, epilogue, output);
   if (winograd_ && winograd_->Convolve(device, window, input, epilogue, output)) return;
-  if (groups_ > 1 || !IsPointwise(window))
+  if (groups_ > 1 || !window.is_pointwise())
     return ConvolvePatches(device, window, input, epilogue, output);
   Multiply(device, {.types = {input.type(), packed_.type(), output.type()},
                     .rows = window.output_pixels(),
@@ -124,16 +93,9 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
 
 void ConvFilter::ConvolveDepthwise(Device& device, const Window& window, const Tensor& input,
                                    const Epilogue& epilogue, Tensor& output) const {
-  // The kernel pairs channels one to one, so an input channel is repeated for each of its outputs.
-  Tensor repeated = input;
-  if (group_outputs_ > 1) {
-    device.cache().Allocate(
-        repeated, input.type(),
-        {static_cast<int64_t>(input.size()), static_cast<int64_t>(group_outputs_)});
-    CopyView(device, input.data(), {1, 0}, repeated);
-  }
   Slide(device, device.kernels().window.depthwise[TypeIndex(packed_.type())], window,
-        {packed_.data(), epilogue}, repeated, output);
+        {packed_.type(), packed_.data(), epilogue},
+        WithChannelsRepeated(device, input, group_outputs_), output);
 }
 
 void ConvFilter::ConvolvePatches(Device& device, const Window& window, const Tensor& input,

@@ -82,11 +82,18 @@ void FindPoolIndicesAs(Device& device, const Window& window, bool by_columns, co
 }  // namespace
 
 void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& input,
-          Tensor& output) {
+          Tensor& output, const ElementwiseProgram* dequantize,
+          const ElementwiseProgram* quantize) {
   const WindowKernels& kernels = device.kernels().window;
   const auto& by_type = pooling == Pooling::kMax ? kernels.max_pool : kernels.average_pool;
-  Slide(device, by_type[TypeIndex(SlideType(input.type()))], window,
-        {.counts_padding = pooling == Pooling::kAverageCountingPadding}, input, output);
+  const ElementType type =
+      dequantize != nullptr ? ElementType::kFloat32 : ComputeType(input.type());
+  Slide(device, by_type[TypeIndex(type)], window,
+        {.type = type,
+         .counts_padding = pooling == Pooling::kAverageCountingPadding,
+         .dequantize = dequantize,
+         .quantize = quantize},
+        input, output);
 }
 
 void FindPoolIndices(Device& device, const Window& window, bool by_columns, const Tensor& input,

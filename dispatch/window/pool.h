@@ -4,19 +4,22 @@
 //
 // window.h defines the terms. Taps in the padding are left out. Where no tap is left, the maximum
 // is -inf or the lowest integer, and the mean is NaN unless padding counts. Tensors may have any
-// float type, int8 or uint8. All but float64 are pooled in float32, block by block.
+// float type, int8 or uint8. The 16-bit floats are pooled in float32, block by block.
 #ifndef LANEWISE_DISPATCH_WINDOW_POOL_H_
 #define LANEWISE_DISPATCH_WINDOW_POOL_H_
 
+#include "dispatch/elementwise/program.h"
 #include "dispatch/window/window.h"
 
 namespace lanewise {
 
 enum class Pooling : uint8_t { kMax, kAverage, kAverageCountingPadding };
 
-// Both tensors have their channels last, one type, and the extents that `window` states.
+// Both tensors have their channels last, one type, and the extents that `window` states. An average
+// of bytes needs the two programs, which lead to float32 and back.
 void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& input,
-          Tensor& output);
+          Tensor& output, const ElementwiseProgram* dequantize = nullptr,
+          const ElementwiseProgram* quantize = nullptr);
 
 // Writes, for each of MaxPool's `maxima`, the int64 position in `input` of the first tap that holds
 // it, or -1 if all taps are in the padding. With `by_columns`, positions within one channel's image

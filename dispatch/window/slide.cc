@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory.h"
+#include "dispatch/elementwise/elementwise.h"
 #include "dispatch/interruption.h"
 #include "dispatch/product/conversion.h"
 
@@ -75,7 +76,7 @@ class Slider {
         input_(input),
         channels_(channels),
         cut_(cut),
-        type_(SlideType(input.type())),
+        type_(options.type),
         writer_(device, type_) {}
 
   void Run(size_t row, Interval pixels, ElementType output_type, void* output) {
@@ -110,7 +111,12 @@ class Slider {
       call.finishes = true;
       kernel_(call);
     }
-    writer_.End(block, sums);
+    if (options_.quantize != nullptr) {
+      Transform(device_.kernels(), *options_.quantize, type_, sums.data, block.rows * channels_,
+                block.data);
+    } else {
+      writer_.End(block, sums);
+    }
     constexpr size_t kRowWork = 500;
     constexpr size_t kPixelWork = 100;
     meter_.Add(kRowWork + block.rows * (kPixelWork + 4 * channels_));
@@ -173,9 +179,15 @@ class Slider {
     const BlockCaster widen(device_.kernels(), input_.type(), type_);
     for (size_t plane = 0; plane < call.planes.count && row_length != 0; ++plane) {
       const size_t from = plane * call.planes.input_step + Elements(columns.first);
-      widen({AddBytes(call.input, from * ElementSize(input_.type())), call.rows.count, row_length,
-             call.rows.input_step},
-            AddBytes(converted, plane * plane_length * ElementSize(type_)), row_length);
+      for (size_t row = 0; row < call.rows.count; ++row) {
+        const void* source =
+            AddBytes(call.input, (from + row * call.rows.input_step) * ElementSize(input_.type()));
+        void* destination =
+            AddBytes(converted, (plane * plane_length + row * row_length) * ElementSize(type_));
+        options_.dequantize != nullptr ? Transform(device_.kernels(), *options_.dequantize,
+                                                   input_.type(), source, row_length, destination)
+                                       : widen(source, row_length, destination);
+      }
     }
     call.input = converted;
     call.input_column = columns.first;
@@ -203,7 +215,7 @@ void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& windo
            const SlideOptions& options, const Tensor& input, Tensor& output) {
   if (output.size() == 0) return;
   const size_t channels = output.size() / window.output_pixels();
-  const ElementType type = SlideType(input.type());
+  const ElementType type = options.type;
   const SlideCut cut = CutSlide(window, channels, input.type() != type || output.type() != type);
   const int64_t width = window.width().output;
   const size_t parts = DivideUp(static_cast<size_t>(width), static_cast<size_t>(cut.pixels));

@@ -13,20 +13,21 @@
 
 namespace lanewise {
 
-// The type of the kernel for tensors of `type`. float32 holds every 8-bit integer exactly.
-constexpr ElementType SlideType(ElementType type) {
-  return type == ElementType::kFloat64 ? type : ElementType::kFloat32;
-}
-
 struct SlideOptions {
+  // The type of the kernel.
+  ElementType type;
   // For a depthwise convolution: [taps, channels], in the kernel's type.
   const void* weights = nullptr;
   Epilogue epilogue{};
   // For an average: whether taps in the padding add to the divisor.
   bool counts_padding = false;
+  // For tensors of codes: programs that take the input to the kernel's type, and that type to the
+  // output. They replace the casts.
+  const ElementwiseProgram* dequantize = nullptr;
+  const ElementwiseProgram* quantize = nullptr;
 };
 
-// `kernel` is one of WindowKernels, for the SlideType of both tensors.
+// `kernel` is one of WindowKernels.
 void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& window,
            const SlideOptions& options, const Tensor& input, Tensor& output);
 

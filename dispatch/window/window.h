@@ -11,6 +11,7 @@
 #ifndef LANEWISE_DISPATCH_WINDOW_WINDOW_H_
 #define LANEWISE_DISPATCH_WINDOW_WINDOW_H_
 
+#include <algorithm>
 #include <array>
 
 #include "dispatch/device.h"
@@ -34,6 +35,14 @@ struct Window {
   size_t output_pixels() const { return batch * Product(&WindowAxis::output); }
   size_t output_rows() const {
     return batch * static_cast<size_t>(axes[0].output * axes[1].output);
+  }
+
+  // Whether each output pixel reads just the input pixel at its own place.
+  bool is_pointwise() const {
+    return std::ranges::all_of(axes, [](const WindowAxis& axis) {
+      return axis.taps == 1 && axis.stride == 1 && axis.pad_before == 0 &&
+             axis.input == axis.output;
+    });
   }
 
   struct Row {

@@ -110,6 +110,9 @@ LANEWISE_API lw_status lw_options_set_memory_limit(lw_options* options, size_t b
 /* Whether 3 x 3 convolutions may use Winograd's method, which is faster and less exact. On unless
  * this turns it off. */
 LANEWISE_API lw_status lw_options_set_winograd(lw_options* options, int enabled);
+/* Whether the CPU's best ISA may use the features that refine it, such as VNNI. They change no
+ * result. On unless this turns it off. */
+LANEWISE_API lw_status lw_options_set_cpu_features(lw_options* options, int enabled);
 /* Whether to refuse external data that a symbolic link places outside the model's folder. A model
  * in the Hugging Face cache may still link to its own repository's blobs/. Off by default. */
 LANEWISE_API lw_status lw_options_set_confine_external_data(lw_options* options, int enabled);

@@ -37,7 +37,8 @@ struct TypeRelation {
     // The ports have one element type, from `types` or, if that is empty, from the operator's.
     kSameElementType,
     // The outputs among the ports have the type that `attribute` gives as a code or by a tensor.
-    // Without the attribute it is that of the input among the ports, or the sole member of `types`.
+    // Without the attribute it is that of the input among the ports, or else the sole member of
+    // `types`.
     kTypeFromAttribute,
     kSameShape,
     // For these three, the shape of the outputs among the ports follows from that of the inputs.

@@ -12,6 +12,7 @@
 #include <concepts>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +32,8 @@ class LANEWISE_API Context {
   explicit Context(const Options& options = {});
 
   Isa isa() const;
+  // The features in use beyond the ISA's own: "avx512-vnni", "avx-vnni" or "dotprod".
+  std::vector<std::string> cpu_features() const;
   size_t threads() const;
 
   // Gives idle memory back to the system.

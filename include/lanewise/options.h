@@ -52,6 +52,9 @@ struct LANEWISE_LAYOUT(2) Options {
   // Refuses external data that a symbolic link places outside the model's folder. A model in the
   // Hugging Face cache may still link to its own repository's blobs/.
   bool confine_external_data = false;
+
+  // Lets the CPU's best ISA use the features that refine it, such as VNNI. They change no result.
+  bool cpu_features = true;
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

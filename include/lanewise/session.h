@@ -37,7 +37,7 @@ struct StepInfo {
   std::string operators;
   // The model's nodes, as errors name them.
   std::string nodes;
-  // How it is computed, where there is a choice; else "".
+  // How it is computed, where there is a choice, and in a quantised model why it stays float.
   std::string method;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;

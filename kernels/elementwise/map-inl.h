@@ -32,6 +32,7 @@ struct Functor {
   static constexpr bool kHasRareLanes = false;
 
   Parameters parameters;
+  const void* attachment;
   // Cleared if an element has no result.
   bool ok = true;
 };
@@ -71,12 +72,11 @@ class Cursor {
   using T = TFromD<D>;
 
  public:
-  using Spread = T[kUnroll * HWY_MAX_LANES_D(D)];
-
-  HWY_INLINE Cursor(const void* data, bool repeated, Spread& spread)
+  HWY_INLINE Cursor(const void* data, bool repeated, void* buffer)
       : at_(static_cast<const T*>(data)), moving_(repeated ? 0 : ~size_t{0}) {
     if (!repeated) return;
     const Vec<D> element = Set(D(), *at_);
+    auto* spread = static_cast<T*>(buffer);
     for (size_t i = 0; i < kUnroll; ++i) StoreU(element, D(), spread + i * Lanes(D()));
     at_ = spread;
   }
@@ -142,6 +142,7 @@ template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
 HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors... inputs) {
   F functor{};
   functor.parameters = args.parameters;
+  functor.attachment = args.attachment;
   auto* out = static_cast<TFromD<DOut>*>(args.output);
   auto* const end = out + args.count;
   const size_t step = kUnroll * Lanes(d);
@@ -173,9 +174,8 @@ HWY_INLINE bool MapIndexed(const ElementwiseArgs& args, std::index_sequence<kInp
   alignas(64) Last spread[sizeof...(In)][kUnroll * HWY_MAX_LANES_D(D)];
   return MapCursors<F, kUnroll>(
       args, Rebind<Last, D>(), Rebind<Out, D>(),
-      Cursor<Rebind<In, D>, kUnroll>(
-          args.inputs[kInput], ((args.repeated >> kInput) & 1) != 0,
-          reinterpret_cast<typename Cursor<Rebind<In, D>, kUnroll>::Spread&>(spread[kInput]))...);
+      Cursor<Rebind<In, D>, kUnroll>(args.inputs[kInput], ((args.repeated >> kInput) & 1) != 0,
+                                     spread[kInput])...);
 }
 
 // The ElementwiseFn of a functor.

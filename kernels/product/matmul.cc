@@ -59,14 +59,6 @@ HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t 
   }
 }
 
-// Prefetches into L1 at a locality of 3, and into L2 at 2. The address is an integer, because it
-// may lie past the end of a buffer.
-template <int kLocality>
-HWY_INLINE void Fetch(uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);
-}
-
 // The part of the next block of B that one tile fetches: from `offset` on, `step` bytes at a time.
 struct Lookahead {
   ptrdiff_t offset;

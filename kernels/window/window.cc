@@ -1,4 +1,5 @@
 // Depthwise convolutions and pools, with a lane for each channel, and the blend that resamples.
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -14,6 +15,10 @@ namespace lanewise::HWY_NAMESPACE {
 namespace {
 
 enum class Kind : uint8_t { kDepthwise, kMax, kAverage };
+
+template <typename T>
+constexpr T kLowest = hwy::IsFloat<T>() ? static_cast<T>(-std::numeric_limits<T>::infinity())
+                                        : std::numeric_limits<T>::lowest();
 
 // Folds `taps` into sums that are held in registers. Sum i is for pixel i / kVectors after `pixel`,
 // and vector i % kVectors after `channel`. kPartial says that the channels end within the vector,
@@ -80,7 +85,7 @@ HWY_INLINE void FoldTapsFromIdentity(const WindowRow& row, int64_t pixel, size_t
   const ScalableTag<T> d;
   FoldTaps<kKind, kAllTaps, kVectors, kPartial>(
       d, row, pixel, channel, taps, indices,
-      (static_cast<void>(kSum), kKind == Kind::kMax ? Neg(Inf(d)) : Zero(d))...);
+      (static_cast<void>(kSum), Set(d, kKind == Kind::kMax ? kLowest<T> : T{0}))...);
 }
 
 // Computes all channels of kPixels pixels, for all of which `taps` read the input.
@@ -115,7 +120,7 @@ void Slide(const WindowRow& row) {
   constexpr int64_t kPixels = 4;
   const Interval interior = row.axis.Interior() & row.outputs;
   for (int64_t pixel = row.outputs.first; pixel < row.outputs.last; ++pixel) {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (sizeof(T) <= 4) {
       if (pixel >= interior.first && pixel + kPixels <= interior.last) {
         SlidePixels<kKind, true, kPixels, 2, T>(row, pixel, {0, row.axis.taps});
         pixel += kPixels - 1;
@@ -164,10 +169,11 @@ void BlendLines(const Blend& blend) {
 consteval WindowKernels MakeWindowKernels() {
   WindowKernels kernels{};
   ForEachLaneType([&]<typename T>() {
-    if constexpr (hwy::IsFloat<T>()) {
-      constexpr size_t kType = TypeIndex(ElementTypeOf<T>());
-      kernels.depthwise[kType] = Slide<Kind::kDepthwise, T>;
+    constexpr size_t kType = TypeIndex(ElementTypeOf<T>());
+    if constexpr (hwy::IsFloat<T>() || sizeof(T) == 1)
       kernels.max_pool[kType] = Slide<Kind::kMax, T>;
+    if constexpr (hwy::IsFloat<T>()) {
+      kernels.depthwise[kType] = Slide<Kind::kDepthwise, T>;
       kernels.average_pool[kType] = Slide<Kind::kAverage, T>;
       kernels.blend[kType] = BlendLines<T>;
     }

@@ -8,9 +8,18 @@
 
 namespace lanewise {
 
+bool GivesType(const TypeRelation& relation, const Attributes& attributes) {
+  const Attribute* found = FindAttribute(attributes, relation.attribute);
+  const auto* code = std::get_if<int64_t>(found);
+  // The quantised operators take the code for "undefined" to mean that there is no attribute.
+  const bool has_fallbacks = relation.ports.inputs != 0 && !relation.types.empty();
+  return found != nullptr && !(has_fallbacks && code != nullptr && *code == 0);
+}
+
 std::optional<ElementType> AttributeType(const TypeRelation& relation,
                                          const Attributes& attributes) {
-  if (const Attribute* found = FindAttribute(attributes, relation.attribute)) {
+  if (GivesType(relation, attributes)) {
+    const Attribute* found = FindAttribute(attributes, relation.attribute);
     if (const auto* tensor = std::get_if<Tensor>(found)) return tensor->type();
     const auto* code = std::get_if<int64_t>(found);
     if (code == nullptr) return std::nullopt;

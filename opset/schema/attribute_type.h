@@ -13,6 +13,9 @@ namespace lanewise {
 std::optional<ElementType> AttributeType(const TypeRelation& relation,
                                          const Attributes& attributes);
 
+// Whether the node has the attribute that the relation names, and so needs no fallback.
+bool GivesType(const TypeRelation& relation, const Attributes& attributes);
+
 }  // namespace lanewise
 
 #endif  // LANEWISE_OPSET_SCHEMA_ATTRIBUTE_TYPE_H_

@@ -32,6 +32,9 @@ struct Fusion {
   // A program of one input and one output, both of the result's type.
   std::shared_ptr<const ElementwiseProgram> activation{};
 
+  // For a result of bytes: the lowest and the highest code, which a Relu or a Clip has set.
+  std::optional<std::pair<int32_t, int32_t>> code_range{};
+
   // For the operators in opset/fused: the nodes that the node stands for, and their roles.
   std::shared_ptr<const RoutineSequence> members{};
   std::vector<size_t> output_members{};

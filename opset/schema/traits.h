@@ -14,6 +14,11 @@ struct Traits {
   bool elementwise = false;
   // Output 0 is the memory of input 0, perhaps under another shape.
   bool view = false;
+  // The outputs' elements are copies of elements of input 0, which are chosen without looking at
+  // them.
+  bool moves_elements = false;
+  // It turns weights into several times as many bytes, so folding it would cost memory.
+  bool dequantizes = false;
   // The outputs after the first may be left out, and that changes nothing else.
   bool optional_outputs = false;
   // The routine applies the epilogue in its node's Fusion.
@@ -46,7 +51,9 @@ struct Traits {
 // Deterministic, with shapes that follow from the shapes of its inputs.
 inline constexpr Traits kPure{.deterministic = true, .shaped_by = {}};
 inline constexpr Traits kPureElementwise = kPure.With(&Traits::elementwise);
-inline constexpr Traits kPureView = kPure.With(&Traits::view);
+inline constexpr Traits kPureMove = kPure.With(&Traits::moves_elements);
+inline constexpr Traits kPureView = kPureMove.With(&Traits::view);
+inline constexpr Traits kConvolves = kPure.OnImages().With(&Traits::prefers_channels_last);
 
 }  // namespace lanewise
 

@@ -156,7 +156,9 @@ class TypeSolver::Impl {
       }
     }
     if (relation.kind != Kind::kTypeFromAttribute) return;
-    node.takes_input_type = relation.ports.inputs != 0 && !attributes.contains(relation.attribute);
+    if (!GivesType(relation, attributes))
+      ForEachPort(node, {.inputs = relation.ports.inputs},
+                  [&](ValueId, bool) { node.takes_input_type = true; });
     if (node.takes_input_type) return;
     const std::string name = Text("the attribute ", Quoted(relation.attribute));
     const std::optional<ElementType> type = AttributeType(relation, attributes);
@@ -203,8 +205,9 @@ class TypeSolver::Impl {
   }
 
   void ApplySameElementType(const Node& node, const TypeRelation& relation) {
-    const TypeSet allowed =
-        relation.types.empty() ? node.declaration->types.at(node.opset) : relation.types;
+    const TypeSet allowed = relation.types.empty() ? node.declaration->types.at(node.opset)
+                            : relation.kind == Kind::kTypeFromAttribute ? kStorableTypes
+                                                                        : relation.types;
     const auto describe = [&](ValueId value, bool is_output) {
       return Text(is_output ? "output " : "input ", Quoted(At(value).name));
     };

@@ -26,6 +26,7 @@ class Options:
         memory_limit: int | None = None,
         winograd: bool = True,
         confine_external_data: bool = False,
+        cpu_features: bool = True,
     ) -> None: ...
 
 class Context:

@@ -73,6 +73,7 @@ class InferenceSession(_native.Session):
     `memory_limit` is the most bytes of weights, buffers and results; by default, the machine's
     or the cgroup's. `winograd=False` computes 3 x 3 convolutions directly: slower, and more exact.
     `confine_external_data=True` refuses external data that links lead out of the model's folder.
+    `cpu_features=False` keeps to the ISA's own instructions, without those such as VNNI.
     The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
     and the providers may come second and third.
 
@@ -90,6 +91,7 @@ class InferenceSession(_native.Session):
         memory_limit: int | None = None,
         winograd: bool = True,
         confine_external_data: bool = False,
+        cpu_features: bool = True,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: object = None,
@@ -113,6 +115,7 @@ class InferenceSession(_native.Session):
             memory_limit,
             winograd,
             confine_external_data,
+            cpu_features,
         )
 
         if isinstance(path_or_bytes, (str, os.PathLike)):

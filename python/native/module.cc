@@ -26,7 +26,8 @@ void TranslateError(const std::exception_ptr& thrown, void*) {
 
 void MakeOptions(Options* options, std::optional<int64_t> threads,
                  const std::optional<std::string>& isa, bool optimize, bool flush_to_zero,
-                 std::optional<int64_t> memory_limit, bool winograd, bool confine_external_data) {
+                 std::optional<int64_t> memory_limit, bool winograd, bool confine_external_data,
+                 bool cpu_features) {
   if (threads.value_or(0) < 0)
     throw Error(ErrorCode::kInvalidArgument, "threads must not be negative");
   if (memory_limit.value_or(0) < 0)
@@ -37,7 +38,8 @@ void MakeOptions(Options* options, std::optional<int64_t> threads,
                         .optimize = optimize,
                         .memory_limit = static_cast<size_t>(memory_limit.value_or(0)),
                         .winograd = winograd,
-                        .confine_external_data = confine_external_data};
+                        .confine_external_data = confine_external_data,
+                        .cpu_features = cpu_features};
 }
 
 std::vector<std::string> AvailableIsaNames() {
@@ -64,7 +66,7 @@ void Bind(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
            "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true,
-           "confine_external_data"_a = false);
+           "confine_external_data"_a = false, "cpu_features"_a = true);
   BindSession(module);
   BindOperator(module);
 }

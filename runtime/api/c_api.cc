@@ -241,6 +241,10 @@ lw_status lw_options_set_optimize(lw_options* options, int enabled) {
   return SetOption(options, [&](lw::Options& o) { o.optimize = enabled != 0; });
 }
 
+lw_status lw_options_set_cpu_features(lw_options* options, int enabled) {
+  return SetOption(options, [&](lw::Options& o) { o.cpu_features = enabled != 0; });
+}
+
 lw_status lw_options_set_winograd(lw_options* options, int enabled) {
   return SetOption(options, [&](lw::Options& o) { o.winograd = enabled != 0; });
 }

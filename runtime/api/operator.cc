@@ -46,6 +46,11 @@ Context::Context(const Options& options) : device_(std::make_shared<Device>(opti
 
 Isa Context::isa() const { return device_->isa(); }
 
+std::vector<std::string> Context::cpu_features() const {
+  if (device_->dot_product_feature().empty()) return {};
+  return {std::string(device_->dot_product_feature())};
+}
+
 size_t Context::threads() const { return device_->threads(); }
 
 void Context::trim() const { device_->cache().Trim(); }

@@ -1,5 +1,6 @@
 #include "lanewise/session.h"
 
+#include "core/fail.h"
 #include "runtime/api/model_source.h"
 #include "runtime/exec/executable.h"
 
@@ -90,8 +91,11 @@ std::vector<StepInfo> Session::steps() const {
   std::vector<StepInfo> infos;
   for (size_t graph = 0; graph < plan.graphs.size(); ++graph) {
     for (const Step& step : plan.graphs[graph].steps) {
-      infos.push_back({graph, step.operators, step.label, std::string(step.routine.method),
-                       names_of(step.inputs), names_of(step.outputs), step.once_per_shape});
+      std::string method(step.routine.method);
+      if (!step.why_float.empty())
+        method += Text(method.empty() ? "" : ", ", "stays float: ", step.why_float);
+      infos.push_back({graph, step.operators, step.label, std::move(method), names_of(step.inputs),
+                       names_of(step.outputs), step.once_per_shape});
     }
   }
   return infos;

@@ -123,7 +123,8 @@ class Planner {
             .once_per_shape = node.once_per_shape,
             .names_itself = node.fusion && node.fusion->members,
             .label = std::move(node.label),
-            .operators = node.op_type + node.fused_types};
+            .operators = node.op_type + node.fused_types,
+            .why_float = node.why_float};
   }
 
   FlatModel model_;

@@ -27,6 +27,8 @@ struct Step {
   bool names_itself = false;
   std::string label;
   std::string operators;
+  // See FlatNode.
+  std::string_view why_float;
 };
 
 struct PlannedGraph {

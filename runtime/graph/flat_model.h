@@ -55,6 +55,8 @@ struct FlatNode {
   // Set by rewrites: work taken over from other nodes, and those nodes' operators as "+Add+Relu".
   std::shared_ptr<const Fusion> fusion{};
   std::string fused_types{};
+  // In a quantised graph: why the node computes in floats, for `lanewise explain`.
+  std::string_view why_float{};
   // Whether its outputs follow from the shapes of the model's inputs.
   bool once_per_shape = false;
 

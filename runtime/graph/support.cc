@@ -28,10 +28,12 @@ std::vector<std::string> ProblemsOf(const FlatNode& node) {
           Text("unsupported attribute ", Quoted(name), ", ", unsupported->description));
     }
   }
+  TypeSet handled = kAllTypes | declaration.types.newest();
+  for (const TypeRelation& relation : declaration.relations) handled = handled | relation.types;
   for (const TypeRelation& relation : declaration.relations) {
     if (relation.kind != TypeRelation::Kind::kTypeFromAttribute) continue;
     const std::optional<ElementType> type = AttributeType(relation, node.attributes);
-    if (type && !(kAllTypes | declaration.types.newest()).contains(*type))
+    if (type && !handled.contains(*type))
       problems.push_back(Text("unsupported type ", *type, " for ", declaration.name));
   }
   return problems;

@@ -94,11 +94,19 @@ class LayoutMover {
     return node.Is("BatchNormalization") && MoveBatchNormalization(node, rank);
   }
 
+  // A convolution's weights are its first further input that is more than a list.
+  ValueId WeightsOf(const FlatNode& node) const {
+    const auto found = std::find_if(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId input) {
+      return editor_.ShapeOf(input).value_or(Dims()).rank() > 1;
+    });
+    return found != node.inputs.end() ? *found : kNoValue;
+  }
+
   // Gives the node's first input a twin if its rank is known, or follows from that of the weights.
   void TransposeImage(const FlatNode& node) {
     const ValueId image = node.inputs[0];
     const PartialShape own = editor_.ShapeOf(image);
-    const PartialShape shape = own ? own : editor_.ShapeOf(node.inputs[1]);
+    const PartialShape shape = own ? own : editor_.ShapeOf(WeightsOf(node));
     if (!shape || shape->rank() < 3 || twins_.contains(image)) return;
     nodes_.push_back(MakeNode(node, "Transpose", {image}, NewTwin(image, shape->rank()),
                               {{"perm", ToChannelsLast(shape->rank())}}));
@@ -108,6 +116,8 @@ class LayoutMover {
     const Traits traits = node.traits();
     // Further outputs, such as a pool's indices, go by the model's order.
     if (traits.optional_outputs && node.outputs.size() > 1) return false;
+    // An operator that is told its own layout does not take images as the rest of the model does.
+    if (AttributeOr<int64_t>(node.attributes, "channels_last", 0) != 0) return false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (traits.images.has_input(i) && TwinOf(node.inputs[i]).rank != rank) return false;
     }

@@ -174,6 +174,14 @@ FlatNode MakeNode(const FlatNode& origin, std::string_view op, std::vector<Value
           .definition = FindOperator("", op)};
 }
 
+FlatNode Redefined(FlatNode node, const OperatorDefinition& definition,
+                   std::vector<ValueId> inputs) {
+  node.definition = &definition;
+  node.domain = definition.domain;
+  node.inputs = std::move(inputs);
+  return node;
+}
+
 bool Matches(const FlatNode* node, std::string_view op,
              std::initializer_list<std::string_view> attributes) {
   return node != nullptr && node->Is(op) && node->subgraphs.empty() &&

@@ -49,7 +49,9 @@ class Editor {
   std::optional<double> Scalar(ValueId value) const;
   size_t ReadCount(ValueId value) const { return uses_.ReadCount(value); }
 
-  // ---- Nodes. These find only nodes of the graph that ForEachNode is visiting.
+  // ---- Nodes. These find only nodes of the graph that ForEachNode is visiting, or LookIn names.
+
+  void LookIn(const FlatGraph& graph) { graph_ = &graph; }
 
   FlatNode* Producer(ValueId value) const;
   // Also null unless it is that operator, with none but these attributes.
@@ -98,6 +100,11 @@ class Editor {
 // A node of the newest opset, which errors name as they do `origin`.
 FlatNode MakeNode(const FlatNode& origin, std::string_view op, std::vector<ValueId> inputs,
                   ValueId output, Attributes attributes = {});
+
+// A copy of `node` that runs another operator, which `lanewise explain` still calls by the old
+// name.
+FlatNode Redefined(FlatNode node, const OperatorDefinition& definition,
+                   std::vector<ValueId> inputs);
 
 // Whether the node is that operator, with none but these attributes. A pattern must not swallow a
 // node whose attributes would have been refused.

@@ -17,10 +17,14 @@ constexpr size_t kMostGrowthOfModel = size_t{256} << 20;
 // Folding stops after handling this many times the model's weights, so that the time to load stays
 // in proportion to the model.
 constexpr size_t kMostPasses = 32;
+// Enough for biases and scales. Larger tensors are weights, which stay as they are stored.
+constexpr int64_t kMostDequantized = 1 << 14;
 
 class Folder {
  public:
-  explicit Folder(Editor& editor) : editor_(editor) {
+  // Leaves a node that dequantises more than `most_dequantized` elements.
+  Folder(Editor& editor, int64_t most_dequantized)
+      : editor_(editor), most_dequantized_(most_dequantized) {
     for (const FlatValue& value : editor.model().values)
       weight_bytes_ += value.constant.byte_size();
   }
@@ -32,6 +36,9 @@ class Folder {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!IsSettled(node, i)) return false;
     }
+    if (node.traits().dequantizes &&
+        std::cmp_greater(editor_.Constant(node.inputs[0]).size(), most_dequantized_))
+      return false;
     std::vector<Tensor> results(node.outputs.size());
     const bool computed = Compute(node, results);
     for (const Tensor& result : results) bytes_handled_ += result.byte_size();
@@ -96,20 +103,26 @@ class Folder {
   }
 
   Editor& editor_;
+  int64_t most_dequantized_;
   size_t weight_bytes_ = 0;
   size_t bytes_handled_ = 0;
   // The device that folded nodes run on, which has a memory limit of its own.
   std::optional<Device> bounded_;
 };
 
-}  // namespace
-
-bool FoldConstants(Editor& editor) {
-  Folder folder(editor);
+bool FoldWith(Editor& editor, Folder folder) {
   bool changed = false;
   InferShapes(editor.model(), editor.device(),
               [&](FlatNode& node) { changed |= folder.Fold(node); });
   return changed;
+}
+
+}  // namespace
+
+bool FoldConstants(Editor& editor) { return FoldWith(editor, {editor, -1}); }
+
+bool FoldSmallDequantizations(Editor& editor) {
+  return FoldWith(editor, {editor, kMostDequantized});
 }
 
 }  // namespace lanewise

@@ -48,6 +48,9 @@ void FusedNodeBuilder::Replace(std::string_view fused_operator, Fusion fusion) {
     fused.label += " with " + member->label;
     fused.fused_types += "+" + member->op_type;
   }
+  for (const FlatNode* member : members_) {
+    if (fused.why_float.empty()) fused.why_float = member->why_float;
+  }
   for (const size_t member : fusion.output_members)
     fused.outputs.push_back(members_[member]->outputs[0]);
   fusion.members = std::make_shared<const RoutineSequence>(std::move(routines_));

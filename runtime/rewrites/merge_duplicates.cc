@@ -39,8 +39,8 @@ bool AppendAttributeKey(std::string& key, const T& value) {
 
 std::optional<std::string> KeyOf(const FlatNode& node) {
   if (!node.traits().deterministic || !node.subgraphs.empty() || node.fusion) return std::nullopt;
-  std::string key =
-      Text(node.domain, ":", node.op_type, " ", node.opset, " ", node.outputs.size(), " ");
+  std::string key = Text(node.domain, ":", node.definition->declaration.name, " ", node.opset, " ",
+                         node.outputs.size(), " ");
   AppendKey(key, std::span(node.inputs));
   for (const auto& [name, attribute] : node.attributes) {
     AppendKey(key, std::span(name));

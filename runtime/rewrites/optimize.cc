@@ -16,6 +16,8 @@ void Optimize(FlatModel& model, Device& device) {
   constexpr int kMostRounds = 4;
   for (int round = 0; round < kMostRounds && apply(InlineConstantBranches); ++round)
     apply(FoldConstants);
+  apply(FuseIntegerProducts);
+  if (apply(KeepInBytes)) apply(FoldSmallDequantizations);
   for (Rewrite* rewrite : {RemoveNoOps, SqueezeConstants, MergeDuplicates, RecogniseActivations,
                            RecogniseNormalizations, FoldIntoWeights, MoveChannelsLast,
                            MergeTransposes, FoldTransposesIntoProducts, MarkShapeArithmetic,

@@ -19,8 +19,10 @@ Rewrite RemoveNoOps;
 // Merges equal deterministic nodes, and equal small constants.
 Rewrite MergeDuplicates;
 // Infers the shapes, and meanwhile runs the nodes whose inputs are known, unless that would take
-// long or much memory.
+// long or much memory. Nodes that dequantise are left for the patterns below.
 Rewrite FoldConstants;
+// The same, but it also runs those that dequantise few elements.
+Rewrite FoldSmallDequantizations;
 // Replaces an If whose condition is constant with its branch.
 Rewrite InlineConstantBranches;
 // Drops the leading axes of size 1 from the constant operands of elementwise nodes, where the
@@ -29,6 +31,11 @@ Rewrite SqueezeConstants;
 
 // ---- These find patterns.
 
+// MatMulInteger or ConvInteger, Cast and Mul, as dynamic quantisation writes them.
+Rewrite FuseIntegerProducts;
+// Operators between DequantizeLinear and QuantizeLinear, into operators on bytes. Returns whether
+// the model is quantised at all.
+Rewrite KeepInBytes;
 // Gelu in both forms, and Swish.
 Rewrite RecogniseActivations;
 // Layer and RMS normalisation over the last axis.

@@ -34,6 +34,7 @@ int Info(const Arguments& arguments) {
                {"compiled", Names(CompiledIsas())},
                {"available", Names(AvailableIsas())},
                {"chosen", ToString(context.isa())},
+               {"features", context.cpu_features()},
                {"threads", context.threads()},
                {"newest_onnx_opset", kNewestOnnxOpset}});
     return kSuccess;
@@ -43,6 +44,8 @@ int Info(const Arguments& arguments) {
             << "compiled:  " << Join(Names(CompiledIsas()), " ") << '\n'
             << "available: " << Join(Names(AvailableIsas()), " ") << '\n'
             << "chosen:    " << ToString(context.isa()) << '\n'
+            << "features:  "
+            << (context.cpu_features().empty() ? "none" : Join(context.cpu_features(), " ")) << '\n'
             << "threads:   " << context.threads() << '\n';
   return kSuccess;
 }

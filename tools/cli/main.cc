@@ -112,6 +112,9 @@ class CommandLine {
     app.add_flag_callback(
         "--no-winograd", [this] { arguments_.options.winograd = false; },
         "Compute 3 x 3 convolutions directly, which is slower and more exact");
+    app.add_flag_callback(
+        "--no-cpu-features", [this] { arguments_.options.cpu_features = false; },
+        "Use only the ISA's own instructions, and none such as VNNI");
     app.add_flag("--confine-external-data", arguments_.options.confine_external_data,
                  "Refuse external data that links lead out of the model's folder");
     app.add_option("--memory-limit", arguments_.options.memory_limit,

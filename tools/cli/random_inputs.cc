@@ -40,8 +40,8 @@ DimSizes ParseDims(const Session& session, const std::vector<std::string>& argum
   return sizes;
 }
 
-// Integers are all 1, which is valid as a token, a mask and a divisor. Narrow types, which Cast
-// cannot make, have all bits 0.
+// Integers are all 1, which is valid as a token, a mask and a divisor. Narrow types have all bits
+// 0.
 Tensor RandomInput(const ValueInfo& info, const DimSizes& sizes, std::mt19937& random) {
   if (!info.dims)
     throw std::runtime_error("the input " + Quoted(info.name) +

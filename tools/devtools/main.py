@@ -53,12 +53,15 @@ def compare(arguments: list[str]) -> None:
 def models(names: list[str]) -> None:
     """Export real models, and hold their results to ONNX Runtime's and PyTorch's."""
     _run_beside_peers("bench/check_models.py", names)
+    if not names:
+        _run_beside_peers("bench/check_quantized.py", [])
     _run_beside_peers("examples/sentence_similarity.py", [])
 
 
 def operators(_: list[str]) -> None:
-    """Write the operators' types again from ONNX's schemas, and docs/operators.md from them."""
-    run(install.python_packages("test") / "python", "-P", "tools/devtools/type_histories.py")
+    """Write the operators' types and codebooks again from ONNX's, and then docs/operators.md."""
+    for script in ("type_histories.py", "gguf_codebooks.py"):
+        run(install.python_packages("test") / "python", "-P", f"tools/devtools/{script}")
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_command")
     operator_table.PAGE.write_text(

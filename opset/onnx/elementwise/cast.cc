@@ -1,6 +1,9 @@
 // Conversions between element types.
+#include "core/tensor_internals.h"
+#include "dispatch/movement/copy.h"
 #include "opset/onnx/elementwise/elementwise_node.h"
 #include "opset/schema/definition.h"
+#include "opset/schema/unpacking.h"
 
 namespace lanewise {
 namespace {
@@ -12,13 +15,15 @@ constexpr TypeRelation kConvertLike[] = {
 };
 
 Routine PrepareConversion(NodeSetup& node) {
-  // These two attributes concern only casts to the 8-bit floats, which lanewise lacks.
-  node.Ignore("saturate");
-  node.Ignore("round_mode");
-  if (node.input_type(0) == node.output_type(0))
-    return {[](const RoutineCall& call) { call.Forward(0, call.input(0)); }};
+  const NarrowRounding rounding{
+      node.Flag("saturate", true),
+      static_cast<ExponentRounding>(node.Choice("round_mode", {"up", "down", "nearest"}))};
+  const ElementType from = node.input_type(0);
+  const ElementType to = node.output_type(0);
+  if (from == to) return {[](const RoutineCall& call) { call.Forward(0, call.input(0)); }};
   ElementwiseNode builder(node);
-  return builder.Yield(builder.Cast(builder.Operand(0), node.output_type(0)));
+  const ProgramBuilder::Value value = Decode(builder, builder.Operand(0), from);
+  return WithPackedTypes(node, builder.Yield(Encode(builder, value, to, rounding)));
 }
 
 Routine PrepareCast(NodeSetup& node) {
@@ -31,15 +36,32 @@ Routine PrepareCastLike(NodeSetup& node) {
   return PrepareConversion(node);
 }
 
+Routine PrepareBitCast(NodeSetup& node) {
+  node.Require<int64_t>("to");
+  const ElementType from = node.input_type(0);
+  const ElementType to = node.output_type(0);
+  if (ElementBits(from) != ElementBits(to))
+    FailModel(from, " has ", ElementBits(from), " bits, but ", to, " has ", ElementBits(to));
+  return {[to](const RoutineCall& call) {
+    Tensor& output = call.Output(0, to, call.input(0).shape());
+    CopyWithChecks(call.input(0), output);
+    if (to == ElementType::kBool) NormalizeBools(output);
+  }};
+}
+
 }  // namespace
 
 OperatorList CastOperators() {
   return {
-      {{"Cast", kAllTypes, relations::kConvert},
+      {{"BitCast", kStorableTypes, relations::kConvert},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareBitCast},
+      {{"Cast", kStorableTypes, relations::kConvert},
        kPureElementwise,
        Infer<FirstInputShape>,
        PrepareCast},
-      {{"CastLike", kAllTypes, kConvertLike, {2}},
+      {{"CastLike", kStorableTypes, kConvertLike, {2}},
        kPureElementwise.Reading(Input(0)),
        Infer<FirstInputShape>,
        PrepareCastLike},

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "dispatch/quantized/narrow.h"
 #include "kernels/elementwise/rows.h"
 #include "opset/schema/definition.h"
 
@@ -24,7 +25,7 @@ class ElementwiseNode : public ProgramBuilder {
       return Constant(*constant);
     }
     operands_.push_back(i);
-    return Input(node_.input_type(i));
+    return Input(UnpackedType(node_.input_type(i)));
   }
 
   std::vector<Value> AllOperands() {

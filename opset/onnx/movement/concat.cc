@@ -149,7 +149,7 @@ OperatorList ConcatOperators() {
        Infer<ConcatShape>,
        PrepareConcat},
       {{"Split", kAllTypes, relations::kUnarySameElement, kOneOrTwo, kOneOrMore},
-       kPure.ShapedBy(Input(1)).OnImages(),
+       kPureMove.ShapedBy(Input(1)).OnImages(),
        InferSplit,
        PrepareSplit},
   };

@@ -7,6 +7,7 @@
 #include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
+#include "opset/schema/unpacking.h"
 
 namespace lanewise {
 namespace {
@@ -97,10 +98,12 @@ Routine PrepareConstantOfShape(NodeSetup& node) {
   const auto* given = node.Find<Tensor>("value");
   if (given != nullptr && given->size() != 1)
     FailModel("the attribute 'value' must have one element, but is ", *given);
-  return {
-      [value = given != nullptr ? *given : Tensor::From<float>({}, {0})](const RoutineCall& call) {
-        Fill(call.device(), value.data(), call.Output(0, value.type(), ConstantOfShapeShape(call)));
-      }};
+  Tensor value = given != nullptr ? *given : Tensor::From<float>({}, {0});
+  if (IsPacked(value.type())) value = Unpacked(node.device(), value);
+  return WithPackedTypes(node, {[value](const RoutineCall& call) {
+                           Fill(call.device(), value.data(),
+                                call.Output(0, value.type(), ConstantOfShapeShape(call)));
+                         }});
 }
 
 Routine PrepareEyeLike(NodeSetup& node) {
@@ -225,7 +228,7 @@ OperatorList CreationOperators() {
       {{"Constant", kStorableTypes, kConstantValue, {0}}, kPure, InferConstant, PrepareConstant},
       {{"Zeros", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<0>},
       {{"Ones", kAllTypes, kFilled, {0}}, kPure, InferFilled, PrepareFilled<1>},
-      {{"ConstantOfShape", kAllTypes, kFilledShape},
+      {{"ConstantOfShape", kStorableTypes, kFilledShape},
        kPure.ShapedBy(kAllInputs),
        Infer<ConstantOfShapeShape>,
        PrepareConstantOfShape},

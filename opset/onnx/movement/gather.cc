@@ -200,13 +200,16 @@ Routine PrepareScatterBy(NodeSetup& node) {
 
 OperatorList GatherOperators() {
   return {
-      {{"Gather", kAllTypes, relations::kIndexed, {2}}, kPure, Infer<GatherShape>, PrepareGather},
+      {{"Gather", kAllTypes, relations::kIndexed, {2}},
+       kPureMove,
+       Infer<GatherShape>,
+       PrepareGather},
       {{"GatherElements", kAllTypes, relations::kIndexed, {2}},
-       kPure,
+       kPureMove,
        Infer<ElementIndices>,
        PrepareGatherBy<ElementIndices>},
       {{"GatherND", kAllTypes, kGatherSlices, {2}},
-       kPure,
+       kPureMove,
        Infer<CoordinateIndices<true>>,
        PrepareGatherBy<CoordinateIndices<true>>},
       {{"Scatter", kAllTypes, kScatterElements, {3}},

@@ -7,6 +7,7 @@
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
 #include "opset/schema/image_layout.h"
+#include "opset/schema/unpacking.h"
 
 namespace lanewise {
 namespace {
@@ -134,11 +135,14 @@ class PadShape {
   ListOperand pads_;
 };
 
-Routine PreparePad(NodeSetup& node) {
+Routine PadWholeBytes(NodeSetup& node) {
   const auto mode =
       static_cast<PadMode>(node.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
-  const Tensor fallback = ScalarTensor(
-      node.device(), node.opset() < 11 ? node.Float("value", 0) : 0, node.input_type(0));
+  const ElementType type = node.input_type(0);
+  // Only the bits are used, and those of a narrow type's zero are all clear.
+  const Tensor fallback =
+      ScalarTensor(node.device(), node.opset() < 11 ? node.Float("value", 0) : 0,
+                   kNarrowTypes.contains(type) ? ElementType::kUint8 : type);
   return {[=, rule = PadShape(node), layout = ImageLayout(node)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     PadShape::AllMargins margins;
@@ -175,6 +179,8 @@ Routine PreparePad(NodeSetup& node) {
   }};
 }
 
+Routine PreparePad(NodeSetup& node) { return WithPackedTypes(node, PadWholeBytes(node)); }
+
 Routine PrepareTrilu(NodeSetup& node) {
   return {[upper = node.Flag("upper", true)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
@@ -199,7 +205,7 @@ Routine PrepareTrilu(NodeSetup& node) {
 
 OperatorList PadOperators() {
   return {
-      {{"Pad", kAllTypes, kPad, {1, 4}},
+      {{"Pad", kStorableTypes, kPad, {1, 4}},
        kPure.ShapedBy(Input(1) | Input(3)).OnImages(),
        Infer<PadShape>,
        PreparePad},

@@ -166,7 +166,7 @@ Routine PrepareOneHot(NodeSetup& node) {
 OperatorList PositionOperators() {
   return {
       {{"Compress", kAllTypes, kCompress, {2}},
-       kPure.ShapedBy(Input(1)),
+       kPureMove.ShapedBy(Input(1)),
        Infer<CompressShape>,
        PrepareCompress},
       {{"NonZero", kAllTypes, relations::kToInt64},

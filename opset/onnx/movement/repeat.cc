@@ -113,19 +113,19 @@ Routine PrepareTile(NodeSetup&) {
 OperatorList RepeatOperators() {
   return {
       {{"DepthToSpace", kAllTypes, relations::kOneElementType},
-       kPure,
+       kPureMove,
        Infer<BlocksShape<true>>,
        PrepareBlocks<true>},
       {{"SpaceToDepth", kAllTypes, relations::kOneElementType},
-       kPure,
+       kPureMove,
        Infer<BlocksShape<false>>,
        PrepareBlocks<false>},
       {{"Expand", kAllTypes, relations::kUnarySameElement, {2}},
-       kPure.ShapedBy(Input(1)),
+       kPureMove.ShapedBy(Input(1)),
        Infer<ExpandShape>,
        PrepareExpand},
       {{"Tile", kAllTypes, relations::kUnarySameElement, {2}},
-       kPure.ShapedBy(Input(1)),
+       kPureMove.ShapedBy(Input(1)),
        Infer<TileShape>,
        PrepareTile},
   };

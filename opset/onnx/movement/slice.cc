@@ -102,7 +102,7 @@ Routine PrepareSlice(NodeSetup& node) {
 OperatorList SliceOperators() {
   return {
       {{"Slice", kAllTypes, relations::kIndexed, {1, 5}},
-       kPure.ShapedBy(InputsFrom(1)),
+       kPureMove.ShapedBy(InputsFrom(1)),
        Infer<SliceShape>,
        PrepareSlice},
   };

@@ -2,6 +2,7 @@
 #include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
+#include "opset/schema/unpacking.h"
 
 namespace lanewise {
 namespace {
@@ -33,30 +34,31 @@ class TransposeShape {
 };
 
 Routine PrepareTranspose(NodeSetup& node) {
-  return {[rule = TransposeShape(node)](const RoutineCall& call) {
-    const Tensor& data = call.input(0);
-    const size_t rank = data.rank();
-    const Shape shape = ShapeOf(rule(call));
-    const Strides dense = DenseStrides(data.shape());
-    Strides strides{};
-    for (size_t axis = 0; axis < rank; ++axis)
-      strides[axis] = dense[rule.SourceOf(call, axis, rank)];
-    // Moving axes of size 1 moves no element.
-    int64_t expected = 1;
-    bool in_order = true;
-    for (size_t axis = rank; axis-- > 0; expected *= shape[axis])
-      in_order &= shape[axis] == 1 || strides[axis] == expected;
-    if (in_order) return call.Forward(0, data.Reshaped(shape));
-    CopyView(call.device(), data.data(), strides, call.Output(0, data.type(), shape));
-  }};
+  return WithPackedTypes(node, {[rule = TransposeShape(node)](const RoutineCall& call) {
+                           const Tensor& data = call.input(0);
+                           const size_t rank = data.rank();
+                           const Shape shape = ShapeOf(rule(call));
+                           const Strides dense = DenseStrides(data.shape());
+                           Strides strides{};
+                           for (size_t axis = 0; axis < rank; ++axis)
+                             strides[axis] = dense[rule.SourceOf(call, axis, rank)];
+                           // Moving axes of size 1 moves no element.
+                           int64_t expected = 1;
+                           bool in_order = true;
+                           for (size_t axis = rank; axis-- > 0; expected *= shape[axis])
+                             in_order &= shape[axis] == 1 || strides[axis] == expected;
+                           if (in_order) return call.Forward(0, data.Reshaped(shape));
+                           CopyView(call.device(), data.data(), strides,
+                                    call.Output(0, data.type(), shape));
+                         }});
 }
 
 }  // namespace
 
 OperatorList TransposeOperators() {
   return {
-      {{"Transpose", kAllTypes, relations::kUnarySameElement},
-       kPure,
+      {{"Transpose", kStorableTypes, relations::kUnarySameElement},
+       kPureMove,
        Infer<TransposeShape>,
        PrepareTranspose},
   };

@@ -2,6 +2,7 @@
 #ifndef LANEWISE_OPSET_ONNX_WINDOW_WINDOW_ATTRIBUTES_H_
 #define LANEWISE_OPSET_ONNX_WINDOW_WINDOW_ATTRIBUTES_H_
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,9 @@ class WindowAttributes {
   // Empty if the node does not have it.
   const std::vector<int64_t>& kernel_shape() const { return kernel_shape_; }
   bool has_unit_steps() const;
+  bool dilates() const {
+    return std::ranges::any_of(dilations_, [](int64_t step) { return step != 1; });
+  }
 
   // The window of a Conv or a pool, for an input [batch, channels, extents...] and the window's
   // size along each extent. Where either is unknown, so is the extent of the result.

@@ -1,0 +1,117 @@
+// The ways to multiply the lanes of an integer product. IntegerKernels says what each needs.
+#if defined(LANEWISE_KERNELS_QUANTIZED_METHODS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LANEWISE_KERNELS_QUANTIZED_METHODS_INL_H_
+#undef LANEWISE_KERNELS_QUANTIZED_METHODS_INL_H_
+#else
+#define LANEWISE_KERNELS_QUANTIZED_METHODS_INL_H_
+#endif
+
+#include <cstring>
+#include <string_view>
+
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+using LaneTag = ScalableTag<int32_t>;
+using LaneVec = Vec<LaneTag>;
+
+inline constexpr bool kHas32Registers = kHasAvx512 || HWY_ARCH_ARM_A64;
+
+// GCC would otherwise reorder integer additions, and spill the sums that this keeps alive.
+HWY_INLINE LaneVec InRegister(LaneVec sum) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(sum.raw));
+#endif
+  return sum;
+}
+
+// A float's broadcast needs no more than a load on x86.
+HWY_INLINE LaneVec BroadcastLane(const uint8_t* from) {
+  float bits = 0;
+  std::memcpy(&bits, from, sizeof(bits));
+  return BitCast(LaneTag(), Set(ScalableTag<float>(), bits));
+}
+
+// Each method has Accumulate(a, b, sum), which adds the products of one step.
+struct MethodDefaults {
+  static constexpr size_t kStepDepth = 4;
+  static constexpr bool kHasSignedA = false;
+  // Whether it also has AccumulateTwo, for two steps.
+  static constexpr bool kPairsSteps = false;
+  // These leave registers for a row of B, an element of A and a product.
+  static constexpr size_t kTileRows = 6;
+  static constexpr size_t kTileVectors = kHas32Registers ? 4 : 2;
+};
+
+struct WideMethod : MethodDefaults {
+  static constexpr std::string_view kName = "int8 as int16";
+  static constexpr size_t kStepDepth = 2;
+
+  static HWY_INLINE LaneVec Accumulate(LaneVec a, LaneVec b, LaneVec sum) {
+    const Repartition<int16_t, LaneTag> d16;
+    return InRegister(Add(sum, WidenMulPairwiseAdd(LaneTag(), BitCast(d16, a), BitCast(d16, b))));
+  }
+};
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+struct PairedMethod : MethodDefaults {
+  static constexpr std::string_view kName = "int8 in pairs";
+  static constexpr bool kPairsSteps = true;
+  static constexpr size_t kTileRows = 5;
+
+  static HWY_INLINE LaneVec Accumulate(LaneVec a, LaneVec b, LaneVec sum) {
+    return Widened(Pairs(a, b), sum);
+  }
+  static HWY_INLINE LaneVec AccumulateTwo(LaneVec a0, LaneVec b0, LaneVec a1, LaneVec b1,
+                                          LaneVec sum) {
+    return Widened(Add(Pairs(a0, b0), Pairs(a1, b1)), sum);
+  }
+
+ private:
+  using D16 = Repartition<int16_t, LaneTag>;
+
+  static HWY_INLINE Vec<D16> Pairs(LaneVec a, LaneVec b) {
+    return SatWidenMulPairwiseAdd(D16(), BitCast(Repartition<uint8_t, LaneTag>(), a),
+                                  BitCast(Repartition<int8_t, LaneTag>(), b));
+  }
+  static HWY_INLINE LaneVec Widened(Vec<D16> pairs, LaneVec sum) {
+    return InRegister(Add(sum, WidenMulPairwiseAdd(LaneTag(), pairs, Set(D16(), 1))));
+  }
+};
+#else
+using PairedMethod = void;
+#endif
+
+// The dot product is one instruction that the target does not promise. Writing it in assembly
+// spares compiling everything around it for a further target.
+#if !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX2
+struct DotMethod : MethodDefaults {
+  static constexpr std::string_view kName = "int8 dot products";
+  static constexpr bool kHasSignedA = !HWY_ARCH_X86;
+
+  static HWY_INLINE LaneVec Accumulate(LaneVec a, LaneVec b, LaneVec sum) {
+#if HWY_TARGET == HWY_AVX2
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#elif HWY_ARCH_X86
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif HWY_TARGET_IS_NEON
+    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sum.raw)
+        : "w"(a.raw), "w"(b.raw));
+#else
+    const Repartition<int8_t, LaneTag> d8;
+    sum = SumOfMulQuadAccumulate(LaneTag(), BitCast(d8, a), BitCast(d8, b), sum);
+#endif
+    return sum;
+  }
+};
+#else
+using DotMethod = void;
+#endif
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LANEWISE_KERNELS_QUANTIZED_METHODS_INL_H_

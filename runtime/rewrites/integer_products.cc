@@ -1,0 +1,50 @@
+// Fuses Mul(Cast(an integer product), scale). The kernel rounds as those nodes do, so the bits
+// stay.
+
+#include "opset/schema/registry.h"
+#include "runtime/rewrites/rewrites.h"
+
+namespace lanewise {
+
+namespace {
+
+// Whether the scale is one number, or one for each of `length` places along the axis that is
+// `from_back` before the last, and leaves the result's shape as it is.
+bool ScalesColumns(const PartialShape& scale, size_t least_rank, int64_t length, size_t from_back) {
+  if (!scale || !scale->all_known() || scale->rank() > least_rank) return false;
+  const int64_t count = DimProduct(*scale);
+  return count == 1 || (count == length && scale->rank() > from_back &&
+                        (*scale)[scale->rank() - 1 - from_back] == length);
+}
+
+}  // namespace
+
+bool FuseIntegerProducts(Editor& editor) {
+  return editor.ForEachNode([&](FlatNode& node) {
+    const bool convolves = node.Is("ConvInteger");
+    if (!convolves && !Matches(&node, "MatMulInteger")) return false;
+    const FlatNode* cast = editor.SoleReader(node.outputs[0]);
+    if (!Matches(cast, "Cast", {"to", "saturate"}) ||
+        editor.TypeOf(cast->outputs[0]) != ElementType::kFloat32)
+      return false;
+    FlatNode* mul = editor.SoleReader(cast->outputs[0]);
+    const PartialShape weights = editor.ShapeOf(node.inputs[1]);
+    if (!Matches(mul, "Mul") || !weights || weights->rank() < 2) return false;
+
+    const ValueId scale = OtherInput(*mul, cast->outputs[0]);
+    const PartialShape result = editor.ShapeOf(node.outputs[0]);
+    const size_t rank = weights->rank();
+    if (convolves ? !ScalesColumns(editor.ShapeOf(scale), rank, (*weights)[0], rank - 2)
+                  : !ScalesColumns(editor.ShapeOf(scale), result ? result->rank() : 1,
+                                   weights->back(), 0))
+      return false;
+
+    const auto input = [&](size_t i) { return i < node.inputs.size() ? node.inputs[i] : kNoValue; };
+    editor.Replace(*mul, Redefined(TakingOver(TakingOver(node, *cast), *mul),
+                                   FusedOperator(convolves ? "QuantizedConv" : "QuantizedMatMul"),
+                                   {input(0), kNoValue, input(2), input(1), scale, input(3)}));
+    return true;
+  });
+}
+
+}  // namespace lanewise
