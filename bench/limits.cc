@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include "bench/suites.h"
+#include "kernels/quantized/methods-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::bench::HWY_NAMESPACE {
@@ -32,6 +33,37 @@ size_t MultiplyAdds(float seed) {
                                      Set(d, 5), Set(d, 6), Set(d, 7), Set(d, 8), Set(d, 9),
                                      Set(d, 10), Set(d, 11), Set(d, 12)));
   return 12 * kSteps * Lanes(d);
+}
+
+template <class Method, class... V>
+HWY_INLINE int32_t RunIntegerChains(size_t steps, int32_t seed, V... sums) {
+  const ScalableTag<int32_t> d;
+  const auto b = Set(d, seed);
+  // Each sum is its own operand, so that no product can be hoisted.
+  for (; steps != 0; --steps) ((sums = Method::Accumulate(sums, b, sums)), ...);
+  return (GetLane(sums) ^ ...);
+}
+
+template <class Method>
+size_t IntegerChains(int32_t seed) {
+  if constexpr (std::is_void_v<Method>) {
+    return 0;
+  } else {
+    constexpr size_t kSteps = 100'000;
+    const ScalableTag<int32_t> d;
+    benchmark::DoNotOptimize(RunIntegerChains<Method>(
+        kSteps, seed, Set(d, 1), Set(d, 2), Set(d, 3), Set(d, 4), Set(d, 5), Set(d, 6), Set(d, 7),
+        Set(d, 8), Set(d, 9), Set(d, 10), Set(d, 11), Set(d, 12), Set(d, 13)));
+    return 13 * kSteps * Lanes(d) * Method::kStepDepth;
+  }
+}
+
+// The same for bytes: with the dot product instruction, or else the usual way without it.
+size_t IntegerMultiplyAdds(int32_t seed, bool has_dot_products) {
+  namespace kernels = lanewise::HWY_NAMESPACE;
+  if (has_dot_products) return IntegerChains<kernels::DotMethod>(seed);
+  return std::is_void_v<kernels::SingleMethod> ? IntegerChains<kernels::WideMethod>(seed)
+                                               : IntegerChains<kernels::SingleMethod>(seed);
 }
 
 // Reads two arrays and writes a third, with ordinary or with streaming stores.
@@ -56,6 +88,7 @@ namespace {
 
 struct Probes {
   size_t (*multiply_adds)(float seed);
+  size_t (*integer_multiply_adds)(int32_t seed, bool has_dot_products);
   void (*move_through)(const float* a, const float* b, size_t count, bool streams, float* out);
 };
 
@@ -66,7 +99,7 @@ Probes ProbesFor(Isa isa) {
   Probes probes{};
 #define LANEWISE_PICK(target, space)                  \
   if (kTargets[static_cast<size_t>(isa)] == (target)) \
-    probes = {space::MultiplyAdds, space::MoveThrough};
+    probes = {space::MultiplyAdds, space::IntegerMultiplyAdds, space::MoveThrough};
   HWY_VISIT_TARGETS(LANEWISE_PICK)
   return probes;
 }
@@ -88,6 +121,10 @@ double BestRate(const Step& step) {
 
 double PeakMultiplyAdds(Isa isa) {
   return BestRate([&] { return ProbesFor(isa).multiply_adds(0.5f); });
+}
+
+double PeakIntegerMultiplyAdds(Isa isa, bool has_dot_products) {
+  return BestRate([&] { return ProbesFor(isa).integer_multiply_adds(3, has_dot_products); });
 }
 
 double PeakBandwidth(const Footprint& footprint) {

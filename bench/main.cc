@@ -29,6 +29,7 @@ int main(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
   lanewise::bench::RegisterElementwise();
   lanewise::bench::RegisterStructured();
+  lanewise::bench::RegisterQuantized();
   lanewise::bench::RegisterApi();
   lanewise::bench::RegisterPeers();
   benchmark::RunSpecifiedBenchmarks();

@@ -39,8 +39,9 @@ void Measure(benchmark::State& state, size_t bytes, const Step& step) {
   state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(bytes));
 }
 
-// Both are measured on one thread, and are for each second.
+// These are measured on one thread, and are for each second.
 double PeakMultiplyAdds(Isa isa);
+double PeakIntegerMultiplyAdds(Isa isa, bool has_dot_products);
 // The bytes that a loop over three such operands moves.
 double PeakBandwidth(const Footprint& footprint);
 
@@ -74,6 +75,7 @@ AddLoop CompiledAddLoop(Isa isa);
 void RegisterApi();
 void RegisterElementwise();
 void RegisterPeers();
+void RegisterQuantized();
 void RegisterStructured();
 
 }  // namespace lanewise::bench

@@ -15,8 +15,6 @@
 #include "kernels/elementwise/rows.h"
 #include "kernels/line/axis_kernels.h"
 #include "kernels/product/product_kernels.h"
-#include "kernels/quantized/integer_kernels.h"
-#include "kernels/quantized/quantize_kernels.h"
 #include "kernels/window/window_kernels.h"
 
 namespace lanewise {
@@ -103,6 +101,11 @@ struct WinogradKernels {
   WinogradKernel two_by_two;
   WinogradKernel four_by_four;
 };
+
+// kernels/quantized/ defines these.
+struct IntegerKernels;
+struct NarrowKernels;
+struct QuantizeKernels;
 
 struct KernelTable {
   std::span<const ElementwiseFamily* const> elementwise;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "dispatch/elementwise/program.h"
+#include "kernels/quantized/quantize_kernels.h"
 
 namespace lanewise {
 

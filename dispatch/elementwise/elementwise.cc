@@ -367,6 +367,11 @@ void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& pr
 
 void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,
                const void* source, size_t count, void* destination) {
+  // Most activations are one kernel, and come a short row at a time.
+  if (const auto& only = program.instructions.front();
+      program.instructions.size() == 1 && only.input_count == 1 && program.constants.empty())
+    return Call(only,
+                {{source}, destination, count, 0, only.parameters, false, only.attachment.get()});
   const Shape shape{static_cast<int64_t>(count)};
   Tensor input;
   Tensor output;

@@ -6,6 +6,7 @@
 #include "core/bit_stream.h"
 #include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
+#include "kernels/quantized/quantize_kernels.h"
 
 namespace lanewise {
 

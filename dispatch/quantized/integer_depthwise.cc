@@ -27,7 +27,7 @@ struct DepthwiseLayout {
     const auto outputs = static_cast<size_t>(width.output);
     bands = DivideUp(window.taps() / taps, step_depth);
     const size_t fitting = kMostLanesInScratch / channels / bands / stride;
-    const size_t most = std::max<size_t>(fitting, stride <= 4 ? 16 : 1);
+    const size_t most = std::max<size_t>(fitting, stride <= 4 ? 8 : 1);
     pixels = std::min(
         RoundUp(DivideUp(outputs, DivideUp(outputs, most)), std::min<size_t>(most, 4)), outputs);
 
@@ -71,9 +71,11 @@ class RowInterleaver {
     padding_ = static_cast<uint8_t*>(std::memset(lanes_ + lanes, padding, run));
   }
 
-  void StartRow(size_t output_row) {
-    const auto& [depth, height, width] = window_.axes;
-    const Window::Row at = window_.OutputRow(output_row);
+  // Prepares for `count` output rows from `at` on. More than one need a window that allows it.
+  void StartRows(const Window::Row& at, size_t count) {
+    const WindowAxis& depth = window_.axes[0];
+    WindowAxis height = window_.axes[1];
+    height.taps += static_cast<int64_t>(count) - 1;
     const Interval planes = depth.TapsOf(at.plane);
     const Interval lines = height.TapsOf(at.line);
     std::ranges::fill(rows_, nullptr);
@@ -156,19 +158,22 @@ IntegerDepthwiseFilter::IntegerDepthwiseFilter(Device& device, const Tensor& wei
     std::memset(list.mutable_data(), 0, list.byte_size());
     return list;
   };
-  lanes_ = zeroed(DivideUp(taps / width, step_depth) * width * channels_);
+  const size_t rows = taps / width;
+  lanes_.resize(weights.rank() == 4 && rows % step_depth != 0 ? 2 : 1);
+  for (size_t copy = 0; copy < lanes_.size(); ++copy) {
+    lanes_[copy] = zeroed(DivideUp(rows, step_depth) * width * channels_);
+    for (size_t i = 0; i < centred.size(); ++i) {
+      const size_t row = i % taps / width + copy;
+      const size_t lane = (row / step_depth * width + i % width) * channels_ + i / taps;
+      // The low byte comes first.
+      std::memcpy(AddBytes(lanes_[copy].mutable_data(),
+                           4 * lane + row % step_depth * method_->element_size()),
+                  &centred[i], method_->element_size());
+    }
+  }
   sums_ = zeroed(channels_);
   auto* sums = static_cast<uint32_t*>(sums_.mutable_data());
-  for (size_t i = 0; i < centred.size(); ++i) {
-    const size_t channel = i / taps;
-    const size_t row = i % taps / width;
-    const size_t lane = (row / step_depth * width + i % width) * channels_ + channel;
-    // The low byte comes first.
-    std::memcpy(
-        AddBytes(lanes_.mutable_data(), 4 * lane + row % step_depth * method_->element_size()),
-        &centred[i], method_->element_size());
-    sums[channel] += static_cast<uint32_t>(centred[i]);
-  }
+  for (size_t i = 0; i < centred.size(); ++i) sums[i / taps] += static_cast<uint32_t>(centred[i]);
 }
 
 void IntegerDepthwiseFilter::Convolve(Device& device, const Window& window, const Tensor& input,
@@ -177,26 +182,37 @@ void IntegerDepthwiseFilter::Convolve(Device& device, const Window& window, cons
   const DepthwiseLayout layout(window, channels_, method_->step_depth);
   const auto width = static_cast<size_t>(window.width().output);
   const size_t blocks = DivideUp(width, layout.pixels);
-  const size_t work = layout.pixels * RoundUp(channels_, 16) * (layout.step_offsets.size() + 4) / 4;
+  const WindowAxis& height = window.axes[1];
+  const auto lines = static_cast<size_t>(height.output);
+  const size_t together = height.stride == 1 && height.dilation == 1 ? lanes_.size() : 1;
+  const size_t tasks_in_plane = DivideUp(lines, together) * blocks;
+  const size_t work =
+      together * layout.pixels * RoundUp(channels_, 16) * (layout.step_offsets.size() + 3);
   void* results = output.mutable_data();
-  ParallelForWithChecks(
-      device, window.output_rows() * blocks, work, 10 * work, [&](size_t begin, size_t end) {
-        RowInterleaver interleaver(device, *method_, window, layout, input, channels_,
-                                   terms.padding());
-        for (size_t task = begin; task < end; ++task) {
-          const size_t first = task % blocks * layout.pixels;
-          const size_t pixels = std::min(layout.pixels, width - first);
-          const size_t offset = (task / blocks * width + first) * channels_;
-          void* block = AddBytes(results, offset * ElementSize(output.type()));
-          if (first == 0 || task == begin) interleaver.StartRow(task / blocks);
-          method_->depthwise({pixels, channels_, interleaver.Interleave(first, pixels),
-                              static_cast<size_t>(window.width().stride) * channels_,
-                              layout.step_offsets, lanes_.values<int32_t>().data(), block,
-                              terms.FinishingAt(0, offset, epilogue)});
-          if (epilogue.activation != nullptr)
-            TransformInPlace(device.kernels(), *epilogue.activation, block, pixels * channels_);
-        }
-      });
+  const auto run_tasks = [&](size_t begin, size_t end) {
+    RowInterleaver interleaver(device, *method_, window, layout, input, channels_, terms.padding());
+    for (size_t task = begin; task < end; ++task) {
+      const size_t line = task % tasks_in_plane / blocks * together;
+      const size_t row = task / tasks_in_plane * lines + line;
+      const size_t rows = std::min(together, lines - line);
+      const size_t first = task % blocks * layout.pixels;
+      const size_t pixels = std::min(layout.pixels, width - first);
+      if (first == 0 || task == begin) interleaver.StartRows(window.OutputRow(row), rows);
+      const int32_t* interleaved = interleaver.Interleave(first, pixels);
+      for (size_t i = 0; i < rows; ++i) {
+        const size_t offset = ((row + i) * width + first) * channels_;
+        void* block = AddBytes(results, offset * ElementSize(output.type()));
+        method_->depthwise({pixels, channels_, interleaved,
+                            static_cast<size_t>(window.width().stride) * channels_,
+                            layout.step_offsets, lanes_[i].values<int32_t>().data(), block,
+                            terms.FinishingAt(0, offset, epilogue)});
+        if (epilogue.activation != nullptr)
+          TransformInPlace(device.kernels(), *epilogue.activation, block, pixels * channels_);
+      }
+    }
+  };
+  ParallelForWithChecks(device, window.output_rows() / lines * tasks_in_plane, work, 4 * work,
+                        run_tasks);
 }
 
 }  // namespace lanewise

@@ -6,6 +6,7 @@
 #ifndef LANEWISE_DISPATCH_QUANTIZED_INTEGER_DEPTHWISE_H_
 #define LANEWISE_DISPATCH_QUANTIZED_INTEGER_DEPTHWISE_H_
 
+#include <vector>
 #include "dispatch/quantized/product_terms.h"
 #include "dispatch/window/window.h"
 
@@ -28,8 +29,10 @@ class IntegerDepthwiseFilter {
  private:
   const IntegerMethod* method_;
   size_t channels_;
-  // [bands of rows, taps along a row, channels], where a band is the rows that share a lane.
-  Tensor lanes_;
+  // [bands of rows, taps along a row, channels], where a band is the rows that share a lane. If the
+  // bands have room for it, a second copy starts one row later. Two output rows then share an
+  // input.
+  std::vector<Tensor> lanes_;
   Tensor sums_;
 };
 

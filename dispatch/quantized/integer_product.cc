@@ -159,11 +159,13 @@ class IntegerMultiplier {
 }  // namespace
 
 size_t IntegerProductWork(const Device& device, size_t rows, size_t depth, size_t columns) {
-  // Reading B costs as much as 8 more rows, and finishing a sum as much as 32 more depths.
+  // Reading B costs as much as 8 more rows, and finishing a sum as much as 32 more depths. The
+  // result is about twice the true time: networks of bytes have many short steps, and one that
+  // stays on one thread has to fetch its operands from the caches of the others.
   const size_t lanes = device.kernels().integer.wide->lanes();
   const double vectors = static_cast<double>(rows + 8) * static_cast<double>(depth + 32) *
                          static_cast<double>(DivideUp(columns, lanes));
-  return static_cast<size_t>(std::min(vectors * (device.has_dot_products() ? 0.6 : 1), 1e12));
+  return static_cast<size_t>(std::min(vectors * (device.has_dot_products() ? 1.5 : 2.5), 1e12));
 }
 
 void MultiplySerially(Device& device, const IntegerProduct& product) {

@@ -12,6 +12,10 @@ namespace lanewise {
 
 namespace {
 
+// The shares of extra steps at which each method is as slow as the next.
+constexpr double kMostExtrasOfPaired = 0.25;
+constexpr double kMostExtrasOfSingle = 0.2;
+
 // Writes the panels of one Source.
 class PanelWriter {
  public:
@@ -94,13 +98,13 @@ IntegerWeights::IntegerWeights(Device& device, const Source& source, Use use)
   if (device.has_dot_products()) {
     Pack(device, source, *kernels.dot, use);
   } else if (use == Use::kConstant && kernels.paired != nullptr &&
-             Pack(device, source, *kernels.paired, Use::kOnce)) {
+             (Pack(device, source, *kernels.paired, Use::kOnce, kMostExtrasOfPaired) ||
+              Pack(device, source, *kernels.single, Use::kOnce, kMostExtrasOfSingle))) {
     // The arena takes nothing back, so it gets only an attempt that has succeeded.
     Tensor kept = device.weights().Allocate(panels_.type(), panels_.shape());
     CopyElements(panels_, kept);
     panels_ = std::move(kept);
   } else {
-    extras_ = {};
     Pack(device, source, *kernels.wide, use);
   }
 }
@@ -114,8 +118,10 @@ IntegerWeights IntegerWeights::Ones(Device& device) const {
 }
 
 bool IntegerWeights::Pack(Device& device, const Source& source, const IntegerMethod& method,
-                          Use use) {
+                          Use use, std::optional<double> most_extras) {
   method_ = &method;
+  extras_ = {};
+  panels_ = {};
   const Shape size{static_cast<int64_t>(PaddedColumn(groups_, 0)),
                    static_cast<int64_t>(padded_depth())};
   panels_ = use == Use::kOnce ? device.cache().Allocate(ElementType::kInt8, size)
@@ -129,18 +135,21 @@ bool IntegerWeights::Pack(Device& device, const Source& source, const IntegerMet
 
   PanelWriter writer(device, source, *this);
   WorkMeter meter;
-  size_t pairs_of_steps = 0;
+  size_t steps = 0;
   for (size_t group = 0; group < groups_; ++group) {
     for (size_t column = 0, width = 0; column < columns_; column += width) {
       width = IntegerPanelWidth(columns_ - column, lanes_, method.tile_vectors);
       writer.Write(group * columns_ + column, std::min(width, columns_ - column), width, panel);
       method.sum_columns(panel, padded_depth() / method.step_depth, width,
                          sums + group * columns_ + column);
-      if (&method == device.kernels().integer.paired) {
+      if (most_extras) {
         MoveToExtraSteps(panel, width);
-        // Two steps take two thirds as long as in int16, and an extra one takes half.
-        pairs_of_steps += padded_depth() / 8;
-        if (3 * extras_.steps.size() > 2 * pairs_of_steps) return false;
+        // The first panels may happen to be bad ones, so a share of the whole is allowed for that.
+        steps += width / lanes_ * padded_depth() / 4;
+        const size_t all_steps = panels_.size() / lanes_ / 4;
+        if (static_cast<double>(extras_.steps.size()) >
+            *most_extras * static_cast<double>(std::min(steps + all_steps / 16, all_steps)))
+          return false;
       }
       panel += width * padded_depth();
       meter.Add(10 * width * padded_depth());
@@ -151,13 +160,16 @@ bool IntegerWeights::Pack(Device& device, const Source& source, const IntegerMet
 
 void IntegerWeights::MoveToExtraSteps(int8_t* panel, size_t width) {
   if (extras_.starts.empty()) extras_.starts.push_back(0);
-  for (uint32_t segment = 0; segment < segments_; ++segment) {
-    for (uint32_t offset = 0; offset < padded_segment_depth(); offset += 8, panel += 8 * width)
-      MoveSaturatingWeights(panel, width, {segment, offset}, method_->tile_vectors * lanes_,
-                            extras_);
+  const auto unit = static_cast<uint32_t>(method_->depth_unit);
+  for (size_t column = 0; column < width; column += lanes_) {
+    int8_t* weights = panel + 4 * column;
+    for (uint32_t segment = 0; segment < segments_; ++segment) {
+      for (uint32_t offset = 0; offset < padded_segment_depth();
+           offset += unit, weights += unit * width)
+        MoveSaturatingWeights(weights, lanes_, unit / 4, 4 * width, {segment, offset}, extras_);
+    }
+    extras_.starts.push_back(static_cast<uint32_t>(extras_.steps.size()));
   }
-  extras_.starts.insert(extras_.starts.end(), width / lanes_,
-                        static_cast<uint32_t>(extras_.steps.size()));
 }
 
 WeightSums IntegerWeights::sums() const {

@@ -73,8 +73,10 @@ class IntegerWeights {
   size_t PaddedColumn(size_t group, size_t column) const {
     return group * RoundUp(columns_, lanes_) + column;
   }
-  // Returns false if the method would need so many extra steps that it is not the fastest.
-  bool Pack(Device& device, const Source& source, const IntegerMethod& method, Use use);
+  // With `most_extras`, it moves saturating weights to extra steps, and gives up and returns false
+  // if those are more than that share of all steps.
+  bool Pack(Device& device, const Source& source, const IntegerMethod& method, Use use,
+            std::optional<double> most_extras = std::nullopt);
   void MoveToExtraSteps(int8_t* panel, size_t width);
 
   size_t groups_;

@@ -5,6 +5,7 @@
 #include <utility>
 #include "dispatch/device.h"
 #include "dispatch/elementwise/program.h"
+#include "kernels/quantized/quantize_kernels.h"
 
 namespace lanewise {
 

@@ -1,5 +1,6 @@
 #include "dispatch/quantized/product_terms.h"
 
+#include <algorithm>
 #include <cstring>
 #include <string_view>
 
@@ -36,15 +37,24 @@ class ProductTerms::Lists {
   // A new list of `count` elements, which are `numbers` or repeat its only one.
   template <typename T>
   T* Make(size_t count, const Numbers& numbers, T fallback = 0) {
-    auto* list = static_cast<T*>(next_);
-    next_ = list + ElementsFor(count);
+    T* list = Take<T>(count);
     if (numbers.count > 1) {
       BlockCaster(kernels_, numbers.type, ElementTypeOf<T>())(numbers.data, count, list);
     } else {
       const T only = Scalar(numbers, fallback);
       kernels_.movement.repeat_runs(&only, 1, sizeof(T), count, list);
     }
-    std::memset(list + count, 0, kMostLanes * sizeof(T));
+
+    return list;
+  }
+
+  // The same, times `factor`. A list of the right type is not copied first.
+  template <typename T>
+  T* MakeTimes(size_t count, const Numbers& numbers, T fallback, T factor) {
+    const bool is_usable = numbers.count > 1 && numbers.type == ElementTypeOf<T>();
+    T* list = is_usable ? Take<T>(count) : Make(count, numbers, fallback);
+    kernels_.FindElementwise(
+        "Mul", ElementTypeOf<T>())({{is_usable ? numbers.data : list, &factor}, list, count, 0b10});
     return list;
   }
 
@@ -60,7 +70,20 @@ class ProductTerms::Lists {
     }
   }
 
+  bool AreWithin(const float* list, size_t count, float limit) const {
+    const Extremes extremes = kernels_.quantize.find_extremes(list, count);
+    return extremes.least >= -limit && extremes.greatest <= limit;
+  }
+
  private:
+  template <typename T>
+  T* Take(size_t count) {
+    auto* list = static_cast<T*>(next_);
+    next_ = list + ElementsFor(count);
+    std::fill_n(list + count, kMostLanes, 0);
+    return list;
+  }
+
   const KernelTable& kernels_;
   void* next_;
 };
@@ -83,14 +106,15 @@ void ProductTerms::FoldZeroPoints(Lists& lists, const WeightSums& weights,
                                   const ProductQuantization& quantization) {
   const size_t columns = weights.columns;
   // The sums of b - b_zero_point.
-  int32_t* sums = lists.Make<int32_t>(columns, {weights.sums, ElementType::kInt32, columns});
+  Numbers sums{weights.sums, ElementType::kInt32, columns};
   if (weights.shift && !AllEqual(quantization.b_zero_point, -*weights.shift)) {
     int32_t* zero_points = lists.Make<int32_t>(columns, quantization.b_zero_point);
     lists.Apply("Add", zero_points, columns, *weights.shift);
     b_zero_points_ = zero_points;
-    int32_t* totals = lists.Make<int32_t>(columns, {zero_points, ElementType::kInt32, columns});
-    lists.Apply("Mul", totals, columns, static_cast<int32_t>(weights.depth));
-    lists.Apply("Sub", sums, columns, totals);
+    int32_t* centred = lists.MakeTimes<int32_t>(columns, {zero_points, sums.type, columns}, 0,
+                                                -static_cast<int32_t>(weights.depth));
+    lists.Apply("Add", centred, columns, weights.sums);
+    sums.data = centred;
   }
 
   // What converting A adds to each of its codes.
@@ -102,26 +126,24 @@ void ProductTerms::FoldZeroPoints(Lists& lists, const WeightSums& weights,
   if (const size_t rows = quantization.a_zero_point.count; rows > 1) {
     int32_t* zero_points = lists.Make<int32_t>(rows, quantization.a_zero_point);
     lists.Apply("Add", zero_points, rows, a_shift);
-    row_zero_points_ = {zero_points, sums};
+    row_zero_points_ = {zero_points, lists.Make<int32_t>(columns, sums)};
     finishing_.offsets = lists.Make<int32_t>(columns, bias);
     return;
   }
   const auto zero_point = lists.Scalar<int32_t>(quantization.a_zero_point, 0);
   padding_ = static_cast<uint8_t>(zero_point);
-  lists.Apply("Mul", sums, columns, -(zero_point + a_shift));
-  if (bias.count != 0) lists.Apply("Add", sums, columns, lists.Make<int32_t>(columns, bias));
-  finishing_.offsets = sums;
+  int32_t* offsets = lists.MakeTimes<int32_t>(columns, sums, 0, -(zero_point + a_shift));
+  if (bias.count != 0) lists.Apply("Add", offsets, columns, lists.Make<int32_t>(columns, bias));
+  finishing_.offsets = offsets;
 }
 
 void ProductTerms::FoldScales(Lists& lists, size_t columns,
                               const ProductQuantization& quantization) {
-  float* scales = lists.Make<float>(columns, quantization.b_scale, 1);
+  const size_t rows = quantization.a_scale.count;
+  if (rows > 1) row_scales_ = lists.Make<float>(rows, quantization.a_scale);
+  const float a_scale = rows > 1 ? 1 : lists.Scalar<float>(quantization.a_scale, 1);
+  float* scales = lists.MakeTimes<float>(columns, quantization.b_scale, 1, a_scale);
   finishing_.scales = scales;
-  if (const size_t rows = quantization.a_scale.count; rows > 1) {
-    row_scales_ = lists.Make<float>(rows, quantization.a_scale);
-  } else if (rows == 1) {
-    lists.Apply("Mul", scales, columns, lists.Scalar<float>(quantization.a_scale, 1));
-  }
   if (quantization.alpha != 1) lists.Apply("Mul", scales, columns, quantization.alpha);
 
   float* bias = kFloatTypes.contains(quantization.bias.type)
@@ -136,6 +158,8 @@ void ProductTerms::FoldScales(Lists& lists, size_t columns,
   lists.Apply("Div", scales, columns, result.scale);
   if (bias != nullptr) lists.Apply("Div", bias, columns, result.scale);
   finishing_.shifts = bias;
+  finishing_.may_be_huge = !lists.AreWithin(scales, columns, 0.25f) ||
+                           (bias != nullptr && !lists.AreWithin(bias, columns, 0x1p30f));
   finishing_.bytes = result.Coding(quantization.range);
 }
 

@@ -39,24 +39,25 @@ bool AnyLaneSaturates(const int8_t* first, const int8_t* second, size_t bytes) {
 
 }  // namespace
 
-void MoveSaturatingWeights(int8_t* pair, size_t width, ExtraStep place, size_t stride,
-                           ExtraStepList& extras) {
-  const size_t bytes = 4 * width;
-  if (!AnyLaneSaturates(pair, pair + bytes, bytes)) return;
+void MoveSaturatingWeights(int8_t* weights, size_t lanes, size_t steps, size_t stride,
+                           ExtraStep place, ExtraStepList& extras) {
+  static constexpr std::array<int8_t, 4 * kMostLanes> kNoStep{};
+  const size_t bytes = 4 * lanes;
+  if (!AnyLaneSaturates(weights, steps == 2 ? weights + stride : kNoStep.data(), bytes)) return;
 
-  // For each of the two steps, where the weights of its two possible extra steps start.
+  // For each step, where the weights of its two possible extra steps start.
   std::array<std::array<std::optional<size_t>, 2>, 2> made;
   for (size_t lane = 0; lane < bytes; lane += 2) {
     LaneBudget budget;
-    for (uint32_t step = 0; step < 2; ++step) {
+    for (uint32_t step = 0; step < steps; ++step) {
       LaneBudget extra_budget;
       for (const size_t i : {lane, lane + 1}) {
-        int8_t& weight = pair[step * bytes + i];
+        int8_t& weight = weights[step * stride + i];
         if (budget.TryAdd(weight)) continue;
         std::optional<size_t>& start = made[step][extra_budget.TryAdd(weight) ? 0 : 1];
         if (!start) {
           start = extras.weights.size();
-          extras.weights.resize(*start + 4 * stride);
+          extras.weights.resize(*start + bytes);
           extras.steps.push_back({place.segment, place.offset + 4 * step});
         }
         extras.weights[*start + i] = std::exchange(weight, 0);

@@ -1,4 +1,5 @@
-// Makes weights safe for IntegerKernels::paired, which adds four products in a 16-bit lane.
+// Makes weights safe for IntegerKernels::single and paired, which add two or four products in a
+// 16-bit lane.
 //
 // A is at most 255, so no lane can saturate or wrap if its positive weights add up to at most 128,
 // and its negative ones to at least -128. Trained weights are mostly small, and few lanes break
@@ -20,10 +21,10 @@ struct ExtraStepList {
   std::vector<int8_t> weights;
 };
 
-// Mends the two steps at `pair`, each `width` lanes wide. The first of them is at `place`. The
-// extra steps get `stride` lanes each.
-void MoveSaturatingWeights(int8_t* pair, size_t width, ExtraStep place, size_t stride,
-                           ExtraStepList& extras);
+// Mends a vector of `lanes` lanes at `weights`, which is at `place`, and together with it those of
+// the next steps that share its 16-bit lanes. There are 1 or 2 `steps`, `stride` bytes apart.
+void MoveSaturatingWeights(int8_t* weights, size_t lanes, size_t steps, size_t stride,
+                           ExtraStep place, ExtraStepList& extras);
 
 }  // namespace lanewise
 

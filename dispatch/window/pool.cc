@@ -86,8 +86,8 @@ void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& i
           const ElementwiseProgram* quantize) {
   const WindowKernels& kernels = device.kernels().window;
   const auto& by_type = pooling == Pooling::kMax ? kernels.max_pool : kernels.average_pool;
-  const ElementType type =
-      dequantize != nullptr ? ElementType::kFloat32 : ComputeType(input.type());
+  const bool has_own_kernel = dequantize == nullptr && by_type[TypeIndex(input.type())] != nullptr;
+  const ElementType type = has_own_kernel ? input.type() : ElementType::kFloat32;
   Slide(device, by_type[TypeIndex(type)], window,
         {.type = type,
          .counts_padding = pooling == Pooling::kAverageCountingPadding,

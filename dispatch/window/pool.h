@@ -4,7 +4,8 @@
 //
 // window.h defines the terms. Taps in the padding are left out. Where no tap is left, the maximum
 // is -inf or the lowest integer, and the mean is NaN unless padding counts. Tensors may have any
-// float type, int8 or uint8. The 16-bit floats are pooled in float32, block by block.
+// float type, int8 or uint8. Averages of bytes, and the 16-bit floats, are taken in float32, block
+// by block.
 #ifndef LANEWISE_DISPATCH_WINDOW_POOL_H_
 #define LANEWISE_DISPATCH_WINDOW_POOL_H_
 
@@ -15,8 +16,8 @@ namespace lanewise {
 
 enum class Pooling : uint8_t { kMax, kAverage, kAverageCountingPadding };
 
-// Both tensors have their channels last, one type, and the extents that `window` states. An average
-// of bytes needs the two programs, which lead to float32 and back.
+// Both tensors have their channels last, one type, and the extents that `window` states. For
+// quantised tensors, the two programs lead to float32 and back in place of casts.
 void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& input,
           Tensor& output, const ElementwiseProgram* dequantize = nullptr,
           const ElementwiseProgram* quantize = nullptr);

@@ -6,34 +6,40 @@
 #define LANEWISE_KERNELS_QUANTIZED_BYTES_INL_H_
 #endif
 
+#include <bit>
 #include "kernels/quantized/integer_kernels.h"
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
-// Rounds to even. A value above `most` gives that. NaN, and a value below -65536, give some integer
-// that is no higher than -65536.
+// Further from 0 than any code of 16 bits is from a zero point.
+inline constexpr float kBeyondCodes = 65536;
+
+// Rounds to even. `x` must be below 2^31, or NaN. NaN, and a value below -kBeyondCodes, give some
+// integer that is no higher than that.
 template <class V, class DI = RebindToSigned<DFromV<V>>>
-HWY_INLINE Vec<DI> RoundAtMost(V x, V most) {
+HWY_INLINE Vec<DI> RoundToCode(V x) {
 #if HWY_ARCH_X86
   // What x86 cannot convert becomes the lowest int32.
-  return NearestIntInRange(DI(), AtMost(x, most));
+  return NearestIntInRange(DI(), x);
 #else
-  const V least = Set(DFromV<V>(), -65536.0f);
-  return NearestInt(Min(IfThenElse(Gt(x, least), x, least), most));
+  const V least = Set(DFromV<V>(), -kBeyondCodes);
+  return NearestInt(IfThenElse(Gt(x, least), x, least));
 #endif
 }
 
-// The highest rounded value that a coding keeps.
-template <class DF>
-HWY_INLINE Vec<DF> MostOf(DF df, ByteCoding coding) {
-  return Set(df, static_cast<float>(coding.high - coding.zero_point));
+// Makes any value fit for RoundToCode.
+template <class V>
+HWY_INLINE V Limited(V x) {
+  return AtMost(x, Set(DFromV<V>(), kBeyondCodes));
 }
 
-// Codes four vectors from RoundAtMost as one of bytes, in order.
+// Adds the zero point to four vectors from RoundToCode, and saturates them to one of bytes. On x86,
+// each block of 16 bytes holds the same block of each vector in turn. Elsewhere the vectors follow
+// one another whole.
 template <class V, class D8 = Repartition<uint8_t, DFromV<V>>>
-HWY_INLINE Vec<D8> CodeBytes(ByteCoding coding, V v0, V v1, V v2, V v3) {
+HWY_INLINE Vec<D8> NarrowToCodes(ByteCoding coding, V v0, V v1, V v2, V v3) {
   const D8 d8;
   const Repartition<int16_t, D8> d16;
   const auto narrow = [](auto d, auto a, auto b) LANEWISE_INLINE_LAMBDA {
@@ -44,28 +50,29 @@ HWY_INLINE Vec<D8> CodeBytes(ByteCoding coding, V v0, V v1, V v2, V v3) {
     }
   };
   const auto zero_point = Set(d16, coding.zero_point);
-  Vec<D8> bytes = narrow(d8, SaturatedAdd(narrow(d16, v0, v1), zero_point),
-                         SaturatedAdd(narrow(d16, v2, v3), zero_point));
-  if constexpr (HWY_ARCH_X86 && HWY_MAX_BYTES > 16) {
-    // x86 narrows within blocks of 16 bytes. One permutation mends both stages.
-    const DFromV<V> d;
-    constexpr int kBlocks = HWY_MAX_BYTES / 16;
-    const V lane = Iota(d, 0);
-    const V source =
-        Or(ShiftLeft<2>(And(lane, Set(d, kBlocks - 1))), ShiftRight<kBlocks / 2>(lane));
-    bytes = BitCast(d8, TableLookupLanes(BitCast(d, bytes), IndicesFromVec(d, source)));
-  }
-  return Xor(Max(bytes, Set(d8, coding.low)), Set(d8, coding.flip));
+  const Vec<D8> bytes = narrow(d8, SaturatedAdd(narrow(d16, v0, v1), zero_point),
+                               SaturatedAdd(narrow(d16, v2, v3), zero_point));
+
+  return Xor(Clamp(bytes, Set(d8, coding.low), Set(d8, coding.high)), Set(d8, coding.flip));
 }
 
-// Codes and stores the first `count` lanes of 1, 2 or 4 vectors from RoundAtMost.
-template <class... V>
-HWY_INLINE void StoreCodes(ByteCoding coding, size_t count, uint8_t* out, V... rounded) {
-  constexpr size_t kVectors = sizeof...(V);
-  const auto bytes = CodeBytes(coding, Nth<0>(rounded...), Nth<1 % kVectors>(rounded...),
-                               Nth<2 % kVectors>(rounded...), Nth<3 % kVectors>(rounded...));
-  const ScalableTag<uint8_t, static_cast<int>(kVectors / 2) - 2> d;
-  StorePartial(ResizeBitCast(d, bytes), d, out, count);
+// Sees the 32-bit lanes as a matrix of kRows rows, and transposes that.
+template <int kRows, class V>
+HWY_INLINE V TransposeLanes(V v) {
+  const Repartition<int32_t, DFromV<V>> d;
+  constexpr int kColumns = HWY_MAX_BYTES / 4 / kRows;
+  if constexpr (kRows == 1 || kColumns == 1) return v;
+  const auto lane = Iota(d, 0);
+  const auto source = Add(Mul(And(lane, Set(d, kRows - 1)), Set(d, kColumns)),
+                          ShiftRight<std::countr_zero(unsigned{kRows})>(lane));
+  return BitCast(DFromV<V>(), TableLookupLanes(BitCast(d, v), IndicesFromVec(d, source)));
+}
+
+// Codes four vectors from RoundToCode as one of bytes, in order.
+template <class V>
+HWY_INLINE auto CodeBytes(ByteCoding coding, V v0, V v1, V v2, V v3) {
+  return TransposeLanes<HWY_ARCH_X86 ? HWY_MAX_BYTES / 16 : 1>(
+      NarrowToCodes(coding, v0, v1, v2, v3));
 }
 
 }  // namespace lanewise::HWY_NAMESPACE

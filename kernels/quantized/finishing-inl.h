@@ -24,18 +24,23 @@ struct TilePlace {
   size_t count;
 };
 
-template <size_t kRow, size_t... kVector, class... V>
-HWY_INLINE void StoreRowOfCodes(ByteCoding coding, size_t count, uint8_t* out,
-                                std::index_sequence<kVector...>, V... rounded) {
-  StoreCodes(coding, count, out, Nth<kRow * sizeof...(kVector) + kVector>(rounded...)...);
-}
-
-template <size_t kVectors, size_t... kRow, class... V>
+// Codes the four vectors from kFirst on, and stores the rows of kVectors vectors that they make.
+template <size_t kVectors, size_t kFirst, class... V>
 HWY_INLINE void StoreRowsOfCodes(ByteCoding coding, size_t count, uint8_t* out, size_t stride,
-                                 std::index_sequence<kRow...>, V... rounded) {
-  (StoreRowOfCodes<kRow>(coding, count, out + kRow * stride, std::make_index_sequence<kVectors>(),
-                         rounded...),
-   ...);
+                                 V... rounded) {
+  constexpr size_t kLast = sizeof...(V) - 1;
+  const auto bytes = CodeBytes(
+      coding, Nth<kFirst>(rounded...), Nth<HWY_MIN(kFirst + 1, kLast)>(rounded...),
+      Nth<HWY_MIN(kFirst + 2, kLast)>(rounded...), Nth<HWY_MIN(kFirst + 3, kLast)>(rounded...));
+  const ScalableTag<uint8_t> whole;
+  const ScalableTag<uint8_t, static_cast<int>(kVectors / 2) - 2> d;
+  HWY_UNROLL(4)
+  for (size_t i = 0; i < HWY_MIN(4, kLast + 1 - kFirst) / kVectors; ++i) {
+    StorePartial(ResizeBitCast(d, SlideDownLanes(whole, bytes, i * Lanes(d))), d,
+                 out + (kFirst / kVectors + i) * stride, count);
+  }
+  if constexpr (kFirst + 4 <= kLast)
+    StoreRowsOfCodes<kVectors, kFirst + 4>(coding, count, out, stride, rounded...);
 }
 
 // Whether FinishTile can take a tile that is `width` columns wide.
@@ -54,11 +59,10 @@ HWY_INLINE void FinishScaled(DF df, const IntegerFinishing& finishing, const Til
   }
   if (const float* shifts = finishing.shifts)
     ((values = Add(values, LoadU(df, shifts + place.column + kSum % kVectors * Lanes(df)))), ...);
-  const auto most = MostOf(df, finishing.bytes);
-  StoreRowsOfCodes<kVectors>(
+  if (HWY_UNLIKELY(finishing.may_be_huge)) ((values = Limited(values)), ...);
+  StoreRowsOfCodes<kVectors, 0>(
       finishing.bytes, HWY_MEM_OPS_MIGHT_FAULT ? kVectors * Lanes(df) : place.count,
-      static_cast<uint8_t*>(place.result) + place.offset, place.stride,
-      std::make_index_sequence<sizeof...(kSum) / kVectors>(), RoundAtMost(values, most)...);
+      static_cast<uint8_t*>(place.result) + place.offset, place.stride, RoundToCode(values)...);
 }
 
 // Finishes sums that form rows of kVectors vectors, while they are in registers.
@@ -125,8 +129,8 @@ HWY_NOINLINE inline void FinishSpilledTile(const IntegerFinishing& finishing, co
         continue;
       }
       if (finishing.shifts != nullptr) value = Add(value, LoadU(df, finishing.shifts + column));
-      StoreCodes(finishing.bytes, count, static_cast<uint8_t*>(place.result) + offset,
-                 RoundAtMost(value, MostOf(df, finishing.bytes)));
+      StoreRowsOfCodes<1, 0>(finishing.bytes, count, static_cast<uint8_t*>(place.result) + offset,
+                             0, RoundToCode(Limited(value)));
     }
   }
 }

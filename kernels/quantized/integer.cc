@@ -38,6 +38,23 @@ HWY_INLINE void InterleaveVectors(D d, const uint8_t* const* row_list, size_t co
       StoreU(load(0), d, out + i);
     } else if constexpr (kRows == 2) {
       StoreInterleaved2(load(0), load(1), d, out + 2 * i);
+    } else if constexpr (HWY_ARCH_X86 && HWY_MAX_LANES_D(D) == HWY_MAX_BYTES) {
+      // x86 interleaves within blocks of 16 bytes. Ordering the inputs for that takes half as many
+      // permutations as StoreInterleaved4 spends on the results.
+      const Repartition<uint16_t, D> d16;
+      const auto spread = [&](size_t row)
+                              LANEWISE_INLINE_LAMBDA { return TransposeLanes<4>(load(row)); };
+      const auto store = [&](auto first, auto second, uint8_t* to) LANEWISE_INLINE_LAMBDA {
+        StoreU(BitCast(d, InterleaveLower(d16, BitCast(d16, first), BitCast(d16, second))), d, to);
+        StoreU(BitCast(d, InterleaveUpper(d16, BitCast(d16, first), BitCast(d16, second))), d,
+               to + Lanes(d));
+      };
+      const auto r0 = spread(0);
+      const auto r1 = spread(1);
+      const auto r2 = spread(2);
+      const auto r3 = spread(3);
+      store(InterleaveLower(d, r0, r1), InterleaveLower(d, r2, r3), out + 4 * i);
+      store(InterleaveUpper(d, r0, r1), InterleaveUpper(d, r2, r3), out + 4 * i + 2 * Lanes(d));
     } else {
       StoreInterleaved4(load(0), load(1), load(2), load(3), d, out + 4 * i);
     }
@@ -50,6 +67,9 @@ void Interleave(const uint8_t* const* rows, size_t count, uint8_t flip, void* la
   const ScalableTag<T> whole;
   const CappedTag<T, 16 / sizeof(T)> narrow;
   auto* out = static_cast<T*>(lanes);
+  // Saying that there is nothing to flip spares a fifth of the instructions.
+  if (count >= Lanes(whole) && flip == 0)
+    return InterleaveVectors<kRows>(whole, rows, count, 0, out);
   if (count >= Lanes(whole)) return InterleaveVectors<kRows>(whole, rows, count, flip, out);
   if (count >= Lanes(narrow)) return InterleaveVectors<kRows>(narrow, rows, count, flip, out);
   for (size_t i = 0; i < count * kRows; ++i)
@@ -86,7 +106,7 @@ consteval IntegerMethod Describe() {
   using Element = hwy::UnsignedFromSize<4 / Method::kStepDepth>;
   IntegerMethod method{.name = Method::kName,
                        .step_depth = Method::kStepDepth,
-                       .depth_unit = Method::kStepDepth * (Method::kPairsSteps ? 2 : 1),
+                       .depth_unit = Method::kStepDepth * Method::kSteps,
                        .has_signed_a = Method::kHasSignedA,
                        .tile_rows = Method::kTileRows,
                        .tile_vectors = Method::kTileVectors,
@@ -95,7 +115,7 @@ consteval IntegerMethod Describe() {
                        .convert = ConvertBytes<Element>,
                        .pack = Interleave<Method::kStepDepth, uint8_t>,
                        .sum_columns = SumColumns<Method::kStepDepth>};
-  if constexpr (!Method::kPairsSteps) {
+  if constexpr (!Method::kMaySaturate) {
     method.depthwise = FoldBlock<Method>;
     method.interleave = Interleave<Method::kStepDepth, Element>;
   }
@@ -117,7 +137,8 @@ consteval const IntegerMethod* IfPresent() {
 }  // namespace
 
 constinit const IntegerKernels kIntegerKernels = {
-    IfPresent<WideMethod>(), IfPresent<PairedMethod>(), IfPresent<DotMethod>()};
+    IfPresent<WideMethod>(), IfPresent<SingleMethod>(), IfPresent<PairedMethod>(),
+    IfPresent<DotMethod>()};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

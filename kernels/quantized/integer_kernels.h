@@ -51,6 +51,8 @@ struct IntegerFinishing {
   const float* shifts = nullptr;
   Finishing floats{};
   ByteCoding bytes{};
+  // May be cleared if no value to be rounded can reach 2^31.
+  bool may_be_huge = true;
 };
 
 // Terms that differ from row to row, which most products lack. Any pointer may be null.
@@ -67,19 +69,20 @@ struct RowTerms {
   const float* scales = nullptr;
 };
 
-// One more step for a panel, which holds weights that could have saturated in their own place.
+// One more step for a vector of columns, which holds weights that could have saturated in their own
+// place.
 struct ExtraStep {
   uint32_t segment;
   // The place of A's bytes within the segment.
   uint32_t offset;
 };
 
-// The extra steps of the panel that starts at vector v are those from starts[v] to starts[v + 1].
+// The extra steps of vector v are those from starts[v] to starts[v + 1].
 struct ExtraSteps {
   // Null if there are none.
   const uint32_t* starts = nullptr;
   const ExtraStep* steps = nullptr;
-  // A row of the widest panel for each step.
+  // A vector for each step.
   const int8_t* weights = nullptr;
 };
 
@@ -169,9 +172,10 @@ struct IntegerMethod {
 struct IntegerKernels {
   // Widens both operands to int16. Every target has it.
   const IntegerMethod* wide;
-  // x86's saturating multiplication of bytes, two steps at a time. It is exact if the positive
-  // weights that meet in a 16-bit lane add up to at most 128, and the negative ones to at least
-  // -128.
+  // x86's saturating multiplication of bytes, which sums one step, or two, in 16-bit lanes. It is
+  // exact if the positive weights that meet in such a lane add up to at most 128, and the negative
+  // ones to at least -128.
+  const IntegerMethod* single;
   const IntegerMethod* paired;
   // One instruction for each step. Except on SVE, the CPU needs a feature beyond the target's.
   const IntegerMethod* dot;

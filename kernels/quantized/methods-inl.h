@@ -19,10 +19,14 @@ using LaneVec = Vec<LaneTag>;
 
 inline constexpr bool kHas32Registers = kHasAvx512 || HWY_ARCH_ARM_A64;
 
-// GCC would otherwise reorder integer additions, and spill the sums that this keeps alive.
-HWY_INLINE LaneVec InRegister(LaneVec sum) {
-#if HWY_ARCH_X86
-  asm("" : "+v"(sum.raw));
+// Left to itself, GCC reorders integer additions, and then copies and spills the sums.
+HWY_INLINE LaneVec AddInPlace(LaneVec sum, LaneVec addend) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(addend.raw));
+#elif HWY_ARCH_X86
+  asm("paddd %1, %0" : "+x"(sum.raw) : "x"(addend.raw));
+#else
+  sum = Add(sum, addend);
 #endif
   return sum;
 }
@@ -38,8 +42,10 @@ HWY_INLINE LaneVec BroadcastLane(const uint8_t* from) {
 struct MethodDefaults {
   static constexpr size_t kStepDepth = 4;
   static constexpr bool kHasSignedA = false;
-  // Whether it also has AccumulateTwo, for two steps.
-  static constexpr bool kPairsSteps = false;
+  // The steps in each round of a tile's loop.
+  static constexpr size_t kSteps = 1;
+  // Whether it needs ExtraSteps. With two steps, it then takes both at once in AccumulateTwo.
+  static constexpr bool kMaySaturate = false;
   // These leave registers for a row of B, an element of A and a product.
   static constexpr size_t kTileRows = 6;
   static constexpr size_t kTileVectors = kHas32Registers ? 4 : 2;
@@ -48,28 +54,25 @@ struct MethodDefaults {
 struct WideMethod : MethodDefaults {
   static constexpr std::string_view kName = "int8 as int16";
   static constexpr size_t kStepDepth = 2;
+  static constexpr size_t kSteps = 2;
 
   static HWY_INLINE LaneVec Accumulate(LaneVec a, LaneVec b, LaneVec sum) {
     const Repartition<int16_t, LaneTag> d16;
-    return InRegister(Add(sum, WidenMulPairwiseAdd(LaneTag(), BitCast(d16, a), BitCast(d16, b))));
+    return AddInPlace(sum, WidenMulPairwiseAdd(LaneTag(), BitCast(d16, a), BitCast(d16, b)));
   }
 };
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
-struct PairedMethod : MethodDefaults {
-  static constexpr std::string_view kName = "int8 in pairs";
-  static constexpr bool kPairsSteps = true;
-  static constexpr size_t kTileRows = 5;
+struct SingleMethod : MethodDefaults {
+  static constexpr std::string_view kName = "int8 by 2";
+  static constexpr bool kMaySaturate = true;
+  static constexpr size_t kTileRows = kHas32Registers ? 6 : 5;
 
   static HWY_INLINE LaneVec Accumulate(LaneVec a, LaneVec b, LaneVec sum) {
     return Widened(Pairs(a, b), sum);
   }
-  static HWY_INLINE LaneVec AccumulateTwo(LaneVec a0, LaneVec b0, LaneVec a1, LaneVec b1,
-                                          LaneVec sum) {
-    return Widened(Add(Pairs(a0, b0), Pairs(a1, b1)), sum);
-  }
 
- private:
+ protected:
   using D16 = Repartition<int16_t, LaneTag>;
 
   static HWY_INLINE Vec<D16> Pairs(LaneVec a, LaneVec b) {
@@ -77,10 +80,22 @@ struct PairedMethod : MethodDefaults {
                                   BitCast(Repartition<int8_t, LaneTag>(), b));
   }
   static HWY_INLINE LaneVec Widened(Vec<D16> pairs, LaneVec sum) {
-    return InRegister(Add(sum, WidenMulPairwiseAdd(LaneTag(), pairs, Set(D16(), 1))));
+    return AddInPlace(sum, WidenMulPairwiseAdd(LaneTag(), pairs, Set(D16(), 1)));
+  }
+};
+
+struct PairedMethod : SingleMethod {
+  static constexpr std::string_view kName = "int8 by 4";
+  static constexpr size_t kSteps = 2;
+  static constexpr size_t kTileRows = 5;
+
+  static HWY_INLINE LaneVec AccumulateTwo(LaneVec a0, LaneVec b0, LaneVec a1, LaneVec b1,
+                                          LaneVec sum) {
+    return Widened(Add(Pairs(a0, b0), Pairs(a1, b1)), sum);
   }
 };
 #else
+using SingleMethod = void;
 using PairedMethod = void;
 #endif
 

@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/elementwise/map-inl.h"
+#include "kernels/quantized/quantize_kernels.h"
 #include "kernels/table_parts-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -39,39 +39,64 @@ HWY_INLINE void MultiplyTile(const IntegerBlock& p, size_t row, size_t column,
   const LaneTag d;
   const size_t lanes = Lanes(d);
   const size_t width = kVectors * lanes;
+  // A tile of 32-bit results covers so many lines that waiting for them would stall its stores.
+  if (ElementBits(p.finishing.type) == 32) {
+    for (const void* lines : {static_cast<const void*>(p.c), p.finishing.floats.residual}) {
+      if (lines == nullptr) continue;
+      const uintptr_t corner = reinterpret_cast<uintptr_t>(lines) + 4 * (row * p.c_stride + column);
+      ((kSum % kVectors * lanes % 16 == 0
+            ? Fetch<3>(corner + 4 * (kSum / kVectors * p.c_stride + kSum % kVectors * lanes))
+            : void()),
+       ...);
+    }
+  }
   for (const size_t segment : p.segment_offsets) {
     const uint8_t* a = p.a + segment;
     const uint8_t* const end = a + p.segment_bytes;
     do {
-      if constexpr (kRows >= 4) prefetcher.Step();
-      if constexpr (Method::kPairsSteps) {
+      if constexpr (kRows >= 4 && kVectors > 1) prefetcher.Step();
+      // A single row reads B once, as a stream.
+      if constexpr (kRows == 1) {
+        constexpr size_t kLead = 2048;
+        ((kSum * lanes % 16 == 0 ? Fetch<3>(reinterpret_cast<uintptr_t>(b + kSum * lanes) + kLead)
+                                 : void()),
+         ...);
+      }
+      if constexpr (Method::kMaySaturate && Method::kSteps == 2) {
         ((sums = Method::AccumulateTwo(BroadcastLane(a + rows[kSum / kVectors]),
                                        Load(d, b + kSum % kVectors * lanes),
                                        BroadcastLane(a + rows[kSum / kVectors] + 4),
                                        Load(d, b + width + kSum % kVectors * lanes), sums)),
          ...);
       } else {
-        ((sums = Method::Accumulate(BroadcastLane(a + rows[kSum / kVectors]),
-                                    Load(d, b + kSum % kVectors * lanes), sums)),
-         ...);
+        HWY_UNROLL(2)
+        for (size_t step = 0; step < Method::kSteps; ++step) {
+          ((sums = Method::Accumulate(BroadcastLane(a + rows[kSum / kVectors] + 4 * step),
+                                      Load(d, b + step * width + kSum % kVectors * lanes), sums)),
+           ...);
+        }
       }
-      a += Method::kPairsSteps ? 8 : 4;
-      b += Method::kPairsSteps ? 2 * width : width;
+      a += 4 * Method::kSteps;
+      b += Method::kSteps * width;
     } while (a != end);
   }
-  if (Method::kPairsSteps && p.extras.starts != nullptr) {
-    const uint32_t* range = p.extras.starts + column / lanes;
-    for (size_t i = range[0]; i < range[1]; ++i) {
-      const ExtraStep step = p.extras.steps[i];
-      const uint8_t* a = p.a + p.segment_offsets[step.segment] + step.offset;
-      const auto* weights =
-          reinterpret_cast<const int32_t*>(p.extras.weights) + i * Method::kTileVectors * lanes;
-      ((sums = Method::Accumulate(BroadcastLane(a + rows[kSum / kVectors]),
-                                  LoadU(d, weights + kSum % kVectors * lanes), sums)),
-       ...);
+  if (Method::kMaySaturate && p.extras.starts != nullptr) {
+    const uint32_t* starts = p.extras.starts + column / lanes;
+    HWY_UNROLL(4)
+    for (size_t vector = 0; vector < kVectors; ++vector) {
+      for (size_t i = starts[vector]; i < starts[vector + 1]; ++i) {
+        const ExtraStep step = p.extras.steps[i];
+        const uint8_t* a = p.a + p.segment_offsets[step.segment] + step.offset;
+        const LaneVec weights =
+            LoadU(d, reinterpret_cast<const int32_t*>(p.extras.weights) + i * lanes);
+        ((sums = kSum % kVectors == vector
+                     ? Method::Accumulate(BroadcastLane(a + rows[kSum / kVectors]), weights, sums)
+                     : sums),
+         ...);
+      }
     }
   }
-  Finish<kVectors, kRows == Method::kTileRows && HWY_NATIVE_FMA>(
+  Finish<kVectors, (kRows >= 4 && HWY_NATIVE_FMA)>(
       d, p.finishing, p.row_terms,
       {p.c, row * p.c_stride + column, p.c_stride, column, p.columns - column}, row, indices,
       sums...);
@@ -132,7 +157,7 @@ void MultiplyBlock(const IntegerBlock& p) {
   // The tiles share the prefetching evenly.
   const size_t tiles = (p.rows + Method::kTileRows - 4) / Method::kTileRows *
                        hwy::DivCeil(p.columns, Method::kTileVectors * Lanes(LaneTag()));
-  const size_t steps = p.segment_offsets.size() * p.segment_bytes / (Method::kPairsSteps ? 8 : 4);
+  const size_t steps = p.segment_offsets.size() * p.segment_bytes / (4 * Method::kSteps);
   const size_t stride = hwy::DivCeil(p.ahead_bytes, HWY_MAX(2 * tiles * steps, size_t{1}));
   Prefetcher prefetcher{reinterpret_cast<uintptr_t>(p.ahead), HWY_MIN(stride, size_t{64})};
   MultiplyDown<Method, Method::kTileRows>(p, 0, prefetcher);

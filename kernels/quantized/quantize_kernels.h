@@ -14,12 +14,17 @@ namespace lanewise {
 //
 //   add       result = coding(round(a * a_factor + b * b_factor + shift))
 //   multiply  result = coding(round((a - a_zero_point) * (b - b_zero_point) * a_factor))
+//
+// No factor is above kLargestFactor in magnitude.
 struct ByteArithmetic {
+  // The terms of a sum cancel, so their rounding errors must be small beside a step.
+  static constexpr double kLargestFactor = 256;
+
   float a_factor = 0;
   float b_factor = 0;
   float shift = 0;
-  int32_t a_zero_point = 0;
-  int32_t b_zero_point = 0;
+  float a_zero_point = 0;
+  float b_zero_point = 0;
   ByteCoding coding{};
 };
 

@@ -30,14 +30,13 @@ std::optional<ByteArithmetic> ArithmeticOf(const NodeSetup& node, bool multiplie
   if (!a || !b || !c) return std::nullopt;
   const double a_factor = double{a->scale} * (multiplies ? b->scale : 1) / c->scale;
   const double b_factor = double{b->scale} / c->scale;
-  // The terms of a sum cancel, so their rounding errors must be small beside a step.
-  constexpr double kLargestFactor = 256;
+  constexpr double kLargestFactor = ByteArithmetic::kLargestFactor;
   if (!(std::abs(a_factor) <= kLargestFactor &&
         (multiplies || std::abs(b_factor) <= kLargestFactor)))
     return std::nullopt;
   ByteArithmetic how{.a_factor = static_cast<float>(a_factor),
-                     .a_zero_point = a->zero_point,
-                     .b_zero_point = b->zero_point,
+                     .a_zero_point = static_cast<float>(a->zero_point),
+                     .b_zero_point = static_cast<float>(b->zero_point),
                      .coding = c->Coding(node.fusion().code_range)};
   if (multiplies) return how;
   how.b_factor = static_cast<float>(b_factor);

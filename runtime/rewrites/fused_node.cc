@@ -43,10 +43,11 @@ void FusedNodeBuilder::Replace(std::string_view fused_operator, Fusion fusion) {
                  .op_type = members_[0]->op_type,
                  .inputs = inputs_,
                  .definition = &FusedOperator(fused_operator),
+                 .fused_types = members_[0]->fused_types,
                  .once_per_shape = members_.back()->once_per_shape};
   for (const FlatNode* member : std::span(members_).subspan(1)) {
     fused.label += " with " + member->label;
-    fused.fused_types += "+" + member->op_type;
+    fused.fused_types += "+" + member->op_type + member->fused_types;
   }
   for (const FlatNode* member : members_) {
     if (fused.why_float.empty()) fused.why_float = member->why_float;

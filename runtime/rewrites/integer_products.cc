@@ -1,6 +1,7 @@
 // Fuses Mul(Cast(an integer product), scale). The kernel rounds as those nodes do, so the bits
 // stay.
 
+#include <utility>
 #include "opset/schema/registry.h"
 #include "runtime/rewrites/rewrites.h"
 
@@ -39,10 +40,19 @@ bool FuseIntegerProducts(Editor& editor) {
                                    weights->back(), 0))
       return false;
 
+    // The scale is usually A's times B's, which the operator can multiply itself.
+    std::pair<ValueId, ValueId> scales{kNoValue, scale};
+    if (const FlatNode* factors = editor.Producer(scale, "Mul")) {
+      for (const ValueId factor : factors->inputs) {
+        if (editor.ShapeOf(factor).value_or(Dims{0}).rank() == 0)
+          scales = {factor, OtherInput(*factors, factor)};
+      }
+    }
     const auto input = [&](size_t i) { return i < node.inputs.size() ? node.inputs[i] : kNoValue; };
-    editor.Replace(*mul, Redefined(TakingOver(TakingOver(node, *cast), *mul),
-                                   FusedOperator(convolves ? "QuantizedConv" : "QuantizedMatMul"),
-                                   {input(0), kNoValue, input(2), input(1), scale, input(3)}));
+    editor.Replace(
+        *mul, Redefined(TakingOver(TakingOver(node, *cast), *mul),
+                        FusedOperator(convolves ? "QuantizedConv" : "QuantizedMatMul"),
+                        {input(0), scales.first, input(2), input(1), scales.second, input(3)}));
     return true;
   });
 }

@@ -70,7 +70,9 @@ def graph_is_declared(graph, opset, declared):
                 types.add(attribute.t.data_type)
             if attribute.name == "to":
                 types.add(attribute.i)
-    handled = [type_codes(declared[node.op_type]["types"]) for node in graph.node]
+    # Only the main operand's types are listed, and QuantizeLinear makes what its inverse takes.
+    names = [{"QuantizeLinear": "DequantizeLinear"}.get(n.op_type, n.op_type) for n in graph.node]
+    handled = [type_codes(declared[name]["types"]) for name in names]
     return all(types <= codes | type_codes(ORDINARY) for codes in handled)
 
 
@@ -94,7 +96,7 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
     runnable = {path.parent for path in models if is_declared(path, declared) and not trains(path)}
     unmeetable = {str(case) for case in runnable if UNMEETABLE.fullmatch(case.name)}
     expected = set(map(str, runnable)) - unmeetable
-    assert len(expected) >= 1323
+    assert len(expected) >= 1544
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
         output = lanewise("test", tmp_path, DATA / "simple", "--isa", isa, status=1).stdout
         *lines, summary = output.splitlines()

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "dispatch/product/matmul.h"
+#include "dispatch/quantized/integer_product.h"
 #include "dispatch/window/conv.h"
 #include "dispatch/window/pool.h"
 #include "tests/support/testing.h"
@@ -61,6 +62,17 @@ TEST_P(LongWork, ProductsOfFewRows) {
       EXPECT_TRUE(StopsWithin([&] { Multiplier(device_, type).Run(product); })) << rows;
     }
   }
+}
+
+TEST_P(LongWork, ProductsOfBytes) {
+  const Tensor zeros = ZeroFilled(kUint8, {1 << 24});
+  Tensor sums(kInt32, {1 << 22});
+  const IntegerWeights b(device_, {zeros.data(), kInt8, 1, 1024, 1, 4096, 1, 0},
+                         IntegerWeights::Use::kOnce);
+  const ProductTerms terms(device_, b.sums(), {kUint8, kInt32});
+  const IntegerProduct product{4096, zeros.data(), kUint8,  nullptr,
+                               b,    terms,        nullptr, sums.mutable_data()};
+  EXPECT_TRUE(StopsWithin([&] { Multiply(device_, product); }));
 }
 
 TEST_P(LongWork, OneWindowOfOneChannel) {

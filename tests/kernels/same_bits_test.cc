@@ -122,6 +122,41 @@ class SameBits : public IsaTest {
     }
   }
 
+  // A QDQ network, and then a dynamic product.
+  void DigestQuantized() {
+    random_.seed(1);
+    ModelBuilder model;
+    model.Input("x").Initializer("s", Floats({}, {0.03})).Initializer("z", Make(kUint8, {}, {117}));
+    model.Initializer("ws", Floats({}, {0.0007}))
+        .Initializer("bias", Uniform(kFloat32, {40}, random_));
+    const auto layer = [&](const std::string& name, const std::string& op, const Names& inputs,
+                           const Attributes& attributes = {}) {
+      model.Node(op, inputs, {name + "f"}, attributes);
+      model.Node("QuantizeLinear", {name + "f", "s", "z"}, {name + "q"})
+          .Node("DequantizeLinear", {name + "q", "s", "z"}, {name});
+    };
+    for (const auto& [name, shape] :
+         {std::pair<std::string, Shape>{"full", {40, 40, 3, 3}}, {"deep", {40, 1, 3, 3}}})
+      model.Initializer(name + "q", RandomBits(kInt8, shape, random_))
+          .Node("DequantizeLinear", {name + "q", "ws"}, {name});
+    const Ints pads{1, 1, 1, 1};
+    layer("a", "Abs", {"x"});
+    layer("b", "Conv", {"a", "full", "bias"}, {{"pads", pads}});
+    layer("c", "Conv", {"b", "deep"}, {{"pads", pads}, {"group", 40}});
+    layer("d", "Add", {"c", "b"});
+    layer("e", "Tanh", {"d"});
+    layer("g", "Mul", {"e", "b"});
+    layer("h", "AveragePool", {"g"}, {{"kernel_shape", Ints{2, 2}}});
+    model.Initializer("m", RandomBits(kInt8, {8, 70}, random_))
+        .Node("com.microsoft::DynamicQuantizeMatMul", {"h", "m", "ws"}, {"y"});
+    const NamedTensors inputs = {{"x", Uniform(kFloat32, {1, 40, 7, 9}, random_)}};
+    const Tensor result = model.Output("y").Load(options()).Run(inputs)[0];
+    Absorb(digests_["quantized"], result);
+    Options without_features = options();
+    without_features.cpu_features = false;
+    EXPECT_TRUE(Same(model.Load(without_features).Run(inputs)[0], result));
+  }
+
   Digests digests_;
 };
 
@@ -143,6 +178,7 @@ TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
     DigestNetworkOperators(type);
   }
   DigestRewrites();
+  DigestQuantized();
 
   const std::string path = LANEWISE_TESTS_DIR "/kernels/digests.txt";
   if (std::getenv("LANEWISE_UPDATE_DIGESTS") != nullptr && GetParam() == FmaIsas().front()) {

@@ -1,5 +1,6 @@
 // Each operator's traits and shape rule, against what its routine does with its examples. A trait
 // must be claimed exactly where it holds.
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -179,6 +180,31 @@ TEST_P(OperatorTraits, View) {
     EXPECT_EQ(traits().view,
               !example.inputs.empty() && Compute(example)[0].data() == example.inputs[0].data());
   }
+}
+
+TEST_P(OperatorTraits, MovesElements) {
+  // Only a move commutes with a map that has neither order nor a fixed point.
+  const auto scrambled = [](const Tensor& tensor) {
+    Tensor result = tensor.Clone();
+    for (size_t i = 0; i < tensor.size(); ++i)
+      SetElement(result, i, std::fmod(GetElement(tensor, i) * 5 + 3, 11));
+    return result;
+  };
+  bool commutes = !traits().elementwise;
+  for (Example example : Examples()) {
+    if (traits().optional_outputs) example.output_count = 1;
+    Tensors expected = Compute(example);
+    std::ranges::transform(expected, expected.begin(), scrambled);
+    if (!example.inputs.empty()) example.inputs[0] = scrambled(example.inputs[0]);
+    const std::optional<Tensors> results = TryCompute(example);
+    commutes &= results && SameValues(*results, expected);
+  }
+  EXPECT_EQ(traits().moves_elements, commutes);
+}
+
+TEST_P(OperatorTraits, Dequantizes) {
+  // This trait is a judgement of what an operator is for.
+  EXPECT_EQ(traits().dequantizes, op().declaration.name.starts_with("Dequantize"));
 }
 
 TEST_P(OperatorTraits, OptionalOutputs) {

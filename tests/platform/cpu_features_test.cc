@@ -33,6 +33,17 @@ TEST(X86Features, EachLevelOfTheAbiGetsItsKernels) {
   EXPECT_EQ(LevelOf(kV4), 4);
 }
 
+TEST(X86Features, VnniNeedsTheIsaThatItRefines) {
+  const auto with_vnni = [](X86Registers registers) {
+    registers.leaf7_ecx = 1 << 11;
+    registers.leaf7_1_eax = 1 << 4;
+    return DecodeCpuFeatures(registers);
+  };
+  EXPECT_FALSE(DecodeCpuFeatures(kV4).avx512_vnni || DecodeCpuFeatures(kV4).avx_vnni);
+  EXPECT_TRUE(with_vnni(kV4).avx512_vnni && with_vnni(kV3).avx_vnni);
+  EXPECT_FALSE(with_vnni(kV3).avx512_vnni || with_vnni(kV2).avx_vnni);
+}
+
 TEST(X86Features, OneMissingFeatureLowersTheLevel) {
   const auto clear_each_bit = [](auto X86Registers::* word) {
     for (int position = 0; position < 32; ++position) {

@@ -104,4 +104,4 @@ def test_an_operator_on_tensors_refuses_a_sequence_at_load():
 
 def test_an_operator_without_a_kernel_for_a_narrow_type_is_unsupported():
     with pytest.raises(lanewise.UnsupportedError, match="int4"):
-        load([helper.make_node("Transpose", ["a"], ["y"])], {"a": NIBBLES}, {"y": NIBBLES})
+        load([helper.make_node("Neg", ["a"], ["y"])], {"a": NIBBLES}, {"y": NIBBLES})

@@ -210,7 +210,7 @@ TEST(Checking, ReportsEverythingAtOnce) {
                                 .Node("Gelu", {"a"}, {"b"})
                                 .Node("LSTM", {"b", "text"}, {"c"})
                                 .Node("LSTM", {"c"}, {"d"})
-                                .Node("Cast", {"d"}, {"y"}, {{"to", 17}})
+                                .Node("Cast", {"d"}, {"y"}, {{"to", 14}})
                                 .Output("y")
                                 .Bytes();
   const ModelReport report = CpuBackend().Check(ModelBytes{bytes});
@@ -221,7 +221,7 @@ TEST(Checking, ReportsEverythingAtOnce) {
   EXPECT_EQ(summary, "Cast primitive 1;Gelu extension 1;LSTM unsupported 2;Relu extension 1;");
   ASSERT_EQ(report.problems.size(), 4);
   for (size_t i = 0; i < 4; ++i) {
-    EXPECT_NE(report.problems[i].find(std::array{"'LSTM'", "opset 19 for Gelu", "float8e4m3fn",
+    EXPECT_NE(report.problems[i].find(std::array{"'LSTM'", "opset 19 for Gelu", "complex64",
                                                  "string of input 'text'"}[i]),
               std::string::npos);
   }

@@ -14,6 +14,8 @@ X86_MODELS = {"qemu64": "baseline", "Nehalem": "sse4", "Haswell,-aes,-pclmulqdq"
 # With one needed feature taken away. Only the choice is checked on these.
 X86_PARTIAL_MODELS = {"Haswell,-fma": "sse4", "Haswell,-xsave": "sse4", "Penryn": "baseline"}
 ARM_MODELS = {"cortex-a72": "neon", "max,sve128=on": "sve", "max,sve512=on": "sve"}
+# NEON with the dot product instruction, which only the integer products use.
+ARM_DOT_MODEL = "cortex-a76"
 
 
 def _require_choice(info_json: str, model: str, isa: str) -> None:
@@ -65,3 +67,12 @@ def arm(ctest_arguments: list[str]) -> None:
         # NEON is tested once, on a CPU that has nothing else.
         env = {"QEMU_CPU": model, "GTEST_FILTER": "-Fork.*" + (":*/neon" if isa == "sve" else "")}
         cmake.ctest(folder, *ctest_arguments, env=env)
+
+    announce(f"Testing the dot product on {ARM_DOT_MODEL}")
+    on_model = (*emulator, "-cpu", ARM_DOT_MODEL)
+    if json.loads(output(*on_model, folder / "bin/lanewise", "info", "--json"))["features"] != [
+        "dotprod"
+    ]:
+        sys.exit(f"On {ARM_DOT_MODEL}, lanewise did not find the dot product.")
+    tests = "--gtest_filter=*IntegerProducts*/neon_features:*SameBits*"
+    run(*on_model, folder / "bin/kernels_test", "--gtest_brief=1", tests)

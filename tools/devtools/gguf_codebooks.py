@@ -1,4 +1,4 @@
-"""Write the codebooks of GGUF's IQ formats, which ONNX specifies. Run it as `tools/dev operators`."""
+"""Write the codebooks of GGUF's IQ formats from the onnx package, for `tools/dev operators`."""
 
 import struct
 from pathlib import Path
@@ -9,9 +9,9 @@ HEADER = Path(__file__).resolve().parents[2] / "dispatch/quantized/gguf_codebook
 _ROWS_IN_LINE = 12
 
 _OPENING = """\
-// The codebooks of GGUF's IQ formats, which are ggml's; see NOTICE. A row is 8 indices of 2 bits, or
-// 4 of 4 bits, from the lowest bit up. They index the codebook's levels. `tools/dev operators` writes
-// this file from the onnx package.
+// The codebooks of GGUF's IQ formats, which are ggml's; see NOTICE. A row is 8 indices of 2 bits,
+// or 4 of 4 bits, from the lowest bit up. They index the codebook's levels. `tools/dev operators`
+// writes this file from the onnx package.
 #ifndef LANEWISE_DISPATCH_QUANTIZED_GGUF_CODEBOOKS_H_
 #define LANEWISE_DISPATCH_QUANTIZED_GGUF_CODEBOOKS_H_
 

@@ -23,8 +23,8 @@ ByteQuantization QuantizationOf(const Device& device, ElementType type, const Te
 
 }  // namespace
 
-ProductParameters::ProductParameters(const ProductPorts& ports,
-                                     const std::function<const Tensor*(size_t)>& at)
+template <class TensorAt>
+ProductParameters::ProductParameters(const ProductPorts& ports, const TensorAt& at)
     : a_scale(at(ports.a_scale)),
       a_zero_point(at(ports.a_zero_point)),
       b_scale(at(ports.b_scale)),

@@ -2,7 +2,6 @@
 #ifndef LANEWISE_OPSET_ONNX_QUANTIZED_PARAMETERS_H_
 #define LANEWISE_OPSET_ONNX_QUANTIZED_PARAMETERS_H_
 
-#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -60,7 +59,8 @@ struct ProductParameters {
   const Tensor* bias;
 
  private:
-  ProductParameters(const ProductPorts& ports, const std::function<const Tensor*(size_t)>& at);
+  template <class TensorAt>
+  ProductParameters(const ProductPorts& ports, const TensorAt& at);
 };
 
 // For a scale that comes after an optional input, so that the declaration cannot require it.
