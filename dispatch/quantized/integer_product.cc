@@ -33,25 +33,31 @@ class IntegerMultiplier {
       : device_(device),
         p_(product),
         method_(product.b.method()),
-        stride_(product.b.groups() * product.b.columns()) {
+        stride_(product.b.groups() * product.b.columns()),
+        panel_width_(method_.tile_vectors * method_.lanes()) {
     if (p_.terms.b_zero_points() != nullptr) ones_.emplace(p_.b.Ones(device));
-    const size_t panel = method_.tile_vectors * method_.lanes();
+
     const size_t column_bytes = (p_.b.padded_depth() + 1) * method_.element_size();
     // An activation reads the block of the result again, so that must stay in L2 as well.
     const size_t most = p_.epilogue.activation != nullptr ? 256 : 4096;
-    block_columns_ =
-        std::max(std::min(L2CacheBytes() / 8 / column_bytes, most) / panel, size_t{1}) * panel;
+    most_columns_ =
+        std::max(std::min(L2CacheBytes() / 8 / column_bytes, most) / panel_width_, size_t{1}) *
+        panel_width_;
   }
 
   void Run(const IntegerPart& part) {
     const size_t rows = part.last_row - part.first_row;
     const size_t block_rows =
         RoundUp(DivideUp(rows, DivideUp(rows, kMostIntegerRows)), method_.tile_rows);
+    // Blocks are equally wide, so that each has the time to fetch the next.
+    const size_t columns = part.last_column - part.first_column;
+    const size_t block_columns =
+        RoundUp(DivideUp(columns, DivideUp(columns, most_columns_)), panel_width_);
     for (size_t row = part.first_row; row < part.last_row; row += block_rows) {
       IntegerBlock block = BlockOfRows(part.group, row, std::min(block_rows, part.last_row - row));
-      if (ones_) SumRows(block);
-      for (size_t column = part.first_column; column < part.last_column; column += block_columns_) {
-        block.columns = std::min(block_columns_, part.last_column - column);
+      if (ones_) SumRows(*ones_, block);
+      for (size_t column = part.first_column; column < part.last_column; column += block_columns) {
+        block.columns = std::min(block_columns, part.last_column - column);
         // After the last block come the next product's weights, which the arena keeps in order.
         const bool starts_over =
             column + block.columns == part.last_column && row + block_rows < part.last_row;
@@ -105,10 +111,10 @@ class IntegerMultiplier {
     return widened;
   }
 
-  void SumRows(IntegerBlock block) {
+  void SumRows(const IntegerWeights& ones, IntegerBlock block) {
     static constexpr std::array<int32_t, kMostLanes> kNoOffsets{};
     block.columns = 1;
-    block.b = Panels(*ones_, 0, 0, 1);
+    block.b = Panels(ones, 0, 0, 1);
     block.c = row_sums_.data();
     block.c_stride = 1;
     block.finishing = {.offsets = kNoOffsets.data()};
@@ -147,7 +153,8 @@ class IntegerMultiplier {
   const IntegerMethod& method_;
   // Between the rows of the result.
   size_t stride_;
-  size_t block_columns_;
+  size_t panel_width_;
+  size_t most_columns_;
   std::optional<IntegerWeights> ones_;
   Scratch converted_a_{device_};
   Scratch widened_b_{device_};

@@ -128,7 +128,7 @@ bool IntegerWeights::Pack(Device& device, const Source& source, const IntegerMet
                               : device.weights().Allocate(ElementType::kInt8, size);
   int8_t* panel = panels_.mutable_values<int8_t>().data();
   int32_t* sums = sums_.mutable_values<int32_t>().data();
-  if (padded_depth() == 0) {
+  if (panels_.size() == 0) {
     std::fill_n(sums, sums_.size(), 0);
     return true;
   }

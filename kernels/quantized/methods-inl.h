@@ -112,7 +112,13 @@ struct DotMethod : MethodDefaults {
 #elif HWY_ARCH_X86
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #elif HWY_TARGET_IS_NEON
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    // This is sdot. Assemblers know it only once the rest of the file is declared to be for
+    // Armv8.2, so it is encoded here, from a symbol for the number of each register.
+    asm(".irp "
+        "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Lnumber_of_v\\n, \\n\n"
+        ".endr\n"
+        ".inst 0x4e809400 | .Lnumber_of_%0 | (.Lnumber_of_%1 << 5) | (.Lnumber_of_%2 << 16)"
         : "+w"(sum.raw)
         : "w"(a.raw), "w"(b.raw));
 #else

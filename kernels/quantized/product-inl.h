@@ -39,17 +39,6 @@ HWY_INLINE void MultiplyTile(const IntegerBlock& p, size_t row, size_t column,
   const LaneTag d;
   const size_t lanes = Lanes(d);
   const size_t width = kVectors * lanes;
-  // A tile of 32-bit results covers so many lines that waiting for them would stall its stores.
-  if (ElementBits(p.finishing.type) == 32) {
-    for (const void* lines : {static_cast<const void*>(p.c), p.finishing.floats.residual}) {
-      if (lines == nullptr) continue;
-      const uintptr_t corner = reinterpret_cast<uintptr_t>(lines) + 4 * (row * p.c_stride + column);
-      ((kSum % kVectors * lanes % 16 == 0
-            ? Fetch<3>(corner + 4 * (kSum / kVectors * p.c_stride + kSum % kVectors * lanes))
-            : void()),
-       ...);
-    }
-  }
   for (const size_t segment : p.segment_offsets) {
     const uint8_t* a = p.a + segment;
     const uint8_t* const end = a + p.segment_bytes;

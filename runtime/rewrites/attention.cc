@@ -75,6 +75,13 @@ class AttentionMatcher {
     return true;
   }
 
+  // For a Div of float32 scores by an ordinary number, which takes four times as long as a Mul.
+  std::optional<double> ReciprocalOfDivisor(const FlatNode& node) const {
+    if (!node.Is("Div") || editor_.TypeOf(result()) != ElementType::kFloat32) return std::nullopt;
+    const double divisor = editor_.Scalar(node.inputs[1]).value_or(0);
+    return divisor >= 0x1p-60 && divisor <= 0x1p60 ? std::optional(1 / divisor) : std::nullopt;
+  }
+
   void TakeScoring() {
     ProgramBuilder builder(editor_.device().kernels());
     ProgramBuilder::Value scores = builder.Cast(builder.Input(ComputeType(type_)), type_);
@@ -95,7 +102,9 @@ class AttentionMatcher {
         if (value != result()) others.push_back(value);
         operands.push_back(value == result() ? scores : builder.Input(editor_.TypeOf(value)));
       }
-      scores = builder.Inline(work->program, operands).front();
+      const std::optional<double> factor = ReciprocalOfDivisor(node);
+      scores = factor ? builder.Apply("Mul", {scores, builder.Constant(*factor, scores.type)})
+                      : builder.Inline(work->program, operands).front();
       other_count += others.size();
       AddStep(&node).others = std::move(others);
       computes = true;

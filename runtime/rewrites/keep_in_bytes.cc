@@ -40,7 +40,9 @@ class ByteKeeper {
       why_float = std::get<std::string_view>(fused);
     } else if (std::ranges::any_of(node.inputs,
                                    [&](ValueId input) { return Find(input) != nullptr; })) {
-      if (MoveCodes(node) || CombineCodes(node) || AverageCodes(node) || ChooseCodes(node)) return;
+      if (MeasureCodes(node) || MoveCodes(node) || CombineCodes(node) || AverageCodes(node) ||
+          ChooseCodes(node))
+        return;
       why_float = WhyFloat(node);
     }
     for (const ValueId input : node.inputs) {
@@ -145,6 +147,13 @@ class ByteKeeper {
         input != nullptr && AreSame(input->coding, *coding))
       return nodes_.push_back(MakeNode(node, "Identity", {input->codes}, node.outputs[0]));
     EmitConversion(node, "Quantize", node.inputs[0], *coding, node.outputs[0]);
+  }
+
+  // Codes have the shape of their values, so nothing need be dequantised to find that.
+  bool MeasureCodes(const FlatNode& node) {
+    if (!node.Is("Shape") && !node.Is("Size")) return false;
+    nodes_.emplace_back(node).inputs[0] = Find(node.inputs[0])->codes;
+    return true;
   }
 
   // An operator that only moves elements can move their codes, and they are dequantised after it.

@@ -17,8 +17,8 @@ bool IsInEitherDomain(const FlatNode* node, std::string_view name) {
 
 // The bounds of a Relu, or of a Clip whose bounds are constant and in order.
 std::optional<std::pair<float, float>> ClampOf(const Editor& editor, const FlatNode* node) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  if (Matches(node, "Relu")) return std::pair(0.0f, kInfinity);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (Matches(node, "Relu")) return std::pair(0.0f, std::numeric_limits<float>::infinity());
   if (!Matches(node, "Clip") || node->opset < 11) return std::nullopt;
   const auto bound = [&](size_t i, double none) {
     return i < node->inputs.size() && node->inputs[i] != kNoValue ? editor.Scalar(node->inputs[i])

@@ -17,14 +17,16 @@ bool KeepsRankWithout(const Editor& editor, const FlatNode& node, size_t operand
   const PartialShape result = editor.ShapeOf(node.outputs[0]);
   if (!result || editor.Constant(node.inputs[operand]).rank() > result->rank()) return false;
   // An operator that does not broadcast all its operands takes its shape from the first.
-  const bool broadcasts_all =
-      std::ranges::count(node.definition->declaration.relations, relations::kBroadcastShape,
-                         &TypeRelation::kind) != 0;
-  if (!broadcasts_all) return operand != 0;
-  return std::ranges::any_of(node.inputs, [&](ValueId input) {
-    const PartialShape shape = editor.ShapeOf(input);
-    return shape && shape->rank() == result->rank() && !editor.Constant(input).defined();
-  });
+  const std::span all = node.definition->declaration.relations;
+  const auto broadcast = std::ranges::find(all, relations::kBroadcastShape, &TypeRelation::kind);
+  if (broadcast == all.end()) return operand != 0;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const PartialShape shape = editor.ShapeOf(node.inputs[i]);
+    if (broadcast->ports.has_input(i) && shape && shape->rank() == result->rank() &&
+        !editor.Constant(node.inputs[i]).defined())
+      return true;
+  }
+  return false;
 }
 
 }  // namespace

@@ -39,6 +39,16 @@ def test_help_version_and_wrong_calls(lanewise):
         assert lanewise(*arguments, status=2).stderr
 
 
+def test_only_the_best_isa_has_features(lanewise):
+    def info(*options):
+        return json.loads(lanewise("info", "--json", *options).stdout)
+
+    assert set(info()["features"]) <= {"avx512-vnni", "avx-vnni", "dotprod"}
+    assert info("--no-cpu-features")["features"] == []
+    for isa in info()["available"][:-1]:
+        assert info("--isa", isa)["features"] == []
+
+
 def test_info_follows_the_isa_asked_for(lanewise):
     available = json.loads(lanewise("info", "--json").stdout)["available"]
     assert (

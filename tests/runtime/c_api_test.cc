@@ -79,6 +79,7 @@ TEST_F(CApi, NamesEachNarrowTypeAndCountsItsBytes) {
 TEST_F(CApi, DescribesAndRunsAModel) {
   const std::string isa = ToString(AvailableIsas().front());
   ASSERT_EQ(lw_options_set_isa(options_.pointer, isa.c_str()), LW_OK);
+  ASSERT_EQ(lw_options_set_cpu_features(options_.pointer, 0), LW_OK);
   ASSERT_EQ(Load(Negation()), LW_OK);
   EXPECT_EQ(lw_session_isa(session_.pointer), isa);
   const lw_value_info* info = lw_session_input(session_.pointer, 0);

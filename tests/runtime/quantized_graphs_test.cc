@@ -186,6 +186,22 @@ TEST_P(QuantizedGraphs, PoolsAndMovesStayInBytes) {
   EXPECT_EQ(steps("Gather", {{"axis", 1}}, {List({3, 0})}), "Gather");
 }
 
+TEST_P(QuantizedGraphs, AShapeNeedsNoDequantizing) {
+  EXPECT_EQ(StepsFor(Op("Shape", {Dq(Fed(Iota(GetParam(), {2, 3}), false), Coded(0.125))}), 0),
+            "Shape");
+}
+
+TEST_P(QuantizedGraphs, AFedScaleLendsTheResultNoAxis) {
+  const Parameters p = Coded(0.125);
+  const std::string a = Fed(Make(GetParam(), {}, {3}));
+  model_.graph().mutable_input(0)->mutable_type()->mutable_tensor_type()->clear_shape();
+  const std::string scalar = Op("Reshape", {a, Constant(List({}))});
+  const Names inputs = {
+      scalar, Fed(Floats({1}, {0.5})), "", Constant(Make(GetParam(), {1}, {5})), p.scale, "",
+      p.scale};
+  EXPECT_EQ(StepsFor(Op("com.microsoft::QLinearMul", inputs), 0), "Reshape QLinearMul");
+}
+
 TEST_P(QuantizedGraphs, ConcatRecodesOnlyWhatDiffers) {
   const Parameters p = Coded(0.125);
   const std::string same = Activation({2, 3}, p);
