@@ -31,7 +31,14 @@ print(peak() - before)
 
 def peak_mebibytes(engine: str, path: Path, feed: zoo.Feed) -> float:
     command = [sys.executable, "-c", _MEASURE_MEMORY, engine, str(path)]
-    return int(subprocess.check_output(command, input=pickle.dumps(feed))) / 1024
+    return (
+        int(
+            subprocess.run(
+                command, input=pickle.dumps(feed), capture_output=True, check=True
+            ).stdout
+        )
+        / 1024
+    )
 
 
 def check(name: str, path: Path, original: Path, feeds: list[zoo.Feed]) -> bool:
@@ -57,6 +64,7 @@ def check(name: str, path: Path, original: Path, feeds: list[zoo.Feed]) -> bool:
 
 
 def main() -> None:
+    onnxruntime.set_default_logger_severity(3)
     print(f"{'':28}{'relative error':>24}{'peak MiB':>24}")
     print(" " * 28 + f"{'lanewise':>12}{'ORT':>12}" * 2)
     sentences = [zoo.sentences(*size) for size in ((1, 128), (1, 16), (3, 37), (8, 64))]

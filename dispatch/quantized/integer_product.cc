@@ -39,9 +39,9 @@ class IntegerMultiplier {
 
     const size_t column_bytes = (p_.b.padded_depth() + 1) * method_.element_size();
     // An activation reads the block of the result again, so that must stay in L2 as well.
-    const size_t most = p_.epilogue.activation != nullptr ? 256 : 4096;
+    const size_t most = p_.epilogue.activation != nullptr ? 768 : 4096;
     most_columns_ =
-        std::max(std::min(L2CacheBytes() / 8 / column_bytes, most) / panel_width_, size_t{1}) *
+        std::max(std::min(L2CacheBytes() / 4 / column_bytes, most) / panel_width_, size_t{1}) *
         panel_width_;
   }
 
@@ -189,13 +189,20 @@ void Multiply(Device& device, const IntegerProduct& product) {
     return MultiplySerially(device, product);
 
   // Threads that share the rows read all of B, and the other way round, so the longer side is cut.
-  const size_t wanted = DivideUp(4 * device.threads(), b.groups());
+  constexpr size_t kWorkOfPart = 300'000;
+  const size_t each_thread =
+      std::clamp<size_t>(b.groups() * work / kWorkOfPart / device.threads(), 2, 8);
+  const size_t wanted = DivideUp(each_thread * device.threads(), b.groups());
   const size_t panel = b.method().tile_vectors * b.method().lanes();
   const size_t panels = DivideUp(b.columns(), panel);
   const size_t across = product.rows >= b.columns() ? 1 : std::min(wanted, panels);
   const size_t tiles = DivideUp(product.rows, b.method().tile_rows);
-  const size_t down =
-      across % device.threads() == 0 ? 1 : std::min(DivideUp(wanted, across), tiles);
+  // Small parts let a fast thread make up for a slow one, but each has to fetch or widen its
+  // weights.
+  const size_t least_tiles = 4 * b.method().element_size() * b.method().element_size();
+  const size_t enough = std::max(
+      tiles / least_tiles, across % device.threads() == 0 ? 1 : std::min(device.threads(), tiles));
+  const size_t down = std::min(DivideUp(wanted, across), enough);
   const auto row_at = [&](size_t part) {
     return std::min(tiles * part / down * b.method().tile_rows, product.rows);
   };
