@@ -89,9 +89,25 @@ struct PairedMethod : SingleMethod {
   static constexpr size_t kSteps = 2;
   static constexpr size_t kTileRows = 5;
 
-  static HWY_INLINE LaneVec AccumulateTwo(LaneVec a0, LaneVec b0, LaneVec a1, LaneVec b1,
-                                          LaneVec sum) {
-    return Widened(Add(Pairs(a0, b0), Pairs(a1, b1)), sum);
+  // With 16 registers, only the tile's first vector of B has one. The others are read in place.
+  template <size_t kVector>
+  static HWY_INLINE LaneVec AccumulateTwo(LaneVec a0, const int32_t* b0, LaneVec a1,
+                                          const int32_t* b1, LaneVec sum) {
+    return Widened(Add(PairsAt<kVector != 0>(a0, b0), PairsAt<true>(a1, b1)), sum);
+  }
+
+ private:
+  template <bool kInPlace>
+  static HWY_INLINE Vec<D16> PairsAt(LaneVec a, const int32_t* b) {
+    if constexpr (kInPlace && HWY_TARGET == HWY_AVX2) {
+      Vec<D16> pairs;
+      asm("vpmaddubsw %2, %1, %0"
+          : "=x"(pairs.raw)
+          : "x"(a.raw), "m"(*reinterpret_cast<const decltype(a.raw)*>(b)));
+      return pairs;
+    } else {
+      return Pairs(a, Load(LaneTag(), b));
+    }
   }
 };
 #else

@@ -52,10 +52,10 @@ HWY_INLINE void MultiplyTile(const IntegerBlock& p, size_t row, size_t column,
          ...);
       }
       if constexpr (Method::kMaySaturate && Method::kSteps == 2) {
-        ((sums = Method::AccumulateTwo(BroadcastLane(a + rows[kSum / kVectors]),
-                                       Load(d, b + kSum % kVectors * lanes),
-                                       BroadcastLane(a + rows[kSum / kVectors] + 4),
-                                       Load(d, b + width + kSum % kVectors * lanes), sums)),
+        ((sums = Method::template AccumulateTwo<kSum % kVectors>(
+              BroadcastLane(a + rows[kSum / kVectors]), b + kSum % kVectors * lanes,
+              BroadcastLane(a + rows[kSum / kVectors] + 4), b + width + kSum % kVectors * lanes,
+              sums)),
          ...);
       } else {
         HWY_UNROLL(2)
