@@ -198,6 +198,21 @@ TEST_P(IntegerProducts, NeverSaturate) {
   }
 }
 
+TEST_P(IntegerProducts, WeightsAtTheLimitOfSixteenBitsAreExact) {
+  const Tensor a = Make(kUint8, {6, 256}, std::vector<Real>(6 * 256, 255));
+  // Among zeros, four depths share a 16-bit lane. Among 40s that is too many, and two do.
+  for (const Real usual : {0, 40}) {
+    for (const Real total : {128, 129, -128, -129}) {
+      std::vector<Real> weights(256 * 16, usual);
+      const Real half = std::trunc(total / 2);
+      weights[0] = weights[1] = half;
+      weights[16] = weights[4 * 16 + 1] = total - half;
+      const Tensor b = Make(kInt8, {256, 16}, weights);
+      EXPECT_TRUE(Same(RunNode("MatMulInteger", {a, b}, 1), SumsOfProducts(a, b, {}, {}))) << total;
+    }
+  }
+}
+
 TEST_P(IntegerProducts, WrapInInt32) {
   constexpr int64_t kDepth = 70'000;
   Tensor a(kUint8, {1, kDepth});
