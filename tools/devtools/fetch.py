@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import importlib.metadata
 import importlib.util
+import os
 import platform
 import shutil
 import subprocess
@@ -104,12 +105,12 @@ def install_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> None:
             *(client, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix),
             *("--override-channels", "--channel", "conda-forge", *specs),
         )
-    elif importlib.util.find_spec("rattler"):
-        install_with_rattler(prefix, subdir, specs)
-    else:
+        return
+    python = Path(sys.executable)
+    if not importlib.util.find_spec("rattler"):
         python = helper_python(prefix.parent)
         run(python, "-m", "pip", "install", "--quiet", RATTLER)
-        run(python, __file__, "--rattler", prefix, subdir, *specs)
+    run(python, __file__, "--rattler", prefix, subdir, *specs)
 
 
 def installed_onnx() -> Path | None:
@@ -170,7 +171,8 @@ def fetch(name: str, root: Path) -> Path:
 def main() -> None:
     if sys.argv[1:2] == ["--rattler"]:
         install_with_rattler(Path(sys.argv[2]), sys.argv[3], sys.argv[4:])
-        return
+        # rattler's threads can call into Python while it shuts down, and crash it.
+        os._exit(0)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=["onnx", "protobuf", *HEADER_PACKAGES])
     parser.add_argument("--into", type=Path, required=True)
