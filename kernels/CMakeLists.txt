@@ -8,7 +8,8 @@ set(math_sources line/normalize.cc elementwise/activation.cc elementwise/exponen
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_source_files_properties(${math_sources} PROPERTIES
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
-  # On Arm it does so by default, which hoists all of an integer tile's loads and spills its sums.
+  # On Arm, GCC schedules before it allocates registers by default, which hoists all of an integer
+  # tile's loads and spills its sums.
   set_source_files_properties(quantized/integer.cc PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 

@@ -28,7 +28,7 @@ struct ProductPorts {
   size_t bias = 8;
 };
 
-// Those of MatMulInteger and ConvInteger.
+// The ports of MatMulInteger and ConvInteger.
 inline constexpr ProductPorts kIntegerPorts{kNoPort, 2, 1, kNoPort, 3, kNoPort, kNoPort, kNoPort};
 
 inline constexpr TypeSet kUint8Type{ElementType::kUint8};
@@ -40,14 +40,15 @@ inline constexpr TypeRelation kIntegerProductRelations[] = {
     {relations::kSameElementType, Output(0), kInt32Type},
 };
 
-// The tensors at those ports, or null.
+// The tensors at a node's ProductPorts, or null where it has none.
 struct ProductParameters {
   ProductParameters(const RoutineCall& call, const ProductPorts& ports);
   // Absent unless all that the node has are constant.
   static std::optional<ProductParameters> IfConstant(const NodeSetup& node,
                                                      const ProductPorts& ports);
 
-  // With all numbers in each list. Throws Error unless the result has one scale and zero point.
+  // The scales, zero points and bias as lists of numbers, each list whole. Throws Error unless the
+  // result has one scale and zero point.
   ProductQuantization Quantization(ElementType a_type, ElementType result_type) const;
 
   const Tensor* a_scale;
@@ -68,7 +69,8 @@ inline void RequireScale(const NodeSetup& node, size_t port, std::string_view na
   if (!node.has_input(port)) FailModel("the input ", name, "_scale is omitted, but is required");
 }
 
-// Those of com.microsoft's operators that take (X, its scale and zero point, and the result's).
+// Type relations of com.microsoft's operators that take X, its scale and zero point, and the
+// result's.
 inline constexpr TypeRelation kRequantizing[] = {
     {relations::kSameElementType, Input(0) | Input(2) | Input(4) | Output(0)},
     {relations::kSameElementType, Input(1) | Input(3), kFloat32Type},
@@ -79,7 +81,7 @@ inline constexpr TypeRelation kRequantizing[] = {
 ByteQuantization QuantizationAt(const RoutineCall& call, size_t port, ElementType type,
                                 std::string_view name);
 
-// The same at load. Absent unless both are constant.
+// QuantizationAt, at load. Absent unless the scale and the zero point are constant.
 std::optional<ByteQuantization> ConstantQuantizationAt(const NodeSetup& node, size_t port,
                                                        ElementType type, std::string_view name);
 
