@@ -52,6 +52,11 @@ Tensor Unpacked(Device& device, const Tensor& packed) {
   return codes;
 }
 
+ProgramBuilder::Value Clamp(ProgramBuilder& builder, ProgramBuilder::Value code, CodeRange range) {
+  code = builder.Apply("Max", {code, builder.Constant(range.first, code.type)});
+  return builder.Apply("Min", {code, builder.Constant(range.second, code.type)});
+}
+
 ProgramBuilder::Value Decode(ProgramBuilder& builder, ProgramBuilder::Value code,
                              ElementType type) {
   using enum ElementType;
@@ -72,11 +77,8 @@ ProgramBuilder::Value Encode(ProgramBuilder& builder, ProgramBuilder::Value valu
   if (!kNarrowTypes.contains(type)) return builder.Cast(value, type);
   if (kNarrowIntegerTypes.contains(type)) {
     if (!kFloatTypes.contains(value.type)) return builder.Cast(value, kUint8);
-    const auto [lowest, highest] = RangeOfCodes(type);
     const ProgramBuilder::Value whole = builder.Cast(value, kInt8);
-    const ProgramBuilder::Value clamped =
-        builder.Apply("Min", {builder.Apply("Max", {whole, builder.Constant(lowest, kInt8)}),
-                              builder.Constant(highest, kInt8)});
+    const ProgramBuilder::Value clamped = Clamp(builder, whole, RangeOfCodes(type));
     return builder.Cast(builder.Apply("Where", {builder.Apply("Equal", {whole, clamped}), whole,
                                                 builder.Constant(0, kInt8)}),
                         kUint8);

@@ -38,6 +38,9 @@ void PackStream(Device& device, const void* codes, size_t bits, size_t count, vo
 // A tensor of a packed type as uint8 codes.
 Tensor Unpacked(Device& device, const Tensor& packed);
 
+// Holds integer codes within `range`.
+ProgramBuilder::Value Clamp(ProgramBuilder& builder, ProgramBuilder::Value code, CodeRange range);
+
 // Cast's attributes.
 struct NarrowRounding {
   bool saturates = true;

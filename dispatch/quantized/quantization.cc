@@ -39,10 +39,8 @@ ProgramBuilder::Value Quantize(ProgramBuilder& builder, ProgramBuilder::Value va
     return Encode(builder, builder.Apply("Add", {builder.Apply("Div", {value, scale}), shift}),
                   type, {saturates});
   }
-  const auto [lowest, highest] = RangeOfCodes(type);
-  auto code = Quantize(builder, value, scale, zero_point, kInt8);
-  code = builder.Apply("Max", {code, builder.Constant(lowest, kInt8)});
-  return Encode(builder, builder.Apply("Min", {code, builder.Constant(highest, kInt8)}), type);
+  const ProgramBuilder::Value code = Quantize(builder, value, scale, zero_point, kInt8);
+  return Encode(builder, Clamp(builder, code, RangeOfCodes(type)), type);
 }
 
 ProgramBuilder::Value Dequantize(ProgramBuilder& builder, ProgramBuilder::Value code,

@@ -51,6 +51,8 @@ struct ProductParameters {
   // result has one scale and zero point.
   ProductQuantization Quantization(ElementType a_type, ElementType result_type) const;
 
+  bool has_float_bias() const { return bias != nullptr && bias->type() != ElementType::kInt32; }
+
   const Tensor* a_scale;
   const Tensor* a_zero_point;
   const Tensor* b_scale;

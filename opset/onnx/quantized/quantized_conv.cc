@@ -74,12 +74,10 @@ class QuantizedConv {
     const Shape shape = layout_.Stored(geometry.result);
     if (!fused_) return produce(call.Output(0, result_type_, shape), {});
     using enum FusedEpilogue::Room;
-    const bool has_float_bias =
-        parameters.bias != nullptr && parameters.bias->type() != ElementType::kInt32;
     fused_->Run(call, shape,
-                !layout_.channels_last() ? kNone
-                : has_float_bias         ? kAllButBias
-                                         : kAll,
+                !layout_.channels_last()      ? kNone
+                : parameters.has_float_bias() ? kAllButBias
+                                              : kAll,
                 produce);
   }
 

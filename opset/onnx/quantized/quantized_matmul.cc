@@ -113,11 +113,9 @@ class QuantizedMatMul {
     if (!fused_) return multiply(call.Output(0, result_type_, shape), {});
 
     using enum FusedEpilogue::Room;
-    const bool has_float_bias =
-        parameters.bias != nullptr && parameters.bias->type() != ElementType::kInt32;
-    const auto room = round_.needed()                        ? kNone
-                      : has_float_bias || b_shape.rank() < 2 ? kAllButBias
-                                                             : kAll;
+    const auto room = round_.needed()                                     ? kNone
+                      : parameters.has_float_bias() || b_shape.rank() < 2 ? kAllButBias
+                                                                          : kAll;
     fused_->Run(call, shape, room, [&](Tensor& result, const Epilogue& epilogue) {
       round_.Into(device, result, [&](Tensor& wide) { multiply(wide, epilogue); });
     });

@@ -30,9 +30,7 @@ ProgramBuilder::Value QuantizedNode::Quantized(Value value, size_t port, std::st
   const Value code =
       Quantize(*this, value, scale, Number(port + 1, Text(name, "_zero_point")), type);
   const auto& range = node_.fusion().code_range;
-  if (!range) return code;
-  return Apply("Min",
-               {Apply("Max", {code, Constant(range->first, type)}), Constant(range->second, type)});
+  return range ? Clamp(*this, code, *range) : code;
 }
 
 Routine QuantizedNode::YieldQuantized(Value result) {
