@@ -40,6 +40,8 @@ def decode(run: Run) -> Iterator[zoo.Feed]:
 def feeds(name: str, run: Run) -> list[zoo.Feed]:
     if name == "distilgpt2":
         return [*decode(run), zoo.gpt2_step(7, 0, 3), zoo.gpt2_step(2, 30, 2)]
+    if name == "smollm2":
+        return [zoo.tokens(1, 1), zoo.tokens(2, 37)]
     if name == "minilm":
         return [zoo.sentences(*size) for size in ((1, 1), (1, 16), (3, 37), (2, 300))]
     return [zoo.images(batch) for batch in (1, 3)]

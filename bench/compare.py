@@ -21,6 +21,12 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--threads", type=int, default=1, help="for every contender")
     parser.add_argument("--isa", help="lanewise's; the peers keep their own choice")
+    parser.add_argument(
+        "--precision",
+        choices=("exact", "fast"),
+        default="exact",
+        help="lanewise's; fast suits the models suite",
+    )
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument(
         "--output", type=Path, default=Path("build/compare"), help="for SUITE.json and SUITE.svg"
@@ -43,7 +49,9 @@ def main() -> None:
     from races import chains, elementwise, models, overhead, quantized, report, structured
     from races.race import Settings, run_suite
 
-    settings = Settings(arguments.threads, arguments.isa, arguments.rounds, arguments.filter)
+    settings = Settings(
+        arguments.threads, arguments.isa, arguments.rounds, arguments.filter, arguments.precision
+    )
     builders = {
         "overhead": overhead.suite,
         "math": elementwise.math_suite,

@@ -106,11 +106,9 @@ void Square(benchmark::State& state, Isa isa, int64_t size) {
   const Tensor a = Sample(ElementType::kFloat32, {size, size});
   Tensor c = a.Clone();
   const auto n = static_cast<size_t>(size);
-  Tensor packed(a.type(), {static_cast<int64_t>(PackedSize(device, a.type(), n, n))});
-  PackMatrix(device, a.type(), {a.data(), n}, n, n, packed.mutable_data());
+  const PackedMatrices b(device, PackedMatrices::Use::kConstant, {a.type(), {a.data(), n}, n, n});
   const Product product{
-      a.type(),         n, n, n, {a.data(), n}, {.data = packed.data(), .packed = true},
-      c.mutable_data(), n};
+      {a.type(), b.type(), a.type()}, n, n, n, {a.data(), n}, b[0], c.mutable_data(), n};
   MeasureProduct(state, isa, size * size * size, [&] { Multiply(device, product); });
 }
 

@@ -4,29 +4,41 @@
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "core/memory.h"
 
 namespace lanewise {
 
+// Only the parts that have been handed out count against the memory limit, since the pages of the
+// rest are never touched.
+struct WeightArena::Chunk {
+  explicit Chunk(size_t bytes) : size(bytes), data(AllocateReturnable(bytes)) {}
+  Chunk(const Chunk&) = delete;
+  Chunk& operator=(const Chunk&) = delete;
+  ~Chunk() { FreeReturnable(data, size); }
+
+  size_t size;
+  void* data;
+  size_t used = 0;
+  std::vector<std::shared_ptr<const void>> reservations;
+};
+
 Tensor WeightArena::Allocate(ElementType type, const Shape& shape) {
   constexpr size_t kLargestChunk = size_t{32} << 20;
   const size_t bytes = ByteSize(type, shape);
+  const size_t padded = RoundUp(std::max<size_t>(bytes, 1), kAlignment);
+  std::shared_ptr<const void> reservation = cache_.Reserve(padded);
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Tensor> chunk = chunk_.lock();
+  std::shared_ptr<Chunk> chunk = chunk_.lock();
   if (!chunk) total_ = 0;
-  if (!chunk || used_ + bytes > chunk->size()) {
-    const size_t size = std::max(bytes, std::min(total_, kLargestChunk));
-    chunk = std::make_shared<Tensor>(
-        cache_.Allocate(ElementType::kUint8, {static_cast<int64_t>(size)}));
-    chunk_ = chunk;
-    used_ = 0;
-  }
-  total_ += bytes;
-  return Tensor::Borrow(
-      type, shape,
-      AddBytes(chunk->mutable_data(), std::exchange(used_, used_ + RoundUp(bytes, kAlignment))),
-      bytes, chunk);
+  if (!chunk || chunk->used + padded > chunk->size)
+    chunk_ = chunk = std::make_shared<Chunk>(std::max(padded, std::min(total_, kLargestChunk)));
+  chunk->reservations.push_back(std::move(reservation));
+  total_ += padded;
+  return Tensor::Borrow(type, shape,
+                        AddBytes(chunk->data, std::exchange(chunk->used, chunk->used + padded)),
+                        bytes, chunk);
 }
 
 void WeightArena::Close() {

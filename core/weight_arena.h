@@ -20,11 +20,12 @@ class WeightArena {
   void Close();
 
  private:
+  struct Chunk;
+
   BufferCache& cache_;
   std::mutex mutex_;
   // The chunk being filled. Only its tensors own it, so a load that fails leaves nothing behind.
-  std::weak_ptr<Tensor> chunk_;
-  size_t used_ = 0;
+  std::weak_ptr<Chunk> chunk_;
   size_t total_ = 0;
 };
 

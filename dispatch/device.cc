@@ -67,6 +67,7 @@ void CheckUntil(const Interruption& interruption, const Done& done) {
 
 Device::Device(const Options& options)
     : isa_(options.isa ? *options.isa : DefaultIsa()),
+      precision_(options.precision ? *options.precision : DefaultPrecision()),
       kernels_(TableFor(isa_)),
       dot_product_feature_(options.cpu_features ? DotProductFeature(isa_) : ""),
       threads_(ThreadCount(options)),

@@ -20,6 +20,7 @@ class Device {
   explicit Device(const Options& options);
 
   Isa isa() const { return isa_; }
+  Precision precision() const { return precision_; }
   size_t threads() const { return threads_; }
   bool optimizes() const { return optimize_; }
   bool allows_winograd() const { return winograd_; }
@@ -73,6 +74,7 @@ class Device {
                            const std::function<void(size_t, size_t)>& body);
 
   Isa isa_;
+  Precision precision_;
   const KernelTable& kernels_;
   std::string_view dot_product_feature_;
   size_t threads_;

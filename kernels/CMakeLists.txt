@@ -10,7 +10,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
   # On Arm, GCC schedules before it allocates registers by default, which hoists all of an integer
   # tile's loads and spills its sums.
-  set_source_files_properties(quantized/integer.cc PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
+  set_source_files_properties(product/scaled.cc quantized/integer.cc PROPERTIES
+    COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 
 # Otherwise a short loop's speed moves by a fifth with where the linker happens to put it.

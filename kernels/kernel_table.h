@@ -102,10 +102,11 @@ struct WinogradKernels {
   WinogradKernel four_by_four;
 };
 
-// kernels/quantized/ defines these.
+// kernels/product/ and kernels/quantized/ define these.
 struct IntegerKernels;
 struct NarrowKernels;
 struct QuantizeKernels;
+struct ScaledKernels;
 
 struct KernelTable {
   std::span<const ElementwiseFamily* const> elementwise;
@@ -116,6 +117,7 @@ struct KernelTable {
   const NormalizeKernels& normalize;
   const ScanKernels& scan;
   const ByType<MatMulKernel>& matmul;
+  const ScaledKernels& scaled;
   const WindowKernels& window;
   const WinogradKernels& winograd;
   const IntegerKernels& integer;

@@ -13,8 +13,8 @@ constexpr const ElementwiseFamily* kFamilies[] = {
 };
 
 constinit const KernelTable kTable = {
-    kFamilies,         kCastKernels,     kMovementKernels, kReduceKernels, kTransposeKernels,
-    kNormalizeKernels, kScanKernels,     kMatMulKernels,   kWindowKernels, kWinogradKernels,
-    kIntegerKernels,   kQuantizeKernels, kNarrowKernels};
+    kFamilies,         kCastKernels,    kMovementKernels, kReduceKernels, kTransposeKernels,
+    kNormalizeKernels, kScanKernels,    kMatMulKernels,   kScaledKernels, kWindowKernels,
+    kWinogradKernels,  kIntegerKernels, kQuantizeKernels, kNarrowKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE

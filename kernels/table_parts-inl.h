@@ -10,6 +10,12 @@
 
 #include "kernels/kernel_table.h"
 
+#if HWY_HAVE_SCALABLE
+namespace lanewise::N_NEON_WITHOUT_AES {
+extern const ScaledKernels kScaledKernels;
+}
+#endif
+
 namespace lanewise::HWY_NAMESPACE {
 
 extern const ElementwiseFamily kActivationFamily;
@@ -27,6 +33,11 @@ extern const TransposeKernels kTransposeKernels;
 extern const NormalizeKernels kNormalizeKernels;
 extern const ScanKernels kScanKernels;
 extern const ByType<MatMulKernel> kMatMulKernels;
+#if HWY_HAVE_SCALABLE
+using N_NEON_WITHOUT_AES::kScaledKernels;
+#else
+extern const ScaledKernels kScaledKernels;
+#endif
 extern const WindowKernels kWindowKernels;
 extern const WinogradKernels kWinogradKernels;
 extern const IntegerKernels kIntegerKernels;

@@ -1,30 +1,43 @@
 """Whole models, with OpenVINO beside ONNX Runtime."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import openvino
 
 from . import zoo
-from .race import BYSTANDER, Contender, Race, Settings, session_contenders
+from .race import Contender, Race, Settings, session_contenders
 
 
-def openvino_contender(path: Path, feed: zoo.Feed, settings: Settings) -> Contender:
-    configuration = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "KV_CACHE_PRECISION": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": settings.threads,
-    }
+def openvino_contender(
+    path: Path, feed: zoo.Feed, settings: Settings, precision: str | None = "f32"
+) -> Contender:
+    """Without a precision, OpenVINO computes in bfloat16 where the CPU has that."""
+    configuration = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": settings.threads}
+    if precision is not None:
+        configuration |= {"INFERENCE_PRECISION_HINT": precision, "KV_CACHE_PRECISION": precision}
     # Shapes stay dynamic, as they are for the others.
     request = openvino.Core().compile_model(path, "CPU", configuration).create_infer_request()
     return lambda: list(request.infer(feed, share_inputs=True).values())
 
 
+def openvino_has_bfloat16() -> bool:
+    return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 def _race(name: str, path: Path, feed: zoo.Feed, settings: Settings) -> Race:
     contenders = session_contenders(str(path), feed, settings)
-    return Race(name, contenders | {BYSTANDER: openvino_contender(path, feed, settings)}, 1e-4)
+    contenders["openvino"] = openvino_contender(path, feed, settings)
+    if settings.precision == "exact":
+        return Race(name, contenders, 1e-4)
+    exact = replace(settings, precision="exact").load_ours(str(path))
+    bystanders: dict[str, Contender] = {"exact": lambda: exact.run(None, feed)}
+    if openvino_has_bfloat16():
+        bystanders["openvino bf16"] = openvino_contender(path, feed, settings, None)
+    # Untrained networks magnify rounding errors. check_precision.py holds trained ones to 1e-3.
+    return Race(name, contenders | bystanders, 5e-3, tuple(bystanders))
 
 
 def suite(settings: Settings) -> Iterator[Race]:

@@ -11,7 +11,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from . import models, quantized_zoo, zoo
-from .race import BYSTANDER, Race, Settings, session_contenders
+from .race import Race, Settings, session_contenders
 
 _PRODUCTS = ((1, 4096, 4096), (128, 384, 1536), (512, 768, 768), (1024, 1024, 1024))
 
@@ -53,7 +53,7 @@ def suite(settings: Settings) -> Iterator[Race]:
         contenders = session_contenders(str(path), feed, settings)
         # OpenVINO lacks some operators of the QOperator form.
         if "QOperator" not in name:
-            contenders[BYSTANDER] = models.openvino_contender(path, feed, settings)
-        yield Race(name, contenders, None)
+            contenders["openvino"] = models.openvino_contender(path, feed, settings)
+        yield Race(name, contenders, None, ("openvino",))
     for size in _PRODUCTS:
         yield _product(*size, settings)

@@ -18,8 +18,6 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Contender = Callable[[], Any]
 OURS = "lanewise"
-# Reported with a ratio of its own.
-BYSTANDER = "openvino"
 _BATCH_SECONDS = 0.005
 
 
@@ -29,12 +27,15 @@ class Settings:
     isa: str | None
     rounds: int
     pattern: str
+    precision: str = "exact"
 
     def wants(self, name: str) -> bool:
         return re.search(self.pattern, name) is not None
 
     def load_ours(self, model: bytes | str) -> lanewise.InferenceSession:
-        return lanewise.InferenceSession(model, threads=self.threads, isa=self.isa)
+        return lanewise.InferenceSession(
+            model, threads=self.threads, isa=self.isa, precision=self.precision
+        )
 
     def load_theirs(self, model: bytes | str) -> Any:
         options = onnxruntime.SessionOptions()
@@ -46,11 +47,13 @@ class Settings:
 @dataclass(frozen=True)
 class Race:
     """Every contender allocates its own result. All must agree to `tolerance` of the largest
-    element, unless that is None because they return no array or are checked elsewhere."""
+    element, unless that is None because they return no array or are checked elsewhere.
+    Bystanders are timed and get ratios of their own, but are neither checked nor count as peers."""
 
     name: str
     contenders: Mapping[str, Contender]
     tolerance: float | None
+    bystanders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Result:
     name: str
     # For each contender, the seconds of one call in each round.
     samples: dict[str, list[float]]
+    bystanders: tuple[str, ...]
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -70,7 +74,7 @@ class Result:
 
     @property
     def fastest_peer(self) -> str:
-        peers = (name for name in self.seconds if name not in (OURS, BYSTANDER))
+        peers = (name for name in self.seconds if name not in (OURS, *self.bystanders))
         return min(peers, key=self.ratio_to)
 
     @property
@@ -98,6 +102,8 @@ def _check(race: Race, tolerance: float) -> None:
     ours = first_output(race.contenders[OURS])
     margin = tolerance * float(np.abs(ours.astype(np.float64)).max())
     for name, contender in race.contenders.items():
+        if name in race.bystanders:
+            continue
         theirs = first_output(contender)
         if theirs.dtype != ours.dtype or theirs.shape != ours.shape:
             raise AssertionError(f"{race.name}: {name} gives {theirs.dtype}{theirs.shape}")
@@ -123,7 +129,7 @@ def _time(race: Race, settings: Settings) -> Result:
                 time.sleep(0.1)  # Until the last contender's workers have stopped spinning.
             timer.timeit(1 + calls[name] // 4)
             samples[name].append(timer.timeit(calls[name]) / calls[name])
-    return Result(race.name, samples)
+    return Result(race.name, samples, race.bystanders)
 
 
 def run_suite(races: Iterable[Race], settings: Settings) -> Iterable[Result]:

@@ -11,9 +11,9 @@ import onnxruntime
 import torch
 from matplotlib.figure import Figure
 
-from .race import BYSTANDER, OURS, Result, Settings
+from .race import OURS, Result, Settings
 
-_COLUMNS = (OURS, "onnxruntime", "torch", "numpy", BYSTANDER)
+_COLUMNS = (OURS, "onnxruntime", "torch", "numpy", "openvino")
 
 
 def _chart(title: str, results: list[Result], path: Path) -> None:
@@ -54,22 +54,30 @@ def publish(suite: str, running: Iterable[Result], settings: Settings, folder: P
     worst = min(results, key=lambda result: result.ratio)
     print(f"geometric mean {mean:.2f}x, worst {worst.ratio:.2f}x ({worst.name})")
 
-    beside = [r.ratio_to(BYSTANDER) for r in results if BYSTANDER in r.seconds]
-    if beside:
-        print(f"against {BYSTANDER}: geometric mean {statistics.geometric_mean(beside):.2f}x")
+    for bystander in dict.fromkeys(name for result in results for name in result.bystanders):
+        beside = [r.ratio_to(bystander) for r in results if bystander in r.seconds]
+        average = statistics.geometric_mean(beside)
+        print(f"against {bystander}: geometric mean {average:.2f}x, worst {min(beside):.2f}x")
 
     document = {
         "suite": suite,
         "cpu": lanewise.cpu_name(),
         "isa": settings.isa or lanewise.available_isas()[-1],
         "threads": settings.threads,
+        "precision": settings.precision,
         "versions": {
             module.__name__: module.__version__ for module in (lanewise, onnxruntime, torch, np)
         },
         "geometric_mean": mean,
         "worst": worst.ratio,
         "cases": [
-            {"name": r.name, "seconds": r.seconds, "fastest_peer": r.fastest_peer, "ratio": r.ratio}
+            {
+                "name": r.name,
+                "seconds": r.seconds,
+                "fastest_peer": r.fastest_peer,
+                "ratio": r.ratio,
+                "ratios": {name: r.ratio_to(name) for name in r.seconds if name != OURS},
+            }
             for r in results
         ],
     }

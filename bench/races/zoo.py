@@ -19,6 +19,9 @@ from .race import Array
 
 FOLDER = Path(__file__).resolve().parents[2] / ".deps/models"
 EXPORTERS = ("torchscript", "dynamo")
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+DISTILGPT2 = "distilbert/distilgpt2"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_SIZE = 6, 12, 64
 GPT2_CACHE = [f"past_{i}" for i in range(2 * GPT2_LAYERS)]
 
@@ -45,6 +48,10 @@ def sentences(batch: int, length: int) -> Feed:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
 
 
+def tokens(batch: int, length: int) -> Feed:
+    return {"input_ids": _random.integers(0, 20000, (batch, length))}
+
+
 def gpt2_step(length: int, past: int, batch: int = 1) -> Feed:
     shape = (batch, GPT2_HEADS, past, GPT2_HEAD_SIZE)
     return {
@@ -56,9 +63,7 @@ def gpt2_step(length: int, past: int, batch: int = 1) -> Feed:
 class _Encoder(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.model = transformers.AutoModel.from_pretrained(
-            "sentence-transformers/all-MiniLM-L6-v2"
-        )
+        self.model = transformers.AutoModel.from_pretrained(MINILM)
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> Any:
         return self.model(input_ids=ids, attention_mask=mask, token_type_ids=types)[0]
@@ -69,7 +74,7 @@ class _Decoder(torch.nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(DISTILGPT2)
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor, past: list[torch.Tensor]) -> Any:
         kept = transformers.DynamicCache()
@@ -80,6 +85,28 @@ class _Decoder(torch.nn.Module):
         return result.logits, *(
             part for layer in kept.layers for part in (layer.keys, layer.values)
         )
+
+
+class _LanguageModel(torch.nn.Module):
+    """Gives the logits of a whole text, without a cache."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+
+    def forward(self, ids: torch.Tensor) -> Any:
+        return self.model(ids, use_cache=False).logits
+
+
+class _VisionTransformer(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = transformers.AutoModelForImageClassification.from_pretrained(
+            "google/vit-base-patch16-224"
+        )
+
+    def forward(self, image: torch.Tensor) -> Any:
+        return self.model(image).logits
 
 
 def _untrained(name: str) -> torch.nn.Module:
@@ -113,6 +140,10 @@ ARCHITECTURES = {
         {"input_ids": {0: "batch", 1: "length"}, "attention_mask": {0: "batch", 1: "total"}}
         | {name: {0: "batch", 2: "past"} for name in GPT2_CACHE},
     ),
+    "smollm2": Architecture(
+        _LanguageModel, partial(tokens, 2, 9), {"input_ids": {0: "batch", 1: "length"}}
+    ),
+    "vit_base": _classifier(_VisionTransformer),
     "resnet18": _classifier(partial(timm.create_model, "resnet18.a1_in1k", pretrained=True)),
     "resnet50": _classifier(partial(timm.create_model, "resnet50.a1_in1k", pretrained=True)),
     "mobilenetv2": _classifier(partial(_untrained, "mobilenetv2_100")),

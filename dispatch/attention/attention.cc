@@ -37,6 +37,39 @@ class Heads {
   size_t size_;
 };
 
+// The K or the V of one head at a time, as the B of a product. Under the fast precision it is
+// packed once for all blocks of queries that a thread takes in a row.
+class HeadOperand {
+ public:
+  HeadOperand(Device& device, const Heads& heads, ElementType type, size_t depth, size_t columns)
+      : heads_(heads),
+        stored_{type, {}, depth, columns},
+        scales_(ScalesProduct(device, type, depth, columns)),
+        packer_(device),
+        packed_(device) {}
+
+  // Sets the product's B.
+  void Give(size_t head, Product& product) {
+    const Matrix matrix = heads_.At(head);
+    if (scales_ && matrix.data != stored_.matrix.data) {
+      stored_.matrix = matrix;
+      void* packed = packed_.Reserve(packer_.PackedBytes(stored_.depth, stored_.columns));
+      scaled_ = packer_.Pack(stored_, packed) ? packed : nullptr;
+    }
+    product.types.b = scaled_ != nullptr ? kScaledType : stored_.type;
+    product.b = scaled_ != nullptr ? Matrix{.data = scaled_, .packed = true} : matrix;
+  }
+
+ private:
+  const Heads& heads_;
+  UnpackedMatrix stored_;
+  bool scales_;
+  ScaledPacker packer_;
+  Scratch packed_;
+  // Null if the head's values are out of range for a scaled product.
+  const void* scaled_ = nullptr;
+};
+
 // Makes `part` the part of an operand that broadcasts to some rows of one head's scores.
 void ViewRows(const Tensor& operand, const Shape& scores, size_t head, size_t row, size_t rows,
               Tensor& part) {
@@ -91,6 +124,8 @@ void Attend(Device& device, const Attention& attention, const View& result, void
   const ProductTypes to_result{wide, type, type};
   device.ParallelFor(head_count * per_head, work, [&](size_t begin, size_t end) {
     Multiplier multiplier(device, type);
+    HeadOperand keys_of(device, k, type, depth, keys);
+    HeadOperand values_of(device, v, type, keys, width);
     Tensor scores;
     std::array<Tensor, Attention::kMostOthers> parts;
     std::array<const Tensor*, 1 + Attention::kMostOthers> operands{&scores};
@@ -101,8 +136,10 @@ void Attend(Device& device, const Attention& attention, const View& result, void
       TensorInternals::Clear(scores);
       device.cache().Allocate(scores, wide,
                               {static_cast<int64_t>(rows), static_cast<int64_t>(keys)});
-      multiplier.Run(
-          {to_scores, rows, depth, keys, q.At(head, row), k.At(head), scores.mutable_data(), keys});
+      Product scoring{to_scores, rows, depth, keys, q.At(head, row), {}, scores.mutable_data(),
+                      keys};
+      keys_of.Give(head, scoring);
+      multiplier.Run(scoring);
       for (size_t i = 0; i < attention.other_count; ++i) {
         ViewRows(*attention.others[i].tensor, attention.others[i].scores, head, row, rows,
                  parts[i]);
@@ -115,14 +152,16 @@ void Attend(Device& device, const Attention& attention, const View& result, void
           {scores.data(), rows, keys, keys}, {}, scores.mutable_data());
       if (attention.clears_nan) ClearRowsOfNan(device, scores);
       const Matrix into = results.At(head, row);
-      multiplier.Run({to_result,
-                      rows,
-                      keys,
-                      width,
-                      {scores.data(), keys},
-                      v.At(head),
-                      const_cast<void*>(into.data),
-                      into.row_stride});
+      Product weighing{to_result,
+                       rows,
+                       keys,
+                       width,
+                       {scores.data(), keys},
+                       {},
+                       const_cast<void*>(into.data),
+                       into.row_stride};
+      values_of.Give(head, weighing);
+      multiplier.Run(weighing);
     }
   });
 }

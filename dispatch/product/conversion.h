@@ -18,6 +18,29 @@ namespace lanewise {
 Matrix CastMatrix(const BlockCaster& cast, const Matrix& source, size_t rows, size_t columns,
                   void* destination);
 
+// Copies a matrix of any strides to rows that are `stride` elements apart.
+void CopyMatrix(const KernelTable& kernels, ElementType type, const Matrix& source, size_t rows,
+                size_t columns, void* destination, size_t stride);
+
+// Gives blocks of a matrix as rows of float32, through scratch unless they are stored so.
+class RowReader {
+ public:
+  explicit RowReader(Device& device) : device_(device) {}
+
+  // The result is valid until the next call.
+  MatrixView Read(const Matrix& matrix, ElementType type, size_t rows, size_t columns) {
+    return type == ElementType::kFloat32 && matrix.column_stride == 1
+               ? MatrixView{matrix.data, rows, columns, matrix.row_stride}
+               : ReadIntoScratch(matrix, type, rows, columns);
+  }
+
+ private:
+  MatrixView ReadIntoScratch(Matrix matrix, ElementType type, size_t rows, size_t columns);
+
+  Device& device_;
+  Scratch scratch_{device_};
+};
+
 // Takes a result block by block from a kernel, and completes its epilogue. The kernel writes
 // straight to the result if that has the type of the sums, and to scratch otherwise. For each
 // block, call Begin, have kernels fill the Sums that it returns, and call End.
@@ -37,6 +60,12 @@ class ResultWriter {
     void* data;
     size_t stride;
     Finishing finishing;
+
+    // The same from that column on. The sums must be float32.
+    Sums FromColumn(size_t column) const {
+      return {AddBytes(data, column * sizeof(float)), stride,
+              Epilogue{finishing}.At(column, column, ElementType::kFloat32).finishing};
+    }
   };
 
   ResultWriter(Device& device, ElementType sum_type) : device_(device), sum_type_(sum_type) {}
@@ -59,6 +88,13 @@ class ResultWriter {
   ElementType sum_type_;
   Scratch scratch_{device_};
 };
+
+inline ResultWriter::Block BlockOfC(const Product& p, size_t row, size_t rows, size_t column,
+                                    size_t columns) {
+  const size_t offset = row * p.c_stride + column;
+  return {p.types.c,  AddBytes(p.c, offset * ElementSize(p.types.c)), rows, columns,
+          p.c_stride, p.epilogue.At(offset, column, p.types.c)};
+}
 
 }  // namespace lanewise
 

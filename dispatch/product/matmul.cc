@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/memory.h"
+#include "dispatch/product/scaled_rows.h"
 
 namespace lanewise {
 namespace {
@@ -129,10 +130,16 @@ void Multiply(Device& device, const Product& product, const Batch& batch) {
     return MultiplyTiny(device, p, count, *a_step, *b_step);
   }
 
-  const ElementType b_type = p.b.packed ? ComputeType(p.types.b) : p.types.b;
   const PartOfC part = CutForThreads(device, p, count);
   const size_t across = DivideUp(p.columns, part.columns);
   const size_t parts = DivideUp(p.rows, part.rows) * across;
+  // Parts that lie side by side would each convert the same rows.
+  Tensor scaled_a;
+  if (p.types.b == kScaledType && p.types.a != kScaledType && across > 1 && count == 1) {
+    scaled_a = ScaleRows(device, p.a, p.types.a, p.rows, p.depth);
+    p.a = {scaled_a.data(), static_cast<size_t>(scaled_a.shape()[1])};
+    p.types.a = kScaledType;
+  }
   device.ParallelFor(
       count * parts, ProductWork(p.types.c, part.rows, p.depth, part.columns),
       [&](size_t begin, size_t end) {
@@ -146,7 +153,7 @@ void Multiply(Device& device, const Product& product, const Batch& batch) {
                                                        static_cast<int64_t>(index)));
           };
           one.a.data = AddBytes(p.a.data, offset(a_step, batch.a_strides) * ElementSize(p.types.a));
-          one.b.data = AddBytes(p.b.data, offset(b_step, batch.b_strides) * ElementSize(b_type));
+          one.b.data = AddBytes(p.b.data, offset(b_step, batch.b_strides) * ElementSize(p.types.b));
           one.c = AddBytes(p.c, index * p.rows * p.c_stride * ElementSize(p.types.c));
           one.epilogue = p.epilogue.At(index * p.rows * p.c_stride, 0, p.types.c);
           const size_t row = task % parts / across * part.rows;

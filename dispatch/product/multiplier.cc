@@ -13,7 +13,6 @@
 namespace lanewise {
 namespace {
 
-constexpr size_t kLongestBlock = 512;
 // The height of a block of A, unless that block has to repay the packing of B.
 constexpr size_t kFewRows = 264;
 
@@ -22,32 +21,19 @@ constexpr size_t kSmallB = size_t{8} << 10;
 // The most elements of A that one call of the dot kernel reads.
 constexpr size_t kMostDotElements = size_t{1} << 16;
 
-// A block's depth fixes the order of additions, so it must follow from the whole depth alone.
-size_t BlockDepth(size_t depth) {
-  return depth <= kLongestBlock ? std::max<size_t>(depth, 1)
-                                : RoundUp(DivideUp(depth, DivideUp(depth, kLongestBlock)), 16);
-}
-
 // A matrix times a vector would fill only one lane of each tile, so it uses the dot kernel.
 bool IsDotProducts(const Product& p) {
   return p.columns == 1 && p.depth >= 16 && p.a.column_stride == 1 && !p.b.packed &&
          p.b.row_stride == 1 && p.c_stride == 1 && !p.accumulate;
 }
 
-ResultWriter::Block BlockOfC(const Product& p, size_t row, size_t rows, size_t column,
-                             size_t columns) {
-  const size_t offset = row * p.c_stride + column;
-  return {p.types.c,  AddBytes(p.c, offset * ElementSize(p.types.c)), rows, columns,
-          p.c_stride, p.epilogue.At(offset, column, p.types.c)};
-}
-
 }  // namespace
 
 Multiplier::Multiplier(Device& device, ProductTypes types)
     : device_(device),
-      kernel_(ChooseProductKernel(device, types)),
+      kernel_(ChooseProductKernel(device, types.b == kScaledType ? types.c : types)),
       lanes_(kernel_.functions.lanes()),
-      panel_width_(kernel_.panel_width()),
+      panel_width_(kernel_.functions.panel_width()),
       // A vector of floats takes about 2 units, and one of integers 8.
       work_of_32_(32 * (kFloatTypes.contains(kernel_.types.c) ? 2 : 8) / lanes_),
       writer_(device, kernel_.types.c) {}
@@ -79,9 +65,13 @@ Multiplier::Blocking Multiplier::ChooseBlocking(const Product& p, size_t rows) c
 
 void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t first_column,
                      size_t last_column) {
+  if (p.types.b == kScaledType) {
+    if (!scaled_) scaled_.emplace(device_);
+    return scaled_->Run(p, first_row, last_row, first_column, last_column);
+  }
   if (IsDotProducts(p)) return RunDotProducts(p, first_row, last_row);
   if (p.types == kernel_.types && p.epilogue.activation == nullptr && first_row == 0 &&
-      first_column == 0 && last_row <= kFewRows && p.depth <= kLongestBlock &&
+      first_column == 0 && last_row <= kFewRows && p.depth == BlockDepth(p.depth) &&
       (last_column <= 2 * panel_width_ || (p.b.packed && (p.depth + 16) * last_column <= kSmallB)))
     return RunOneBlock(p, last_row, last_column);
   RunInBlocks(p, first_row, last_row, first_column, last_column);
@@ -162,7 +152,7 @@ inline Matrix Multiplier::Converted(const Matrix& matrix, ElementType from, Elem
 }
 
 void Multiplier::RunWithPackedB(const Product& p, BlockProduct& block, size_t k, size_t column) {
-  const size_t size = ElementSize(kernel_.types.b);
+  const size_t size = ElementSize(p.types.b);
   block.b_depth_stride = PackedWidth(lanes_, panel_width_, p.columns);
   block.b_panel_stride = p.depth * block.b_depth_stride;
   const size_t at = column * p.depth + k * block.b_depth_stride;
@@ -175,6 +165,26 @@ void Multiplier::RunWithPackedB(const Product& p, BlockProduct& block, size_t k,
   constexpr size_t kStreamLead = 2048;
   block.b_ahead =
       static_cast<ptrdiff_t>(block.rows <= kernel_.tile_rows() ? kStreamLead : (next - at) * size);
+  p.types.b == kernel_.types.b ? kernel_.functions.multiply(block)
+                               : RunWithNarrowB(p.types.b, block);
+}
+
+// For a packed B of 16-bit floats. Few rows widen it as they read it, and many share a widened copy
+// of the block.
+void Multiplier::RunWithNarrowB(ElementType type, BlockProduct block) {
+  constexpr size_t kMostWideningRows = 16;
+  const auto multiply = type == ElementType::kFloat16 ? kernel_.functions.multiply_by_float16
+                                                      : kernel_.functions.multiply_by_bfloat16;
+  if (multiply != nullptr && block.rows <= kMostWideningRows) return multiply(block);
+  const size_t panels = DivideUp(block.columns, block.b_depth_stride);
+  const size_t length = block.depth * block.b_depth_stride;
+  void* widened = converted_b_.Reserve(kernel_.types.b, panels * length);
+  BlockCaster(device_.kernels(), type, kernel_.types.b)(
+      {block.b, panels, length, block.b_panel_stride}, widened, length);
+  block.b_ahead += static_cast<ptrdiff_t>(reinterpret_cast<uintptr_t>(block.b) -
+                                          reinterpret_cast<uintptr_t>(widened));
+  block.b = widened;
+  block.b_panel_stride = length;
   kernel_.functions.multiply(block);
 }
 

@@ -4,20 +4,23 @@
 // multiply-adds, and the blocks' sums are then added in order. A matrix times a dense vector is
 // summed like Dot instead. Either order follows from the shapes and strides alone, so the bits do
 // not depend on which rows and columns are computed together, nor on the type an operand is stored
-// in. A long product checks the thread's Interruption as it goes.
+// in. A long product checks the thread's Interruption as it goes. Scaled products are passed on to
+// a ScaledMultiplier.
 #ifndef LANEWISE_DISPATCH_PRODUCT_MULTIPLIER_H_
 #define LANEWISE_DISPATCH_PRODUCT_MULTIPLIER_H_
 
+#include <optional>
 #include "dispatch/interruption.h"
 #include "dispatch/product/conversion.h"
 #include "dispatch/product/product.h"
+#include "dispatch/product/scaled_multiplier.h"
 
 namespace lanewise {
 
 // Keeps its scratch memory from one product to the next. Each thread needs its own.
 class Multiplier {
  public:
-  // `types` chooses the kernel. Each product may have other types, if they choose the same one.
+  // `types` chooses the compute type. Each product may have other types, if they choose the same.
   Multiplier(Device& device, ProductTypes types);
 
   void Run(const Product& product) { Run(product, 0, product.rows, 0, product.columns); }
@@ -38,6 +41,7 @@ class Multiplier {
                    size_t last_column);
   void RunWithPackedB(const Product& product, BlockProduct& block, size_t k, size_t column);
   void RunWithPlainB(const Matrix& b, BlockProduct& block);
+  void RunWithNarrowB(ElementType type, BlockProduct block);
   void RunInBands(const BlockProduct& whole);
   void RunDotProducts(const Product& product, size_t first_row, size_t last_row);
   void Dot(const Product& product, size_t row, size_t rows, size_t k, size_t depth, void* sums);
@@ -58,6 +62,7 @@ class Multiplier {
   Scratch scratch_{device_};
   Scratch converted_a_{device_};
   Scratch converted_b_{device_};
+  std::optional<ScaledMultiplier> scaled_;
 };
 
 }  // namespace lanewise

@@ -1,47 +1,97 @@
 #include "dispatch/product/packing.h"
 
-#include <array>
-
-#include "dispatch/interruption.h"
-#include "dispatch/product/conversion.h"
+#include <cstring>
 
 namespace lanewise {
 
-size_t PackedSize(const Device& device, ElementType type, size_t depth, size_t columns) {
-  if (columns == 0) return 0;
-  const MatMulKernel& kernel = ChooseProductKernel(device, type).functions;
-  return depth * RoundUp(columns, PackedWidth(kernel.lanes(), kernel.panel_width(), columns));
+namespace {
+
+size_t PanelWidthOf(const Device& device, const UnpackedMatrix& b) {
+  const MatMulKernel& kernel = ChooseProductKernel(device, b.type).functions;
+  return PackedWidth(kernel.lanes(), kernel.panel_width(), b.columns);
 }
 
-void PackMatrix(const Device& device, ElementType type, const Matrix& b, size_t depth,
-                size_t columns, void* packed) {
-  if (depth == 0 || columns == 0) return;
-  const ProductKernel kernel = ChooseProductKernel(device, type);
-  const size_t width = PackedWidth(kernel.functions.lanes(), kernel.panel_width(), columns);
-  const size_t size = ElementSize(kernel.types.b);
-  const bool converts = type != kernel.types.b;
-  alignas(kAlignment) std::array<std::byte, size_t{32} << 10> converted;
-  // A block spans few panels, so that few streams are written at once. One that is converted is
-  // longest in the direction that B is stored in.
-  const size_t panels = !converts ? 16 : b.column_stride == 1 ? 4 : 1;
-  const size_t block_columns = panels * width;
-  const size_t block_depth = converts ? converted.size() / size / block_columns : 4096;
-  WorkMeter meter;
-  for (size_t column = 0; column < columns; column += block_columns) {
-    const size_t count = std::min(block_columns, columns - column);
-    for (size_t k = 0; k < depth; k += block_depth) {
-      const size_t rows = std::min(block_depth, depth - k);
-      Matrix block = b.From(k, column, type);
-      if (converts) {
-        block = CastMatrix({device.kernels(), type, kernel.types.b}, block, rows, count,
-                           converted.data());
+void PackInOwnType(const Device& device, const UnpackedMatrix& b, void* packed, WorkMeter& meter) {
+  const size_t width = PanelWidthOf(device, b);
+  const size_t size = ElementSize(b.type);
+  const auto pack = ChooseProductKernel(device, b.type).functions.pack;
+  const bool is_narrow = b.type != ComputeType(b.type);
+  // A block spans few panels, so that few streams are written at once.
+  const size_t block_columns = (is_narrow ? 1 : 16) * width;
+  constexpr size_t kBlockDepth = 4096;
+  for (size_t column = 0; column < b.columns; column += block_columns) {
+    const size_t count = std::min(block_columns, b.columns - column);
+    for (size_t k = 0; k < b.depth; k += kBlockDepth) {
+      const size_t rows = std::min(kBlockDepth, b.depth - k);
+      const Matrix block = b.matrix.From(k, column, b.type);
+      void* panel = AddBytes(packed, (column * b.depth + k * width) * size);
+      if (is_narrow) {
+        if (count != width) std::memset(panel, 0, rows * width * size);
+        CopyMatrix(device.kernels(), b.type, block, rows, count, panel, width);
+      } else {
+        pack({rows, count, block.data, block.row_stride, block.column_stride, panel, width,
+              b.depth * width});
       }
-      kernel.functions.pack({rows, count, block.data, block.row_stride, block.column_stride,
-                             AddBytes(packed, (column * depth + k * width) * size), width,
-                             depth * width});
       meter.Add(PackingWork(rows, count));
     }
   }
+}
+
+}  // namespace
+
+size_t ScaledPacker::PackedBytes(size_t depth, size_t columns) const {
+  const size_t block = BlockDepth(depth);
+  const size_t last = (depth - 1) % block + 1;
+  return RoundUp(columns, kernels_.lanes) *
+         ((depth - last) / block * ScaledColumnBytes(block) + ScaledColumnBytes(last));
+}
+
+bool ScaledPacker::Pack(const UnpackedMatrix& b, void* packed) {
+  const size_t block = BlockDepth(b.depth);
+  for (size_t k = 0; k < b.depth; k += block) {
+    const size_t depth = std::min(block, b.depth - k);
+    for (size_t column = 0; column < b.columns; column += kernels_.panel_width) {
+      const size_t count = std::min(kernels_.panel_width, b.columns - column);
+      if (!kernels_.pack(reader_.Read(b.matrix.From(k, column, b.type), b.type, depth, count),
+                         packed))
+        return false;
+      packed = AddBytes(packed, RoundUp(count, kernels_.lanes) * ScaledColumnBytes(depth));
+      meter_.Add(PackingWork(depth, count));
+    }
+  }
+  return true;
+}
+
+PackedMatrices::PackedMatrices(Device& device, Use use, const UnpackedMatrix& first, size_t count,
+                               const std::function<size_t(size_t)>& offset_of) {
+  const auto pack_all = [&](ElementType type, size_t bytes, const auto& pack) {
+    type_ = type;
+    matrix_bytes_ = bytes;
+    const Shape shape{static_cast<int64_t>(count), static_cast<int64_t>(bytes)};
+    storage_ = {};
+    storage_ = use == Use::kOnce ? device.cache().Allocate(ElementType::kUint8, shape)
+                                 : device.weights().Allocate(ElementType::kUint8, shape);
+    for (size_t i = 0; i < count && bytes != 0; ++i) {
+      UnpackedMatrix b = first;
+      b.matrix.data = AddBytes(b.matrix.data, offset_of(i) * ElementSize(b.type));
+      if (!pack(b, AddBytes(storage_.mutable_data(), i * bytes))) return false;
+    }
+    return true;
+  };
+  if (use == Use::kConstant && ScalesProduct(device, first.type, first.depth, first.columns)) {
+    ScaledPacker packer(device);
+    if (pack_all(kScaledType, packer.PackedBytes(first.depth, first.columns),
+                 [&](const UnpackedMatrix& b, void* packed) { return packer.Pack(b, packed); }))
+      return;
+  }
+  const size_t columns =
+      first.columns == 0 ? 0 : RoundUp(first.columns, PanelWidthOf(device, first));
+  WorkMeter meter;
+  pack_all(first.type, first.depth * columns * ElementSize(first.type),
+           [&](const UnpackedMatrix& b, void* packed) {
+             PackInOwnType(device, b, packed, meter);
+             return true;
+           });
 }
 
 }  // namespace lanewise

@@ -9,9 +9,18 @@ namespace lanewise {
 ProductKernel ChooseProductKernel(const Device& device, ProductTypes types) {
   const ElementType type = ComputeType(types.c);
   const MatMulKernel& functions = device.kernels().matmul[TypeIndex(type)];
+  if (types.b == kScaledType && type == ElementType::kFloat32 &&
+      (types.a == kScaledType || ComputeType(types.a) == type))
+    return {functions, {type, kScaledType, type}, &device.kernels().scaled};
   if (ComputeType(types.a) != type || ComputeType(types.b) != type || functions.multiply == nullptr)
     FailUnsupported("there is no product of ", types.a, " and ", types.b, " that gives ", types.c);
   return {functions, type};
+}
+
+bool ScalesProduct(const Device& device, ElementType type, size_t depth, size_t columns) {
+  // Few columns cannot repay the conversion of A, and few depths that of the sums.
+  return device.precision() == Precision::kFast && ComputeType(type) == ElementType::kFloat32 &&
+         depth >= 24 && columns >= 24 && depth * columns >= 3072;
 }
 
 size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns) {

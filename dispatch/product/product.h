@@ -12,13 +12,18 @@
 #ifndef LANEWISE_DISPATCH_PRODUCT_PRODUCT_H_
 #define LANEWISE_DISPATCH_PRODUCT_PRODUCT_H_
 
+#include <algorithm>
 #include "dispatch/device.h"
 #include "dispatch/product/epilogue.h"
+#include "kernels/product/scaled_kernels.h"
 
 namespace lanewise {
 
-// The types that A, B and C are stored in. float16, bfloat16 and float32 mix freely. float64 and
-// the integers of 32 bits or more serve only as the type of all three.
+// The type of a B that is packed for a scaled product, and of an A that ScaleRows has converted.
+inline constexpr ElementType kScaledType = ElementType::kInt16;
+
+// The types that A, B and C are stored in. float16, bfloat16 and float32 mix freely, also with
+// kScaledType. float64 and the integers of 32 bits or more serve only as the type of all three.
 struct ProductTypes {
   ProductTypes() = default;
   // NOLINTNEXTLINE(google-explicit-constructor)
@@ -36,7 +41,7 @@ struct Matrix {
   const void* data = nullptr;
   size_t row_stride = 0;
   size_t column_stride = 1;
-  // For B only: `data` was written by PackMatrix, so it is in the compute type and has no strides.
+  // For B only: `data` was packed as packing.h describes, so it has no strides.
   bool packed = false;
 
   // The matrix that starts at this row and column of an unpacked one.
@@ -65,14 +70,28 @@ struct Product {
 struct ProductKernel {
   const MatMulKernel& functions;
   ProductTypes types;
+  // Set for a scaled product, which uses these in place of `functions`.
+  const ScaledKernels* scaled = nullptr;
 
-  size_t tile_rows() const { return functions.tile_rows; }
-  size_t panel_width() const { return functions.panel_width(); }
+  size_t tile_rows() const { return scaled ? scaled->tile_rows : functions.tile_rows; }
+  size_t panel_width() const { return scaled ? scaled->panel_width : functions.panel_width(); }
 };
 
 // The one place that maps the operands' types and the device's CPU to a kernel. Throws Error if
 // there is none.
 ProductKernel ChooseProductKernel(const Device& device, ProductTypes types);
+
+// The depths that are summed together, as one chain or as one exact sum. That fixes the order of
+// additions, so it follows from the whole depth alone.
+inline size_t BlockDepth(size_t depth) {
+  constexpr size_t kLongest = kMostScaledDepth;
+  return depth <= kLongest ? std::max<size_t>(depth, 1)
+                           : RoundUp(DivideUp(depth, DivideUp(depth, kLongest)), 16);
+}
+
+// Whether the device computes a product with such a B as a scaled product, given a packed B. The
+// number of rows plays no part, so that a row has the same bits in any batch.
+bool ScalesProduct(const Device& device, ElementType type, size_t depth, size_t columns);
 
 // An estimate in the units of Device::ParallelFor, for a result of `type`.
 size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns);

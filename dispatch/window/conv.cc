@@ -38,46 +38,92 @@ void TransposeAndWiden(Device& device, const Tensor& weights, Tensor& by_tap) {
 
 }  // namespace
 
+// The direct method on one thread: writes out patches, and multiplies them by the weights.
+class ConvFilter::PatchMultiplier {
+ public:
+  PatchMultiplier(const ConvFilter& filter, Device& device, const Window& window,
+                  const Tensor& input, const Epilogue& epilogue, ElementType output_type,
+                  void* output)
+      : filter_(filter),
+        types_(input.type(), filter.packed_.type(), output_type),
+        depth_(window.taps() * filter.group_inputs_),
+        epilogue_(epilogue),
+        output_(output),
+        patches_(device),
+        writer_(device, window, input, filter.group_inputs_),
+        multiplier_(device, types_) {}
+
+  // Computes `count` pixels from `first` on, for these of the group's output channels.
+  void Run(size_t group, size_t first, size_t count, size_t first_channel, size_t last_channel) {
+    const size_t outputs = filter_.group_outputs_;
+    const size_t channels = filter_.groups_ * outputs;
+    const size_t offset = first * channels + group * outputs;
+    void* patches = patches_.Reserve(types_.a, count * depth_);
+    if (depth_ != 0) writer_.Write(group, first, count, patches);
+    multiplier_.Run({.types = types_,
+                     .rows = count,
+                     .depth = depth_,
+                     .columns = outputs,
+                     .a = {patches, depth_},
+                     .b = filter_.packed_[group],
+                     .c = AddBytes(output_, offset * ElementSize(types_.c)),
+                     .c_stride = channels,
+                     .epilogue = epilogue_.At(offset, group * outputs, types_.c)},
+                    0, count, first_channel, last_channel);
+  }
+
+ private:
+  const ConvFilter& filter_;
+  ProductTypes types_;
+  size_t depth_;
+  const Epilogue& epilogue_;
+  void* output_;
+  Scratch patches_;
+  PatchWriter writer_;
+  Multiplier multiplier_;
+};
+
 ConvFilter::ConvFilter(Device& device, const Tensor& weights, size_t groups, Use use)
     : groups_(groups),
       group_inputs_(static_cast<size_t>(weights.shape()[1])),
       group_outputs_(static_cast<size_t>(weights.shape()[0]) / groups) {
-  const ElementType type = weights.type();
-  const ElementType packed_type = ComputeType(type);
-  const auto allocate = [&](const Shape& shape) {
-    return use == Use::kOnce ? device.cache().Allocate(packed_type, shape)
-                             : device.weights().Allocate(packed_type, shape);
-  };
   const int64_t outputs = weights.shape()[0];
   const int64_t taps = weights.shape().Product(2, weights.rank());
 
   if (is_depthwise()) {
-    packed_ = allocate({taps, outputs});
-    TransposeAndWiden(device, weights, packed_);
+    const ElementType type = ComputeType(weights.type());
+    by_tap_ = use == Use::kOnce ? device.cache().Allocate(type, {taps, outputs})
+                                : device.weights().Allocate(type, {taps, outputs});
+    TransposeAndWiden(device, weights, by_tap_);
     return;
   }
   const Tensor reordered = InOrderOfPatches(device, weights);
   const auto depth = static_cast<size_t>(taps) * group_inputs_;
-  const size_t count = PackedSize(device, type, depth, group_outputs_);
-  packed_ = allocate({static_cast<int64_t>(groups), static_cast<int64_t>(count)});
-  WorkMeter meter;
-  for (size_t group = 0; group < groups && count != 0; ++group) {
-    PackMatrix(device, type,
-               Matrix{reordered.data(), 1, depth}.From(0, group * group_outputs_, type), depth,
-               group_outputs_,
-               AddBytes(packed_.mutable_data(), group * count * ElementSize(packed_type)));
-    meter.Add(PackingWork(depth, group_outputs_));
-  }
+  packed_ = PackedMatrices(
+      device, use == Use::kOnce ? PackedMatrices::Use::kOnce : PackedMatrices::Use::kConstant,
+      {weights.type(), {reordered.data(), 1, depth}, depth, group_outputs_}, groups,
+      [&](size_t group) { return group * group_outputs_ * depth; });
   if (use == Use::kConstantWithUnitStride && groups == 1 && device.allows_winograd() &&
       WinogradFilter::Suits(device, weights))
     winograd_.emplace(device, reordered);
+}
+
+std::string_view ConvFilter::algorithm() const {
+  if (is_depthwise()) return "depthwise";
+  if (winograd_) return winograd_->is_scaled() ? "Winograd, int16" : "Winograd";
+  return packed_.is_scaled() ? "matrix product, int16" : "matrix product";
 }
 
 void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& input,
                           const Epilogue& epilogue, Tensor& output) const {
   if (output.size() == 0) return;
   if (is_depthwise()) return ConvolveDepthwise(device, window, input, epilogue, output);
-  if (winograd_ && winograd_->Convolve(device, window, input, epilogue, output)) return;
+  const auto directly = [&](const WinogradSquares& squares) {
+    ConvolveSquares(device, window, squares, input, epilogue, output);
+  };
+  if (winograd_ &&
+      winograd_->Convolve(device, window, input, epilogue, output, std::cref(directly)))
+    return;
   if (groups_ > 1 || !window.is_pointwise())
     return ConvolvePatches(device, window, input, epilogue, output);
   Multiply(device, {.types = {input.type(), packed_.type(), output.type()},
@@ -85,7 +131,7 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
                     .depth = group_inputs_,
                     .columns = group_outputs_,
                     .a = {input.data(), group_inputs_},
-                    .b = {.data = packed_.data(), .packed = true},
+                    .b = packed_[0],
                     .c = output.mutable_data(),
                     .c_stride = group_outputs_,
                     .epilogue = epilogue});
@@ -93,8 +139,8 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
 
 void ConvFilter::ConvolveDepthwise(Device& device, const Window& window, const Tensor& input,
                                    const Epilogue& epilogue, Tensor& output) const {
-  Slide(device, device.kernels().window.depthwise[TypeIndex(packed_.type())], window,
-        {packed_.type(), packed_.data(), epilogue},
+  Slide(device, device.kernels().window.depthwise[TypeIndex(by_tap_.type())], window,
+        {by_tap_.type(), by_tap_.data(), epilogue},
         WithChannelsRepeated(device, input, group_outputs_), output);
 }
 
@@ -104,7 +150,6 @@ void ConvFilter::ConvolvePatches(Device& device, const Window& window, const Ten
   const ProductKernel kernel = ChooseProductKernel(device, types);
   const size_t depth = window.taps() * group_inputs_;
   const size_t pixels = window.output_pixels();
-  const size_t channels = groups_ * group_outputs_;
   const size_t block = PixelsPerBlock(pixels, depth * ElementSize(types.a), kernel.tile_rows());
   const size_t blocks = DivideUp(pixels, block) * groups_;
   // Where blocks are too few to share evenly, each thread takes some of the output channels, and
@@ -116,32 +161,35 @@ void ConvFilter::ConvolvePatches(Device& device, const Window& window, const Ten
   void* results = output.mutable_data();
   device.ParallelFor(
       blocks * parts, ProductWork(types.c, block, depth, columns), [&](size_t begin, size_t end) {
-        Tensor patches = device.cache().Allocate(
-            types.a, {static_cast<int64_t>(block), static_cast<int64_t>(depth)});
-        PatchWriter writer(device, window, input, group_inputs_);
-        Multiplier multiplier(device, types);
+        PatchMultiplier multiplier(*this, device, window, input, epilogue, types.c, results);
         for (size_t task = begin; task < end; ++task) {
-          const size_t group = task % blocks % groups_;
           const size_t first = task % blocks / groups_ * block;
-          const size_t rows = std::min(block, pixels - first);
-          const size_t offset = first * channels + group * group_outputs_;
           const size_t column = task / blocks * columns;
-          if (depth != 0) writer.Write(group, first, rows, patches.mutable_data());
-          const Matrix weights{
-              .data = AddBytes(packed_.data(), group * packed_.byte_size() / groups_),
-              .packed = true};
-          multiplier.Run({.types = types,
-                          .rows = rows,
-                          .depth = depth,
-                          .columns = group_outputs_,
-                          .a = {patches.data(), depth},
-                          .b = weights,
-                          .c = AddBytes(results, offset * ElementSize(types.c)),
-                          .c_stride = channels,
-                          .epilogue = epilogue.At(offset, group * group_outputs_, types.c)},
-                         0, rows, column, std::min(column + columns, group_outputs_));
+          multiplier.Run(task % blocks % groups_, first, std::min(block, pixels - first), column,
+                         std::min(column + columns, group_outputs_));
         }
       });
+}
+
+// Computes the squares that Winograd's method has set aside.
+void ConvFilter::ConvolveSquares(Device& device, const Window& window,
+                                 const WinogradSquares& squares, const Tensor& input,
+                                 const Epilogue& epilogue, Tensor& output) const {
+  void* results = output.mutable_data();
+  const size_t work =
+      4 * ProductWork(output.type(), 4, window.taps() * group_inputs_, group_outputs_);
+  device.ParallelFor(squares.count() - squares.chosen(), work, [&](size_t begin, size_t end) {
+    PatchMultiplier multiplier(*this, device, window, input, epilogue, output.type(), results);
+    for (size_t i = begin; i < end; ++i) {
+      const auto [image, lines, columns] = squares[squares.chosen() + i];
+      for (int64_t line = lines.first; line < lines.last; ++line) {
+        const int64_t first =
+            (image * window.axes[1].output + line) * window.width().output + columns.first;
+        multiplier.Run(0, static_cast<size_t>(first), static_cast<size_t>(columns.size()), 0,
+                       group_outputs_);
+      }
+    }
+  });
 }
 
 }  // namespace lanewise

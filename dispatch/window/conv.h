@@ -7,8 +7,8 @@
 // terms, and epilogue.h the epilogue, whose columns are the output channels.
 //
 // Images have their channels last, and the extents that the window states. The weights, the input
-// and the output are all float64, or each any of float16, bfloat16 and float32. Weights are packed
-// in the compute type. Images stay in their own, and are converted block by block.
+// and the output are all float64, or each any of float16, bfloat16 and float32. Images stay
+// in their own type, and are converted block by block.
 #ifndef LANEWISE_DISPATCH_WINDOW_CONV_H_
 #define LANEWISE_DISPATCH_WINDOW_CONV_H_
 
@@ -37,22 +37,26 @@ class ConvFilter {
   void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
                 Tensor& output) const;
 
-  std::string_view algorithm() const {
-    return winograd_ ? "Winograd" : is_depthwise() ? "depthwise" : "matrix product";
-  }
+  std::string_view algorithm() const;
 
  private:
+  class PatchMultiplier;
+
   bool is_depthwise() const { return group_inputs_ == 1 && groups_ > 1; }
   void ConvolveDepthwise(Device& device, const Window& window, const Tensor& input,
                          const Epilogue& epilogue, Tensor& output) const;
   void ConvolvePatches(Device& device, const Window& window, const Tensor& input,
                        const Epilogue& epilogue, Tensor& output) const;
+  void ConvolveSquares(Device& device, const Window& window, const WinogradSquares& squares,
+                       const Tensor& input, const Epilogue& epilogue, Tensor& output) const;
 
   size_t groups_;
   size_t group_inputs_;
   size_t group_outputs_;
-  // [taps, outputs] if depthwise, else a packed [taps x inputs, outputs] for each group.
-  Tensor packed_;
+  // If depthwise: [taps, outputs], in the compute type.
+  Tensor by_tap_;
+  // Otherwise: a matrix of (taps x inputs) x outputs for each group.
+  PackedMatrices packed_;
   std::optional<WinogradFilter> winograd_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/memory.h"
 #include "dispatch/product/matmul.h"
+#include "dispatch/product/scaled_rows.h"
 
 namespace lanewise {
 namespace {
@@ -24,25 +25,21 @@ Interval SourcesOf(const WindowAxis& axis, int64_t tap, Interval targets) {
 
 }  // namespace
 
-TransposedConvFilter::TransposedConvFilter(Device& device, const Tensor& weights, size_t groups)
+TransposedConvFilter::TransposedConvFilter(Device& device, const Tensor& weights, size_t groups,
+                                           PackedMatrices::Use use)
     : groups_(groups),
       group_inputs_(static_cast<size_t>(weights.shape()[0]) / groups),
-      group_outputs_(static_cast<size_t>(weights.shape()[1])) {
-  const ElementType type = weights.type();
+      group_outputs_(static_cast<size_t>(weights.shape()[1])),
+      sum_type_(ComputeType(weights.type())) {
   const auto taps = static_cast<size_t>(weights.shape().Product(2, weights.rank()));
-  const size_t count = PackedSize(device, type, group_inputs_, group_outputs_);
-  device.cache().Allocate(
-      packed_, ComputeType(type),
-      {static_cast<int64_t>(groups), static_cast<int64_t>(taps), static_cast<int64_t>(count)});
-  WorkMeter meter;
-  for (size_t i = 0; i < groups * taps && count != 0; ++i) {
-    const size_t first = i / taps * group_inputs_ * group_outputs_ * taps + i % taps;
-    PackMatrix(device, type,
-               {AddBytes(weights.data(), first * ElementSize(type)), group_outputs_ * taps, taps},
-               group_inputs_, group_outputs_,
-               AddBytes(packed_.mutable_data(), i * count * ElementSize(packed_.type())));
-    meter.Add(PackingWork(group_inputs_, group_outputs_));
-  }
+  packed_ = PackedMatrices(device, use,
+                           {weights.type(),
+                            {weights.data(), group_outputs_ * taps, taps},
+                            group_inputs_,
+                            group_outputs_},
+                           groups * taps, [&](size_t i) {
+                             return i / taps * group_inputs_ * group_outputs_ * taps + i % taps;
+                           });
 }
 
 // Computes parts of output rows on one thread. A part gets all of its taps before it is rounded.
@@ -55,7 +52,7 @@ class TransposedConvFilter::Worker {
         window_(window),
         input_(input),
         bias_(bias),
-        types_(input.type(), filter.packed_.type(), filter.packed_.type()),
+        types_(input.type(), filter.packed_.type(), filter.sum_type_),
         channels_(filter.groups_ * filter.group_outputs_),
         multiplier_(device, types_),
         writer_(device, types_.c) {}
@@ -111,12 +108,13 @@ class TransposedConvFilter::Worker {
     const WindowAxis& width = window_.width();
     const Interval sources = SourcesOf(width, tap, columns);
     if (sources.size() <= 0) return;
-    const size_t inputs = filter_.groups_ * filter_.group_inputs_;
+    // Scaled rows are longer than the channels that they stand for.
+    const size_t length =
+        types_.a == kScaledType ? static_cast<size_t>(input_.shape()[1]) : filter_.group_inputs_;
+    const size_t inputs = filter_.groups_ * length;
     const size_t from = static_cast<size_t>(input_row * width.output + sources.first) * inputs;
     const size_t to =
         static_cast<size_t>(width.Position(sources.first, tap) - columns.first) * channels_;
-    const size_t matrix_bytes =
-        static_cast<size_t>(filter_.packed_.shape()[2]) * ElementSize(types_.b);
     for (size_t group = 0; group < filter_.groups_; ++group) {
       const size_t matrix = group * window_.taps() + static_cast<size_t>(line * width.taps + tap);
       multiplier_.Run(
@@ -124,9 +122,8 @@ class TransposedConvFilter::Worker {
            .rows = static_cast<size_t>(sources.size()),
            .depth = filter_.group_inputs_,
            .columns = filter_.group_outputs_,
-           .a = Matrix{input_.data(), inputs}.From(0, from + group * filter_.group_inputs_,
-                                                   types_.a),
-           .b = {.data = AddBytes(filter_.packed_.data(), matrix * matrix_bytes), .packed = true},
+           .a = Matrix{input_.data(), inputs}.From(0, from + group * length, types_.a),
+           .b = filter_.packed_[matrix],
            .c = AddBytes(sums, (to + group * filter_.group_outputs_) * ElementSize(types_.c)),
            .c_stride = static_cast<size_t>(width.stride) * channels_,
            .accumulate = true});
@@ -162,9 +159,14 @@ void TransposedConvFilter::Convolve(Device& device, const Window& window, const 
   const size_t work =
       ProductWork(output.type(), DivideUp(part, stride), group_inputs_ * window.taps(), channels) +
       part * channels;
+  // Every tap reads the same pixels, so they are converted once.
+  const Tensor image = packed_.is_scaled()
+                           ? ScaleRows(device, {input.data(), group_inputs_}, input.type(),
+                                       input.size() / group_inputs_, group_inputs_)
+                           : input;
   void* results = output.mutable_data();
   device.ParallelFor(rows * parts, work, [&](size_t begin, size_t end) {
-    Worker worker(*this, device, window, input, bias);
+    Worker worker(*this, device, window, image, bias);
     for (size_t task = begin; task < end; ++task) {
       const size_t first = task % parts * part;
       worker.Run(static_cast<int64_t>(task / parts),

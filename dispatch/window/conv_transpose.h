@@ -9,6 +9,7 @@
 #ifndef LANEWISE_DISPATCH_WINDOW_CONV_TRANSPOSE_H_
 #define LANEWISE_DISPATCH_WINDOW_CONV_TRANSPOSE_H_
 
+#include "dispatch/product/packing.h"
 #include "dispatch/window/window.h"
 
 namespace lanewise {
@@ -17,7 +18,8 @@ namespace lanewise {
 class TransposedConvFilter {
  public:
   // `weights` is [inputs, outputs / groups, taps...].
-  TransposedConvFilter(Device& device, const Tensor& weights, size_t groups);
+  TransposedConvFilter(Device& device, const Tensor& weights, size_t groups,
+                       PackedMatrices::Use use = PackedMatrices::Use::kOnce);
 
   // `window` belongs to the convolution that this one transposes, so its `output` extents are those
   // of `input` here, and the reverse. Both images have their channels last. `bias` is null, or has
@@ -25,14 +27,17 @@ class TransposedConvFilter {
   void Convolve(Device& device, const Window& window, const Tensor& input, const void* bias,
                 Tensor& output) const;
 
+  std::string_view algorithm() const { return packed_.is_scaled() ? "int16" : ""; }
+
  private:
   class Worker;
 
   size_t groups_;
   size_t group_inputs_;
   size_t group_outputs_;
-  // [groups, taps, a packed matrix of inputs x outputs].
-  Tensor packed_;
+  ElementType sum_type_;
+  // A matrix of inputs x outputs for each tap of each group.
+  PackedMatrices packed_;
 };
 
 }  // namespace lanewise

@@ -79,14 +79,6 @@ WinogradFilter::WinogradFilter(Device& device, const Tensor& weights)
     : inputs_(static_cast<size_t>(weights.shape()[2])),
       outputs_(static_cast<size_t>(weights.shape()[0])),
       side_(inputs_ * outputs_ <= size_t{256} * 256 ? 4 : 2) {
-  const size_t count = PackedSize(device, kWinogradType, inputs_, outputs_);
-  Tensor taps = device.cache().Allocate(kWinogradType, {9, static_cast<int64_t>(count)});
-  Fill(device, nullptr, taps);
-  for (size_t tap = 0; tap < 9; ++tap) {
-    PackMatrix(device, weights.type(),
-               Matrix{weights.data(), 1, 9 * inputs_}.From(tap * inputs_, 0, weights.type()),
-               inputs_, outputs_, &taps.mutable_values<float>()[tap * count]);
-  }
   std::vector<float> factors;
   const std::vector<std::array<double, 3>> line = TapFactors(side_);
   for (const auto& down : line) {
@@ -95,25 +87,32 @@ WinogradFilter::WinogradFilter(Device& device, const Tensor& weights)
         factors.push_back(static_cast<float>(down[tap / 3] * across[tap % 3]));
     }
   }
-  // Packing only moves elements, so the weights can be transformed after it, by one product.
+  // One product for each output channel gives [outputs, planes, inputs].
   const size_t planes = factors.size() / 9;
-  planes_ = device.weights().Allocate(kWinogradType,
-                                      {static_cast<int64_t>(planes), static_cast<int64_t>(count)});
-  Multiply(device, {kWinogradType,
-                    planes,
-                    9,
-                    count,
-                    {factors.data(), 9},
-                    {taps.data(), count},
-                    planes_.mutable_data(),
-                    count});
+  Tensor transformed =
+      device.cache().Allocate(kWinogradType, {static_cast<int64_t>(outputs_ * planes * inputs_)});
+  Multiply(device,
+           {{kWinogradType, weights.type(), kWinogradType},
+            planes,
+            9,
+            inputs_,
+            {factors.data(), 9},
+            {weights.data(), inputs_},
+            transformed.mutable_data(),
+            inputs_},
+           {.shape = {static_cast<int64_t>(outputs_)},
+            .b_strides = {static_cast<int64_t>(9 * inputs_)}});
+  planes_ =
+      PackedMatrices(device, PackedMatrices::Use::kConstant,
+                     {kWinogradType, {transformed.data(), 1, planes * inputs_}, inputs_, outputs_},
+                     planes, [&](size_t plane) { return plane * inputs_; });
 }
 
 // One convolution. It takes blocks of squares through three stages: spread, multiply and gather.
 class WinogradFilter::Run {
  public:
-  Run(const WinogradFilter& filter, Device& device, const Window& window, const Tensor& input,
-      const Epilogue& epilogue, Tensor& output)
+  Run(const WinogradFilter& filter, Device& device, const Window& window,
+      const WinogradSquares& squares, const Tensor& input, const Epilogue& epilogue, Tensor& output)
       : filter_(filter),
         device_(device),
         kernel_(filter.side_ == 2 ? device.kernels().winograd.two_by_two
@@ -121,10 +120,8 @@ class WinogradFilter::Run {
         height_(window.axes[1]),
         width_(window.axes[2]),
         side_(static_cast<int64_t>(filter.side_)),
-        down_((height_.output + side_ - 1) / side_),
-        across_((width_.output + side_ - 1) / side_),
-        squares_(window.batch * static_cast<size_t>(down_ * across_)),
-        planes_(static_cast<size_t>(filter.planes_.shape()[0])),
+        squares_(squares),
+        planes_((filter.side_ + 2) * (filter.side_ + 2)),
         input_(input),
         epilogue_(epilogue),
         output_type_(output.type()),
@@ -137,9 +134,11 @@ class WinogradFilter::Run {
   bool operator()() {
     // Each block reads all the weights, so larger weights call for larger blocks.
     const size_t most = filter_.planes_.byte_size() <= size_t{1} << 20 ? 24 : 66;
-    const size_t blocks = DivideUp(squares_, most);
+    const size_t count = squares_.chosen();
+    if (count == 0) return true;
+    const size_t blocks = DivideUp(count, most);
     const size_t tile_rows = ChooseProductKernel(device_, kWinogradType).tile_rows();
-    const size_t block = std::min(squares_, RoundUp(DivideUp(squares_, blocks), tile_rows));
+    const size_t block = std::min(count, RoundUp(DivideUp(count, blocks), tile_rows));
     const size_t work =
         planes_ * ProductWork(kWinogradType, block, filter_.inputs_, filter_.outputs_);
     // Threads take whole blocks if there are enough, and otherwise share each stage of each block.
@@ -149,13 +148,13 @@ class WinogradFilter::Run {
           kWinogradType, {static_cast<int64_t>(planes_ * (PlaneStride(block, filter_.inputs_) +
                                                           PlaneStride(block, filter_.outputs_)))});
       WorkMeter meter;
-      for (size_t first = begin * block; first < std::min(end * block, squares_); first += block) {
-        RunBlock(first, std::min(block, squares_ - first), !shares_blocks,
+      for (size_t first = begin * block; first < std::min(end * block, count); first += block) {
+        RunBlock(first, std::min(block, count - first), !shares_blocks,
                  scratch.mutable_values<float>().data());
         meter.Add(work);
       }
     };
-    shares_blocks ? device_.ParallelFor(DivideUp(squares_, block), work, run_blocks)
+    shares_blocks ? device_.ParallelFor(DivideUp(count, block), work, run_blocks)
                   : run_blocks(0, blocks);
     return !not_finite_.test();
   }
@@ -164,17 +163,6 @@ class WinogradFilter::Run {
   // Planes lie an odd number of cache lines apart, so that they fall in different sets of L1.
   static size_t PlaneStride(size_t squares, size_t channels) {
     return squares * channels | kWinogradChannels;
-  }
-
-  // The first output pixel of a square.
-  struct Corner {
-    int64_t image;
-    int64_t y;
-    int64_t x;
-  };
-  Corner CornerOf(size_t square) const {
-    const auto index = static_cast<int64_t>(square);
-    return {index / across_ / down_, index / across_ % down_ * side_, index % across_ * side_};
   }
 
   void RunBlock(size_t first, size_t count, bool uses_threads, float* spread) {
@@ -189,44 +177,42 @@ class WinogradFilter::Run {
     stage(count, 4 * planes_ * inputs, [&](size_t begin, size_t end) {
       Scratch converted(device_);
       for (size_t i = begin; i < end; ++i)
-        Spread(CornerOf(first + i), converted, spread + i * inputs, spread_stride);
+        Spread(squares_[first + i], converted, spread + i * inputs, spread_stride);
     });
-    stage(
-        planes_, ProductWork(kWinogradType, count, inputs, outputs), [&](size_t begin, size_t end) {
-          Multiplier multiplier(device_, kWinogradType);
-          for (size_t plane = begin; plane < end; ++plane) {
-            const Matrix weights{
-                .data = &filter_.planes_.values<float>()[plane * filter_.planes_.size() / planes_],
-                .packed = true};
-            multiplier.Run({kWinogradType,
-                            count,
-                            inputs,
-                            outputs,
-                            {spread + plane * spread_stride, inputs},
-                            weights,
-                            sums + plane * sum_stride,
-                            outputs});
-          }
-        });
+    stage(planes_, ProductWork(kWinogradType, count, inputs, outputs),
+          [&](size_t begin, size_t end) {
+            Multiplier multiplier(device_, kWinogradType);
+            for (size_t plane = begin; plane < end; ++plane) {
+              multiplier.Run({{kWinogradType, filter_.planes_.type(), kWinogradType},
+                              count,
+                              inputs,
+                              outputs,
+                              {spread + plane * spread_stride, inputs},
+                              filter_.planes_[plane],
+                              sums + plane * sum_stride,
+                              outputs});
+            }
+          });
     stage(count, 4 * planes_ * outputs, [&](size_t begin, size_t end) {
       ResultWriter writer(device_, kWinogradType);
       for (size_t i = begin; i < end; ++i)
-        Gather(CornerOf(first + i), sums + i * outputs, sum_stride, writer);
+        Gather(squares_[first + i], sums + i * outputs, sum_stride, writer);
     });
   }
 
-  void Spread(const Corner& corner, Scratch& converted, float* planes, size_t plane_stride) const {
+  void Spread(const WinogradSquares::Square& square, Scratch& converted, float* planes,
+              size_t plane_stride) const {
     const size_t channels = filter_.inputs_;
     const int64_t span = side_ + 2;
-    const int64_t top = corner.y - height_.pad_before;
-    const int64_t left = corner.x - width_.pad_before;
+    const int64_t top = square.lines.first - height_.pad_before;
+    const int64_t left = square.columns.first - width_.pad_before;
     const Interval ys = Interval{top, top + span} & Interval{0, height_.input};
     const Interval xs = Interval{left, left + span} & Interval{0, width_.input};
     std::array<const float*, kMostWinogradPlanes> pixels;
     pixels.fill(static_cast<const float*>(zeros_.data()));
     if (ys.size() > 0 && xs.size() > 0) {
       Matrix inside = Matrix{input_.data(), static_cast<size_t>(width_.input) * channels}.From(
-          static_cast<size_t>(corner.image * height_.input + ys.first),
+          static_cast<size_t>(square.image * height_.input + ys.first),
           static_cast<size_t>(xs.first) * channels, input_.type());
       if (input_.type() != kWinogradType) {
         inside =
@@ -246,25 +232,26 @@ class WinogradFilter::Run {
     kernel_.spread(pixels.data(), channels, planes, plane_stride);
   }
 
-  void Gather(const Corner& corner, const float* planes, size_t plane_stride,
+  void Gather(const WinogradSquares::Square& square, const float* planes, size_t plane_stride,
               ResultWriter& writer) {
     const size_t channels = filter_.outputs_;
-    const auto rows = static_cast<size_t>(std::min(side_, height_.output - corner.y));
-    const auto columns = static_cast<size_t>(std::min(side_, width_.output - corner.x));
+    const auto rows = static_cast<size_t>(square.lines.size());
+    const auto columns = static_cast<size_t>(square.columns.size());
     const size_t offset =
-        static_cast<size_t>((corner.image * height_.output + corner.y) * width_.output + corner.x) *
+        static_cast<size_t>((square.image * height_.output + square.lines.first) * width_.output +
+                            square.columns.first) *
         channels;
-    const ResultWriter::Block square{.type = output_type_,
-                                     .data = AddBytes(output_, offset * ElementSize(output_type_)),
-                                     .rows = rows,
-                                     .columns = columns * channels,
-                                     .stride = static_cast<size_t>(width_.output) * channels,
-                                     .epilogue = epilogue_.At(offset, 0, output_type_)};
-    const ResultWriter::Sums sums = writer.Begin(square);
+    const ResultWriter::Block block{.type = output_type_,
+                                    .data = AddBytes(output_, offset * ElementSize(output_type_)),
+                                    .rows = rows,
+                                    .columns = columns * channels,
+                                    .stride = static_cast<size_t>(width_.output) * channels,
+                                    .epilogue = epilogue_.At(offset, 0, output_type_)};
+    const ResultWriter::Sums sums = writer.Begin(block);
     if (!kernel_.gather(planes, plane_stride, channels, rows, columns, sums.finishing, sums.stride,
                         static_cast<float*>(sums.data)))
       not_finite_.test_and_set();
-    writer.End(square, sums);
+    writer.End(block, sums);
   }
 
   const WinogradFilter& filter_;
@@ -273,10 +260,7 @@ class WinogradFilter::Run {
   const WindowAxis& height_;
   const WindowAxis& width_;
   int64_t side_;
-  // How many squares an image has along its height and its width.
-  int64_t down_;
-  int64_t across_;
-  size_t squares_;
+  const WinogradSquares& squares_;
   size_t planes_;
   const Tensor& input_;
   const Epilogue& epilogue_;
@@ -288,13 +272,18 @@ class WinogradFilter::Run {
 };
 
 bool WinogradFilter::Convolve(Device& device, const Window& window, const Tensor& input,
-                              const Epilogue& epilogue, Tensor& output) const {
+                              const Epilogue& epilogue, Tensor& output,
+                              const DirectMethod& direct) const {
   // The choice goes by the size of one image, so that its result does not depend on the batch.
   const auto [shorter, longer] = std::minmax(window.axes[1].output, window.axes[2].output);
   if (shorter < static_cast<int64_t>(side_) ||
       shorter * longer < static_cast<int64_t>(6 * side_ * side_))
     return false;
-  return Run(*this, device, window, input, epilogue, output)();
+  WinogradSquares squares(device, window, side_);
+  if (is_scaled()) squares.SetAsideUneven(input);
+  if (!Run(*this, device, window, squares, input, epilogue, output)()) return false;
+  if (squares.chosen() != squares.count()) direct(squares);
+  return true;
 }
 
 }  // namespace lanewise

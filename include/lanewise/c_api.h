@@ -100,6 +100,8 @@ LANEWISE_API lw_status lw_options_create(lw_options** options);
 LANEWISE_API void lw_options_release(lw_options* options);
 /* "baseline", "sse4", "avx2", "avx512", "neon" or "sve". */
 LANEWISE_API lw_status lw_options_set_isa(lw_options* options, const char* isa);
+/* "exact" or "fast". The default is that of LANEWISE_PRECISION, or else "exact". */
+LANEWISE_API lw_status lw_options_set_precision(lw_options* options, const char* precision);
 /* 0 for as many as the process may use. */
 LANEWISE_API lw_status lw_options_set_threads(lw_options* options, size_t threads);
 LANEWISE_API lw_status lw_options_set_flush_to_zero(lw_options* options, int enabled);
@@ -135,6 +137,7 @@ LANEWISE_API lw_status lw_session_create_from_bytes(const void* bytes, size_t si
 LANEWISE_API void lw_session_release(lw_session* session);
 
 LANEWISE_API const char* lw_session_isa(const lw_session* session);
+LANEWISE_API const char* lw_session_precision(const lw_session* session);
 /* Counts the required inputs. The optional ones, which have defaults, are numbered after them. */
 LANEWISE_API size_t lw_session_input_count(const lw_session* session);
 LANEWISE_API size_t lw_session_optional_input_count(const lw_session* session);

@@ -34,6 +34,7 @@ class LANEWISE_API Context {
   Isa isa() const;
   // The features in use beyond the ISA's own: "avx512-vnni", "avx-vnni" or "dotprod".
   std::vector<std::string> cpu_features() const;
+  Precision precision() const;
   size_t threads() const;
 
   // Gives idle memory back to the system.

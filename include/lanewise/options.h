@@ -9,6 +9,7 @@
 
 #include "lanewise/export.h"
 #include "lanewise/isa.h"
+#include "lanewise/precision.h"
 
 namespace lanewise {
 
@@ -55,6 +56,8 @@ struct LANEWISE_LAYOUT(2) Options {
 
   // Lets the CPU's best ISA use the features that refine it, such as VNNI. They change no result.
   bool cpu_features = true;
+  // Absent for DefaultPrecision().
+  std::optional<Precision> precision{};
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

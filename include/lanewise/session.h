@@ -68,6 +68,7 @@ class LANEWISE_API Session {
   const std::set<std::string>& external_files() const;
 
   Isa isa() const;
+  Precision precision() const;
   size_t threads() const;
 
   // Returns a tensor for each of outputs(). None shares memory with an input, a weight, another

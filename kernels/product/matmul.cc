@@ -65,11 +65,20 @@ struct Lookahead {
   size_t step;
 };
 
+template <class D, typename B>
+HWY_INLINE Vec<D> LoadWidened(D d, const B* b) {
+  if constexpr (std::is_same_v<B, TFromD<D>>) {
+    return LoadU(d, b);
+  } else {
+    return PromoteTo(d, LoadU(Rebind<B, D>(), b));
+  }
+}
+
 // Computes one tile. Sum i is at row i / kVectors and vector i % kVectors. Each sum spells out its
 // own loads, and the compiler merges the equal ones. kDense says that A's rows and B's panels are
 // contiguous, so that offsets are constants.
-template <size_t kVectors, bool kDense, class D, size_t... kSum, typename T = TFromD<D>>
-HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const T* b,
+template <size_t kVectors, bool kDense, class D, typename B, size_t... kSum, typename T = TFromD<D>>
+HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const B* b,
                              Lookahead lookahead, std::index_sequence<kSum...>,
                              Repeated<Vec<D>, kSum>... sums) {
   constexpr size_t kRows = sizeof...(kSum) / kVectors;
@@ -93,8 +102,8 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(lookahead.offset);
   const auto multiply_add = [&](Repeated<Vec<D>, kSum>&... running) LANEWISE_INLINE_LAMBDA {
     ((running = MulAdd(Set(d, a[kSum / kVectors * a_row_stride]),
-                       LoadU(d, b + kSum % kVectors / kPerPanel * b_panel_stride +
-                                    kSum % kVectors % kPerPanel * lanes),
+                       LoadWidened(d, b + kSum % kVectors / kPerPanel * b_panel_stride +
+                                          kSum % kVectors % kPerPanel * lanes),
                        running)),
      ...);
     a += a_depth_stride;
@@ -139,8 +148,8 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
                           static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
 }
 
-template <size_t kVectors, bool kDense, typename T, size_t... kSum>
-HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const T* b,
+template <typename T, size_t kVectors, bool kDense, typename B, size_t... kSum>
+HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const B* b,
                                  Lookahead lookahead, std::index_sequence<kSum...> sums) {
   const ScalableTag<T> d;
   MultiplyTile<kVectors, kDense>(d, p, row, column, b, lookahead, sums,
@@ -149,13 +158,13 @@ HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t colum
 
 // Computes one row of tiles from `column` on: those that need all kVectors vectors, and then
 // narrower ones for the rest.
-template <typename T, size_t kRows, size_t kVectors, bool kDense = false>
-HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const T* b,
+template <typename T, size_t kRows, size_t kVectors, bool kDense = false, typename B = T>
+HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const B* b,
                                  Lookahead lookahead) {
   const size_t lanes = LaneCount<T>();
   for (; column + (kVectors - 1) * lanes < p.columns; column += kVectors * lanes) {
-    MultiplyFromZero<kVectors, kDense>(p, row, column, b, lookahead,
-                                       std::make_index_sequence<kRows * kVectors>());
+    MultiplyFromZero<T, kVectors, kDense>(p, row, column, b, lookahead,
+                                          std::make_index_sequence<kRows * kVectors>());
     b += HWY_MAX(kVectors / kTileVectors<T>, size_t{1}) * p.b_panel_stride;
   }
   if constexpr (kVectors > 1) {
@@ -191,6 +200,25 @@ void MultiplyBlock(const BlockProduct& p) {
     step = HWY_MIN(hwy::DivCeil(p.b_depth_stride * sizeof(T), tiles), size_t{64});
   }
   MultiplyDown<T, kTileRows<T>>(p, 0, {p.b_ahead, step});
+}
+
+// Computes the block from `row` on, for a B of 16-bit floats. Tiles have 4, 2 or 1 rows, which
+// keeps the code short.
+template <typename B, size_t kRows>
+HWY_INLINE void MultiplyDownWidening(const BlockProduct& p, size_t row, Lookahead lookahead) {
+  for (; row + kRows <= p.rows; row += kRows) {
+    MultiplyAcross<float, kRows, PanelsFor<float>(kRows) * kTileVectors<float>>(
+        p, row, 0, static_cast<const B*>(p.b), lookahead);
+    lookahead.offset += static_cast<ptrdiff_t>(lookahead.step * p.depth);
+  }
+  if constexpr (kRows > 1) MultiplyDownWidening<B, kRows / 2>(p, row, lookahead);
+}
+
+template <typename B>
+void MultiplyBlockWidening(const BlockProduct& p) {
+  // The rows of tiles share the prefetching, as in MultiplyBlock.
+  const size_t tiles = HWY_MAX(p.rows / 4, size_t{1});
+  MultiplyDownWidening<B, 4>(p, 0, {p.b_ahead, hwy::DivCeil(p.b_depth_stride * sizeof(B), tiles)});
 }
 
 template <typename T>
@@ -285,6 +313,11 @@ consteval ByType<MatMulKernel> MakeMatMulKernels() {
                                                       MultiplyBlock<T>, MultiplyTiny<T>};
     }
   });
+#if HWY_NATIVE_FMA
+  MatMulKernel& float32 = kernels[TypeIndex(ElementType::kFloat32)];
+  float32.multiply_by_float16 = MultiplyBlockWidening<hwy::float16_t>;
+  float32.multiply_by_bfloat16 = MultiplyBlockWidening<hwy::bfloat16_t>;
+#endif
   return kernels;
 }
 

@@ -93,6 +93,10 @@ struct MatMulKernel {
   void (*pack)(const Packing& packing);
   void (*multiply)(const BlockProduct& product);
   void (*multiply_tiny)(const TinyProducts& products);
+  // `multiply` for a B of 16-bit floats, which these widen as they load it. They suit few rows.
+  // Null except for float32 on targets with FMA.
+  void (*multiply_by_float16)(const BlockProduct& product) = nullptr;
+  void (*multiply_by_bfloat16)(const BlockProduct& product) = nullptr;
 };
 
 }  // namespace lanewise

@@ -17,18 +17,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
-// The part of IntegerBlock::ahead that is fetched next. Each step of a tile fetches twice.
-struct Prefetcher {
-  uintptr_t address;
-  size_t stride;
-
-  HWY_INLINE void Step() {
-    Fetch<2>(address);
-    Fetch<2>(address + stride);
-    address += 2 * stride;
-  }
-};
-
 // Computes one tile. Sum i is at row i / kVectors and vector i % kVectors. Each sum spells out its
 // own loads, and the compiler merges the equal ones. `b` is left at the next panel.
 template <class Method, size_t kVectors, size_t kRows, size_t... kSum>

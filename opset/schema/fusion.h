@@ -19,6 +19,8 @@ struct AttentionPattern;
 struct Fusion {
   // For MatMul: the Transposes before each operand.
   std::array<Permutation, 2> permutations{};
+  // For MatMul and Gemm: the position of a further input, which is A as ScaleRows converts it.
+  std::optional<size_t> scaled_a{};
   // The node's images, in and out, are stored with their channels last.
   bool channels_last = false;
   // For the normalisations: the input may stretch to the scale, as it would in a Mul.

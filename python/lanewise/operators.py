@@ -33,11 +33,16 @@ _context = functools.cache(lambda: _native.Context(_native.Options(None, None, T
 
 
 def configure(
-    threads: int | None = None, isa: str | None = None, flush_to_zero: bool = False
+    threads: int | None = None,
+    isa: str | None = None,
+    flush_to_zero: bool = False,
+    precision: str | None = None,
 ) -> None:
     """Set how the operator functions compute. Sessions have their own settings."""
     global _context
-    context = _native.Context(_native.Options(threads, isa, True, flush_to_zero))
+    context = _native.Context(
+        _native.Options(threads, isa, True, flush_to_zero, precision=precision)
+    )
     _context = functools.cache(lambda: context)
     for function in FUNCTIONS.values():
         function._prepared.clear()

@@ -17,8 +17,10 @@ class _Message(Protocol):
 
 ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | _Message
 
-# Each format adds settings at the end, and those that an older pickle lacks take their defaults.
-_PICKLE_FORMAT = 2
+_PICKLE_FORMAT = 3
+# Each format adds settings at the end. These stand in for those that an older pickle lacks,
+# whatever the environment says.
+_SETTINGS_OF_OLD_PICKLES = (None, None, True, False, None, True, False, True, "exact")
 # A session keeps a copy of a model file up to this size, and so pickles even if the file is gone.
 # A larger one is read again, since keeping it would hold the weights twice.
 _MOST_KEPT_BYTES = 1 << 20
@@ -74,6 +76,8 @@ class InferenceSession(_native.Session):
     or the cgroup's. `winograd=False` computes 3 x 3 convolutions directly: slower, and more exact.
     `confine_external_data=True` refuses external data that links lead out of the model's folder.
     `cpu_features=False` keeps to the ISA's own instructions, without those such as VNNI.
+    `precision="fast"` computes products in scaled int16; the default is LANEWISE_PRECISION's, or
+    else "exact".
     The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
     and the providers may come second and third.
 
@@ -92,6 +96,7 @@ class InferenceSession(_native.Session):
         winograd: bool = True,
         confine_external_data: bool = False,
         cpu_features: bool = True,
+        precision: str | None = None,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: object = None,
@@ -116,6 +121,7 @@ class InferenceSession(_native.Session):
             winograd,
             confine_external_data,
             cpu_features,
+            _native.default_precision() if precision is None else precision,
         )
 
         if isinstance(path_or_bytes, (str, os.PathLike)):
@@ -156,7 +162,7 @@ class InferenceSession(_native.Session):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _PICKLE_FORMAT:
             raise pickle.UnpicklingError("this session was pickled by a newer lanewise")
-        self._settings = state["settings"]
+        self._settings = (*state["settings"], *_SETTINGS_OF_OLD_PICKLES[len(state["settings"]) :])
         self._load_bytes(state["model"], state["files"])
 
     def get_inputs(self) -> list[NodeArg]:

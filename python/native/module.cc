@@ -27,19 +27,21 @@ void TranslateError(const std::exception_ptr& thrown, void*) {
 void MakeOptions(Options* options, std::optional<int64_t> threads,
                  const std::optional<std::string>& isa, bool optimize, bool flush_to_zero,
                  std::optional<int64_t> memory_limit, bool winograd, bool confine_external_data,
-                 bool cpu_features) {
+                 bool cpu_features, const std::optional<std::string>& precision) {
   if (threads.value_or(0) < 0)
     throw Error(ErrorCode::kInvalidArgument, "threads must not be negative");
   if (memory_limit.value_or(0) < 0)
     throw Error(ErrorCode::kInvalidArgument, "memory_limit must not be negative");
-  new (options) Options{.isa = isa ? std::optional(ParseIsa(*isa)) : std::nullopt,
-                        .threads = static_cast<size_t>(threads.value_or(0)),
-                        .flush_to_zero = flush_to_zero,
-                        .optimize = optimize,
-                        .memory_limit = static_cast<size_t>(memory_limit.value_or(0)),
-                        .winograd = winograd,
-                        .confine_external_data = confine_external_data,
-                        .cpu_features = cpu_features};
+  new (options)
+      Options{.isa = isa ? std::optional(ParseIsa(*isa)) : std::nullopt,
+              .threads = static_cast<size_t>(threads.value_or(0)),
+              .flush_to_zero = flush_to_zero,
+              .optimize = optimize,
+              .memory_limit = static_cast<size_t>(memory_limit.value_or(0)),
+              .winograd = winograd,
+              .confine_external_data = confine_external_data,
+              .cpu_features = cpu_features,
+              .precision = precision ? std::optional(ParsePrecision(*precision)) : std::nullopt};
 }
 
 std::vector<std::string> AvailableIsaNames() {
@@ -58,6 +60,7 @@ void Bind(nb::module_& module) {
   module.attr("newest_opset") = kNewestOnnxOpset;
   module.def("available_isas", AvailableIsaNames);
   module.def("cpu_name", CpuName);
+  module.def("default_precision", [] { return ToString(DefaultPrecision()); });
   module.def("type_code", [](nb::handle dtype) { return static_cast<int>(TypeOfDtype(dtype)); });
   module.def("type_name", [](int code) { return ToString(ElementType{code}); });
   module.def("as_array", [](nb::handle value, int code) {
@@ -66,7 +69,7 @@ void Bind(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
            "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true,
-           "confine_external_data"_a = false, "cpu_features"_a = true);
+           "confine_external_data"_a = false, "cpu_features"_a = true, "precision"_a = nb::none());
   BindSession(module);
   BindOperator(module);
 }

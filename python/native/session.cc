@@ -218,6 +218,7 @@ void BindSession(nb::module_& module) {
       .def(
           "trim", [](Self self) { self.session().trim(); }, "Give idle memory back to the system.")
       .def_prop_ro("isa", [](Self self) { return ToString(self.session().isa()); })
+      .def_prop_ro("precision", [](Self self) { return ToString(self.session().precision()); })
       .def_prop_ro("memory_bytes", [](Self self) { return self.session().memory_bytes(); })
       .def_prop_ro("threads", [](Self self) { return self.session().threads(); })
       .def("_inputs", [](Self self) { return Guarded<Describe>::Call(self.session().inputs()); })

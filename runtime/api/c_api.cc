@@ -30,7 +30,10 @@ struct lw_value_info {
   const lw::ValueInfo* value;
 };
 struct lw_session {
-  explicit lw_session(lw::Session loaded) : value(std::move(loaded)), isa(ToString(value.isa())) {
+  explicit lw_session(lw::Session loaded)
+      : value(std::move(loaded)),
+        isa(ToString(value.isa())),
+        precision(ToString(value.precision())) {
     for (const lw::ValueInfo& info : value.inputs()) inputs.push_back({&info});
     for (const lw::ValueInfo& info : value.optional_inputs()) inputs.push_back({&info});
     for (const lw::ValueInfo& info : value.outputs()) outputs.push_back({&info});
@@ -38,6 +41,7 @@ struct lw_session {
 
   lw::Session value;
   std::string isa;
+  std::string precision;
   std::vector<lw_value_info> inputs;
   std::vector<lw_value_info> outputs;
 };
@@ -221,6 +225,12 @@ lw_status lw_options_set_isa(lw_options* options, const char* isa) {
   return SetOption(options, [&](lw::Options& o) { o.isa = lw::ParseIsa(Need(isa, "isa")); });
 }
 
+lw_status lw_options_set_precision(lw_options* options, const char* precision) {
+  return SetOption(options, [&](lw::Options& o) {
+    o.precision = lw::ParsePrecision(Need(precision, "precision"));
+  });
+}
+
 lw_status lw_options_set_threads(lw_options* options, size_t threads) {
   return SetOption(options, [&](lw::Options& o) { o.threads = threads; });
 }
@@ -278,6 +288,10 @@ void lw_session_release(lw_session* session) { delete session; }
 
 const char* lw_session_isa(const lw_session* session) {
   return session ? session->isa.c_str() : nullptr;
+}
+
+const char* lw_session_precision(const lw_session* session) {
+  return session ? session->precision.c_str() : nullptr;
 }
 
 size_t lw_session_input_count(const lw_session* session) {

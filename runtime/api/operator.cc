@@ -46,6 +46,8 @@ Context::Context(const Options& options) : device_(std::make_shared<Device>(opti
 
 Isa Context::isa() const { return device_->isa(); }
 
+Precision Context::precision() const { return device_->precision(); }
+
 std::vector<std::string> Context::cpu_features() const {
   if (device_->dot_product_feature().empty()) return {};
   return {std::string(device_->dot_product_feature())};

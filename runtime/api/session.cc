@@ -58,6 +58,7 @@ const std::map<std::string, std::string>& Session::metadata() const { return imp
 const std::set<std::string>& Session::external_files() const { return impl_->external_files; }
 
 Isa Session::isa() const { return impl_->executable.device().isa(); }
+Precision Session::precision() const { return impl_->executable.device().precision(); }
 
 size_t Session::threads() const { return impl_->executable.device().threads(); }
 

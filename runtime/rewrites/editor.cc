@@ -200,6 +200,13 @@ Permutation PermutationOf(const FlatNode* node) {
   return std::ranges::is_permutation(order, identity) ? order : Permutation();
 }
 
+size_t AppendInput(FlatNode& node, ValueId input) {
+  node.inputs.resize(std::max(node.inputs.size(), node.definition->declaration.inputs.max),
+                     kNoValue);
+  node.inputs.push_back(input);
+  return node.inputs.size() - 1;
+}
+
 FlatNode TakingOver(FlatNode node, const FlatNode& reader) {
   node.label += " with " + reader.label;
   node.fused_types += "+" + reader.op_type;

@@ -123,6 +123,10 @@ inline ValueId OtherInput(const FlatNode& node, ValueId operand) {
 // too.
 FlatNode TakingOver(FlatNode node, const FlatNode& reader);
 
+// Gives the node a further input, after all of its operator's own, omitted ones included. Returns
+// its position.
+size_t AppendInput(FlatNode& node, ValueId input);
+
 // Changes a copy of the node's Fusion.
 template <class Change>
 void EditFusion(FlatNode& node, const Change& change) {

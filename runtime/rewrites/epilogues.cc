@@ -35,11 +35,7 @@ class EpilogueFuser {
         !fusion.addends.empty() && !editor_.Constant(node_.inputs[fusion.addends.back()]).defined();
     if (constant.defined() ? !fusion.addends.empty() || !IsList(constant) : has_residual)
       return false;
-    // Addends come after all of the operator's own inputs, omitted ones included.
-    node_.inputs.resize(std::max(node_.inputs.size(), node_.definition->declaration.inputs.max),
-                        kNoValue);
-    fusion.addends.push_back(node_.inputs.size());
-    node_.inputs.push_back(addend);
+    fusion.addends.push_back(AppendInput(node_, addend));
     return true;
   }
 

@@ -69,7 +69,8 @@ class Folder {
           .threads = 1,
           .cache_bytes = 0,
           .memory_limit =
-              std::min(device.memory_limit(), kWidening * weight_bytes_ + kMostGrowthOfModel)});
+              std::min(device.memory_limit(), kWidening * weight_bytes_ + kMostGrowthOfModel),
+          .precision = Precision::kExact});
     }
     const Routine routine = PrepareNode(editor_.model(), *bounded_, node, false).routine;
     size_t allowed = kMostGrowthOfNode;

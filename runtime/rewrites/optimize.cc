@@ -21,7 +21,7 @@ void Optimize(FlatModel& model, Device& device) {
   for (Rewrite* rewrite : {RemoveNoOps, SqueezeConstants, MergeDuplicates, RecogniseActivations,
                            RecogniseNormalizations, FoldIntoWeights, MoveChannelsLast,
                            MergeTransposes, FoldTransposesIntoProducts, MarkShapeArithmetic,
-                           FuseAttention, FuseEpilogues, FuseElementwiseRegions}) {
+                           FuseAttention, FuseEpilogues, FuseElementwiseRegions, ShareScaledRows}) {
     apply(rewrite);
   }
 }

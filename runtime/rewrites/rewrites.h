@@ -52,6 +52,8 @@ Rewrite FuseAttention;
 // Bias, residual and activation, into the operator before them.
 Rewrite FuseEpilogues;
 Rewrite FuseElementwiseRegions;
+// Under the fast precision, converts a value to int16 once for all the products that read it.
+Rewrite ShareScaledRows;
 
 // All of the above.
 void Optimize(FlatModel& model, Device& device);

@@ -192,6 +192,36 @@ def test_bench_takes_dynamic_dimensions(lanewise):
     assert "batch" in lanewise("bench", DIGITS / "model.onnx", "--dim", "n=3", status=2).stderr
 
 
+def test_compare_gives_each_output_s_error_under_the_fast_precision(lanewise, save_model, tmp_path):
+    random = np.random.default_rng(0)
+    weights = numpy_helper.from_array(random.standard_normal((64, 64), np.float32))
+    nodes = [
+        helper.make_node("Constant", [], ["w"], value=weights),
+        helper.make_node("MatMul", ["x", "w"], ["y"]),
+        helper.make_node("Neg", ["x"], ["z"]),
+    ]
+    model = save_model(nodes, outputs=("y", "z"))
+    x = random.standard_normal((3, 64), np.float32)
+    x[2, 0] = np.inf
+    np.save(tmp_path / "x.npy", x)
+    given = (model, "-i", tmp_path / "x.npy")
+    for precision in ("exact", "fast"):
+        lanewise("run", *given, "--precision", precision, "-o", tmp_path / precision)
+    exact, fast = (np.load(tmp_path / name / "y.npy")[:2] for name in ("exact", "fast"))
+
+    report = json.loads(lanewise("compare", *given, "--seconds", 0, "--json").stdout)
+    y, z = report["outputs"]
+    error = np.linalg.norm(fast - exact) / np.linalg.norm(exact)
+    assert 0 < y["relative_error"] == pytest.approx(error, rel=1e-4)
+    assert y["largest_difference"] == pytest.approx(np.abs(fast - exact).max())
+    assert y["non_finite_differences"] == 64
+    assert (z["name"], z["relative_error"], z["non_finite_differences"]) == ("z", 0, 0)
+    assert report["speedup"] == report["exact"]["median_seconds"] / report["fast"]["median_seconds"]
+    text = lanewise("compare", *given, "--seconds", 0).stdout
+    assert "speed-up: " in text and f"output y: relative error {error:.1e}" in text
+    assert "exact or fast" in lanewise("info", "--precision", "quick", status=2).stderr
+
+
 def test_test_fails_a_wrong_result_and_honours_data_json(lanewise, save_model, tmp_path):
     data = tmp_path / "suite/case/test_data_set_0"
     data.mkdir(parents=True)

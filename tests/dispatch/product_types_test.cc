@@ -41,20 +41,13 @@ class ProductsOfMixedTypes : public IsaTest {
     matrix.data = storage.data();
     return {storage, matrix};
   }
-  Operand Packed(const Operand& b, size_t depth, size_t columns) {
-    const ElementType type = b.storage.type();
-    Tensor packed = Guarded(
-        Tensor(kFloat32, {static_cast<int64_t>(PackedSize(device_, type, depth, columns))}));
-    PackMatrix(device_, type, b.matrix, depth, columns, packed.mutable_data());
-    return {packed, {.data = packed.data(), .packed = true}};
-  }
-
   // Whole numbers make every float32 sum exact, so the one rounding decides the result.
   void CheckWithEpilogue(ProductTypes types, size_t rows, size_t depth, size_t columns,
                          size_t variant) {
     const Operand a = DrawMatrix(types.a, rows, depth, Layout(variant % 3), true);
     const Operand b = DrawMatrix(types.b, depth, columns, Layout(variant / 3 % 3), true);
-    const Operand used_b = variant % 4 == 3 ? Packed(b, depth, columns) : b;
+    const PackedMatrices packed(device_, PackedMatrices::Use::kOnce,
+                                {types.b, b.matrix, depth, columns});
     Operand c = DrawMatrix(types.c, rows, columns, Layout::kByRows, true);
     const Tensor residual = Draw(types.c, c.storage.size(), true);
     const Tensor bias = Run("Add", {Draw(kFloat32, columns, true), Floats({}, {1.0 / 256})});
@@ -81,7 +74,7 @@ class ProductsOfMixedTypes : public IsaTest {
                        depth,
                        columns,
                        a.matrix,
-                       used_b.matrix,
+                       variant % 4 == 3 ? packed[0] : b.matrix,
                        c.storage.mutable_data(),
                        c.matrix.row_stride,
                        accumulates,
@@ -109,6 +102,13 @@ TEST_P(ProductsOfMixedTypes, SeveralBlocksInEachDirection) {
     CheckWithEpilogue(types, 2, 521, 261, variant);
   }
   CheckWithEpilogue(kFloat16, 70, 1001, 1, 0);
+}
+
+TEST_P(ProductsOfMixedTypes, PackedWeightsOf16BitsWithFewRowsAndWithMany) {
+  for (const size_t rows : {1u, 2u, 7u, 16u, 17u}) {
+    CheckWithEpilogue(kFloat16, rows, 5, 150, 3);
+    CheckWithEpilogue(kBFloat16, rows, 520, 9, 7);
+  }
 }
 
 TEST_P(ProductsOfMixedTypes, BatchesHaveTheBitsOfFloat32) {

@@ -157,6 +157,43 @@ class SameBits : public IsaTest {
     EXPECT_TRUE(Same(model.Load(without_features).Run(inputs)[0], result));
   }
 
+  // Each kind of scaled product, with rows of all magnitudes, and attention.
+  void DigestFastPrecision() {
+    random_.seed(1);
+    ModelBuilder model;
+    const auto layer = [&](const std::string& op, const std::string& from, const std::string& to,
+                           const Shape& shape, const Attributes& attributes = {}) {
+      model.Initializer(to + "w", Uniform(kFloat32, shape, random_, 0.05))
+          .Node(op, {from, to + "w"}, {to}, attributes);
+    };
+    model.Input("x").Input("rows").Initializer("flat", List({1, 50, -1}));
+    layer("Conv", "x", "a", {48, 64, 3, 3});
+    layer("Conv", "a", "b", {70, 48, 2, 2}, {{"strides", Ints{2, 2}}});
+    layer("ConvTranspose", "b", "c", {70, 50, 2, 2}, {{"strides", Ints{2, 2}}});
+    model.Node("Reshape", {"c", "flat"}, {"k"})
+        .Node("Transpose", {"k"}, {"v"}, {{"perm", Ints{0, 2, 1}}});
+    model.Node("MatMul", {"v", "k"}, {"s"})
+        .Node("Softmax", {"s"}, {"p"})
+        .Node("MatMul", {"p", "v"}, {"y"});
+    layer("MatMul", "rows", "z", {1030, 37});
+    model.Output("y").Output("z");
+    const Tensor magnitudes = Floats({7, 1}, {1, 0, 1e-42, 1e-30, 1e-17, 1e20, 1e37});
+    NamedTensors inputs = {
+        {"x", Uniform(kFloat32, {1, 64, 12, 12}, random_)},
+        {"rows", Run("Mul", {Uniform(kFloat32, {7, 1030}, random_), magnitudes})}};
+    SetElement(inputs["x"], 0, 500);
+    Options fast = options();
+    fast.precision = Precision::kFast;
+    const std::vector<Tensor> results = model.Load(fast).Run(inputs);
+    fast.cpu_features = false;
+    fast.threads = 3;
+    const std::vector<Tensor> again = model.Load(fast).Run(inputs);
+    for (size_t i = 0; i < results.size(); ++i) {
+      Absorb(digests_["fast"], results[i]);
+      EXPECT_TRUE(Same(again[i], results[i]));
+    }
+  }
+
   Digests digests_;
 };
 
@@ -179,6 +216,7 @@ TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
   }
   DigestRewrites();
   DigestQuantized();
+  DigestFastPrecision();
 
   const std::string path = LANEWISE_TESTS_DIR "/kernels/digests.txt";
   if (std::getenv("LANEWISE_UPDATE_DIGESTS") != nullptr && GetParam() == FmaIsas().front()) {

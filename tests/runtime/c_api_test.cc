@@ -80,8 +80,11 @@ TEST_F(CApi, DescribesAndRunsAModel) {
   const std::string isa = ToString(AvailableIsas().front());
   ASSERT_EQ(lw_options_set_isa(options_.pointer, isa.c_str()), LW_OK);
   ASSERT_EQ(lw_options_set_cpu_features(options_.pointer, 0), LW_OK);
+  EXPECT_EQ(lw_options_set_precision(options_.pointer, "quick"), LW_INVALID_ARGUMENT);
+  ASSERT_EQ(lw_options_set_precision(options_.pointer, "fast"), LW_OK);
   ASSERT_EQ(Load(Negation()), LW_OK);
   EXPECT_EQ(lw_session_isa(session_.pointer), isa);
+  EXPECT_STREQ(lw_session_precision(session_.pointer), "fast");
   const lw_value_info* info = lw_session_input(session_.pointer, 0);
   EXPECT_STREQ(lw_value_info_name(info), "x");
   EXPECT_EQ(lw_value_info_rank(info), 1);

@@ -50,6 +50,7 @@ int Test(const Arguments& arguments);
 int Check(const Arguments& arguments);
 int Explain(const Arguments& arguments);
 int Bench(const Arguments& arguments);
+int Compare(const Arguments& arguments);
 
 }  // namespace lanewise::cli
 

@@ -36,6 +36,7 @@ int Info(const Arguments& arguments) {
                {"chosen", ToString(context.isa())},
                {"features", context.cpu_features()},
                {"threads", context.threads()},
+               {"precision", ToString(context.precision())},
                {"newest_onnx_opset", kNewestOnnxOpset}});
     return kSuccess;
   }
@@ -46,7 +47,8 @@ int Info(const Arguments& arguments) {
             << "chosen:    " << ToString(context.isa()) << '\n'
             << "features:  "
             << (context.cpu_features().empty() ? "none" : Join(context.cpu_features(), " ")) << '\n'
-            << "threads:   " << context.threads() << '\n';
+            << "threads:   " << context.threads() << '\n'
+            << "precision: " << ToString(context.precision()) << '\n';
   return kSuccess;
 }
 

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <iostream>
 #include <map>
+#include <optional>
 
 #include "commands.h"
 #include "lanewise/error.h"
@@ -18,7 +19,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer(
         "Exit status: 0, 1 for a failure, 2 for a wrong call.\nLANEWISE_ISA=name caps the default "
-        "ISA.");
+        "ISA, and LANEWISE_PRECISION=name sets the default precision.");
 
     AddJson(
         AddOptions(Add("info", Info, "Show the CPU, and the ISAs compiled, available and chosen")));
@@ -46,9 +47,10 @@ class CommandLine {
         ->type_name("FILE")
         ->capture_default_str()
         ->needs(profile);
-    bench.add_option("--seconds", arguments_.seconds, "How long to measure")
-        ->check(CLI::Range(0.0, 3600.0))
-        ->capture_default_str();
+    AddSeconds(bench);
+    AddSeconds(AddDims(AddJson(AddInputs(AddOptionsButPrecision(
+        AddModel(Add("compare", Compare,
+                     "Run both precisions, and show the speed-up and each output's error")))))));
   }
 
   int Execute(int argc, char** argv) {
@@ -63,6 +65,7 @@ class CommandLine {
     }
     try {
       if (!isa_.empty()) arguments_.options.isa = ParseIsa(isa_);
+      if (precision_) arguments_.options.precision = ParsePrecision(*precision_);
     } catch (const Error& error) {
       throw UsageError(error.what());
     }
@@ -100,7 +103,20 @@ class CommandLine {
     return app;
   }
 
+  CLI::App& AddSeconds(CLI::App& app) {
+    app.add_option("--seconds", arguments_.seconds, "How long to measure")
+        ->check(CLI::Range(0.0, 3600.0))
+        ->capture_default_str();
+    return app;
+  }
+
   CLI::App& AddOptions(CLI::App& app) {
+    app.add_option("--precision", precision_, "exact, or fast for products in scaled int16")
+        ->type_name("NAME");
+    return AddOptionsButPrecision(app);
+  }
+
+  CLI::App& AddOptionsButPrecision(CLI::App& app) {
     app.add_option("--isa", isa_, "The instruction set; `lanewise info` lists them")
         ->type_name("NAME");
     app.add_option("--threads", arguments_.options.threads,
@@ -133,6 +149,7 @@ class CommandLine {
   std::map<const CLI::App*, Command> commands_;
   Arguments arguments_;
   std::string isa_;
+  std::optional<std::string> precision_;
 };
 
 int Report(const std::exception& error, int status) {

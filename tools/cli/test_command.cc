@@ -7,7 +7,7 @@
 #include <set>
 
 #include "commands.h"
-#include "compare.h"
+#include "difference.h"
 #include "inputs.h"
 #include "lanewise/operator.h"
 #include "lanewise/session.h"

@@ -58,6 +58,11 @@ def models(names: list[str]) -> None:
     _run_beside_peers("examples/sentence_similarity.py", [])
 
 
+def precision(_: list[str]) -> None:
+    """Measure the fast precision's error on trained models, beside that of bfloat16."""
+    _run_beside_peers("bench/check_precision.py", [])
+
+
 def operators(_: list[str]) -> None:
     """Write the operators' types and codebooks again from ONNX's, and then docs/operators.md."""
     for script in ("type_histories.py", "gguf_codebooks.py"):
@@ -91,6 +96,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "bench": bench,
     "compare": compare,
     "models": models,
+    "precision": precision,
     "accuracy": accuracy,
     "format": lint.format_sources,
     "lint": lint.lint,

@@ -94,6 +94,8 @@ class Gemm {
       scaling_ = GemmScaling(node.kernels(), node.input_type(0), alpha, beta, adds_c_);
   }
 
+  std::string_view method() const { return operands_.method(); }
+
   void operator()(const RoutineCall& call) const {
     using enum FusedEpilogue::Room;
     const Shape shape =
@@ -142,7 +144,11 @@ class Gemm {
   ElementwiseProgram scaling_;
 };
 
-Routine PrepareGemm(NodeSetup& node) { return {Gemm(node)}; }
+Routine PrepareGemm(NodeSetup& node) {
+  Gemm gemm(node);
+  const std::string_view method = gemm.method();
+  return {std::move(gemm), nullptr, method};
+}
 
 }  // namespace
 

@@ -16,16 +16,18 @@ constexpr TypeRelation kDotProduct[] = {
 PartialShape MatMulShape(const ShapeCall& call) { return MatMulDims(call.dims(0), call.dims(1)); }
 
 Routine PrepareMatMul(NodeSetup& node) {
-  return {[operands = ProductOperands(node, node.fusion().permutations),
-           fused = FusedEpilogue(node)](const RoutineCall& call) {
-    using enum FusedEpilogue::Room;
-    const View a = operands.ViewOf(call, 0);
-    const View b = operands.ViewOf(call, 1);
-    fused.Run(call, MatMulDims(a.shape, b.shape).shape(), b.shape.rank() > 1 ? kAll : kAllButBias,
-              [&](Tensor& result, const Epilogue& epilogue) {
-                operands.Multiply(call, a, b, epilogue, result);
-              });
-  }};
+  const ProductOperands operands(node, node.fusion().permutations);
+  return {[operands, fused = FusedEpilogue(node)](const RoutineCall& call) {
+            using enum FusedEpilogue::Room;
+            const View a = operands.ViewOf(call, 0);
+            const View b = operands.ViewOf(call, 1);
+            fused.Run(call, MatMulDims(a.shape, b.shape).shape(),
+                      b.shape.rank() > 1 ? kAll : kAllButBias,
+                      [&](Tensor& result, const Epilogue& epilogue) {
+                        operands.Multiply(call, a, b, epilogue, result);
+                      });
+          },
+          nullptr, operands.method()};
 }
 
 PartialShape DotShape(const ShapeCall& call) {

@@ -24,6 +24,8 @@ class ProductOperands {
     return {StoredShape(call, i), permutations_[i]};
   }
 
+  std::string_view method() const { return packed_b_ && packed_b_->is_scaled() ? "int16" : ""; }
+
   // Computes `result`, the matmul of the inputs seen as `a` and `b`, whose shapes have been
   // checked.
   void Multiply(const RoutineCall& call, const View& a, const View& b, const Epilogue& epilogue,
@@ -31,7 +33,8 @@ class ProductOperands {
 
  private:
   std::array<Permutation, 2> permutations_;
-  std::shared_ptr<const Tensor> packed_b_;
+  std::optional<size_t> scaled_a_;
+  std::shared_ptr<const PackedMatrices> packed_b_;
   Shape b_shape_;
 };
 

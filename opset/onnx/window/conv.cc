@@ -43,9 +43,9 @@ struct ConvTransposeShape {
 template <class Filter>
 class ConvOperands {
  public:
-  // `use`, if any, is the Filter's last argument for constant weights.
-  template <typename... Use>
-  ConvOperands(NodeSetup& node, const ChannelGroups& groups, Use... use)
+  // `use` is the Filter's last argument for constant weights.
+  template <typename Use>
+  ConvOperands(NodeSetup& node, const ChannelGroups& groups, Use use)
       : groups_(static_cast<size_t>(groups.count())),
         widen_bias_(node.kernels(), node.input_type(node.has_input(2) ? 2 : 0),
                     ComputeType(node.input_type(0))) {
@@ -53,8 +53,8 @@ class ConvOperands {
     if (weights == nullptr) return;
     shape_ = weights->shape();
     groups.CheckWeights(shape_);
-    packed_ = node.packed(1).Get<Filter>({groups.count(), static_cast<int64_t>(use)...}, [&] {
-      return Filter(node.device(), *weights, groups_, use...);
+    packed_ = node.packed(1).Get<Filter>({groups.count(), static_cast<int64_t>(use)}, [&] {
+      return Filter(node.device(), *weights, groups_, use);
     });
     node.Absorb(1);
   }
@@ -62,8 +62,7 @@ class ConvOperands {
   const Shape& weights_shape(const RoutineCall& call) const {
     return packed_ ? shape_ : call.input(1).shape();
   }
-  // Null unless the weights are constant.
-  const Filter* packed() const { return packed_.get(); }
+  std::string_view method() const { return packed_ ? packed_->algorithm() : ""; }
 
   // Calls convolve(filter, bias), where the bias is null or in the compute type.
   template <class Convolve>
@@ -107,14 +106,15 @@ Routine PrepareConv(NodeSetup& node) {
       });
     });
   }};
-  if (operands.packed() != nullptr) routine.method = operands.packed()->algorithm();
+  routine.method = operands.method();
   return routine;
 }
 
 Routine PrepareConvTranspose(NodeSetup& node) {
   const ConvTransposeShape rule(node);
-  return {[rule, operands = ConvOperands<TransposedConvFilter>(node, rule.groups),
-           layout = ImageLayout(node)](const RoutineCall& call) {
+  const ConvOperands<TransposedConvFilter> operands(node, rule.groups,
+                                                    PackedMatrices::Use::kConstant);
+  Routine routine{[rule, operands, layout = ImageLayout(node)](const RoutineCall& call) {
     const WindowGeometry geometry =
         rule.Measure(layout.InModelOrder(call).dims(0), operands.weights_shape(call));
     Tensor& result = call.Output(0, call.input(0).type(), layout.Stored(geometry.result));
@@ -127,6 +127,8 @@ Routine PrepareConvTranspose(NodeSetup& node) {
                                  : WithChannelsLast(call.device(), call.input(0), result, convolve);
         });
   }};
+  routine.method = operands.method();
+  return routine;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "compare.h"
+#include "difference.h"
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
-#ifndef LANEWISE_TOOLS_CLI_COMPARE_H_
-#define LANEWISE_TOOLS_CLI_COMPARE_H_
+#ifndef LANEWISE_TOOLS_CLI_DIFFERENCE_H_
+#define LANEWISE_TOOLS_CLI_DIFFERENCE_H_
 
 #include <string>
 
@@ -20,4 +20,4 @@ std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance t
 
 }  // namespace lanewise::cli
 
-#endif  // LANEWISE_TOOLS_CLI_COMPARE_H_
+#endif  // LANEWISE_TOOLS_CLI_DIFFERENCE_H_
