@@ -66,6 +66,30 @@ TEST(Allocation, NoneInARewrittenNetwork) {
   EXPECT_EQ(AllocationsWhenWarm([&] { session.Run(inputs, outputs); }), 0);
 }
 
+TEST(Allocation, NoneUnderTheFastPrecision) {
+  Random random(1);
+  const Session session = ModelBuilder()
+                              .Input("x")
+                              .Initializer("w", Uniform(kFloat32, {64, 64, 3, 3}, random))
+                              .Initializer("m", Uniform(kFloat32, {100, 64}, random))
+                              .Initializer("n", Uniform(kFloat32, {100, 64}, random))
+                              .Initializer("flat", List({64, 100}))
+                              .Node("Conv", {"x", "w"}, {"c"})
+                              .Node("Reshape", {"c", "flat"}, {"r"})
+                              .Node("MatMul", {"r", "m"}, {"q"})
+                              .Node("MatMul", {"r", "n"}, {"k"})
+                              .Node("MatMul", {"q", "k"}, {"s"})
+                              .Node("Softmax", {"s"}, {"p"})
+                              .Node("MatMul", {"p", "r"}, {"y"})
+                              .Output("y")
+                              .Load({.threads = 1, .precision = Precision::kFast});
+  std::array inputs = {Uniform(kFloat32, {1, 64, 12, 12}, random)};
+  // This sends one Winograd square to the direct method.
+  SetElement(inputs[0], 0, 1e6);
+  std::array outputs = {Tensor(kFloat32, {64, 100})};
+  EXPECT_EQ(AllocationsWhenWarm([&] { session.Run(inputs, outputs); }), 0);
+}
+
 TEST(Allocation, NoneInASingleOperatorCall) {
   for (const ElementType type : {kFloat32, kFloat16}) {
     const Operator add(Context(), "Add", {type, type});

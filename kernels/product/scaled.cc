@@ -20,6 +20,7 @@ namespace {
 
 // This leaves registers for a row of B, a pair of A and a product.
 constexpr size_t kTileRows = 6;
+constexpr size_t kPanelWidth = kPanelVectors * kLanes;
 // The rows of A that are converted together.
 constexpr size_t kBand = 2 * kTileRows;
 // The steps in each round of a tile's loop. Narrower vectors need more to hide the loop's overhead.
@@ -126,16 +127,18 @@ HWY_INLINE void MultiplyTile(const ScaledBlock& p, size_t row, size_t column, co
           : void()),
      ...);
   }
-  // A float32 row is twice as long as the int16 one that `a` walks.
-  constexpr size_t kRowsAhead = kRows < kTileRows ? 0 : kHasAvx512 ? 3 : 2;
-  std::array<uintptr_t, kRowsAhead> ahead;
+  // Each stream of prefetches covers one float32 row, or two where the tiles are too few for that.
+  constexpr size_t kStreams = kRows < kTileRows ? 0 : kHasAvx512 ? 3 : 2;
+  const size_t stream_rows = hwy::DivCeil(p.columns, kPanelWidth) * kStreams < kTileRows ? 2 : 1;
+  std::array<uintptr_t, kStreams> streams;
   HWY_UNROLL(3)
-  for (size_t i = 0; i != kRowsAhead; ++i)
-    ahead[i] =
-        RowAhead(p, row, column / kWidth * kRowsAhead + i) - 2 * reinterpret_cast<uintptr_t>(a);
+  for (size_t i = 0; i != kStreams; ++i)
+    streams[i] = RowAhead(p, row, (hwy::DivCeil(column, kPanelWidth) * kStreams + i) * stream_rows);
+  size_t fetched = 0;
   do {
     HWY_UNROLL(3)
-    for (const uintptr_t start : ahead) Fetch<2>(start + 2 * reinterpret_cast<uintptr_t>(a));
+    for (const uintptr_t start : streams) Fetch<2>(start + fetched);
+    fetched += stream_rows * 2 * kSteps * sizeof(float);
     HWY_UNROLL(4)
     for (size_t step = 0; step < kSteps; ++step) {
       if constexpr (kRows >= 4) {
@@ -201,7 +204,7 @@ HWY_INLINE void MultiplyDown(const ScaledBlock& p, size_t row, size_t last_row,
 template <bool kDotProducts>
 void MultiplyBlock(const ScaledBlock& p) {
   // The tiles of four rows or more share the prefetching evenly.
-  constexpr size_t kPanelWidth = kPanelVectors * kLanes;
+
   const size_t tiles = (p.rows + kTileRows - 4) / kTileRows * hwy::DivCeil(p.columns, kPanelWidth);
   const size_t fetches = tiles * p.depth / (kHasAvx512 ? 1 : 4);
   Prefetcher prefetcher{
@@ -220,7 +223,7 @@ void MultiplyBlock(const ScaledBlock& p) {
 
 constinit const ScaledKernels kScaledKernels = {
     .lanes = kLanes,
-    .panel_width = kPanelVectors * kLanes,
+    .panel_width = kPanelWidth,
     .tile_rows = kTileRows,
     .convert = ConvertRows,
 

@@ -64,6 +64,16 @@ TEST_P(LongWork, ProductsOfFewRows) {
   }
 }
 
+TEST_P(LongWork, ScaledProducts) {
+  // Zero bytes are a packed B of zeros, and overlapping rows make a huge A of little memory.
+  const Tensor zeros = ZeroFilled(kFloat32, {1 << 21});
+  Tensor c(kFloat32, {1 << 21});
+  const Product product{
+      {kFloat32, kScaledType, kFloat32},      1 << 15,          1 << 15, 64, {zeros.data(), 1},
+      {.data = zeros.data(), .packed = true}, c.mutable_data(), 64};
+  EXPECT_TRUE(StopsWithin([&] { Multiplier(device_, product.types).Run(product); }));
+}
+
 TEST_P(LongWork, ProductsOfBytes) {
   const Tensor zeros = ZeroFilled(kUint8, {1 << 24});
   Tensor sums(kInt32, {1 << 22});

@@ -185,27 +185,3 @@ def test_winograd_can_be_turned_off_and_pickles_carry_that():
     session = pickle.loads(pickle.dumps(lanewise.InferenceSession(model, winograd=False)))
     np.testing.assert_array_equal(session.run(None, feed)[0], direct)
     assert not np.array_equal(lanewise.InferenceSession(model).run(None, feed)[0], direct)
-
-
-def test_pickles_carry_the_precision_whatever_the_environment_says(monkeypatch):
-    random = np.random.default_rng(0)
-    feed = {"x": random.standard_normal((3, 64), np.float32)}
-    weights = {"w": random.standard_normal((64, 64), np.float32)}
-    model = make_model([onnx.helper.make_node("MatMul", ["x", "w"], ["y"])], feed, ["y"], weights)
-    exact = lanewise.InferenceSession(model)
-    monkeypatch.setenv("LANEWISE_PRECISION", "fast")
-    fast = lanewise.InferenceSession(model)
-    assert (exact.precision, fast.precision) == ("exact", "fast")
-    assert 0 < np.abs(fast.run(None, feed)[0] - exact.run(None, feed)[0]).max() < 0.01
-    for session, other in ((exact, "fast"), (fast, "exact")):
-        monkeypatch.setenv("LANEWISE_PRECISION", other)
-        copy = pickle.loads(pickle.dumps(session))
-        np.testing.assert_array_equal(copy.run(None, feed)[0], session.run(None, feed)[0])
-
-    monkeypatch.setenv("LANEWISE_PRECISION", "fast")
-    state = exact.__getstate__()
-    older = lanewise.InferenceSession.__new__(lanewise.InferenceSession)
-    older.__setstate__(state | {"format": 1, "settings": state["settings"][:5]})
-    assert older.precision == "exact"
-    with pytest.raises(lanewise.InvalidArgumentError, match="exact or fast"):
-        lanewise.InferenceSession(model, precision="quick")

@@ -101,6 +101,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "format": lint.format_sources,
     "lint": lint.lint,
     "test-packages": packages.test_packages,
+    "build-sanitized": sanitizers.build,
     "test-threads": sanitizers.test_threads,
     "test-memory": sanitizers.test_memory,
     "fuzz": sanitizers.fuzz,
@@ -117,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="tools/dev",
         description="Each command installs what it lacks. Downloads go in .deps, builds in build.",
-        epilog="\n".join(f"  {name:15}{command.__doc__}" for name, command in COMMANDS.items()),
+        epilog="\n".join(f"  {name:17}{command.__doc__}" for name, command in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")

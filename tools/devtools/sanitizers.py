@@ -3,11 +3,13 @@
 import argparse
 import platform
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from . import cmake, install
 from .shell import announce, cpu_count, run, succeeds
 
 LAYERS = ("platform", "core", "kernels", "dispatch", "proto", "opset", "runtime")
+PROGRAMS = [f"{layer}_test" for layer in LAYERS]
 FUZZERS = ("run", "load", "npy")
 
 
@@ -17,10 +19,27 @@ def _launcher() -> list[str]:
     return launcher if succeeds(*launcher, "true") else []
 
 
-def test_threads(_: list[str]) -> None:
-    """Run the thread pool and concurrent runs under ThreadSanitizer."""
+def _build_for_threads() -> Path:
     folder = cmake.configure_with_tests("tsan")
     cmake.build(folder, "dispatch_test", "runtime_test")
+    return folder
+
+
+def _build_for_memory() -> Path:
+    folder = cmake.configure_with_tests("asan")
+    cmake.build(folder, *PROGRAMS)
+    return folder
+
+
+def build(_: list[str]) -> None:
+    """Build what test-threads and test-memory run."""
+    _build_for_memory()
+    _build_for_threads()
+
+
+def test_threads(_: list[str]) -> None:
+    """Run the thread pool and concurrent runs under ThreadSanitizer."""
+    folder = _build_for_threads()
     for program, tests in (
         ("dispatch_test", "Thread*"),
         ("runtime_test", "Sessions.*:CApi.*:Stress.Threads*"),
@@ -36,9 +55,7 @@ def test_threads(_: list[str]) -> None:
 
 def test_memory(_: list[str]) -> None:
     """Run the unit tests under AddressSanitizer and UndefinedBehaviorSanitizer."""
-    folder = cmake.configure_with_tests("asan")
-    programs = [f"{layer}_test" for layer in LAYERS]
-    cmake.build(folder, *programs)
+    folder = _build_for_memory()
     # Some tests ask for more memory than there is. The leak check needs ptrace, which containers
     # often forbid.
     env = {"ASAN_OPTIONS": "allocator_may_return_null=1:detect_leaks=0"}
@@ -46,7 +63,7 @@ def test_memory(_: list[str]) -> None:
         list(
             pool.map(
                 lambda name: run(*_launcher(), folder / "bin" / name, "--gtest_brief=1", env=env),
-                programs,
+                PROGRAMS,
             )
         )
 
