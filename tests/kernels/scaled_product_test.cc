@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "dispatch/product/matmul.h"
 #include "dispatch/product/scaled_rows.h"
@@ -224,6 +225,18 @@ TEST_P(ScaledProducts, RowsOfEveryMagnitude) {
       ScaleRow(a, row, std::ldexp(0.9999, -151 + static_cast<int>(row * 279 / (Rows(a) - 1))));
     const Tensor small = Draw(depth, 3, 0x1p-12);
     EXPECT_TRUE(WithinBound(Times(a, small), a, small));
+    // The bound needs each row at nearly its full norm, unless it is too small to be rounded.
+    const Tensor scaled = ScaleRows(device_, {a.data(), depth}, kFloat32, Rows(a), depth);
+    for (size_t row = 0; row < Rows(a); ++row) {
+      const auto norm = [&](const auto& values) {
+        return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0,
+                                            std::plus(), std::multiplies<double>()));
+      };
+      const double in_least_steps = norm(a.values<float>().subspan(row * depth, depth)) * 0x1p149;
+      ASSERT_GE(norm(scaled.values<int16_t>().subspan(row * Columns(scaled), depth)),
+                std::min(in_least_steps, 32700.0) * 0.999)
+          << row;
+    }
     // Large weights show whether tiny rows keep their precision.
     const Tensor tiny = Apply("Slice", {a, List({0}), List({a.shape()[0] / 2})});
     const Tensor large = Draw(depth, 3, 0x1p100);

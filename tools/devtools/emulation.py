@@ -64,8 +64,9 @@ def arm(ctest_arguments: list[str]) -> None:
         announce(f"Testing {isa} on {model}")
         info = output(*emulator, "-cpu", model, folder / "bin/lanewise", "info", "--json")
         _require_choice(info, model, isa)
-        # NEON is tested once, on a CPU that has nothing else.
-        env = {"QEMU_CPU": model, "GTEST_FILTER": "-Fork.*" + (":*/neon" if isa == "sve" else "")}
+        # NEON is tested once, on a CPU that has nothing else. LongWork always runs on NEON.
+        repeats = ":*/neon:*/LongWork.*" if isa == "sve" else ""
+        env = {"QEMU_CPU": model, "GTEST_FILTER": "-Fork.*" + repeats}
         cmake.ctest(folder, *ctest_arguments, env=env)
 
     announce(f"Testing the dot product on {ARM_DOT_MODEL}")
