@@ -48,8 +48,7 @@ class HeadOperand {
         packer_(device),
         packed_(device) {}
 
-  // Sets the product's B.
-  void Give(size_t head, Product& product) {
+  void SetAsB(size_t head, Product& product) {
     const Matrix matrix = heads_.At(head);
     if (scales_ && matrix.data != stored_.matrix.data) {
       stored_.matrix = matrix;
@@ -138,7 +137,7 @@ void Attend(Device& device, const Attention& attention, const View& result, void
                               {static_cast<int64_t>(rows), static_cast<int64_t>(keys)});
       Product scoring{to_scores, rows, depth, keys, q.At(head, row), {}, scores.mutable_data(),
                       keys};
-      keys_of.Give(head, scoring);
+      keys_of.SetAsB(head, scoring);
       multiplier.Run(scoring);
       for (size_t i = 0; i < attention.other_count; ++i) {
         ViewRows(*attention.others[i].tensor, attention.others[i].scores, head, row, rows,
@@ -160,7 +159,7 @@ void Attend(Device& device, const Attention& attention, const View& result, void
                        {},
                        const_cast<void*>(into.data),
                        into.row_stride};
-      values_of.Give(head, weighing);
+      values_of.SetAsB(head, weighing);
       multiplier.Run(weighing);
     }
   });

@@ -10,6 +10,7 @@
 #define LANEWISE_DISPATCH_PRODUCT_MULTIPLIER_H_
 
 #include <optional>
+
 #include "dispatch/interruption.h"
 #include "dispatch/product/conversion.h"
 #include "dispatch/product/product.h"

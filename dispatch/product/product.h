@@ -13,6 +13,7 @@
 #define LANEWISE_DISPATCH_PRODUCT_PRODUCT_H_
 
 #include <algorithm>
+
 #include "dispatch/device.h"
 #include "dispatch/product/epilogue.h"
 #include "kernels/product/scaled_kernels.h"

@@ -8,10 +8,10 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/product/finishing-inl.h"
+#include "kernels/product/scaling-inl.h"
 
 // SVE has no widening multiply-add of int16, so its table holds NEON's kernels.
 #if !HWY_HAVE_SCALABLE
-#include "kernels/product/scaling-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -26,6 +26,17 @@ constexpr size_t kBand = 2 * kTileRows;
 // The steps in each round of a tile's loop. Narrower vectors need more to hide the loop's overhead.
 constexpr size_t kSteps = kHasAvx512 ? 2 : 4;
 constexpr bool kMayHaveDotProducts = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
+// Two elements of A, as AddPairs takes them: in every lane, or for NEON in the first alone.
+HWY_INLINE LaneVec LoadPair(const uint8_t* from) {
+#if HWY_TARGET_IS_NEON
+  LaneVec pair;
+  asm("ldr %s0, %1" : "=w"(pair.raw) : "m"(*reinterpret_cast<const int16_t (*)[2]>(from)));
+  return pair;
+#else
+  return BroadcastLane(from);
+#endif
+}
 
 // Adds the products of both halves of each lane to `sum`.
 template <bool kDotProducts>
@@ -145,13 +156,12 @@ HWY_INLINE void MultiplyTile(const ScaledBlock& p, size_t row, size_t column, co
         if (kHasAvx512 || step == 0) prefetcher.Step();
       } else {
         // So few rows wait for memory, and read B as a stream. Only with the widest vectors does
-        // the
-        // CPU look far enough ahead to take it from L2 by itself.
+        // the CPU look far enough ahead to take it from L2 by itself.
         constexpr size_t kLead = 3072;
         for (size_t line = 0; line < kWidth; line += 16)
           Fetch<kHasAvx512 ? 2 : 3>(reinterpret_cast<uintptr_t>(b + line) + kLead);
       }
-      ((sums = AddPairs<kDotProducts>(BroadcastLane(a + kSum / kVectors * stride),
+      ((sums = AddPairs<kDotProducts>(LoadPair(a + kSum / kVectors * stride),
                                       Load(LaneTag(), b + kSum % kVectors * kLanes), sums)),
        ...);
       a += 2 * sizeof(int16_t);
@@ -196,7 +206,6 @@ HWY_INLINE void MultiplyDown(const ScaledBlock& p, size_t row, size_t last_row,
     MultiplyAcross<kDotProducts, kRows, kPanelVectors>(p, row, 0, static_cast<const int32_t*>(p.b),
                                                        prefetcher);
   }
-
   if constexpr (kRows > 1)
     MultiplyDown<kDotProducts, HWY_MIN(kRows - 1, size_t{4})>(p, row, last_row, prefetcher);
 }
@@ -204,7 +213,6 @@ HWY_INLINE void MultiplyDown(const ScaledBlock& p, size_t row, size_t last_row,
 template <bool kDotProducts>
 void MultiplyBlock(const ScaledBlock& p) {
   // The tiles of four rows or more share the prefetching evenly.
-
   const size_t tiles = (p.rows + kTileRows - 4) / kTileRows * hwy::DivCeil(p.columns, kPanelWidth);
   const size_t fetches = tiles * p.depth / (kHasAvx512 ? 1 : 4);
   Prefetcher prefetcher{

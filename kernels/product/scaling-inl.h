@@ -14,6 +14,9 @@
 #include "kernels/product/integer_tile-inl.h"
 #include "kernels/product/scaled_kernels.h"
 
+// SVE uses NEON's kernels; see scaled.cc.
+#if !HWY_HAVE_SCALABLE
+
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
@@ -256,5 +259,7 @@ inline bool PackPanels(const MatrixView& b, void* panels) {
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#endif  // !HWY_HAVE_SCALABLE
 
 #endif  // LANEWISE_KERNELS_PRODUCT_SCALING_INL_H_

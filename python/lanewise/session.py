@@ -112,7 +112,7 @@ class InferenceSession(_native.Session):
             optimize &= (
                 sess_options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
             )
-        self._settings = (
+        self._settings: tuple[Any, ...] = (
             threads,
             isa,
             optimize,

@@ -29,7 +29,6 @@ void ProductOperands::Multiply(const RoutineCall& call, const View& a, const Vie
                                const Epilogue& epilogue, Tensor& result) const {
   const size_t a_rank = a.shape.rank();
   const size_t b_rank = b.shape.rank();
-
   const auto depth = static_cast<size_t>(a.shape.back());
   const size_t columns = b_rank > 1 ? static_cast<size_t>(b.shape.back()) : 1;
   Product product{.types = {call.input(0).type(),
