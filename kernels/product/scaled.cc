@@ -59,7 +59,7 @@ HWY_INLINE LaneVec AddPairs(LaneVec a, LaneVec b, LaneVec sum) {
   } else if constexpr (!kDotProducts) {
     const Repartition<int16_t, LaneTag> d16;
     sum = AddInPlace(sum, WidenMulPairwiseAdd(LaneTag(), BitCast(d16, a), BitCast(d16, b)));
-  } else if constexpr (kHasAvx512) {
+  } else if constexpr (kHasAvx512) {  // NOLINT(bugprone-branch-clone)
     asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   } else {
     asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));

@@ -252,7 +252,8 @@ inline bool PackPanels(const MatrixView& b, void* panels) {
         return false;
     }
     first += width;
-    panel += width * ScaledColumnBytes(b.rows) / sizeof(float);
+    // Each column has a lane for each pair of depths, and one for its scale.
+    panel += width * (hwy::RoundUpTo(b.rows, kScaledDepthUnit) / 2 + 1);
   }
   return true;
 }
