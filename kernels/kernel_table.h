@@ -102,10 +102,13 @@ struct WinogradKernels {
   WinogradKernel four_by_four;
 };
 
-// kernels/product/ and kernels/quantized/ define these.
+// Each of these is defined in the folder of its family.
+struct AttentionKernels;
+struct BlockwiseKernels;
 struct IntegerKernels;
 struct NarrowKernels;
 struct QuantizeKernels;
+struct RecurrenceKernels;
 struct ScaledKernels;
 
 struct KernelTable {
@@ -123,6 +126,9 @@ struct KernelTable {
   const IntegerKernels& integer;
   const QuantizeKernels& quantize;
   const NarrowKernels& narrow;
+  const BlockwiseKernels& blockwise;
+  const AttentionKernels& attention;
+  const RecurrenceKernels& recurrence;
 
   // The kernel that rows.h lists as `name`, or null. The search is linear, so keep it out of loops.
   constexpr ElementwiseFn FindElementwise(std::string_view name, ElementType type) const {

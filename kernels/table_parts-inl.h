@@ -12,8 +12,9 @@
 
 #if HWY_HAVE_SCALABLE
 namespace lanewise::N_NEON_WITHOUT_AES {
+extern const BlockwiseKernels kBlockwiseKernels;
 extern const ScaledKernels kScaledKernels;
-}
+}  // namespace lanewise::N_NEON_WITHOUT_AES
 #endif
 
 namespace lanewise::HWY_NAMESPACE {
@@ -33,16 +34,20 @@ extern const TransposeKernels kTransposeKernels;
 extern const NormalizeKernels kNormalizeKernels;
 extern const ScanKernels kScanKernels;
 extern const ByType<MatMulKernel> kMatMulKernels;
-#if HWY_HAVE_SCALABLE
-using N_NEON_WITHOUT_AES::kScaledKernels;
-#else
-extern const ScaledKernels kScaledKernels;
-#endif
 extern const WindowKernels kWindowKernels;
 extern const WinogradKernels kWinogradKernels;
 extern const IntegerKernels kIntegerKernels;
 extern const QuantizeKernels kQuantizeKernels;
 extern const NarrowKernels kNarrowKernels;
+#if HWY_HAVE_SCALABLE
+using N_NEON_WITHOUT_AES::kBlockwiseKernels;
+using N_NEON_WITHOUT_AES::kScaledKernels;
+#else
+extern const BlockwiseKernels kBlockwiseKernels;
+extern const ScaledKernels kScaledKernels;
+#endif
+extern const AttentionKernels kAttentionKernels;
+extern const RecurrenceKernels kRecurrenceKernels;
 
 extern const KernelTable kTable;
 

@@ -21,6 +21,16 @@ struct Fusion {
   std::array<Permutation, 2> permutations{};
   // For MatMul and Gemm: the position of a further input, which is A as ScaleRows converts it.
   std::optional<size_t> scaled_a{};
+  // For a product of blockwise weights: an RMS normalisation of A's rows, with its epsilon and the
+  // position of the further input that holds its scale.
+  struct RowNorm {
+    size_t scale;
+    float epsilon;
+  };
+  std::optional<RowNorm> row_norm{};
+  // For the same: a program of two inputs and one output. It combines the product with a second one
+  // of the same A, as a gated activation does.
+  std::shared_ptr<const ElementwiseProgram> gate{};
   // The node's images, in and out, are stored with their channels last.
   bool channels_last = false;
   // For the normalisations: the input may stretch to the scale, as it would in a Mul.

@@ -31,6 +31,10 @@ struct Traits {
   Ports shaped_by = kAllInputs;
   // The inputs whose elements it reads at all.
   Ports reads = kAllInputs;
+  // Pairs of an input and an output, such as a past and a present cache: the first input listed goes
+  // with the first output, and so on. Where the two have one shape, the routine may be given the
+  // same memory for both, and then writes only what changes.
+  Ports updates{};
 
   // These return a copy with one trait changed, so that a definition can chain them.
   constexpr Traits With(bool Traits::* trait) const {
@@ -45,6 +49,7 @@ struct Traits {
   }
   constexpr Traits ShapedBy(Ports ports) const { return With(&Traits::shaped_by, ports); }
   constexpr Traits OnImages(Ports ports = Input(0)) const { return With(&Traits::images, ports); }
+  constexpr Traits Updating(Ports ports) const { return With(&Traits::updates, ports); }
   constexpr Traits Reading(Ports ports) const { return With(&Traits::reads, ports); }
 };
 
