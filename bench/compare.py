@@ -3,9 +3,21 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
-SUITES = ("overhead", "math", "stream", "matmul", "rows", "chains", "models", "quantized")
+SUITES = (
+    "overhead",
+    "math",
+    "stream",
+    "matmul",
+    "rows",
+    "chains",
+    "models",
+    "quantized",
+    "language",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,6 +39,13 @@ def parse_arguments() -> argparse.Namespace:
         default="exact",
         help="lanewise's; fast suits the models suite",
     )
+    parser.add_argument(
+        "--llama-cpp",
+        type=Path,
+        default=Path(__file__).resolve().parents[1] / ".deps/llama.cpp/bin",
+        metavar="FOLDER",
+        help="holds llama-bench and llama-quantize (default: conda-forge's, built without AVX)",
+    )
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument(
         "--output", type=Path, default=Path("build/compare"), help="for SUITE.json and SUITE.svg"
@@ -46,13 +65,15 @@ def main() -> None:
         os.environ[name] = str(arguments.threads)
     # Without this module, OpenVINO sends no statistics of its use.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    from races import chains, elementwise, models, overhead, quantized, report, structured
-    from races.race import Settings, run_suite
+    # Nor does onnxruntime-genai with this set.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    from races import chains, elementwise, language, models, overhead, quantized, report, structured
+    from races.race import Race, Settings, run_suite
 
     settings = Settings(
         arguments.threads, arguments.isa, arguments.rounds, arguments.filter, arguments.precision
     )
-    builders = {
+    builders: dict[str, Callable[[Settings], Iterable[Race]]] = {
         "overhead": overhead.suite,
         "math": elementwise.math_suite,
         "stream": elementwise.stream_suite,
@@ -61,6 +82,7 @@ def main() -> None:
         "chains": chains.suite,
         "models": models.suite,
         "quantized": quantized.suite,
+        "language": partial(language.suite, llama_cpp_programs=arguments.llama_cpp.resolve()),
     }
     suites = {
         name: builders[name](settings)

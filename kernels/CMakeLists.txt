@@ -10,7 +10,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
   # On Arm, GCC schedules before it allocates registers by default, which hoists all of an integer
   # tile's loads and spills its sums.
-  set_source_files_properties(product/scaled.cc quantized/integer.cc PROPERTIES
+  set_source_files_properties(blockwise/blockwise.cc product/scaled.cc quantized/integer.cc PROPERTIES
     COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 

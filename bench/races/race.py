@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Contender = Callable[[], Any]
 OURS = "lanewise"
+# A bystander whose time is that of reading a race's `bytes_read` from main memory.
+MEMORY_LIMIT = "memory limit"
 _BATCH_SECONDS = 0.005
 
 
@@ -54,6 +56,11 @@ class Race:
     contenders: Mapping[str, Contender]
     tolerance: float | None
     bystanders: tuple[str, ...] = ()
+    # Each contender returns its own seconds, so that it can leave its preparation out.
+    self_timed: bool = False
+    # Replaces the number in the settings.
+    rounds: int | None = None
+    bytes_read: int | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Result:
     # For each contender, the seconds of one call in each round.
     samples: dict[str, list[float]]
     bystanders: tuple[str, ...]
+    bytes_read: int | None = None
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -116,20 +124,31 @@ def _check(race: Race, tolerance: float) -> None:
         )
 
 
+def _stopwatch(contender: Contender) -> Callable[[], float]:
+    """Gives the seconds of one call, from a batch that is long enough to time."""
+    timer = timeit.Timer(contender)
+    calls = 1 + int(_BATCH_SECONDS / min(timer.repeat(3, 1)))
+
+    def measure() -> float:
+        timer.timeit(1 + calls // 4)
+        return timer.timeit(calls) / calls
+
+    return measure
+
+
 def _time(race: Race, settings: Settings) -> Result:
     """In rounds in which the contenders take turns, so that drift hits all alike."""
-    timers = {name: timeit.Timer(contender) for name, contender in race.contenders.items()}
-    calls = {
-        name: 1 + int(_BATCH_SECONDS / min(timer.repeat(3, 1))) for name, timer in timers.items()
+    timers = {
+        name: contender if race.self_timed else _stopwatch(contender)
+        for name, contender in race.contenders.items()
     }
     samples: dict[str, list[float]] = {name: [] for name in timers}
-    for _ in range(settings.rounds):
+    for _ in range(race.rounds or settings.rounds):
         for name, timer in timers.items():
             if settings.threads > 1:
                 time.sleep(0.1)  # Until the last contender's workers have stopped spinning.
-            timer.timeit(1 + calls[name] // 4)
-            samples[name].append(timer.timeit(calls[name]) / calls[name])
-    return Result(race.name, samples, race.bystanders)
+            samples[name].append(timer())
+    return Result(race.name, samples, race.bystanders, race.bytes_read)
 
 
 def run_suite(races: Iterable[Race], settings: Settings) -> Iterable[Result]:

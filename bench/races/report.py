@@ -11,9 +11,10 @@ import onnxruntime
 import torch
 from matplotlib.figure import Figure
 
-from .race import OURS, Result, Settings
+from .race import MEMORY_LIMIT, OURS, Result, Settings
 
 _COLUMNS = (OURS, "onnxruntime", "torch", "numpy", "openvino")
+_COLUMNS_OF_SUITE = {"language": (OURS, "onnxruntime", "genai", "llama.cpp")}
 
 
 def _chart(title: str, results: list[Result], path: Path) -> None:
@@ -38,15 +39,24 @@ def _chart(title: str, results: list[Result], path: Path) -> None:
     figure.savefig(path)
 
 
+def _share_of_bandwidth(result: Result) -> str:
+    if result.bytes_read is None:
+        return ""
+    bandwidth = result.bytes_read / result.seconds[MEMORY_LIMIT]
+    share = result.ratio_to(MEMORY_LIMIT)
+    return f"  reads {result.bytes_read / 1e6:.0f} MB at {share:.0%} of {bandwidth / 1e9:.1f} GB/s"
+
+
 def publish(suite: str, running: Iterable[Result], settings: Settings, folder: Path) -> None:
-    print(f"{'time in us':42}{''.join(f'{name:>13}' for name in _COLUMNS)}{'ratio':>9}")
+    columns = _COLUMNS_OF_SUITE.get(suite, _COLUMNS)
+    print(f"{'time in us':42}{''.join(f'{name:>13}' for name in columns)}{'ratio':>9}")
     results = []
     for result in running:
         times = (
             f"{result.seconds[name] * 1e6:13.2f}" if name in result.seconds else f"{'-':>13}"
-            for name in _COLUMNS
+            for name in columns
         )
-        print(f"{result.name:42}{''.join(times)}{result.ratio:8.2f}x")
+        print(f"{result.name:42}{''.join(times)}{result.ratio:8.2f}x{_share_of_bandwidth(result)}")
         results.append(result)
     if not results:
         return
@@ -78,6 +88,7 @@ def publish(suite: str, running: Iterable[Result], settings: Settings, folder: P
                 "ratio": r.ratio,
                 "ratios": {name: r.ratio_to(name) for name in r.seconds if name != OURS},
             }
+            | ({} if r.bytes_read is None else {"bytes_read": r.bytes_read})
             for r in results
         ],
     }

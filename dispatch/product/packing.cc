@@ -94,4 +94,15 @@ PackedMatrices::PackedMatrices(Device& device, Use use, const UnpackedMatrix& fi
            });
 }
 
+void PackedMatrices::CopyColumn(const Device& device, size_t depth, size_t columns, size_t column,
+                                void* to) const {
+  const size_t width = PanelWidthOf(device, {type_, {}, depth, columns});
+  const size_t lane = column % width;
+  WithKnownSize(ElementSize(type_), [&](auto size) {
+    const void* first = AddBytes(storage_.data(), ((column - lane) * depth + lane) * size);
+    for (size_t k = 0; k < depth; ++k)
+      std::memcpy(AddBytes(to, k * size), AddBytes(first, k * width * size), size);
+  });
+}
+
 }  // namespace lanewise

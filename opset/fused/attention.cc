@@ -55,14 +55,13 @@ bool TryAttention(const RoutineCall& call, const AttentionPattern& pattern,
   if (!std::ranges::all_of(pattern.qkv, is_usable)) return false;
   const auto operand = [&](size_t i) {
     const Tensor& tensor = call.input(pattern.qkv[i].input);
-    return Attention::Operand{tensor.data(), View(tensor.shape(), pattern.qkv[i].permutation)};
+    return Attention::Operand{tensor.type(), tensor.data(), View(tensor.shape(), pattern.qkv[i].permutation)};
   };
-  Attention attention{.type = call.input(pattern.qkv[0].input).type(),
-                      .q = operand(0),
+  Attention attention{.q = operand(0),
                       .k = operand(1),
                       .v = operand(2),
                       .scoring = pattern.scoring ? &*pattern.scoring : nullptr,
-                      .clears_nan = pattern.clears_nan};
+                      .empty_rows = pattern.clears_nan ? EmptyRows::kZerosAlsoForNan : EmptyRows::kNan};
   const Shape& q = attention.q.view.shape;
   const Shape& k = attention.k.view.shape;
   const Shape& v = attention.v.view.shape;
@@ -77,7 +76,7 @@ bool TryAttention(const RoutineCall& call, const AttentionPattern& pattern,
 
   View result(WithDim(scores, scores.rank() - 1, v.back()));
   Tensor& output =
-      call.Output(0, attention.type, View(result.shape, pattern.output_permutation).shape);
+      call.Output(0, attention.q.type, View(result.shape, pattern.output_permutation).shape);
   const Strides stored = DenseStrides(output.shape());
   for (size_t axis = 0; axis < pattern.output_permutation.size(); ++axis)
     result.strides[static_cast<size_t>(pattern.output_permutation[axis])] = stored[axis];

@@ -9,6 +9,7 @@ namespace lanewise {
 
 inline constexpr TypeSet kInt64Type{ElementType::kInt64};
 inline constexpr TypeSet kFloat32Type{ElementType::kFloat32};
+inline constexpr TypeSet kFloat32OrHalfTypes = kFloat32Type | kHalfTypes;
 
 namespace relations {
 

@@ -59,6 +59,7 @@ class Session:
         output_names: Iterable[str] | None,
         input_feed: Mapping[str, object],
         run_options: object = None,
+        out: Mapping[str, object] | None = None,
     ) -> list[Any]: ...
     def trim(self) -> None: ...
     @property

@@ -15,7 +15,19 @@ from .errors import InvalidArgumentError
 Array = NDArray[Any]
 
 # Operators whose function names get no underscore, as in NumPy and PyTorch.
-_JOINED = ("ArgMax", "ArgMin", "CumSum", "IsInf", "IsNaN", "MatMul", "NonZero", "PRelu", "TopK")
+_JOINED = (
+    "ArgMax",
+    "ArgMin",
+    "CumSum",
+    "GeGLU",
+    "IsInf",
+    "IsNaN",
+    "MatMul",
+    "NonZero",
+    "PRelu",
+    "SwiGLU",
+    "TopK",
+)
 # The inputs after the first that may also be given by keyword, in ONNX's order. Most were
 # attributes in older opsets.
 _KEYWORD_INPUTS = {

@@ -39,6 +39,9 @@ nb::list ToList(nb::handle iterable) {
   return nb::borrow<nb::list>(CallPython([&] { return PySequence_List(iterable.ptr()); }));
 }
 
+const Tensor& TensorOf(const Tensor& tensor) { return tensor; }
+Tensor TensorOf(const AnyValue& value) { return value.tensor(); }
+
 nb::object ToPython(Tensor& tensor) { return ToArray(tensor); }
 
 // An array, a list of arrays, or None.
@@ -69,14 +72,14 @@ class PythonSession {
 
   const Session& session() const { return session_; }
 
-  nb::list Run(nb::handle output_names, nb::handle feed, nb::handle run_options) {
-    return tensors_only_ ? RunOn<Tensor>(output_names, feed, run_options)
-                         : RunOn<AnyValue>(output_names, feed, run_options);
+  nb::list Run(nb::handle output_names, nb::handle feed, nb::handle run_options, nb::handle out) {
+    return tensors_only_ ? RunOn<Tensor>(output_names, feed, run_options, out)
+                         : RunOn<AnyValue>(output_names, feed, run_options, out);
   }
 
  private:
   template <class Value>
-  nb::list RunOn(nb::handle output_names, nb::handle feed, nb::handle run_options) {
+  nb::list RunOn(nb::handle output_names, nb::handle feed, nb::handle run_options, nb::handle out) {
     std::array<std::byte, 4096> stack;
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
     std::pmr::vector<size_t> wanted(&memory);
@@ -89,12 +92,18 @@ class PythonSession {
 
     std::pmr::vector<nb::object> owners(inputs_.size(), &memory);
     std::pmr::vector<Value> inputs(inputs_.size(), &memory);
-    for (const auto [name, value] :
-         PyDict_CheckExact(feed.ptr()) ? nb::borrow<nb::dict>(feed) : ToDict(feed)) {
+    for (const auto [name, value] : ToDict(feed, "input_feed must map input names to arrays")) {
       const size_t i = Position(input_positions_, name, "input", session_.inputs());
       if (!value.is_none()) Borrow(*inputs_[i], value, inputs[i], owners[i]);
     }
     std::pmr::vector<Value> outputs(session_.outputs().size(), &memory);
+    std::pmr::vector<nb::object> targets(out.is_none() ? 0 : outputs.size(), &memory);
+    if (!out.is_none()) {
+      for (const auto [name, array] : ToDict(out, "out must map output names to arrays")) {
+        const size_t i = Position(output_positions_, name, "output", session_.outputs());
+        outputs[i] = BorrowTarget(session_.outputs()[i], array, targets[i]);
+      }
+    }
     Gil gil;
     Interrupts interrupts(gil, run_options);
     try {
@@ -112,12 +121,17 @@ class PythonSession {
       throw;
     }
 
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (targets[i].is_valid()) FinishOutput(TensorOf(outputs[i]), targets[i]);
+    }
     const size_t count = wanted.empty() ? outputs.size() : wanted.size();
     auto results = nb::steal<nb::list>(PyList_New(static_cast<Py_ssize_t>(count)));
     if (!results.is_valid()) throw nb::python_error();
     for (size_t i = 0; i < count; ++i) {
-      PyList_SET_ITEM(results.ptr(), static_cast<Py_ssize_t>(i),
-                      ToPython(outputs[wanted.empty() ? i : wanted[i]]).release().ptr());
+      const size_t output = wanted.empty() ? i : wanted[i];
+      nb::object result =
+          !targets.empty() && targets[output].is_valid() ? targets[output] : ToPython(outputs[output]);
+      PyList_SET_ITEM(results.ptr(), static_cast<Py_ssize_t>(i), result.release().ptr());
     }
     return results;
   }
@@ -129,11 +143,11 @@ class PythonSession {
     return Session(source, options);
   }
 
-  static nb::dict ToDict(nb::handle feed) {
-    if (!HasAttribute(feed, "keys"))
-      throw nb::type_error("input_feed must map input names to arrays");
+  static nb::dict ToDict(nb::handle mapping, const char* complaint) {
+    if (PyDict_CheckExact(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
+    if (!HasAttribute(mapping, "keys")) throw nb::type_error(complaint);
     return nb::borrow<nb::dict>(CallPython([&] {
-      return PyObject_CallOneArg(reinterpret_cast<PyObject*>(&PyDict_Type), feed.ptr());
+      return PyObject_CallOneArg(reinterpret_cast<PyObject*>(&PyDict_Type), mapping.ptr());
     }));
   }
 
@@ -146,6 +160,17 @@ class PythonSession {
     for (const ValueInfo& info : known)
       message += (&info == known.data() ? "" : ", ") + Quoted(info.name);
     throw Error(ErrorCode::kInvalidArgument, message + (known.empty() ? "none" : ""));
+  }
+
+  static Tensor BorrowTarget(const ValueInfo& info, nb::handle array, nb::object& owner) {
+    const auto refuse = [&](const char* why) {
+      throw Error(ErrorCode::kInvalidArgument, "the output " + Quoted(info.name) + " in out " + why);
+    };
+    if (info.kind != ValueKind::kTensor) refuse("is not a plain tensor");
+    Tensor tensor = BorrowOutput(array, owner);
+    // Otherwise the result would go into a copy.
+    if (!owner.is(array)) refuse("must be a NumPy array, contiguous, aligned and in native order");
+    return tensor;
   }
 
   static void Borrow(const ValueInfo& info, nb::handle value, AnyValue& into, nb::object& owner) {
@@ -214,7 +239,9 @@ void BindSession(nb::module_& module) {
       .def("__init__", Guarded<FromPath>::Call)
       .def("__init__", Guarded<FromBytes>::Call)
       .def("run", Guarded<&PythonSession::Run>::Call, "output_names"_a.none(), "input_feed"_a,
-           "run_options"_a = nb::none(), "Compute the outputs named, or all of them for None.")
+           "run_options"_a = nb::none(), "out"_a = nb::none(),
+           "Compute the outputs named, or all of them for None. `out` maps names of outputs to the "
+           "arrays that receive them.")
       .def(
           "trim", [](Self self) { self.session().trim(); }, "Give idle memory back to the system.")
       .def_prop_ro("isa", [](Self self) { return ToString(self.session().isa()); })

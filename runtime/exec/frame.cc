@@ -9,6 +9,13 @@
 #include "dispatch/movement/copy.h"
 
 namespace lanewise {
+namespace {
+
+bool IsSameArray(const Tensor& a, const Tensor& b) {
+  return a.data() == b.data() && a.shape() == b.shape();
+}
+
+}  // namespace
 
 Frame::Frame(const Plan& plan, Device& device)
     : plan_(plan), device_(device), slots_(plan.names.size()) {
@@ -94,8 +101,11 @@ bool Frame::BindOutputs(std::span<Tensor> outputs) {
   bool any_overlap = false;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined()) continue;
-    const bool overlaps = std::ranges::any_of(
-        graph.inputs, [&](ValueId input) { return Overlap(TensorIn(input), outputs[i]); });
+    const bool overlaps = std::ranges::any_of(graph.inputs, [&](ValueId id) {
+      const Tensor& input = TensorIn(id);
+      return Overlap(input, outputs[i]) &&
+             (id != plan_.updated_inputs[i] || !IsSameArray(input, outputs[i]));
+    });
     any_overlap |= overlaps;
     // The step that makes this value then writes straight into the caller's memory.
     Tensor& slot = TensorIn(graph.outputs[i]);
@@ -129,10 +139,11 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   }
   // A result may be a view of an input that an earlier output is about to replace.
   std::vector<Tensor> saved;
-  for (size_t i = 0; overwrites_inputs && i < outputs.size(); ++i)
-    saved.push_back(signature.outputs[i].kind == ValueKind::kTensor
-                        ? Copy(TensorIn(graph.outputs[i]))
-                        : Tensor());
+  for (size_t i = 0; overwrites_inputs && i < outputs.size(); ++i) {
+    const Tensor& result = TensorIn(graph.outputs[i]);
+    const bool stays = signature.outputs[i].kind != ValueKind::kTensor || IsSameArray(result, outputs[i]);
+    saved.push_back(stays ? result : Copy(result));
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (signature.outputs[i].kind != ValueKind::kTensor) continue;
     const Tensor& result = overwrites_inputs ? saved[i] : TensorIn(graph.outputs[i]);

@@ -41,7 +41,7 @@ class Frame final : private SubgraphRunner {
   void Release(std::span<const ValueId> values);
   Tensor Copy(const Tensor& tensor);
   AnyValue CopyValue(const AnyValue& value);
-  // Returns whether any of the caller's outputs overlaps an input.
+  // Returns whether any of the caller's outputs overlaps an input that it cannot update in place.
   bool BindOutputs(std::span<Tensor> outputs);
 
   const Plan& plan_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 #include <utility>
 #include <vector>
@@ -20,6 +21,17 @@
 namespace lanewise {
 namespace {
 
+// The input that Traits::updates pairs with that output of the node, or kNoValue.
+ValueId PairedInput(const FlatNode& node, ValueId output) {
+  for (Ports left = node.traits().updates; left.inputs != 0;
+       left = {left.inputs & (left.inputs - 1), left.outputs & (left.outputs - 1)}) {
+    const auto position = static_cast<size_t>(std::countr_zero(left.outputs));
+    if (position < node.outputs.size() && node.outputs[position] == output)
+      return InputOrNone(node, static_cast<size_t>(std::countr_zero(left.inputs)));
+  }
+  return kNoValue;
+}
+
 class Planner {
  public:
   Planner(FlatModel model, Device& device)
@@ -30,7 +42,7 @@ class Planner {
 
   Plan Run() {
     model_.signature.inferred_outputs = InferredOutputs(model_);
-    Plan plan{.shape_results = ShapeResults()};
+    Plan plan{.shape_results = ShapeResults(), .updated_inputs = UpdatedInputs()};
     size_t step_count = 0;
     for (FlatGraph& graph : model_.graphs) {
       plan.graphs.push_back(PlanGraph(graph));
@@ -73,6 +85,26 @@ class Planner {
     }
     std::ranges::sort(results);
     return results;
+  }
+
+  // An input may be overwritten only if no other step needs its elements.
+  bool HasOneReaderOfElements(ValueId value) const {
+    const auto reads_only_shape = [](const UseIndex::Use& use) {
+      return use.reader != nullptr && !use.reader->traits().reads.has_input(use.position);
+    };
+    const auto harmless = static_cast<size_t>(std::ranges::count_if(uses_.UsesOf(value), reads_only_shape));
+    return uses_.ReadCount(value) == harmless + 1;
+  }
+
+  std::vector<ValueId> UpdatedInputs() const {
+    const FlatGraph& graph = model_.graphs[FlatModel::kMainGraph];
+    std::vector<ValueId> updated;
+    for (const ValueId output : graph.outputs) {
+      const FlatNode* node = uses_.OriginOf(output).node;
+      const ValueId input = node != nullptr ? PairedInput(*node, output) : kNoValue;
+      updated.push_back(input != kNoValue && HasOneReaderOfElements(input) ? input : kNoValue);
+    }
+    return updated;
   }
 
   PlannedGraph PlanGraph(FlatGraph& graph) {

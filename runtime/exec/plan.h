@@ -52,6 +52,9 @@ struct Plan {
   // The values, in ascending order, that once-per-shape steps make and that other steps or the
   // caller read.
   std::vector<ValueId> shape_results;
+  // For each of the model's outputs, the input whose memory it may share without a copy, as a cache
+  // that grows in place does. kNoValue if there is none.
+  std::vector<ValueId> updated_inputs;
   Signature signature;
 };
 

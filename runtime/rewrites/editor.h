@@ -111,6 +111,17 @@ FlatNode Redefined(FlatNode node, const OperatorDefinition& definition,
 bool Matches(const FlatNode* node, std::string_view op,
              std::initializer_list<std::string_view> attributes = {});
 
+// Whether the node is that operator of com.microsoft, in lanewise's own definition.
+inline bool IsMicrosoft(const FlatNode* node, std::string_view op) {
+  return node != nullptr && node->definition != nullptr && node->subgraphs.empty() &&
+         node->definition->domain == kMicrosoftDomain && node->definition->declaration.name == op;
+}
+
+// Input i, or kNoValue if the node has fewer.
+inline ValueId InputOrNone(const FlatNode& node, size_t i) {
+  return i < node.inputs.size() ? node.inputs[i] : kNoValue;
+}
+
 // Empty unless the node is a Transpose with a valid perm.
 Permutation PermutationOf(const FlatNode* node);
 

@@ -17,11 +17,12 @@ void Optimize(FlatModel& model, Device& device) {
   for (int round = 0; round < kMostRounds && apply(InlineConstantBranches); ++round)
     apply(FoldConstants);
   apply(FuseIntegerProducts);
+  apply(FuseBlockwiseProducts);
   if (apply(KeepInBytes)) apply(FoldSmallDequantizations);
   for (Rewrite* rewrite : {RemoveNoOps, SqueezeConstants, MergeDuplicates, RecogniseActivations,
-                           RecogniseNormalizations, FoldIntoWeights, MoveChannelsLast,
-                           MergeTransposes, FoldTransposesIntoProducts, MarkShapeArithmetic,
-                           FuseAttention, FuseEpilogues, FuseElementwiseRegions, ShareScaledRows}) {
+                           RecogniseNormalizations, SplitSkipNormalizations, FoldIntoWeights, MoveChannelsLast,
+                           MergeTransposes, FoldTransposesIntoProducts, TieEmbeddings, MarkShapeArithmetic,
+                           FuseAttention, FuseEpilogues, FuseGatedProducts, FuseRowNorms, FuseElementwiseRegions, ShareScaledRows}) {
     apply(rewrite);
   }
 }

@@ -33,6 +33,8 @@ Rewrite SqueezeConstants;
 
 // MatMulInteger or ConvInteger, Cast and Mul, as dynamic quantisation writes them.
 Rewrite FuseIntegerProducts;
+// DequantizeLinear by blocks and then MatMul or Gemm, into MatMulNBits.
+Rewrite FuseBlockwiseProducts;
 // Operators between DequantizeLinear and QuantizeLinear, into operators on bytes. Returns whether
 // the model is quantised at all.
 Rewrite KeepInBytes;
@@ -40,17 +42,26 @@ Rewrite KeepInBytes;
 Rewrite RecogniseActivations;
 // Layer and RMS normalisation over the last axis.
 Rewrite RecogniseNormalizations;
+// SkipSimplifiedLayerNormalization after a MatMulNBits, into an Add and an RMSNormalization, which
+// can then join the products on both sides.
+Rewrite SplitSkipNormalizations;
 // BatchNormalization, and Mul and Add by channel, into the constant weights of a Conv.
 Rewrite FoldIntoWeights;
 // Has convolutions take and give their channels last, and keeps them so from one to the next.
 Rewrite MoveChannelsLast;
 Rewrite MergeTransposes;
 Rewrite FoldTransposesIntoProducts;
+// Has an embedding read the packed weights of a product that holds the same numbers.
+Rewrite TieEmbeddings;
 // Sets FlatNode::once_per_shape.
 Rewrite MarkShapeArithmetic;
 Rewrite FuseAttention;
 // Bias, residual and activation, into the operator before them.
 Rewrite FuseEpilogues;
+// Two MatMulNBits of one input and the elementwise node that joins them, into one.
+Rewrite FuseGatedProducts;
+// RMS normalisation, into the MatMulNBits after it.
+Rewrite FuseRowNorms;
 Rewrite FuseElementwiseRegions;
 // Under the fast precision, converts a value to int16 once for all the products that read it.
 Rewrite ShareScaledRows;

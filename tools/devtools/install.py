@@ -53,6 +53,18 @@ DEV_PACKAGES = [
     "libmpfrc++-dev",
 ]
 
+# llama.cpp's CPU build, and the libraries that its programs load.
+_LLAMA_CPP = [
+    "llama.cpp=9222=cpu_mkl*",
+    "_openmp_mutex=4.5=*_kmp_llvm",
+    "libgcc=16.2.0",
+    "libstdcxx=16.2.0",
+    "libvulkan-loader=1.4.357.0",
+    "llvm-openmp=23.1.3",
+    "mkl=2026.1.0",
+    "openssl=3.6.5",
+]
+
 
 def system_packages(packages: Iterable[str]) -> None:
     missing = [package for package in packages if not PROBES[package]()]
@@ -85,3 +97,9 @@ def python_packages(*groups: str, environment: str = "venv") -> Path:
 def conda_packages(name: str, *specs: str) -> Path:
     """Install the pinned packages, without their dependencies, in .deps/<name>."""
     return fetch_conda_packages(DEPS / name, host_platform(), list(specs))
+
+
+def llama_cpp() -> None:
+    """Install it in .deps/llama.cpp. The pinned build needs MKL, so only x86-64 gets it."""
+    if host_platform() == "linux-64":
+        conda_packages("llama.cpp", *_LLAMA_CPP)

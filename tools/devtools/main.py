@@ -47,6 +47,7 @@ def _run_beside_peers(script: str, arguments: list[str]) -> None:
 
 def compare(arguments: list[str]) -> None:
     """Race ONNX Runtime, PyTorch and NumPy from Python. See `tools/dev compare --help`."""
+    install.llama_cpp()
     _run_beside_peers("bench/compare.py", arguments)
 
 
@@ -55,6 +56,8 @@ def models(names: list[str]) -> None:
     _run_beside_peers("bench/check_models.py", names)
     if not names:
         _run_beside_peers("bench/check_quantized.py", [])
+        _run_beside_peers("bench/check_language.py", [])
+        _run_beside_peers("examples/chat.py", ["--tokens", "40"])
     _run_beside_peers("examples/sentence_similarity.py", [])
 
 

@@ -27,6 +27,14 @@ constexpr TypeRelation kRmsNormalization[] = {
     {relations::kSameShape, Input(0) | Output(0)},
 };
 
+constexpr TypeRelation kSimplifiedNormalization[] = {
+    {relations::kSameElementType, Input(0)},
+    {relations::kSameElementType, Input(1) | Output(0)},
+    {relations::kSameElementType, Output(1), {ElementType::kFloat32, ElementType::kFloat64}},
+    {relations::kTypeFromAttribute, Output(1), {ElementType::kFloat32}, "stash_type"},
+    {relations::kSameShape, Input(0) | Output(0)},
+};
+
 // Standardises lines, multiplies by input 1, and adds input 2 if there is one.
 class Standardizer {
  public:
@@ -71,11 +79,13 @@ class Standardizer {
   bool has_bias_;
 };
 
-// LayerNormalization's further outputs, which only training reads.
+// The further outputs, which only training reads: the mean, if one is subtracted, and then the
+// inverse deviation.
 class LayerStatistics {
  public:
-  explicit LayerStatistics(NodeSetup& node)
-      : type_(node.output_type(1)),
+  LayerStatistics(NodeSetup& node, bool subtracts_mean)
+      : subtracts_mean_(subtracts_mean),
+        type_(node.output_type(1)),
         wide_(ComputeType(node.input_type(0))),
 
         narrow_(node.kernels(), wide_, type_),
@@ -98,6 +108,7 @@ class LayerStatistics {
   void Run(const RoutineCall& call, AxisMask axes) const {
     Device& device = call.device();
     const Tensor& data = call.input(0);
+    if (!subtracts_mean_) return InvertDeviations(call, 1, data, axes);
     const Tensor means = mean_(device, data, axes);
     Tensor narrowed;
     call.Forward(1, narrow_(device, means, narrowed));
@@ -107,11 +118,17 @@ class LayerStatistics {
     // As in the kernel, the mean of the residuals corrects the rounding error of the first mean.
     const Tensor leftovers = mean_(device, centred, axes);
     RunProgram(device, recentre_, {&centred, &leftovers}, centred);
-    const Tensor variances = mean_square_(device, centred, axes);
-    RunProgram(device, invert_, {&variances}, call.Output(2, type_, means.shape()));
+    InvertDeviations(call, 2, centred, axes);
   }
 
  private:
+  void InvertDeviations(const RoutineCall& call, size_t output, const Tensor& centred,
+                        AxisMask axes) const {
+    const Tensor variances = mean_square_(call.device(), centred, axes);
+    RunProgram(call.device(), invert_, {&variances}, call.Output(output, type_, variances.shape()));
+  }
+
+  bool subtracts_mean_;
   ElementType type_;
   ElementType wide_;
 
@@ -123,7 +140,7 @@ class LayerStatistics {
   ElementwiseProgram invert_;
 };
 
-// For LayerNormalization and RMSNormalization. The further outputs have one element for each line.
+// For the normalisations of the last axes. The further outputs have one element for each line.
 void InferTrailingNormalization(NodeSetup& node, const ShapeCall& call,
                                 std::span<PartialShape> outputs) {
   const Dims input = call.dims(0);
@@ -140,8 +157,9 @@ Routine PrepareTrailingNormalization(NodeSetup& node) {
   node.Ignore("stash_type");
   return {[axis_attribute = node.Int("axis", -1), standardizer = Standardizer(node, kSubtractsMean),
            type = node.output_type(0), stretches = node.fusion().broadcasts_both_ways,
-           statistics = node.output_count() > 1 ? std::make_shared<const LayerStatistics>(node)
-                                                : nullptr](const RoutineCall& call) {
+           statistics = node.output_count() > 1
+                            ? std::make_shared<const LayerStatistics>(node, kSubtractsMean)
+                            : nullptr](const RoutineCall& call) {
     const Shape& scale = call.input(1).shape();
     const Shape& bias = call.has_input(2) ? call.input(2).shape() : scale;
     const Tensor* data = &call.input(0);
@@ -210,6 +228,11 @@ OperatorList NormalizationOperators() {
        PrepareTrailingNormalization<true>},
       {{"RMSNormalization", kFloatTypes, kRmsNormalization, {2}},
        kPure,
+       InferTrailingNormalization,
+       PrepareTrailingNormalization<false>},
+      // ONNX Runtime's name for RMSNormalization, which its tools write in ONNX's own domain.
+      {{"SimplifiedLayerNormalization", kFloatTypes, kSimplifiedNormalization, {2}, {1, 2}},
+       kPure.With(&Traits::optional_outputs),
        InferTrailingNormalization,
        PrepareTrailingNormalization<false>},
       {{"InstanceNormalization", kFloatTypes, relations::kElementwise, {3}},

@@ -24,6 +24,8 @@ class ProductOperands {
     return {StoredShape(call, i), permutations_[i]};
   }
 
+  // Null unless B is a constant that has been packed.
+  const PackedMatrices* packed_b() const { return packed_b_.get(); }
   std::string_view method() const { return packed_b_ && packed_b_->is_scaled() ? "int16" : ""; }
 
   // Computes `result`, the matmul of the inputs seen as `a` and `b`, whose shapes have been

@@ -1,0 +1,81 @@
+#include "dispatch/blockwise/blockwise_gather.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/view.h"
+#include "dispatch/elementwise/block_caster.h"
+#include "dispatch/interruption.h"
+#include "dispatch/scratch.h"
+
+namespace lanewise {
+namespace {
+
+// Dequantises `count` neighbours along the last axis, from the code at `first` on. `scales` has room
+// for as many floats.
+void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t first, size_t count,
+                    float* scales, float* line) {
+  const Shape& blocks = g.scales.shape();
+  const size_t last = g.shape.rank() - 1;
+  // The line's first scale, by its row among the scales and by its place in that row.
+  size_t row = 0;
+  size_t column = 0;
+  for (size_t axis = last + 1, rest = first, stride = 1; axis-- > 0;) {
+    const auto length = static_cast<size_t>(g.shape[axis]);
+    const size_t block = blocks[axis] == 1 ? 0 : rest % length / (axis == g.block_axis ? g.block_length : 1);
+    rest /= length;
+    if (axis == last) {
+      column = block;
+    } else {
+      row += block * stride;
+      stride *= static_cast<size_t>(blocks[axis]);
+    }
+  }
+  const size_t sharing = blocks[last] == 1 ? count : last == g.block_axis ? g.block_length : 1;
+  const size_t first_scale = row * static_cast<size_t>(blocks[last]) + column;
+  widen(AddBytes(g.scales.data(), first_scale * widen.source_element_size()), DivideUp(count, sharing),
+        scales);
+  const auto value_at = [&, mask = (1U << g.bits) - 1](const uint8_t* stream, size_t i) {
+    return g.values[(stream[i * g.bits / 8] >> (i * g.bits % 8)) & mask];
+  };
+  for (size_t i = 0, block = 0; i < count; ++block) {
+    const float zero_point = g.zero_points != nullptr
+                                 ? value_at(g.zero_points, row * g.zero_point_stride + column + block)
+                                 : g.shared_zero_point;
+    for (const size_t end = i + std::min(sharing, count - i); i < end; ++i)
+      line[i] = (value_at(g.codes, first + i) - zero_point) * scales[block];
+  }
+}
+
+}  // namespace
+
+void GatherBlockwise(Device& device, const BlockwiseGather& g, Tensor& output) {
+  if (output.size() == 0) return;
+  const int64_t slices = g.shape[g.axis];
+  const auto inner = static_cast<size_t>(g.shape.Product(g.axis + 1, g.shape.rank()));
+  const size_t length = g.axis + 1 == g.shape.rank() ? 1 : static_cast<size_t>(g.shape.back());
+  const BlockCaster widen(device.kernels(), output.type(), ElementType::kFloat32);
+  const BlockCaster narrow(device.kernels(), ElementType::kFloat32, output.type());
+  const size_t size = ElementSize(output.type());
+  device.ParallelFor(output.size() / length, 20 * (length + 30), [&](size_t begin, size_t end) {
+    Scratch scratch(device);
+    auto* line = static_cast<float*>(scratch.Reserve(ElementType::kFloat32, 2 * length));
+    for (size_t at = begin * length; at < end * length; at += length) {
+      const size_t j = at / inner % g.indices.size();
+      int64_t index = g.indices.type() == ElementType::kInt32 ? g.indices.values<int32_t>()[j]
+                                                              : g.indices.values<int64_t>()[j];
+      if (index < 0) index += slices;
+      void* result = AddBytes(output.mutable_data(), at * size);
+      if (index < 0 || index >= slices) {
+        std::memset(result, 0, length * size);
+        continue;
+      }
+      const size_t slice =
+          at / inner / g.indices.size() * static_cast<size_t>(slices) + static_cast<size_t>(index);
+      DequantizeLine(g, widen, slice * inner + at % inner, length, line + length, line);
+      narrow(line, length, result);
+    }
+  });
+}
+
+}  // namespace lanewise

@@ -1,0 +1,197 @@
+// Thin products, which wait for memory and not for arithmetic. A tile holds four vectors of sums for
+// each of up to three rows of A, which fits in 16 registers.
+#if defined(LANEWISE_KERNELS_ATTENTION_THIN_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
+#undef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
+#else
+#define LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
+#endif
+
+#include <utility>
+
+#include "kernels/attention/attention_kernels.h"
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lanewise::HWY_NAMESPACE {
+
+inline constexpr size_t kThinRows = HWY_NATIVE_FMA ? 3 : 1;
+inline constexpr size_t kThinVectors = 4;
+inline constexpr size_t kDotChains = 8;
+
+template <class D, typename B>
+HWY_INLINE Vec<D> LoadAsFloats(D d, const B* from) {
+  if constexpr (std::is_same_v<B, float>) {
+    return LoadU(d, from);
+  } else {
+    return PromoteTo(d, LoadU(Rebind<B, D>(), from));
+  }
+}
+
+// The same for fewer elements than a vector holds, with zeros after them.
+template <class D, typename B>
+HWY_NOINLINE Vec<D> LoadFewAsFloats(D d, const B* from, size_t count) {
+  if constexpr (std::is_same_v<B, float>) {
+    return LoadPartial(d, Zero(d), from, count);
+  } else {
+    const Rebind<uint16_t, D> bits;
+    return PromoteTo(d, BitCast(Rebind<B, D>(),
+                                LoadPartial(bits, Zero(bits),
+                                            reinterpret_cast<const uint16_t*>(from), count)));
+  }
+}
+
+// Prefetches for `bytes` bytes of B.
+HWY_INLINE void FetchAhead(const void* b, size_t bytes, ptrdiff_t ahead) {
+  for (size_t line = 0; line < bytes; line += 64)
+    Fetch<2>(reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(ahead) + line);
+}
+
+// One tile for a B that is stored by rows. Sum i is at row i / kVectors and vector i % kVectors.
+template <size_t kVectors, class D, typename B, size_t... kSum>
+HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, size_t row, size_t column, const B* b,
+                           std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
+  const size_t lanes = Lanes(d);
+  const size_t a_stride = p.a_stride;
+  const float* a = p.a + row * a_stride;
+  for (const float* end = a + p.depth; a != end; ++a, b += p.b_stride) {
+    FetchAhead(b, kVectors * lanes * sizeof(B), p.ahead);
+    ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride]),
+                    LoadAsFloats(d, b + kSum % kVectors * lanes), sums)),
+     ...);
+  }
+  float* c = p.c + row * p.c_stride + column;
+  const size_t c_stride = p.c_stride;
+  (StoreU(sums, d, c + kSum / kVectors * c_stride + kSum % kVectors * lanes), ...);
+}
+
+template <size_t kVectors, typename B, size_t... kSum>
+HWY_INLINE size_t SumRowsAcross(const ThinProduct& p, size_t row, size_t column,
+                                std::index_sequence<kSum...> indices) {
+  const ScalableTag<float> d;
+  for (; column + kVectors * Lanes(d) <= p.columns; column += kVectors * Lanes(d))
+    SumRowsOfB<kVectors>(d, p, row, column, static_cast<const B*>(p.b) + column, indices,
+                         (static_cast<void>(kSum), Zero(d))...);
+  return column;
+}
+
+// The whole vectors of columns, from `row` on.
+template <typename B, size_t kRows>
+HWY_INLINE void SumRowsDown(const ThinProduct& p, size_t row) {
+  for (; row + kRows <= p.rows; row += kRows) {
+    const size_t column = SumRowsAcross<kThinVectors, B>(
+        p, row, 0, std::make_index_sequence<kRows * kThinVectors>());
+    SumRowsAcross<1, B>(p, row, column, std::make_index_sequence<kRows>());
+  }
+  if constexpr (kRows > 1) SumRowsDown<B, kRows - 1>(p, row);
+}
+
+template <typename B>
+void MultiplyThinByRows(const ThinProduct& p) {
+  SumRowsDown<B, kThinRows>(p, 0);
+  const ScalableTag<float> d;
+  const size_t rest = p.columns % Lanes(d);
+  const size_t column = p.columns - rest;
+  for (size_t row = 0; row < p.rows && rest != 0; ++row) {
+    auto sum = Zero(d);
+    for (size_t k = 0; k < p.depth; ++k)
+      sum = MulAdd(Set(d, p.a[row * p.a_stride + k]),
+                   LoadFewAsFloats(d, static_cast<const B*>(p.b) + k * p.b_stride + column, rest),
+                   sum);
+    StoreU(sum, d, p.c + row * p.c_stride + column);
+  }
+}
+
+// A vector holds all the chains of a dot product, or half of them.
+using ChainTag = CappedTag<float, HWY_ARCH_X86 ? kDotChains : kDotChains / 2>;
+using FourFloats = FixedTag<float, 4>;
+
+// Lane i of the result is the sum of the lanes of argument i: of neighbours first, and then of
+// neighbouring sums.
+template <class D, class V>
+HWY_INLINE Vec<FourFloats> AddChains(D d, V first, V second, V third, V fourth) {
+  const Repartition<uint64_t, D> wide;
+  const auto low = BitCast(wide, Add(InterleaveEven(d, first, second), InterleaveOdd(d, first, second)));
+  const auto high = BitCast(wide, Add(InterleaveEven(d, third, fourth), InterleaveOdd(d, third, fourth)));
+  const V sums = Add(BitCast(d, InterleaveLower(wide, low, high)),
+                     BitCast(d, InterleaveUpper(wide, low, high)));
+  if constexpr (HWY_MAX_LANES_D(D) == kDotChains) {
+    return Add(LowerHalf(Half<D>(), sums), UpperHalf(Half<D>(), sums));
+  } else {
+    return sums;
+  }
+}
+
+// Stores the four sums of each row. The upper half of the chains is added to the lower.
+template <class D, class V, class... Rest>
+HWY_INLINE void StoreDots(D d, float* c, size_t stride, bool is_upper, V first, V second, V third,
+                          V fourth, Rest... rest) {
+  const auto sums = AddChains(d, first, second, third, fourth);
+  StoreU(is_upper ? Add(LoadU(FourFloats(), c), sums) : sums, FourFloats(), c);
+  if constexpr (sizeof...(rest) != 0) StoreDots(d, c + stride, stride, is_upper, rest...);
+}
+
+// One tile for a B that is stored by columns, from `chain` on. Sum i is at row i / 4 and column
+// i % 4.
+template <class D, typename B, size_t... kSum>
+HWY_INLINE void DotColumnsOfB(D d, const ThinProduct& p, size_t row, size_t column,
+                              const std::array<const B*, 4>& b, size_t chain,
+                              std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
+  const size_t a_stride = p.a_stride;
+  const float* a = p.a + row * a_stride;
+  for (size_t k = chain; k < p.depth; k += kDotChains)
+    ((sums = MulAdd(LoadU(d, a + kSum / 4 * a_stride + k), LoadAsFloats(d, b[kSum % 4] + k), sums)),
+     ...);
+  StoreDots(d, p.c + row * p.c_stride + column, p.c_stride, chain != 0, sums...);
+}
+
+template <typename B, size_t kRows, size_t... kSum>
+HWY_INLINE void DotColumnsDown(const ThinProduct& p, size_t row, size_t column,
+                               const std::array<const B*, 4>& b,
+                               std::index_sequence<kSum...> indices) {
+  const ChainTag d;
+  for (; row + kRows <= p.rows; row += kRows) {
+    for (size_t chain = 0; chain < kDotChains; chain += Lanes(d))
+      DotColumnsOfB(d, p, row, column, b, chain, indices, (static_cast<void>(kSum), Zero(d))...);
+  }
+  if constexpr (kRows > 1)
+    DotColumnsDown<B, kRows - 1>(p, row, column, b, std::make_index_sequence<4 * (kRows - 1)>());
+}
+
+// Adds the products of the depths from `first` on, one at a time.
+template <typename B>
+HWY_NOINLINE void AddLastDepths(const ThinProduct& p, size_t first) {
+  const CappedTag<float, 1> d;
+  for (size_t row = 0; row < p.rows; ++row) {
+    for (size_t column = 0; column < p.columns; ++column) {
+      const B* b = static_cast<const B*>(p.b) + column * p.b_stride;
+      float* c = p.c + row * p.c_stride + column;
+      auto sum = LoadU(d, c);
+      for (size_t k = first; k < p.depth; ++k)
+        sum = MulAdd(Set(d, p.a[row * p.a_stride + k]), LoadAsFloats(d, b + k), sum);
+      StoreU(sum, d, c);
+    }
+  }
+}
+
+template <typename B>
+void MultiplyThinByColumns(const ThinProduct& product) {
+  ThinProduct p = product;
+  p.depth -= p.depth % kDotChains;
+  for (size_t column = 0; column < p.columns; column += 4) {
+    // Past the last column, a tile repeats that one.
+    std::array<const B*, 4> b;
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < 4; ++i) {
+      b[i] = static_cast<const B*>(p.b) + HWY_MIN(column + i, p.columns - 1) * p.b_stride;
+      FetchAhead(b[i], p.depth * sizeof(B), p.ahead);
+    }
+    DotColumnsDown<B, kThinRows>(p, 0, column, b, std::make_index_sequence<4 * kThinRows>());
+  }
+  if (p.depth != product.depth) AddLastDepths<B>(product, p.depth);
+}
+
+}  // namespace lanewise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
