@@ -9,7 +9,7 @@ from node_cases import write_node_cases
 from onnx import TensorProto
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
-NOT_IN_ONNX = {"Dot", "Zeros", "Ones"}
+NOT_IN_ONNX = {"Dot", "Zeros", "Ones", "SimplifiedLayerNormalization"}
 # docs/results.md gives the reason for each.
 UNMEETABLE = re.compile(
     r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?"

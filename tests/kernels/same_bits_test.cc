@@ -194,6 +194,49 @@ class SameBits : public IsaTest {
     }
   }
 
+  // A prompt, and then one token, through both kinds of blockwise product and both ways to attend.
+  void DigestLanguageModel(int64_t bits, int64_t level, Precision precision) {
+    random_.seed(1);
+    ModelBuilder model;
+    model.Input("x").Input("past").Input("last", kInt32).Input("total", kInt32);
+    model.Initializer("codes", RandomBits(kUint8, {200, 3, 4 * bits}, random_))
+        .Initializer("scales", Uniform(kFloat32, {200, 3}, random_, 0.1 / (1 << bits)))
+        .Initializer("zeros", RandomBits(kUint8, {200, (3 * bits + 7) / 8}, random_))
+        .Initializer("table", Uniform(kFloat32, {600, 20}, random_, 1));
+    model.Node(
+        "com.microsoft::MatMulNBits", {"x", "codes", "scales", level == 4 ? "" : "zeros"}, {"qkv"},
+        {{"K", 90}, {"N", 200}, {"bits", bits}, {"block_size", 32}, {"accuracy_level", level}});
+    model.Node("com.microsoft::GroupQueryAttention",
+               {"qkv", "", "", "past", "past", "last", "total", "table", "table"}, {"y"},
+               {{"num_heads", 3}, {"kv_num_heads", 1}, {"do_rotary", 1}, {"local_window_size", 540}});
+    Options chosen = options();
+    chosen.precision = precision;
+    const Session session = model.Output("y").Load(chosen);
+    chosen.cpu_features = false;
+    chosen.threads = 3;
+    const Session other = model.Load(chosen);
+    for (const int64_t tokens : {13, 1}) {
+      const NamedTensors inputs = {{"x", Uniform(kFloat32, {1, tokens, 90}, random_)},
+                                   {"past", Uniform(kFloat32, {1, 1, 570, 40}, random_, 1)},
+                                   {"last", Make(kInt32, {1}, {566})},
+                                   {"total", Make(kInt32, {}, {567})}};
+      const Tensor result = session.Run(inputs)[0];
+      Absorb(digests_["language"], result);
+      EXPECT_TRUE(Same(other.Run(inputs)[0], result));
+    }
+  }
+
+  void DigestRecurrences(ElementType type) {
+    const auto uniform = [&](const Shape& shape) { return Uniform(type, shape, random_, 0.5); };
+    random_.seed(1);
+    const Tensor x = uniform({1, 9, 42});
+    Absorb(digests_["LinearAttention"],
+           RunAll("LinearAttention", {x, x, x, Tensor(), x, uniform({1, 9, 2})},
+                  {{"q_num_heads", 2}, {"kv_num_heads", 2}}, 2)[0]);
+    Absorb(digests_["CausalConvWithState"],
+           RunAll("CausalConvWithState", {x, uniform({9, 1, 4})}, {{"activation", "silu"}}, 2)[0]);
+  }
+
   Digests digests_;
 };
 
@@ -217,6 +260,12 @@ TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
   DigestRewrites();
   DigestQuantized();
   DigestFastPrecision();
+  for (const int64_t bits : {2, 4, 8}) {
+    DigestLanguageModel(bits, 4, Precision::kExact);
+    DigestLanguageModel(bits, 0, Precision::kExact);
+    DigestLanguageModel(bits, 0, Precision::kFast);
+  }
+  for (const ElementType type : {kFloat32, kFloat16}) DigestRecurrences(type);
 
   const std::string path = LANEWISE_TESTS_DIR "/kernels/digests.txt";
   if (std::getenv("LANEWISE_UPDATE_DIGESTS") != nullptr && GetParam() == FmaIsas().front()) {

@@ -67,7 +67,7 @@ TEST_P(Declarations, EveryDeclaredPairRunsAndNoOtherDoes) {
     if (!HasExamples(*definition) || !definition->domain.empty()) continue;
     for (const ElementType type : kAllTypes.members()) {
       SCOPED_TRACE(std::string(op.name) + " " + ToString(type));
-      const Example example = ExamplesOf(op, type).front();
+      const Example example = ExamplesOf(*definition, type).front();
       const auto run = [&] {
         return RunAll(op.name, example.inputs, example.attributes, example.output_count).front();
       };

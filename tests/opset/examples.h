@@ -11,26 +11,13 @@
 #include <vector>
 
 #include "opset/schema/registry.h"
-#include "tests/support/testing.h"
+#include "tests/opset/language_examples.h"
 
 namespace lanewise {
 
-struct Example {
-  std::vector<Tensor> inputs;
-  Attributes attributes{};
-  size_t output_count = 1;
-};
-
-// Whole numbers from 1 to 7 in no order, or true and false.
-inline Tensor Mixed(ElementType type, const Shape& shape) {
-  std::vector<Real> values(static_cast<size_t>(shape.element_count()));
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = static_cast<Real>(type == kBool ? i % 2 : (i * 3 + 2) % 7 + 1);
-  return Make(type, shape, values);
-}
-
 // `type` is that of the main operand.
-inline std::vector<Example> ExamplesOf(const OperatorDeclaration& op, ElementType type) {
+inline std::vector<Example> ExamplesOf(const OperatorDefinition& definition, ElementType type) {
+  const OperatorDeclaration& op = definition.declaration;
   const auto mixed = [&](const Shape& shape) { return Mixed(type, shape); };
   const auto number = [&](Real value) { return Make(type, {}, {value}); };
   const Tensor matrix = mixed({2, 3});
@@ -52,7 +39,7 @@ inline std::vector<Example> ExamplesOf(const OperatorDeclaration& op, ElementTyp
   const std::vector<Tensor> binary = {
       row, unit, zero, mixed({2, 1}), unit, number(1), Floats({}, {0.25}), zero};
   const auto bit_twin = static_cast<int64_t>(UnsignedOfSize(ElementSize(type)));
-  const std::multimap<std::string_view, Example> listed = {
+  std::multimap<std::string_view, Example> listed = {
       {"AveragePool", {{image}, window}},
       {"BatchNormalization", {{image, row, row, row, row}}},
       {"BitCast", {{matrix}, {{"to", bit_twin}}}},
@@ -133,8 +120,11 @@ inline std::vector<Example> ExamplesOf(const OperatorDeclaration& op, ElementTyp
       {"Where", {{flags, mixed({2, 1}), number(0)}}},
       {"Zeros", {{}, filled}},
   };
+  listed.merge(LanguageExamples(type));
+  const std::string qualified = std::string(definition.domain) + "::" + std::string(op.name);
+  const std::string_view key = listed.contains(qualified) ? qualified : op.name;
   std::vector<Example> examples;
-  for (auto [entry, end] = listed.equal_range(op.name); entry != end; ++entry)
+  for (auto [entry, end] = listed.equal_range(key); entry != end; ++entry)
     examples.push_back(entry->second);
   if (!examples.empty()) return examples;
 

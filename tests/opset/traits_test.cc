@@ -52,7 +52,7 @@ class OperatorTraits : public testing::TestWithParam<const OperatorDefinition*> 
 
   static std::vector<Example> Examples() {
     const TypeSet types = op().declaration.types.newest();
-    return ExamplesOf(op().declaration, types.contains(kFloat32) ? kFloat32 : types.members()[0]);
+    return ExamplesOf(op(), types.contains(kFloat32) ? kFloat32 : types.members()[0]);
   }
 
   NodeSetup SetUpNode(const Example& example, const Fusion& fusion = {}) {
@@ -73,11 +73,12 @@ class OperatorTraits : public testing::TestWithParam<const OperatorDefinition*> 
     return {device_, kNewestOnnxOpset, example.attributes, inputs, output_types, fusion};
   }
 
-  Tensors Compute(const Example& example, const Fusion& fusion = {}) {
+  // Any defined tensors in `outputs` lend their memory.
+  Tensors Compute(const Example& example, const Fusion& fusion = {}, Tensors outputs = {}) {
     NodeSetup node = SetUpNode(example, fusion);
     std::vector<const Tensor*> inputs;
     for (const Tensor& input : example.inputs) inputs.push_back(&input);
-    Tensors outputs(example.output_count);
+    outputs.resize(example.output_count);
     std::vector<Tensor*> slots;
     for (Tensor& output : outputs) slots.push_back(&output);
     op().PrepareRoutine(node).run(RoutineCall(device_, inputs, slots));
@@ -214,6 +215,22 @@ TEST_P(OperatorTraits, OptionalOutputs) {
     const std::optional<Tensors> alone = TryCompute(first_only);
     EXPECT_EQ(traits().optional_outputs,
               example.output_count > 1 && alone && Same(alone->front(), Compute(example)[0]));
+  }
+}
+
+TEST_P(OperatorTraits, UpdatesInPlace) {
+  for (Example example : Examples()) {
+    const Tensors expected = Compute(example);
+    Tensors shared(example.output_count);
+    for (size_t input = 0, output = 0; input < example.inputs.size(); ++input) {
+      if (!traits().updates.has_input(input)) continue;
+      while (!traits().updates.has_output(output)) ++output;
+      shared[output++] = example.inputs[input] = example.inputs[input].Clone();
+    }
+    const Tensors results = Compute(example, {}, shared);
+    EXPECT_TRUE(SameValues(results, expected));
+    for (size_t i = 0; i < shared.size(); ++i)
+      EXPECT_TRUE(!shared[i].defined() || shared[i].data() == results[i].data());
   }
 }
 

@@ -27,3 +27,9 @@ def affine():
         ), weight
 
     return make
+
+
+@pytest.fixture
+def normal():
+    random = np.random.default_rng(1)
+    return lambda *shape, dtype=np.float32: random.standard_normal(shape).astype(dtype)

@@ -2,76 +2,14 @@
 
 import itertools
 import math
+from functools import partial
 
 import lanewise
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from single_node import TOLERANCE, Node, each_type, wide
 
-MICROSOFT = "com.microsoft"
-ONNX_DOMAIN = {"SimplifiedLayerNormalization", "GroupedMatMul", "GeGLU", "SwiGLU"}
-TOLERANCE = {np.float64: 1e-12, np.float32: 2e-5, np.float16: 8e-3}
-each_type = pytest.mark.parametrize("dtype", [np.float32, np.float16])
-
-
-class Node:
-    """A model of one node. An input of None is omitted, and so is an output named ""."""
-
-    def __init__(self, op, inputs, outputs=("y",), constants=(), **attributes):
-        names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
-        given = {name: value for name, value in zip(names, inputs, strict=True) if name}
-        weights = {f"x{i}": given.pop(f"x{i}") for i in constants if names[i]}
-        domain = "" if op in ONNX_DOMAIN else MICROSOFT
-        graph = helper.make_graph(
-            [helper.make_node(op, names, outputs, domain=domain, **attributes)],
-            op,
-            [
-                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), None)
-                for name, x in given.items()
-            ],
-            [helper.make_empty_tensor_value_info(name) for name in outputs if name],
-            [numpy_helper.from_array(value, name) for name, value in weights.items()],
-        )
-        version = 17 if domain or op.startswith("Simplified") else 29
-        imports = [helper.make_opsetid("", version), helper.make_opsetid(MICROSOFT, 1)]
-        self.model = helper.make_model(
-            graph, ir_version=10, opset_imports=imports
-        ).SerializeToString()
-        self.feed = given
-
-    def run(self, **options):
-        options = {"threads": 1, "precision": "exact"} | options
-        return lanewise.InferenceSession(self.model, **options).run(None, self.feed)
-
-    def check(self, expected, dtype=np.float32, peer=True):
-        def compare(results, tolerance):
-            for result, wanted in zip(results, expected, strict=True):
-                assert result.shape == wanted.shape
-                np.testing.assert_allclose(result, wanted, rtol=tolerance, atol=tolerance)
-
-        for isa in lanewise.available_isas():
-            results = self.run(isa=isa)
-            assert results[0].dtype == dtype
-            compare(results, TOLERANCE[dtype])
-        if peer and dtype == np.float32:
-            onnxruntime = pytest.importorskip("onnxruntime")
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = 1
-            compare(onnxruntime.InferenceSession(self.model, options).run(None, self.feed), 2e-4)
-
-    def refuses(self, message):
-        with pytest.raises(lanewise.Error, match=message):
-            self.run()
-
-
-@pytest.fixture
-def normal():
-    random = np.random.default_rng(1)
-    return lambda *shape, dtype=np.float32: random.standard_normal(shape).astype(dtype)
-
-
-def wide(*arrays):
-    return [0.0 if array is None else array.astype(np.float64) for array in arrays]
+grouped_matmul = partial(Node, "GroupedMatMul", opset=29)
 
 
 def standardize(x, subtracts_mean, epsilon):
@@ -134,6 +72,7 @@ def test_simplified_normalization(normal, dtype):
     rows, _, inverse = standardize(wide(x)[0].reshape(2, -1), False, 0.125)
     y = rows.reshape(x.shape) * scale
     attributes = {"axis": 1, "epsilon": 0.125, "stash_type": 11 if dtype == np.float64 else 1}
+    attributes["opset"] = 17
     op = "SimplifiedLayerNormalization"
     Node(op, [x, scale], **attributes).check([y], dtype)
     Node(op, [x, scale], ["y", "r"], **attributes).check([y, inverse[..., None]], dtype, peer=False)
@@ -179,8 +118,8 @@ def test_activations(normal, dtype, rows):
     Node("QuickGelu", [x]).check([x64 / (1 + np.exp(-np.float32(1.702) * x64))], dtype)
     swish = x64 / (1 + np.exp(-0.5 * x64))
     Node("QuickGelu", [x], alpha=0.5).check([swish], dtype)
-    Node("SwiGLU", [x, linear], alpha=0.5).check([swish * linear64], dtype, peer=False)
-    Node("GeGLU", [x, linear]).check([gelu(x64) * linear64], dtype, peer=False)
+    Node("SwiGLU", [x, linear], opset=29, alpha=0.5).check([swish * linear64], dtype, peer=False)
+    Node("GeGLU", [x, linear], opset=29).check([gelu(x64) * linear64], dtype, peer=False)
 
 
 @pytest.mark.parametrize("dtype", list(TOLERANCE))
@@ -220,11 +159,11 @@ def test_grouped_matmul(normal, dtype, rows, groups, depth, columns):
     y = np.einsum("mk,mskn->msn", x64, weights64[chosen])
     transposed = np.ascontiguousarray(weights.transpose(0, 2, 1))
     for constants in ([], [1]):
-        node = Node("GroupedMatMul", [x, weights, chosen, bias], constants=constants)
+        node = grouped_matmul([x, weights, chosen, bias], constants=constants)
         node.check([y + bias64[chosen]], dtype, peer=False)
         np.testing.assert_array_equal(node.run(threads=3)[0], node.run()[0])
-        node = Node(
-            "GroupedMatMul", [x, transposed, chosen.astype(np.int32)], constants=constants, transB=1
+        node = grouped_matmul(
+[x, transposed, chosen.astype(np.int32)], constants=constants, transB=1
         )
         node.check([y], dtype, peer=False)
         np.testing.assert_allclose(node.run(precision="fast")[0], y, atol=1e-2)
@@ -239,12 +178,12 @@ def test_bad_inputs(normal):
     skip_node(False, normal(), normal(), row, None, None).refuses("skip")
     skip_node(False, x[..., :0], x[..., :0], row[:0], None, None).refuses("hidden size")
     Node("BiasGelu", [x, normal(3)]).refuses("broadcast")
-    Node("SwiGLU", [x, row]).refuses("one shape")
+    Node("SwiGLU", [x, row], opset=29).refuses("one shape")
     Node("FusedMatMul", [x, x]).refuses("inner")
     Node("FusedMatMul", [x[0], x[0]], transBatchA=1).refuses("rank of 3")
     for index in (-1, 2):
-        Node("GroupedMatMul", [normal(1, 3), x, np.array([[index]])]).refuses("out of range")
-    Node("GroupedMatMul", [normal(2, 3), x, np.array([[0]])]).refuses("group_indices")
+        grouped_matmul([normal(1, 3), x, np.array([[index]])]).refuses("out of range")
+    grouped_matmul([normal(2, 3), x, np.array([[0]])]).refuses("group_indices")
 
     inputs = embedding_inputs(normal)
     ids = inputs[0]
