@@ -13,9 +13,9 @@ constexpr const ElementwiseFamily* kFamilies[] = {
 };
 
 constinit const KernelTable kTable = {
-    kFamilies,         kCastKernels,    kMovementKernels, kReduceKernels, kTransposeKernels,
-    kNormalizeKernels, kScanKernels,    kMatMulKernels,   kScaledKernels, kWindowKernels,
-    kWinogradKernels,  kIntegerKernels, kQuantizeKernels, kNarrowKernels, kBlockwiseKernels,
+    kFamilies,         kCastKernels,      kMovementKernels, kReduceKernels, kTransposeKernels,
+    kNormalizeKernels, kScanKernels,      kMatMulKernels,   kScaledKernels, kWindowKernels,
+    kWinogradKernels,  kIntegerKernels,   kQuantizeKernels, kNarrowKernels, kBlockwiseKernels,
     kAttentionKernels, kRecurrenceKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE

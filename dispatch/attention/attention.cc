@@ -32,7 +32,8 @@ void WriteScores(Device& device, const Attention& attention, ScoreStage stage, T
   device.ParallelFor(l.heads * bands, work, [&](size_t begin, size_t end) {
     OnlineSoftmax softmax(device, l);
     Multiplier multiplier(device, l.wide);
-    std::array<Scratch, 4> scratch{Scratch(device), Scratch(device), Scratch(device), Scratch(device)};
+    std::array<Scratch, 4> scratch{Scratch(device), Scratch(device), Scratch(device),
+                                   Scratch(device)};
     void* q = scratch[0].Reserve(l.wide, most_rows * l.depth);
     void* rows = scratch[1].Reserve(l.wide, most_rows * stride);
     const RunningTotals running{scratch[2].Reserve(l.wide, most_rows),
@@ -42,8 +43,14 @@ void WriteScores(Device& device, const Attention& attention, ScoreStage stage, T
       const QueryBand band{task / bands, first, std::min(kBand, l.queries - first)};
       const KeyRange keys{0, static_cast<size_t>(l.SequenceOf(band.head).keys)};
       softmax.LoadQueries(band, q);
-      multiplier.Run({{l.wide, l.k.type(), l.wide}, band.count, l.depth, keys.size(), {q, l.depth},
-                      l.k.Contiguous(band.head), rows, stride});
+      multiplier.Run({{l.wide, l.k.type(), l.wide},
+                      band.count,
+                      l.depth,
+                      keys.size(),
+                      {q, l.depth},
+                      l.k.Contiguous(band.head),
+                      rows,
+                      stride});
       const ScoreBand adjusted = softmax.Adjust(band, keys, rows, stride);
       if (stage == ScoreStage::kAfterSoftmax) {
         softmax.Start(band, running);

@@ -3,8 +3,8 @@
 //   result = softmax(f(scale Q K, others...)) V
 //
 // Q is [queries, depth], K is [depth, keys] and V is [keys, width]. The softmax runs along the keys
-// that a query sees, and the others cost no work. The scores, [queries, keys], exist only a few at a
-// time, in the compute type of Q. So memory is linear in the number of keys.
+// that a query sees, and the others cost no work. The scores, [queries, keys], exist only a few at
+// a time, in the compute type of Q. So memory is linear in the number of keys.
 //
 // Terms:
 //   group     neighbouring heads that share their K and V
@@ -17,8 +17,8 @@
 // other, perhaps in different axes.
 //
 // The caller has checked those shapes, and that neither Q nor the result is empty. Each matrix has
-// its rows or its columns contiguous, and the result its rows. The result has the type of Q, and may
-// lie exactly where Q does.
+// its rows or its columns contiguous, and the result its rows. The result has the type of Q, and
+// may lie exactly where Q does.
 #ifndef LANEWISE_DISPATCH_ATTENTION_ATTENTION_H_
 #define LANEWISE_DISPATCH_ATTENTION_ATTENTION_H_
 

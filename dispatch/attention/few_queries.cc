@@ -63,7 +63,8 @@ class PieceTotals {
         if (keys.size() == 0) continue;
         const size_t stride = RoundUp(keys.size(), l.lanes);
         const Matrix values = v.From(keys.first, 0, l.v.type());
-        MultiplyThin(device_, {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, 0, scores, stride},
+        MultiplyThin(device_,
+                     {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, 0, scores, stride},
                      l.k.type(), k.From(0, keys.first, l.k.type()), values.data);
         for (size_t i = 0; i < l.heads_per_group; ++i) {
           const size_t row = i * l.queries;
@@ -71,9 +72,10 @@ class PieceTotals {
               softmax.Adjust({head + i, 0, l.queries}, keys, scores + row * stride, stride),
               softmax.From(running, row));
         }
-        const void* next = keys.end != seen.end     ? k.From(0, keys.end, l.k.type()).data
-                           : group + 1 != l.groups ? l.k.At(head + l.heads_per_group, 0, seen.first).data
-                                                   : nullptr;
+        const void* next = keys.end != seen.end ? k.From(0, keys.end, l.k.type()).data
+                           : group + 1 != l.groups
+                               ? l.k.At(head + l.heads_per_group, 0, seen.first).data
+                               : nullptr;
         MultiplyThin(device_,
                      {rows_, keys.size(), l.width, scores, stride, nullptr, 0, 0,
                       static_cast<float*>(softmax.ValuesOf(running)), running.stride},

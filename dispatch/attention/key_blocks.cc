@@ -19,8 +19,10 @@ KeyBlocks::KeyBlocks(Device& device, const AttentionLayout& layout)
   // Scaled operands take less room than these.
   const size_t keys = std::min(kKeys, layout.keys);
   values_offset_ =
-      kAlignment + RoundUp(RoundUp(keys, panel_width_) * layout.depth * layout.wide_size, kAlignment);
-  values_bytes_ = RoundUp(keys * RoundUp(layout.width, values_width_) * layout.wide_size, kAlignment);
+      kAlignment +
+      RoundUp(RoundUp(keys, panel_width_) * layout.depth * layout.wide_size, kAlignment);
+  values_bytes_ =
+      RoundUp(keys * RoundUp(layout.width, values_width_) * layout.wide_size, kAlignment);
 }
 
 void KeyBlocks::Pack(size_t head, const Block& block) {
@@ -31,8 +33,8 @@ void KeyBlocks::Pack(size_t head, const Block& block) {
 
   const UnpackedMatrix k{l.k.type(), l.k.Contiguous(head, 0, block.keys.first), l.depth, count};
   void* keys = AddBytes(block.memory, kAlignment);
-  header.scaled_keys = l.depth <= kMostScaledDepth && ScalesProduct(device_, l.wide, l.depth, all) &&
-                       packer_.Pack(k, keys);
+  header.scaled_keys = l.depth <= kMostScaledDepth &&
+                       ScalesProduct(device_, l.wide, l.depth, all) && packer_.Pack(k, keys);
   if (!header.scaled_keys) PackPlain(k, panel_width_, l.depth * panel_width_, keys);
 
   const UnpackedMatrix v{l.v.type(), l.v.Contiguous(head, block.keys.first), count, l.width};

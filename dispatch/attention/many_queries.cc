@@ -36,7 +36,11 @@ struct QueryCuts {
 class QueryTasks {
  public:
   QueryTasks(Device& device, const AttentionLayout& layout, const QueryCuts& cuts)
-      : layout_(layout), cuts_(cuts), blocks_(device, layout), softmax_(device, layout), scratch_(device) {}
+      : layout_(layout),
+        cuts_(cuts),
+        blocks_(device, layout),
+        softmax_(device, layout),
+        scratch_(device) {}
 
   size_t group_bytes() const { return cuts_.blocks * blocks_.block_bytes(); }
 
@@ -53,7 +57,9 @@ class QueryTasks {
     const size_t first = task * cuts_.task;
     const size_t count = std::min(cuts_.task, l.queries - first);
     const size_t rows = l.heads_per_group * count;
-    const auto bytes_of = [&](size_t elements) { return RoundUp(elements * l.wide_size, kAlignment); };
+    const auto bytes_of = [&](size_t elements) {
+      return RoundUp(elements * l.wide_size, kAlignment);
+    };
     const size_t score_bytes =
         bytes_of(cuts_.band * RoundUp(std::min(cuts_.keys, KeyBlocks::kKeys), l.lanes));
     const size_t q_bytes = bytes_of(rows * l.depth);
@@ -118,28 +124,32 @@ void AttendWithManyQueries(Device& device, const AttentionLayout& layout) {
   // Where whole groups keep all threads busy, each packs its own just before it needs them.
   if (layout.groups % device.threads() == 0 || layout.groups >= 4 * device.threads() ||
       !device.WorthThreads(layout.groups * cuts.tasks, work_of(cuts.task))) {
-    return device.ParallelFor(layout.groups, work_of(layout.queries), [&](size_t begin, size_t end) {
-      QueryTasks tasks(device, layout, cuts);
-      Scratch scratch(device);
-      void* packed = scratch.Reserve(tasks.group_bytes());
-      for (size_t group = begin; group < end; ++group) {
-        for (size_t block = 0; block < cuts.blocks; ++block) tasks.Pack(group, block, packed);
-        for (size_t task = 0; task < cuts.tasks; ++task) tasks.Run(group, task, packed);
-      }
-    });
+    return device.ParallelFor(layout.groups, work_of(layout.queries),
+                              [&](size_t begin, size_t end) {
+                                QueryTasks tasks(device, layout, cuts);
+                                Scratch scratch(device);
+                                void* packed = scratch.Reserve(tasks.group_bytes());
+                                for (size_t group = begin; group < end; ++group) {
+                                  for (size_t block = 0; block < cuts.blocks; ++block)
+                                    tasks.Pack(group, block, packed);
+                                  for (size_t task = 0; task < cuts.tasks; ++task)
+                                    tasks.Run(group, task, packed);
+                                }
+                              });
   }
   Scratch scratch(device);
   const size_t group_bytes = QueryTasks(device, layout, cuts).group_bytes();
   void* packed = scratch.Reserve(layout.groups * group_bytes);
-  device.ParallelFor(layout.groups * cuts.blocks,
-                     PackingWork(layout.depth + layout.width, std::min(cuts.keys, KeyBlocks::kKeys)),
-                     [&](size_t begin, size_t end) {
-                       QueryTasks tasks(device, layout, cuts);
-                       for (size_t i = begin; i < end; ++i) {
-                         const size_t group = i / cuts.blocks;
-                         tasks.Pack(group, i % cuts.blocks, AddBytes(packed, group * group_bytes));
-                       }
-                     });
+  device.ParallelFor(
+      layout.groups * cuts.blocks,
+      PackingWork(layout.depth + layout.width, std::min(cuts.keys, KeyBlocks::kKeys)),
+      [&](size_t begin, size_t end) {
+        QueryTasks tasks(device, layout, cuts);
+        for (size_t i = begin; i < end; ++i) {
+          const size_t group = i / cuts.blocks;
+          tasks.Pack(group, i % cuts.blocks, AddBytes(packed, group * group_bytes));
+        }
+      });
   device.ParallelFor(layout.groups * cuts.tasks, work_of(cuts.task), [&](size_t begin, size_t end) {
     QueryTasks tasks(device, layout, cuts);
     for (size_t i = begin; i < end; ++i) {

@@ -30,8 +30,9 @@ void OnlineSoftmax::LoadQueries(QueryBand band, void* rows) {
   const size_t depth = layout_.depth;
   Matrix q = layout_.q.Contiguous(band.head, band.first);
   if (layout_.q.type() != layout_.wide) {
-    q = CastMatrix({device_.kernels(), layout_.q.type(), layout_.wide}, q, band.count, depth,
-                   q.column_stride == 1 ? rows : scratch_.Reserve(layout_.wide, band.count * depth));
+    q = CastMatrix(
+        {device_.kernels(), layout_.q.type(), layout_.wide}, q, band.count, depth,
+        q.column_stride == 1 ? rows : scratch_.Reserve(layout_.wide, band.count * depth));
   }
   if (q.column_stride != 1) {
     CopyMatrix(device_.kernels(), layout_.wide, q, band.count, depth, rows, depth);
@@ -60,8 +61,8 @@ ScoreBand OnlineSoftmax::Adjust(QueryBand band, KeyRange keys, void* scores, siz
   if (attention.scoring != nullptr && keys.size() != 0) RunScoring(band, keys, scores, stride);
   const int64_t own = layout_.SequenceOf(band.head).position + static_cast<int64_t>(band.first) -
                       static_cast<int64_t>(keys.first);
-  return {scores, band.count, keys.size(), stride, own - attention.before,
-          own + attention.after + 1};
+  return {
+      scores, band.count, keys.size(), stride, own - attention.before, own + attention.after + 1};
 }
 
 void OnlineSoftmax::RunScoring(QueryBand band, KeyRange keys, void* scores, size_t stride) {

@@ -30,8 +30,7 @@ class OnlineSoftmax {
   ScoreBand Adjust(QueryBand band, KeyRange keys, void* scores, size_t stride);
   // Divides the rows at `values` by the sums in `running`, and writes them as the result. It may
   // overwrite those rows.
-  void Finish(QueryBand band, const RunningTotals& running, void* values,
-              size_t values_stride);
+  void Finish(QueryBand band, const RunningTotals& running, void* values, size_t values_stride);
   void Finish(QueryBand band, const RunningTotals& running) {
     Finish(band, running, ValuesOf(running), running.stride);
   }

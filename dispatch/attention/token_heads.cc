@@ -23,15 +23,22 @@ TokenHeads TokenHeads::OfHeads(const Tensor& tensor) {
   const auto dims = tensor.shape().dims().last(4);
   // The strides of an empty tensor are never used, and could overflow.
   const int64_t size = tensor.size() == 0 ? 0 : dims[3];
-  return {tensor.type(), const_cast<void*>(tensor.data()), dims[0], dims[1], dims[2], dims[3],
-          size * dims[2] * dims[1], size * dims[2], size};
+  return {tensor.type(), const_cast<void*>(tensor.data()), dims[0],        dims[1], dims[2],
+          dims[3],       size * dims[2] * dims[1],         size * dims[2], size};
 }
 
 TokenHeads TokenHeads::OfTokens(const Tensor& tensor, int64_t heads, int64_t size, int64_t column) {
   const Shape& shape = tensor.shape();
   const int64_t row = tensor.size() == 0 ? 0 : shape.Product(2, shape.rank());
-  return TokenHeads{tensor.type(), const_cast<void*>(tensor.data()), shape[0], heads, shape[1], size,
-                    shape[1] * row, size, row}
+  return TokenHeads{tensor.type(),
+                    const_cast<void*>(tensor.data()),
+                    shape[0],
+                    heads,
+                    shape[1],
+                    size,
+                    shape[1] * row,
+                    size,
+                    row}
       .Shifted(row == 0 ? 0 : column);
 }
 
@@ -45,8 +52,8 @@ void CopyHeads(Device& device, const TokenHeads& from, const TokenHeads& to) {
       .Run(device, from.data, to.data);
 }
 
-void AppendToCache(Device& device, const TokenHeads& past, const TokenHeads& fresh, int64_t position,
-                   const TokenHeads& present) {
+void AppendToCache(Device& device, const TokenHeads& past, const TokenHeads& fresh,
+                   int64_t position, const TokenHeads& present) {
   if (past.data != present.data) CopyHeads(device, past, present);
   CopyHeads(device, fresh, present.Shifted(position * present.token_stride));
 }

@@ -47,10 +47,10 @@ struct TokenHeads {
 // The two have one type and one shape, and do not overlap.
 void CopyHeads(Device& device, const TokenHeads& from, const TokenHeads& to);
 
-// Fills `present` with the tokens of `past`, unless it is that very memory, and then puts `fresh` at
-// `position`. They have one batch, one number of heads and one size, and both fit in `present`.
-void AppendToCache(Device& device, const TokenHeads& past, const TokenHeads& fresh, int64_t position,
-                   const TokenHeads& present);
+// Fills `present` with the tokens of `past`, unless it is that very memory, and then puts `fresh`
+// at `position`. They have one batch, one number of heads and one size, and both fit in `present`.
+void AppendToCache(Device& device, const TokenHeads& past, const TokenHeads& fresh,
+                   int64_t position, const TokenHeads& present);
 
 // Readies one member's cache for `count` new tokens at `position`, and returns their place. Unless
 // `present` is the very memory of `past`, it gets the past's tokens, and zeros after the new ones.

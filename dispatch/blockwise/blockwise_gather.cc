@@ -11,8 +11,8 @@
 namespace lanewise {
 namespace {
 
-// Dequantises `count` neighbours along the last axis, from the code at `first` on. `scales` has room
-// for as many floats.
+// Dequantises `count` neighbours along the last axis, from the code at `first` on. `scales` has
+// room for as many floats.
 void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t first, size_t count,
                     float* scales, float* line) {
   const Shape& blocks = g.scales.shape();
@@ -22,7 +22,8 @@ void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t f
   size_t column = 0;
   for (size_t axis = last + 1, rest = first, stride = 1; axis-- > 0;) {
     const auto length = static_cast<size_t>(g.shape[axis]);
-    const size_t block = blocks[axis] == 1 ? 0 : rest % length / (axis == g.block_axis ? g.block_length : 1);
+    const size_t block =
+        blocks[axis] == 1 ? 0 : rest % length / (axis == g.block_axis ? g.block_length : 1);
     rest /= length;
     if (axis == last) {
       column = block;
@@ -33,15 +34,16 @@ void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t f
   }
   const size_t sharing = blocks[last] == 1 ? count : last == g.block_axis ? g.block_length : 1;
   const size_t first_scale = row * static_cast<size_t>(blocks[last]) + column;
-  widen(AddBytes(g.scales.data(), first_scale * widen.source_element_size()), DivideUp(count, sharing),
-        scales);
+  widen(AddBytes(g.scales.data(), first_scale * widen.source_element_size()),
+        DivideUp(count, sharing), scales);
   const auto value_at = [&, mask = (1U << g.bits) - 1](const uint8_t* stream, size_t i) {
     return g.values[(stream[i * g.bits / 8] >> (i * g.bits % 8)) & mask];
   };
   for (size_t i = 0, block = 0; i < count; ++block) {
-    const float zero_point = g.zero_points != nullptr
-                                 ? value_at(g.zero_points, row * g.zero_point_stride + column + block)
-                                 : g.shared_zero_point;
+    const float zero_point =
+        g.zero_points != nullptr
+            ? value_at(g.zero_points, row * g.zero_point_stride + column + block)
+            : g.shared_zero_point;
     for (const size_t end = i + std::min(sharing, count - i); i < end; ++i)
       line[i] = (value_at(g.codes, first + i) - zero_point) * scales[block];
   }

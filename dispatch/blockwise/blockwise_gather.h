@@ -2,8 +2,8 @@
 //
 //   output[o][j][i] = (value(codes[o][indices[j]][i]) - zero_point) * scale
 //
-// Each block has a scale and a zero point. It is `block_length` elements along `block_axis`, and one
-// along the others. A negative index counts from the back, and one out of range gives zeros.
+// Each block has a scale and a zero point. It is `block_length` elements along `block_axis`, and
+// one along the others. A negative index counts from the back, and one out of range gives zeros.
 //
 // The caller checks the shapes.
 #ifndef LANEWISE_DISPATCH_BLOCKWISE_BLOCKWISE_GATHER_H_

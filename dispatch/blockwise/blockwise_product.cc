@@ -27,16 +27,18 @@ struct BlockwisePlan {
         terms(static_cast<size_t>(p.rounding)) {
     const BlockwiseKernels& kernels = device.kernels().blockwise;
     const BlockwiseFormat& format = p.b->format();
-    dequantizes = terms == 0 && (p.rows > kMostFloatRowsAlone ||
-                                 format.zero_point_type == ElementType::kFloat32);
-    task_columns = dequantizes ? RoundUp(64, FloatKernel(device).panel_width()) : kernels.panel_width;
+    dequantizes = terms == 0 &&
+                  (p.rows > kMostFloatRowsAlone || format.zero_point_type == ElementType::kFloat32);
+    task_columns =
+        dequantizes ? RoundUp(64, FloatKernel(device).panel_width()) : kernels.panel_width;
     // The rows of a task stay in L2 while the panels pass.
     const size_t row_bytes = std::max<size_t>(terms * format.groups(), 1) * sizeof(QuantizedGroup);
     const size_t most_rows =
         dequantizes ? 264 : std::clamp<size_t>(L2CacheBytes() / 3 / row_bytes, 32, 256);
-    task_rows = p.rows <= most_rows ? p.rows
-                                    : RoundUp(DivideUp(p.rows, DivideUp(p.rows, most_rows)),
-                                              dequantizes ? FloatKernel(device).tile_rows() : kernels.tile_rows);
+    task_rows = p.rows <= most_rows
+                    ? p.rows
+                    : RoundUp(DivideUp(p.rows, DivideUp(p.rows, most_rows)),
+                              dequantizes ? FloatKernel(device).tile_rows() : kernels.tile_rows);
   }
 
   static ProductKernel FloatKernel(const Device& device) {
@@ -94,13 +96,14 @@ class BlockwiseWorker {
     const ResultWriter::Block result{p_.type, c, block.rows, block.columns, stride, epilogue};
     const ResultWriter::Sums sums = writer_.Begin(result);
     const size_t depth = b.format().padded_depth();
-    const PanelProduct product{b.format(),  b.PanelAt(block.column),        block.columns,
-                               block.rows,  static_cast<float*>(sums.data), sums.stride,
+    const PanelProduct product{b.format(),    b.PanelAt(block.column),        block.columns,
+                               block.rows,    static_cast<float*>(sums.data), sums.stride,
                                sums.finishing};
     if (plan_.terms != 0) {
       const size_t width = device_.kernels().blockwise.panel_width;
-      plan_.method.multiply(product, (&b == p_.b ? a_ : gate_a_).Quantized(block.row), plan_.terms,
-                            block.rows * plan_.terms > 1 ? unpacked_.Reserve(depth * width) : nullptr);
+      plan_.method.multiply(
+          product, (&b == p_.b ? a_ : gate_a_).Quantized(block.row), plan_.terms,
+          block.rows * plan_.terms > 1 ? unpacked_.Reserve(depth * width) : nullptr);
     } else if (plan_.dequantizes) {
       for (size_t done = 0; done < block.columns; done += plan_.task_columns) {
         MultiplyDequantized(b,
@@ -170,21 +173,23 @@ void MultiplyBlockwise(Device& device, const BlockwiseProduct& p) {
     gate_a.emplace(device, second, plan.method, plan.terms);
   }
   const size_t across = DivideUp(columns, plan.task_columns);
-  const size_t at_once = std::max<size_t>(kBlockOfResults / (plan.task_rows * plan.task_columns), 1);
+  const size_t at_once =
+      std::max<size_t>(kBlockOfResults / (plan.task_rows * plan.task_columns), 1);
   // Reading the weights from memory counts as 8 more rows.
   const size_t work = (plan.task_rows * std::max<size_t>(plan.terms, 1) + 8) *
                       (p.b->shape().depth + 32) * plan.task_columns / 8 *
                       (p.gate.program != nullptr ? 2 : 1);
-  device.ParallelFor(DivideUp(p.rows, plan.task_rows) * across, work, [&](size_t begin, size_t end) {
-    BlockwiseWorker worker(device, p, plan, a, gate_a ? *gate_a : a);
-    for (size_t task = begin, count = 0; task < end; task += count) {
-      count = std::min({at_once, end - task, across - task % across});
-      const size_t row = task / across * plan.task_rows;
-      const size_t column = task % across * plan.task_columns;
-      worker.Run({row, std::min(plan.task_rows, p.rows - row), column,
-                  std::min(count * plan.task_columns, columns - column)});
-    }
-  });
+  device.ParallelFor(DivideUp(p.rows, plan.task_rows) * across, work,
+                     [&](size_t begin, size_t end) {
+                       BlockwiseWorker worker(device, p, plan, a, gate_a ? *gate_a : a);
+                       for (size_t task = begin, count = 0; task < end; task += count) {
+                         count = std::min({at_once, end - task, across - task % across});
+                         const size_t row = task / across * plan.task_rows;
+                         const size_t column = task % across * plan.task_columns;
+                         worker.Run({row, std::min(plan.task_rows, p.rows - row), column,
+                                     std::min(count * plan.task_columns, columns - column)});
+                       }
+                     });
 }
 
 }  // namespace lanewise

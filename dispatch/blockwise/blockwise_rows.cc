@@ -71,11 +71,13 @@ BlockwiseRows::BlockwiseRows(Device& device, const BlockwiseProduct& p,
       for (size_t row = first; row < first + count; ++row, values += padded_depth_) {
         method.quantize(p.b->format(), values, quantized_, row * terms,
                         terms == 2 ? remainders : nullptr);
-        if (terms == 2) method.quantize(p.b->format(), remainders, quantized_, 2 * row + 1, nullptr);
+        if (terms == 2)
+          method.quantize(p.b->format(), remainders, quantized_, 2 * row + 1, nullptr);
       }
     }
   };
-  device.ParallelFor(DivideUp(p.rows, band), 8 * band * terms * (padded_depth_ + 32), quantize_bands);
+  device.ParallelFor(DivideUp(p.rows, band), 8 * band * terms * (padded_depth_ + 32),
+                     quantize_bands);
 }
 
 }  // namespace lanewise

@@ -97,7 +97,8 @@ void BlockwiseWeights::DequantizeColumn(const KernelTable& kernels, size_t colum
   const size_t lane = column % width_;
   const uint8_t* panel = PanelAt(column - lane);
   const uint8_t* zero_points = panel + format_.zero_points_offset(width_);
-  const auto* words = reinterpret_cast<const uint32_t*>(panel + format_.words_offset(width_)) + lane;
+  const auto* words =
+      reinterpret_cast<const uint32_t*>(panel + format_.words_offset(width_)) + lane;
   const BlockCaster widen(kernels, format_.scale_type, ElementType::kFloat32);
   const size_t bits = shape_.bits;
   const uint32_t mask = (1U << bits) - 1;

@@ -78,7 +78,8 @@ class PackedMatrices {
     return {.data = AddBytes(storage_.data(), i * matrix_bytes_), .packed = true};
   }
   // Copies a column of the first matrix, which has that depth and is not scaled.
-  void CopyColumn(const Device& device, size_t depth, size_t columns, size_t column, void* to) const;
+  void CopyColumn(const Device& device, size_t depth, size_t columns, size_t column,
+                  void* to) const;
 
  private:
   ElementType type_ = ElementType::kUndefined;

@@ -77,7 +77,8 @@ class LANEWISE_API Session {
 
   // The same by position: inputs(), then as many of optional_inputs() as wanted, where an undefined
   // tensor keeps the default. An undefined output is allocated. A defined one is the caller's: it
-  // must have the result's type and shape, and after an error its contents are unspecified.
+  // must have the result's type and shape, and after an error its contents are unspecified. Pass
+  // one tensor as both a key-value cache's past and its present to have it grow in place.
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            const RunOptions& options) const;

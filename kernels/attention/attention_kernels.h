@@ -3,7 +3,8 @@
 // Terms:
 //   score   the product of a query and a key
 //   weight  e^(score - the row's maximum), which is yet to be divided by the sum of the weights
-//   totals  for one query, kWeightSums partial sums of its weights, and then the weighted sum of the
+//   totals  for one query, kWeightSums partial sums of its weights, and then the weighted sum of
+//   the
 //           values
 //
 // A row of scores may come in several parts. The maximum and the totals carry from one to the next,

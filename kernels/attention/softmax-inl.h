@@ -20,8 +20,8 @@ using WeightTag = CappedTag<T, kWeightSums>;
 template <typename T>
 inline constexpr T kHiddenScore = -std::numeric_limits<T>::infinity();
 
-// e^x for an x of at most 0. A weight so small that its products could be subnormal, and so slow, is
-// 0.
+// e^x for an x of at most 0. A weight so small that its products could be subnormal, and so slow,
+// is 0.
 template <class D, class V = Vec<D>>
 HWY_INLINE V WeightOf(D d, V x) {
   V shifted = x;

@@ -1,5 +1,5 @@
-// Thin products, which wait for memory and not for arithmetic. A tile holds four vectors of sums for
-// each of up to three rows of A, which fits in 16 registers.
+// Thin products, which wait for memory and not for arithmetic. A tile holds four vectors of sums
+// for each of up to three rows of A, which fits in 16 registers.
 #if defined(LANEWISE_KERNELS_ATTENTION_THIN_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
 #undef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
@@ -35,9 +35,9 @@ HWY_NOINLINE Vec<D> LoadFewAsFloats(D d, const B* from, size_t count) {
     return LoadPartial(d, Zero(d), from, count);
   } else {
     const Rebind<uint16_t, D> bits;
-    return PromoteTo(d, BitCast(Rebind<B, D>(),
-                                LoadPartial(bits, Zero(bits),
-                                            reinterpret_cast<const uint16_t*>(from), count)));
+    return PromoteTo(
+        d, BitCast(Rebind<B, D>(),
+                   LoadPartial(bits, Zero(bits), reinterpret_cast<const uint16_t*>(from), count)));
   }
 }
 
@@ -79,8 +79,8 @@ HWY_INLINE size_t SumRowsAcross(const ThinProduct& p, size_t row, size_t column,
 template <typename B, size_t kRows>
 HWY_INLINE void SumRowsDown(const ThinProduct& p, size_t row) {
   for (; row + kRows <= p.rows; row += kRows) {
-    const size_t column = SumRowsAcross<kThinVectors, B>(
-        p, row, 0, std::make_index_sequence<kRows * kThinVectors>());
+    const size_t column =
+        SumRowsAcross<kThinVectors, B>(p, row, 0, std::make_index_sequence<kRows * kThinVectors>());
     SumRowsAcross<1, B>(p, row, column, std::make_index_sequence<kRows>());
   }
   if constexpr (kRows > 1) SumRowsDown<B, kRows - 1>(p, row);
@@ -111,8 +111,10 @@ using FourFloats = FixedTag<float, 4>;
 template <class D, class V>
 HWY_INLINE Vec<FourFloats> AddChains(D d, V first, V second, V third, V fourth) {
   const Repartition<uint64_t, D> wide;
-  const auto low = BitCast(wide, Add(InterleaveEven(d, first, second), InterleaveOdd(d, first, second)));
-  const auto high = BitCast(wide, Add(InterleaveEven(d, third, fourth), InterleaveOdd(d, third, fourth)));
+  const auto low =
+      BitCast(wide, Add(InterleaveEven(d, first, second), InterleaveOdd(d, first, second)));
+  const auto high =
+      BitCast(wide, Add(InterleaveEven(d, third, fourth), InterleaveOdd(d, third, fourth)));
   const V sums = Add(BitCast(d, InterleaveLower(wide, low, high)),
                      BitCast(d, InterleaveUpper(wide, low, high)));
   if constexpr (HWY_MAX_LANES_D(D) == kDotChains) {

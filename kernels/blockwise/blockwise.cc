@@ -60,8 +60,8 @@ class GroupSums {
     HWY_UNROLL(2)
     for (size_t v = 0; v < kPanelVectors; ++v) {
       const LaneVec low = cursor.ByteZeroPoints(v);
-      const auto both = Sub(BitCast(HalfTag(), Or(low, ShiftLeft<16>(low))),
-                            Set(HalfTag(), Method::kCodeOffset));
+      const auto both =
+          Sub(BitCast(HalfTag(), Or(low, ShiftLeft<16>(low))), Set(HalfTag(), Method::kCodeOffset));
       HWY_UNROLL(8)
       for (size_t row = 0; row < kRows; ++row)
         sums_[row][v] = Method::Start(both, BroadcastLane(a[row].start));

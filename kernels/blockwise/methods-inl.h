@@ -58,8 +58,9 @@ struct NarrowCodes {
     return BitCast(LaneTag(), Mul(zero_points, BitCast(HalfTag(), start)));
   }
   static HWY_INLINE LaneVec Accumulate(LaneVec b, LaneVec a, LaneVec sum) {
-    const auto pairs = SatWidenMulPairwiseAdd(HalfTag(), BitCast(Repartition<uint8_t, LaneTag>(), b),
-                                              BitCast(Repartition<int8_t, LaneTag>(), a));
+    const auto pairs =
+        SatWidenMulPairwiseAdd(HalfTag(), BitCast(Repartition<uint8_t, LaneTag>(), b),
+                               BitCast(Repartition<int8_t, LaneTag>(), a));
     // In assembly for the same reason as AddInPlace.
 #if HWY_TARGET <= HWY_AVX2
     asm("vpaddw %1, %0, %0" : "+v"(sum.raw) : "v"(pairs.raw));

@@ -60,9 +60,9 @@ class PanelCursor {
       return LoadAs<float>(zero_points_, zero_points);
     HWY_UNROLL(2)
     for (size_t v = 0; v < kPanelVectors; ++v) {
-      zero_points[v] = ConvertTo(FloatTag(), has_zero_points()
-                                                 ? ByteZeroPoints(v)
-                                                 : Set(LaneTag(), format.shared_zero_point));
+      zero_points[v] =
+          ConvertTo(FloatTag(), has_zero_points() ? ByteZeroPoints(v)
+                                                  : Set(LaneTag(), format.shared_zero_point));
     }
   }
 
@@ -124,7 +124,8 @@ class WeightStream {
 HWY_INLINE void FinishAt(const PanelProduct& p, size_t row, size_t column, FloatVec sum) {
   const size_t offset = row * p.c_stride + column;
   if (HWY_LIKELY(column + kLanes <= p.columns)) {
-    FinishVectors<1>(FloatTag(), p.finishing, column, offset, 0, p.c, std::index_sequence<0>(), sum);
+    FinishVectors<1>(FloatTag(), p.finishing, column, offset, 0, p.c, std::index_sequence<0>(),
+                     sum);
   } else if (column < p.columns) {
     FinishPart(FloatTag(), sum, p.finishing, column, offset, p.columns - column, p.c);
   }

@@ -66,7 +66,8 @@ template <bool kSumsInHalves, int32_t kCodeOffset>
 HWY_INLINE void DescribeGroup(const BlockwiseFormat& format, std::array<int16_t, 2> sums,
                               float multiplier, QuantizedGroup& group) {
   const auto halves = [](int32_t low, int32_t high) {
-    return std::bit_cast<int32_t>(std::array{static_cast<int16_t>(low), static_cast<int16_t>(high)});
+    return std::bit_cast<int32_t>(
+        std::array{static_cast<int16_t>(low), static_cast<int16_t>(high)});
   };
   // Where the zero points differ, the tile multiplies by them.
   const int32_t factor = format.has_zero_points() ? -1 : kCodeOffset - format.shared_zero_point;
@@ -115,10 +116,10 @@ void QuantizeRow(const BlockwiseFormat& shared_format, const float* values, cons
       const Full128<int16_t> d16;
       auto sums = Zero(d16);
       for (size_t at = 0; at < group_depth; at += 16, k += 16) {
-        const auto codes = TableLookupBytes(
-            RoundSixteen(values + k, multipliers[i] * unit, factors[i],
-                         remainders != nullptr ? remainders + k : nullptr),
-            order);
+        const auto codes =
+            TableLookupBytes(RoundSixteen(values + k, multipliers[i] * unit, factors[i],
+                                          remainders != nullptr ? remainders + k : nullptr),
+                             order);
         StoreU(codes, CodesTag(), group->codes + at);
         sums = Add(sums, SumsOf2(codes));
       }

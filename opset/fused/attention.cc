@@ -55,13 +55,15 @@ bool TryAttention(const RoutineCall& call, const AttentionPattern& pattern,
   if (!std::ranges::all_of(pattern.qkv, is_usable)) return false;
   const auto operand = [&](size_t i) {
     const Tensor& tensor = call.input(pattern.qkv[i].input);
-    return Attention::Operand{tensor.type(), tensor.data(), View(tensor.shape(), pattern.qkv[i].permutation)};
+    return Attention::Operand{tensor.type(), tensor.data(),
+                              View(tensor.shape(), pattern.qkv[i].permutation)};
   };
-  Attention attention{.q = operand(0),
-                      .k = operand(1),
-                      .v = operand(2),
-                      .scoring = pattern.scoring ? &*pattern.scoring : nullptr,
-                      .empty_rows = pattern.clears_nan ? EmptyRows::kZerosAlsoForNan : EmptyRows::kNan};
+  Attention attention{
+      .q = operand(0),
+      .k = operand(1),
+      .v = operand(2),
+      .scoring = pattern.scoring ? &*pattern.scoring : nullptr,
+      .empty_rows = pattern.clears_nan ? EmptyRows::kZerosAlsoForNan : EmptyRows::kNan};
   const Shape& q = attention.q.view.shape;
   const Shape& k = attention.k.view.shape;
   const Shape& v = attention.v.view.shape;

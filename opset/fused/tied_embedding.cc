@@ -18,7 +18,8 @@ namespace {
 template <class Write>
 void LookUpRows(const RoutineCall& call, ElementType type, size_t depth, const Write& write) {
   const IntList indices(call.input(0));
-  void* rows = call.Output(0, type, call.dims(0).append(Dims{static_cast<int64_t>(depth)})).mutable_data();
+  void* rows =
+      call.Output(0, type, call.dims(0).append(Dims{static_cast<int64_t>(depth)})).mutable_data();
   call.device().ParallelFor(indices.size(), kUncachedWork * depth, [&](size_t begin, size_t end) {
     Scratch scratch(call.device());
     for (size_t i = begin; i < end; ++i)

@@ -16,11 +16,14 @@ class ProjectedShape {
   explicit ProjectedShape(NodeSetup& node)
       : heads(ReadHeadCount(node, "num_heads")), is_fixed_(node.has_input(kPastLength)) {
     if (const auto* sizes = node.Find<std::vector<int64_t>>("qkv_hidden_sizes")) widths_ = *sizes;
-    const auto fits = [&](int64_t width) { return width > 0 && width <= INT32_MAX && width % heads == 0; };
+    const auto fits = [&](int64_t width) {
+      return width > 0 && width <= INT32_MAX && width % heads == 0;
+    };
     if (!widths_.empty() &&
         (widths_.size() != 3 || widths_[0] != widths_[1] || !std::ranges::all_of(widths_, fits)))
       FailModel("qkv_hidden_sizes must be three multiples of num_heads, the first two equal");
-    if (node.Flag("past_present_share_buffer") != is_fixed_ || (is_fixed_ && !node.has_input(kPast)))
+    if (node.Flag("past_present_share_buffer") != is_fixed_ ||
+        (is_fixed_ && !node.has_input(kPast)))
       FailModel("past_present_share_buffer goes with the inputs past and past_sequence_length");
   }
 
@@ -32,7 +35,8 @@ class ProjectedShape {
     const int64_t key = (widths_.empty() ? columns / 3 : widths_[1]) / heads;
     const int64_t value = widths_.empty() ? key : widths_[2] / heads;
     if (key == 0 || Differ(columns, heads * (2 * key + value)))
-      FailArgument("the weights ", weights, " do not divide into Q, K and V with ", heads, " heads");
+      FailArgument("the weights ", weights, " do not divide into Q, K and V with ", heads,
+                   " heads");
     return {key, value};
   }
 
@@ -58,7 +62,8 @@ class ProjectedShape {
   bool is_fixed_;
 };
 
-void InferProjectedAttention(NodeSetup& node, const ShapeCall& call, std::span<PartialShape> outputs) {
+void InferProjectedAttention(NodeSetup& node, const ShapeCall& call,
+                             std::span<PartialShape> outputs) {
   std::ranges::copy_n(ProjectedShape(node).With(call, call.dims(1), outputs.size() > 1).begin(),
                       std::ssize(outputs), outputs.begin());
 }
@@ -86,7 +91,8 @@ class ProjectedAttention {
     std::array kv{TokenHeads::OfTokens(projected, heads, size, heads * size),
                   TokenHeads::OfTokens(projected, heads, value_size, 2 * heads * size)};
     const Tensor* past = InputIfGiven(call, kPast);
-    const int64_t position = past != nullptr ? attention_.CountPast(call, past->shape()[3], q.tokens) : 0;
+    const int64_t position =
+        past != nullptr ? attention_.CountPast(call, past->shape()[3], q.tokens) : 0;
     Tensor present;
     if (past != nullptr || call.output_count() > 1) {
       present = OutputOrScratch(call, 1, q.type, cache.shape());
@@ -123,7 +129,8 @@ class ProjectedAttention {
 };
 
 constexpr TypeRelation kProjectedAttention[] = {
-    {relations::kSameElementType, Input(0) | Input(1) | Input(2) | Input(4) | Input(5) | kAllOutputs},
+    {relations::kSameElementType,
+     Input(0) | Input(1) | Input(2) | Input(4) | Input(5) | kAllOutputs},
     {relations::kSameElementType, Input(3) | Input(6), {ElementType::kInt32}},
 };
 
@@ -132,7 +139,8 @@ constexpr TypeRelation kProjectedAttention[] = {
 OperatorList MicrosoftAttentionOperators() {
   return {
       {.declaration = {"Attention", kFloat32OrHalfTypes, kProjectedAttention, {2, 7}, {1, 2}},
-       .traits = kPure.With(&Traits::optional_outputs).Updating(Input(ProjectedShape::kPast) | Output(1)),
+       .traits =
+           kPure.With(&Traits::optional_outputs).Updating(Input(ProjectedShape::kPast) | Output(1)),
        .shape = InferProjectedAttention,
        .prepare = [](NodeSetup& node) { return Routine{ProjectedAttention(node)}; },
        .domain = kMicrosoftDomain},

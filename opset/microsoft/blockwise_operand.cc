@@ -19,11 +19,12 @@ void RequireColumns(std::string_view name, const Tensor& tensor, size_t columns,
   if (tensor.size() == columns * each &&
       (tensor.rank() < 2 || std::cmp_equal(tensor.shape()[0], columns)))
     return;
-  FailArgument("the input ", Quoted(name), " is ", tensor, ", but the attributes call for ", columns,
-               " rows of ", each, " elements");
+  FailArgument("the input ", Quoted(name), " is ", tensor, ", but the attributes call for ",
+               columns, " rows of ", each, " elements");
 }
 
-// The depths in the order of the blocks that `g_idx` puts them in. Empty if that is their own order.
+// The depths in the order of the blocks that `g_idx` puts them in. Empty if that is their own
+// order.
 std::vector<uint32_t> OrderOfDepths(const BlockwiseShape& shape, const Tensor& g_idx) {
   if (g_idx.size() != shape.depth && g_idx.size() != shape.blocks() * shape.block_depth)
     FailArgument("the input 'g_idx' is ", g_idx, ", but K is ", shape.depth);
@@ -91,7 +92,8 @@ BlockwiseShape ReadBlockwiseShape(NodeSetup& node) {
   const BlockwiseShape shape{static_cast<size_t>(bits), size("block_size", 16), size("K", 0),
                              size("N", 0)};
   if (shape.block_depth % 16 != 0)
-    FailModel("the attribute 'block_size' is ", shape.block_depth, ", but must be a multiple of 16");
+    FailModel("the attribute 'block_size' is ", shape.block_depth,
+              ", but must be a multiple of 16");
   if (node.Flag("weight_prepacked"))
     FailUnsupported("unsupported 'weight_prepacked': these weights are laid out for a GPU");
   return shape;
@@ -111,7 +113,8 @@ BlockwiseOperand::BlockwiseOperand(NodeSetup& node, size_t shift)
     constant_ = node.packed(first).Get<Packed>(
         {reinterpret_cast<intptr_t>(tensors[1]), reinterpret_cast<intptr_t>(tensors[2])}, pack);
   }
-  if (!constant_ || constant_->declared != shape_) constant_ = std::make_shared<const Packed>(pack());
+  if (!constant_ || constant_->declared != shape_)
+    constant_ = std::make_shared<const Packed>(pack());
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i] != nullptr) node.Absorb(first + i);
   }

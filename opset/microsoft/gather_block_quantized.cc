@@ -60,8 +60,8 @@ std::array<float, 256> ValuesOfCodes(Device& device, ElementType type) {
   const size_t count = size_t{1} << ElementBits(type);
   std::iota(codes.begin(), codes.begin() + count, 0);
   ProgramBuilder builder(device.kernels());
-  const ElementwiseProgram decode = builder.Finish(
-      builder.Cast(Decode(builder, builder.Input(UnpackedType(type)), type), ElementType::kFloat32));
+  const ElementwiseProgram decode = builder.Finish(builder.Cast(
+      Decode(builder, builder.Input(UnpackedType(type)), type), ElementType::kFloat32));
   std::array<float, 256> values{};
   Transform(device.kernels(), decode, UnpackedType(type), codes.data(), count, values.data());
   return values;
@@ -101,7 +101,8 @@ class GatherBlocksRoutine {
          .block_axis = block_axis,
          .block_length = static_cast<size_t>(block_length_),
          .scales = scales,
-         .zero_points = zero_points != nullptr ? static_cast<const uint8_t*>(zero_points->data()) : nullptr,
+         .zero_points =
+             zero_points != nullptr ? static_cast<const uint8_t*>(zero_points->data()) : nullptr,
          .zero_point_stride = static_cast<size_t>(stored * shape_.per_element),
          .shared_zero_point = is_centred ? static_cast<float>(1 << (shape_.bits - 1)) : 0,
          .axis = ResolveAxis(shape_.axis, codes.rank()),
@@ -112,7 +113,8 @@ class GatherBlocksRoutine {
  private:
   void CheckScales(const Shape& codes, size_t block_axis, const Tensor& scales) const {
     const int64_t length = codes[block_axis];
-    const Shape blocks = WithDim(codes, block_axis, length == 0 ? 0 : (length - 1) / block_length_ + 1);
+    const Shape blocks =
+        WithDim(codes, block_axis, length == 0 ? 0 : (length - 1) / block_length_ + 1);
     bool fits = scales.rank() == codes.rank();
     for (size_t axis = 0; fits && axis < codes.rank(); ++axis) {
       fits = scales.shape()[axis] == blocks[axis] ||

@@ -114,7 +114,8 @@ class GroupQueryRoutine {
     std::optional<Rotary> rotary;
     if (rotates_) {
       rotary.emplace(call.input(kCos), call.input(kSin),
-                     CountRotaryPairs(call.input(kCos), call.input(kSin), 2, q.size, 0), interleaved_);
+                     CountRotaryPairs(call.input(kCos), call.input(kSin), 2, q.size, 0),
+                     interleaved_);
     }
 
     for (int64_t member = 0; member < q.batch; ++member) {
@@ -124,8 +125,9 @@ class GroupQueryRoutine {
           std::min(k.tokens, (call.has_input(kQueryCounts) ? length : keys.tokens) - position);
       const auto room_in = [&](size_t past, const TokenHeads& present) {
         return MakeRoomInCache(device,
-                               call.has_input(past) ? TokenHeads::OfHeads(call.input(past)).Member(member)
-                                                    : present.Part(member, 0, 0),
+                               call.has_input(past)
+                                   ? TokenHeads::OfHeads(call.input(past)).Member(member)
+                                   : present.Part(member, 0, 0),
                                present.Member(member), position, count);
       };
       if (rotary) {
@@ -157,7 +159,8 @@ class GroupQueryRoutine {
     // The scores come first, since the result replaces the turned queries.
     if (scores != nullptr && scores->size() != 0) {
       WriteScores(device, attention,
-                  scores_stage_ == 1 ? ScoreStage::kBeforeSoftmax : ScoreStage::kAfterSoftmax, *scores);
+                  scores_stage_ == 1 ? ScoreStage::kBeforeSoftmax : ScoreStage::kAfterSoftmax,
+                  *scores);
     }
     Attend(device, attention, result);
   }
@@ -206,7 +209,8 @@ class GroupQueryRoutine {
       if (length < 0 || length > total)
         FailArgument("seqlens_k holds ", lasts[i], ", but total_sequence_length is ", total);
       const int64_t most = std::min(q.tokens, length);
-      const int64_t queries = call.has_input(kQueryCounts) ? IntList(call.input(kQueryCounts))[i] : most;
+      const int64_t queries =
+          call.has_input(kQueryCounts) ? IntList(call.input(kQueryCounts))[i] : most;
       if (queries < 0 || queries > most)
         FailArgument("query_seqlens holds ", queries, ", but must be from 0 to ", most);
       if (const int64_t cached = new_keys == 0 ? length : length - queries; cached > past)
@@ -221,7 +225,8 @@ class GroupQueryRoutine {
     if (!call.has_input(kPositionIds)) return {.first = position};
     const std::span ids = call.input(kPositionIds).values<int64_t>();
     // A first prompt counts on from the first id alone.
-    if (total == q.tokens && !call.has_input(kQueryCounts) && !ids.empty()) return {.first = ids[0]};
+    if (total == q.tokens && !call.has_input(kQueryCounts) && !ids.empty())
+      return {.first = ids[0]};
     RequireShape(call, kPositionIds, "position_ids", {q.batch, q.tokens});
     return {.list = ids.data(), .first = member * q.tokens};
   }
@@ -248,7 +253,8 @@ class GroupQueryRoutine {
 
 constexpr TypeRelation kGroupQuery[] = {
     {relations::kSameElementType, Input(0) | Input(1) | Input(2) | Input(3) | Input(4) | Input(7) |
-                                      Input(8) | Input(10) | Input(11) | Input(14) | Input(15) | kAllOutputs},
+                                      Input(8) | Input(10) | Input(11) | Input(14) | Input(15) |
+                                      kAllOutputs},
     {relations::kSameElementType, Input(5) | Input(6) | Input(16), {ElementType::kInt32}},
     {relations::kSameElementType, Input(9), kInt64Type},
     {relations::kSameElementType, Input(12) | Input(13), kFloat32Type},

@@ -26,7 +26,8 @@ struct NBitsShape {
   Dims operator()(const ShapeCall& call) const {
     const Dims a = call.dims(0);
     if (a.rank() == 0 || Differ(a.back(), static_cast<int64_t>(weights.depth)))
-      FailArgument("the input 'A' is ", a, ", but its last axis must be K, which is ", weights.depth);
+      FailArgument("the input 'A' is ", a, ", but its last axis must be K, which is ",
+                   weights.depth);
     return a.With(a.rank() - 1, static_cast<int64_t>(weights.columns));
   }
 
@@ -40,8 +41,8 @@ Tensor WithDepthsInOrder(Device& device, const Tensor& a, const std::vector<uint
     WithKnownSize(ElementSize(a.type()), [&](auto size) {
       for (size_t first = begin * order.size(); first < end * order.size(); first += order.size()) {
         for (size_t k = 0; k < order.size(); ++k)
-          std::memcpy(AddBytes(to, (first + k) * size), AddBytes(a.data(), (first + order[k]) * size),
-                      size);
+          std::memcpy(AddBytes(to, (first + k) * size),
+                      AddBytes(a.data(), (first + order[k]) * size), size);
       }
     });
   });
@@ -69,7 +70,8 @@ class NBitsRoutine {
   }
 
   std::string_view method() const {
-    return std::array{"float rows", "int8 rows", "rows of two int8"}[static_cast<size_t>(rounding_)];
+    return std::array{"float rows", "int8 rows",
+                      "rows of two int8"}[static_cast<size_t>(rounding_)];
   }
 
   void operator()(const RoutineCall& call) const {

@@ -96,7 +96,8 @@ class MultiHeadRoutine {
     const std::array<Dims, 4> shapes = shape_(call);
     std::array<Tensor, 3> biased;
     std::array<TokenHeads, 3> qkv{};
-    for (size_t part = 0; part < qkv.size(); ++part) qkv[part] = PartOf(call, part, shapes[1][3], biased[part]);
+    for (size_t part = 0; part < qkv.size(); ++part)
+      qkv[part] = PartOf(call, part, shapes[1][3], biased[part]);
     const int64_t fresh = qkv[kKey].tokens;
     const bool has_past = call.has_input(kPastKey);
     const int64_t position =
@@ -127,7 +128,8 @@ class MultiHeadRoutine {
     const int64_t heads = shape_.heads;
     TokenHeads x{};
     if (MultiHeadShape::IsInterleaved(call, source)) {
-      x = TokenHeads::OfTokens(tensor, heads, key_size, static_cast<int64_t>(part - source) * key_size);
+      x = TokenHeads::OfTokens(tensor, heads, key_size,
+                               static_cast<int64_t>(part - source) * key_size);
       x.head_stride *= tensor.shape()[3];
     } else {
       x = HeadsOf(tensor, heads);

@@ -24,15 +24,16 @@ Routine PrepareMicrosoftRotary(NodeSetup& node) {
     if (x.rank() == 3 && turned == 0 && cos.rank() == 2 && cos.shape()[1] != 0)
       heads = x.shape()[2] / 2 / cos.shape()[1];
     const Dims dims = HeadDims(call, 0, "the input", heads);
-    const size_t pairs = CountRotaryPairs(cos, call.input(3), 2, dims[3], turned != 0 ? turned : dims[3]);
+    const size_t pairs =
+        CountRotaryPairs(cos, call.input(3), 2, dims[3], turned != 0 ? turned : dims[3]);
     TokenPositions positions{.list = ids.values<int64_t>().data(), .batch_step = dims[2]};
     if (ids.rank() < 2 && ids.size() == 1) {
       positions = {.first = *positions.list};
     } else {
       RequireShape(call, 1, "position_ids", {dims[0], dims[2]});
     }
-    RotateHeads(call.device(), {cos, call.input(3), pairs, interleaved}, positions, HeadsOf(x, heads),
-                HeadsOf(call.Output(0, x.type(), x.shape()), heads));
+    RotateHeads(call.device(), {cos, call.input(3), pairs, interleaved}, positions,
+                HeadsOf(x, heads), HeadsOf(call.Output(0, x.type(), x.shape()), heads));
   }};
 }
 

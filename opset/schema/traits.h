@@ -31,9 +31,9 @@ struct Traits {
   Ports shaped_by = kAllInputs;
   // The inputs whose elements it reads at all.
   Ports reads = kAllInputs;
-  // Pairs of an input and an output, such as a past and a present cache: the first input listed goes
-  // with the first output, and so on. Where the two have one shape, the routine may be given the
-  // same memory for both, and then writes only what changes.
+  // Pairs of an input and an output, such as a past and a present cache: the first input listed
+  // goes with the first output, and so on. Where the two have one shape, the routine may be given
+  // the same memory for both, and then writes only what changes.
   Ports updates{};
 
   // These return a copy with one trait changed, so that a definition can chain them.

@@ -129,8 +129,9 @@ class PythonSession {
     if (!results.is_valid()) throw nb::python_error();
     for (size_t i = 0; i < count; ++i) {
       const size_t output = wanted.empty() ? i : wanted[i];
-      nb::object result =
-          !targets.empty() && targets[output].is_valid() ? targets[output] : ToPython(outputs[output]);
+      nb::object result = !targets.empty() && targets[output].is_valid()
+                              ? targets[output]
+                              : ToPython(outputs[output]);
       PyList_SET_ITEM(results.ptr(), static_cast<Py_ssize_t>(i), result.release().ptr());
     }
     return results;
@@ -164,7 +165,8 @@ class PythonSession {
 
   static Tensor BorrowTarget(const ValueInfo& info, nb::handle array, nb::object& owner) {
     const auto refuse = [&](const char* why) {
-      throw Error(ErrorCode::kInvalidArgument, "the output " + Quoted(info.name) + " in out " + why);
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the output " + Quoted(info.name) + " in out " + why);
     };
     if (info.kind != ValueKind::kTensor) refuse("is not a plain tensor");
     Tensor tensor = BorrowOutput(array, owner);

@@ -141,7 +141,8 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   std::vector<Tensor> saved;
   for (size_t i = 0; overwrites_inputs && i < outputs.size(); ++i) {
     const Tensor& result = TensorIn(graph.outputs[i]);
-    const bool stays = signature.outputs[i].kind != ValueKind::kTensor || IsSameArray(result, outputs[i]);
+    const bool stays =
+        signature.outputs[i].kind != ValueKind::kTensor || IsSameArray(result, outputs[i]);
     saved.push_back(stays ? result : Copy(result));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {

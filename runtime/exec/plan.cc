@@ -92,7 +92,8 @@ class Planner {
     const auto reads_only_shape = [](const UseIndex::Use& use) {
       return use.reader != nullptr && !use.reader->traits().reads.has_input(use.position);
     };
-    const auto harmless = static_cast<size_t>(std::ranges::count_if(uses_.UsesOf(value), reads_only_shape));
+    const auto harmless =
+        static_cast<size_t>(std::ranges::count_if(uses_.UsesOf(value), reads_only_shape));
     return uses_.ReadCount(value) == harmless + 1;
   }
 

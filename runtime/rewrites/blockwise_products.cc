@@ -24,12 +24,16 @@ struct BlockedWeights {
   Tensor zero_points;
 };
 
-std::optional<BlockedWeights> FindBlockedWeights(const Editor& editor, ValueId value, size_t depth_axis) {
+std::optional<BlockedWeights> FindBlockedWeights(const Editor& editor, ValueId value,
+                                                 size_t depth_axis) {
   const FlatNode* node = editor.Producer(value, "DequantizeLinear", {"axis", "block_size"});
   if (node == nullptr || node->opset < 21) return std::nullopt;
   const ValueId zero_points = InputOrNone(*node, 2);
-  BlockedWeights found{{}, depth_axis, editor.Constant(node->inputs[0]),
-                       editor.Constant(node->inputs[1]), editor.Constant(zero_points)};
+  BlockedWeights found{{},
+                       depth_axis,
+                       editor.Constant(node->inputs[0]),
+                       editor.Constant(node->inputs[1]),
+                       editor.Constant(zero_points)};
   const int64_t block = AttributeOr<int64_t>(node->attributes, "block_size", 0).value_or(0);
   const std::optional axis = AttributeOr<int64_t>(node->attributes, "axis", 1);
   const auto wanted = static_cast<int64_t>(depth_axis);
@@ -39,13 +43,15 @@ std::optional<BlockedWeights> FindBlockedWeights(const Editor& editor, ValueId v
     return std::nullopt;
   const Shape& stored = found.codes.shape();
   // The last block is padded, so it may not be much longer than the weights.
-  if (block <= 0 || block % 16 != 0 || block > 2 * stored[depth_axis] + 256 || stored[0] > INT32_MAX / 4 ||
-      stored[1] > INT32_MAX / 4)
+  if (block <= 0 || block % 16 != 0 || block > 2 * stored[depth_axis] + 256 ||
+      stored[0] > INT32_MAX / 4 || stored[1] > INT32_MAX / 4)
     return std::nullopt;
   found.shape = {ElementBits(found.codes.type()), static_cast<size_t>(block),
-                 static_cast<size_t>(stored[depth_axis]), static_cast<size_t>(stored[1 - depth_axis])};
+                 static_cast<size_t>(stored[depth_axis]),
+                 static_cast<size_t>(stored[1 - depth_axis])};
   const Shape blocks = WithDim(stored, depth_axis, static_cast<int64_t>(found.shape.blocks()));
-  if (found.scales.shape() != blocks || (zero_points != kNoValue && found.zero_points.shape() != blocks))
+  if (found.scales.shape() != blocks ||
+      (zero_points != kNoValue && found.zero_points.shape() != blocks))
     return std::nullopt;
   return found;
 }
@@ -62,9 +68,10 @@ std::array<ValueId, 3> StoreAsNBits(Editor& editor, const BlockedWeights& weight
   const auto repack = [&](const Tensor& matrix, size_t length, size_t bytes) {
     Tensor packed = editor.device().cache().Allocate(
         ElementType::kUint8, {static_cast<int64_t>(shape.columns), static_cast<int64_t>(bytes)});
-    const Tensor unpacked = !matrix.defined()        ? matrix
-                            : IsPacked(matrix.type()) ? by_columns(Unpacked(editor.device(), matrix))
-                                                      : by_columns(matrix);
+    const Tensor unpacked = !matrix.defined() ? matrix
+                            : IsPacked(matrix.type())
+                                ? by_columns(Unpacked(editor.device(), matrix))
+                                : by_columns(matrix);
     const auto* next = static_cast<const uint8_t*>(unpacked.data());
     BitWriter writer(static_cast<uint8_t*>(packed.mutable_data()));
     for (size_t column = 0; column < shape.columns; ++column) {
@@ -93,7 +100,8 @@ bool FuseBlockwiseProducts(Editor& editor) {
   std::map<ValueId, std::array<ValueId, 3>> stored;
   return editor.ForEachNode([&](FlatNode& node) {
     if (!Matches(&node, "MatMul") &&
-        !(Matches(&node, "Gemm", {"alpha", "beta", "transA", "transB"}) && IsPlainGemm(editor, node)))
+        !(Matches(&node, "Gemm", {"alpha", "beta", "transA", "transB"}) &&
+          IsPlainGemm(editor, node)))
       return false;
     ValueId b = node.inputs[1];
     bool transposes = AttributeOr<int64_t>(node.attributes, "transB", 0) != 0;

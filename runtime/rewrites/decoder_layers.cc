@@ -45,7 +45,8 @@ bool IsSplittable(const Editor& editor, const FlatNode& node) {
 // The product that makes `value` for one reader, if it can be half of a gated one.
 const FlatNode* HalfOfGate(const Editor& editor, ValueId value) {
   const FlatNode* node = editor.Producer(value);
-  if (!IsMicrosoft(node, "MatMulNBits") || !IsBlockwiseProduct(node) || editor.ReadCount(value) != 1 ||
+  if (!IsMicrosoft(node, "MatMulNBits") || !IsBlockwiseProduct(node) ||
+      editor.ReadCount(value) != 1 ||
       (node->fusion && (!node->fusion->addends.empty() || node->fusion->clamp)))
     return nullptr;
   return node;
@@ -82,8 +83,9 @@ bool SplitSkipNormalizations(Editor& editor) {
         graph.nodes.push_back(std::move(node));
         continue;
       }
-      const ValueId sum = node.outputs.size() > 3 ? node.outputs[3]
-                                                  : editor.NewValue("", editor.TypeOf(node.inputs[0]));
+      const ValueId sum = node.outputs.size() > 3
+                              ? node.outputs[3]
+                              : editor.NewValue("", editor.TypeOf(node.inputs[0]));
       editor.model().values[sum].shape = editor.ShapeOf(node.inputs[0]);
       graph.nodes.push_back(MakeNode(node, "Add", {node.inputs[0], node.inputs[1]}, sum));
       graph.nodes.push_back(
@@ -96,11 +98,12 @@ bool SplitSkipNormalizations(Editor& editor) {
 
 bool FuseGatedProducts(Editor& editor) {
   return editor.ForEachNode([&](FlatNode& gate) {
-    if (!gate.traits().elementwise || gate.inputs.size() != 2 || gate.outputs.size() != 1) return false;
+    if (!gate.traits().elementwise || gate.inputs.size() != 2 || gate.outputs.size() != 1)
+      return false;
     const std::array halves{HalfOfGate(editor, gate.inputs[0]), HalfOfGate(editor, gate.inputs[1])};
     const ElementType type = editor.TypeOf(gate.outputs[0]);
-    if (halves[0] == nullptr || halves[1] == nullptr || !HaveOneForm(editor, *halves[0], *halves[1]) ||
-        editor.TypeOf(gate.inputs[0]) != type)
+    if (halves[0] == nullptr || halves[1] == nullptr ||
+        !HaveOneForm(editor, *halves[0], *halves[1]) || editor.TypeOf(gate.inputs[0]) != type)
       return false;
     const auto work = editor.WorkOf(gate);
     if (!work || work->operands.size() != 2) return false;
@@ -116,10 +119,12 @@ bool FuseGatedProducts(Editor& editor) {
     }
     const std::array operands{values[work->operands[0]], values[work->operands[1]]};
     FlatNode fused = TakingOver(
-        TakingOver(Redefined(*halves[0], FusedOperator("GatedMatMulNBits"), std::move(inputs)), *halves[1]),
+        TakingOver(Redefined(*halves[0], FusedOperator("GatedMatMulNBits"), std::move(inputs)),
+                   *halves[1]),
         gate);
-    fused.fusion = std::make_shared<const Fusion>(Fusion{
-        .gate = std::make_shared<const ElementwiseProgram>(builder.Finish(builder.Inline(work->program, operands)))});
+    fused.fusion = std::make_shared<const Fusion>(
+        Fusion{.gate = std::make_shared<const ElementwiseProgram>(
+                   builder.Finish(builder.Inline(work->program, operands)))});
     editor.Replace(gate, std::move(fused));
     return true;
   });
@@ -138,7 +143,8 @@ bool FuseRowNorms(Editor& editor) {
     const ValueId rows = norm->inputs[0];
     const std::optional axis = AttributeOr<int64_t>(norm->attributes, "axis", -1);
     const std::optional epsilon = AttributeOr<float>(norm->attributes, "epsilon", 1e-5f);
-    if (norm->outputs[0] != product.inputs[0] || !epsilon || !ScalesColumns(editor, norm->inputs[1], rows) ||
+    if (norm->outputs[0] != product.inputs[0] || !epsilon ||
+        !ScalesColumns(editor, norm->inputs[1], rows) ||
         editor.TypeOf(rows) != editor.TypeOf(norm->outputs[0]) ||
         (axis != -1 && axis != static_cast<int64_t>(editor.ShapeOf(rows)->rank()) - 1))
       return false;

@@ -40,7 +40,8 @@ bool IsTransposeOf(const Tensor& table, const Tensor& weights) {
   return same;
 }
 
-std::optional<FlatNode> TieFloats(const Editor& editor, const FlatNode& gather, const FlatNode& product) {
+std::optional<FlatNode> TieFloats(const Editor& editor, const FlatNode& gather,
+                                  const FlatNode& product) {
   if (!product.Is("MatMul") && !product.Is("Gemm")) return std::nullopt;
   const Tensor table = editor.Constant(gather.inputs[0]);
   const Tensor weights = editor.Constant(product.inputs[1]);
@@ -53,13 +54,15 @@ std::optional<FlatNode> TieFloats(const Editor& editor, const FlatNode& gather, 
       !(transposes ? weights.shape() == table.shape() && HaveSameBytes(table, weights)
                    : IsTransposeOf(table, weights)))
     return std::nullopt;
-  FlatNode tied = Redefined(gather, FusedOperator("GatherColumns"), {gather.inputs[1], product.inputs[1]});
+  FlatNode tied =
+      Redefined(gather, FusedOperator("GatherColumns"), {gather.inputs[1], product.inputs[1]});
   tied.attributes.clear();
   if (transposes) EditFusion(tied, [](Fusion& fusion) { fusion.permutations[1] = {1, 0}; });
   return tied;
 }
 
-std::optional<FlatNode> TieCodes(const Editor& editor, const FlatNode& gather, const FlatNode& product) {
+std::optional<FlatNode> TieCodes(const Editor& editor, const FlatNode& gather,
+                                 const FlatNode& product) {
   if (!IsMicrosoft(&product, "MatMulNBits") ||
       InputOrNone(product, NBitsInputs::kBlockOfDepth) != kNoValue)
     return std::nullopt;
@@ -80,7 +83,9 @@ std::optional<FlatNode> TieCodes(const Editor& editor, const FlatNode& gather, c
                                 {2, NBitsInputs::kScales},
                                 {3, NBitsInputs::kZeroPoints}}) {
     const std::array values{InputOrNone(gather, own), InputOrNone(product, its)};
-    const auto is_fed = [&](ValueId value) { return value != kNoValue && !editor.Constant(value).defined(); };
+    const auto is_fed = [&](ValueId value) {
+      return value != kNoValue && !editor.Constant(value).defined();
+    };
     if (std::ranges::any_of(values, is_fed) ||
         !HaveSameBytes(editor.Constant(values[0]), editor.Constant(values[1])))
       return std::nullopt;

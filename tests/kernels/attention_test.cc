@@ -36,7 +36,9 @@ class Attending : public VariantTest {
   static Tensor InScalars(const Tensor& q, const Tensor& k, const Tensor& v, Window window) {
     const int64_t depth = q.shape()[3];
     const int64_t width = v.shape()[3];
-    const auto at = [](const Tensor& x, int64_t i) { return GetElement(x, static_cast<size_t>(i)); };
+    const auto at = [](const Tensor& x, int64_t i) {
+      return GetElement(x, static_cast<size_t>(i));
+    };
     std::vector<Real> result;
     for (int64_t row = 0; row < q.shape()[1] * q.shape()[2]; ++row) {
       const int64_t own = window.position + row % q.shape()[2];
@@ -44,10 +46,11 @@ class Attending : public VariantTest {
       Real total = 0;
       for (int64_t key = std::max<int64_t>(own - window.before, 0); key <= own; ++key) {
         Real score = 0;
-        for (int64_t i = 0; i < depth; ++i) score += at(q, row * depth + i) * at(k, key * depth + i);
+        for (int64_t i = 0; i < depth; ++i)
+          score += at(q, row * depth + i) * at(k, key * depth + i);
         const Real weight = std::exp(score);
         total += weight;
-        for (int64_t i = 0; Real & sum : sums) sum += weight * at(v, key * width + i++);
+        for (int64_t i = 0; Real& sum : sums) sum += weight * at(v, key * width + i++);
       }
       for (const Real sum : sums) result.push_back(total == 0 ? 0 : sum / total);
     }
@@ -61,7 +64,8 @@ LANEWISE_ON_EACH_VARIANT(Attending);
 TEST_P(Attending, EachTail) {
   for (int64_t width = 1; width <= 70; ++width) {
     SCOPED_TRACE(width);
-    const ElementType type = std::array{kFloat16, kFloat64, kFloat32, kFloat32, kFloat32}[width % 5];
+    const ElementType type =
+        std::array{kFloat16, kFloat64, kFloat32, kFloat32, kFloat32}[width % 5];
     const int64_t queries = width % 2 == 0 ? Between(1, 2) : Between(3, 14);
     const int64_t keys = width < 3 ? 600 : 71 - width;
     const int64_t depth = Between(1, 35);
@@ -81,7 +85,8 @@ TEST_P(Attending, ScoresFarApart) {
   for (const int64_t queries : {1, 6}) {
     for (const size_t largest : {0, 300, 590}) {
       Tensor k = Operand(kFloat32, {1, 1, 600, 1});
-      const Tensor q = Floats({1, 1, queries, 1}, std::vector<Real>(static_cast<size_t>(queries), 1));
+      const Tensor q =
+          Floats({1, 1, queries, 1}, std::vector<Real>(static_cast<size_t>(queries), 1));
       const Tensor v = Iota(kFloat32, k.shape());
       const Window window{600 - queries, Attention::kUnbounded};
       SetElement(k, 7, -kInf);

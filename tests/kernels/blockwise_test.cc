@@ -108,7 +108,8 @@ TEST_P(Blockwise, TheLargestSumsAreExact) {
         std::ranges::fill(b.codes.mutable_values<uint8_t>(), codes_are_high ? 255 : 0);
         // Zero points that differ take another path than those that are all alike.
         b.zero_points = Make(kUint8, {2, 1}, {0, 255});
-        const Tensor a = Floats({rows, 64}, std::vector<Real>(static_cast<size_t>(rows) * 64, -127));
+        const Tensor a =
+            Floats({rows, 64}, std::vector<Real>(static_cast<size_t>(rows) * 64, -127));
         const Real most = 64 * 127 * ((1 << bits) - 1);
         const Tensor c = Multiply(a, b, RowRounding::kInt8);
         EXPECT_EQ(GetElement(c, c.size() - 2), codes_are_high ? -most : 0);

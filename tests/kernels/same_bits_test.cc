@@ -206,9 +206,10 @@ class SameBits : public IsaTest {
     model.Node(
         "com.microsoft::MatMulNBits", {"x", "codes", "scales", level == 4 ? "" : "zeros"}, {"qkv"},
         {{"K", 90}, {"N", 200}, {"bits", bits}, {"block_size", 32}, {"accuracy_level", level}});
-    model.Node("com.microsoft::GroupQueryAttention",
-               {"qkv", "", "", "past", "past", "last", "total", "table", "table"}, {"y"},
-               {{"num_heads", 3}, {"kv_num_heads", 1}, {"do_rotary", 1}, {"local_window_size", 540}});
+    model.Node(
+        "com.microsoft::GroupQueryAttention",
+        {"qkv", "", "", "past", "past", "last", "total", "table", "table"}, {"y"},
+        {{"num_heads", 3}, {"kv_num_heads", 1}, {"do_rotary", 1}, {"local_window_size", 540}});
     Options chosen = options();
     chosen.precision = precision;
     const Session session = model.Output("y").Load(chosen);

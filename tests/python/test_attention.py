@@ -218,7 +218,13 @@ def test_multi_head_attention(normal, dtype, queries, past, form, causal):
     k, v = np.concatenate([old, [k, v]], 3)
     mask, seen = padding(form, queries, past + queries)
     score_bias = normal(1, 3, queries, past + queries, dtype=dtype)
-    y = attend(q, k, v, seen & band(queries, past + queries, past, after=0 if causal else np.inf), score_bias)
+    y = attend(
+        q,
+        k,
+        v,
+        seen & band(queries, past + queries, past, after=0 if causal else np.inf),
+        score_bias,
+    )
     inputs = [*tokens, bias.ravel(), mask, score_bias, *old]
     node = Node("MultiHeadAttention", inputs, PRESENT, num_heads=3, unidirectional=causal)
     node.check([joined(y), k, v], dtype)
@@ -255,9 +261,15 @@ def test_microsoft_attention(normal, dtype, queries, past, form):
 
 def test_microsoft_attention_with_wider_values(normal):
     x, weights, bias = normal(2, 9, 10), normal(10, 56) / 3, normal(56)
-    q, k, v = (split(part, 2) for part in np.split(np.matmul(*wide(x, weights)) + bias, [16, 32], 2))
+    q, k, v = (
+        split(part, 2) for part in np.split(np.matmul(*wide(x, weights)) + bias, [16, 32], 2)
+    )
     node = Node(
-        "Attention", [x, weights, bias], num_heads=2, qkv_hidden_sizes=[16, 16, 24], unidirectional=1
+        "Attention",
+        [x, weights, bias],
+        num_heads=2,
+        qkv_hidden_sizes=[16, 16, 24],
+        unidirectional=1,
     )
     node.check([joined(attend(q, k, v, band(9, 9)))])
 

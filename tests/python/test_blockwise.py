@@ -30,7 +30,9 @@ class Weights:
         random = np.random.default_rng(self.seed)
         blocks = (self.columns, -(-self.depth // self.block))
         self.codes = random.integers(0, 2**self.bits, (*blocks, self.block))
-        self.scales = (random.normal(size=blocks) / 2**self.bits / self.depth**0.5).astype(self.dtype)
+        self.scales = (random.normal(size=blocks) / 2**self.bits / self.depth**0.5).astype(
+            self.dtype
+        )
         points = random.integers(0, 2**self.bits, blocks)
         self.points, self.stored_points = {
             None: (np.full(blocks, 2 ** (self.bits - 1)), None),
@@ -40,7 +42,12 @@ class Weights:
         values = (self.codes - self.points[..., None]) * wide(self.scales)[0][..., None]
         self.matrix = values.reshape(self.columns, -1)[:, : self.depth].T
         self.inputs = [packed(self.codes, self.bits), self.scales, self.stored_points]
-        self.attributes = {"K": self.depth, "N": self.columns, "bits": self.bits, "block_size": self.block}
+        self.attributes = {
+            "K": self.depth,
+            "N": self.columns,
+            "bits": self.bits,
+            "block_size": self.block,
+        }
 
     def product(self, a, g_idx=None, bias=None, constants=range(1, 6), **attributes):
         inputs = [a, *self.inputs, g_idx, bias]
@@ -51,7 +58,9 @@ class Weights:
         named = {f"{result}{i}": x for i, x in enumerate(self.inputs) if x is not None}
         weights |= named
         attributes |= self.attributes
-        return helper.make_node("MatMulNBits", [a, *named], [result], domain=MICROSOFT, **attributes)
+        return helper.make_node(
+            "MatMulNBits", [a, *named], [result], domain=MICROSOFT, **attributes
+        )
 
 
 @each_type
@@ -161,7 +170,10 @@ def test_tied_embeddings_are_held_once(normal):
         helper.make_node("Gather", ["table", "ids"], ["x"]),
         helper.make_node("MatMul", ["x", "head"], ["y"]),
     ]
-    for nodes, constants in [([lookup, head], weights), (floats, {"table": table, "head": table.T})]:
+    for nodes, constants in [
+        ([lookup, head], weights),
+        (floats, {"table": table, "head": table.T}),
+    ]:
         session = loaded(serialized(nodes, feed, ["x", "y"], constants))
         assert session.memory_bytes < 1.6 * constants["table"].nbytes
         x, y = session.run(None, feed)

@@ -163,7 +163,7 @@ def test_grouped_matmul(normal, dtype, rows, groups, depth, columns):
         node.check([y + bias64[chosen]], dtype, peer=False)
         np.testing.assert_array_equal(node.run(threads=3)[0], node.run()[0])
         node = grouped_matmul(
-[x, transposed, chosen.astype(np.int32)], constants=constants, transB=1
+            [x, transposed, chosen.astype(np.int32)], constants=constants, transB=1
         )
         node.check([y], dtype, peer=False)
         np.testing.assert_allclose(node.run(precision="fast")[0], y, atol=1e-2)

@@ -8,9 +8,11 @@ namespace lanewise {
 namespace {
 
 constexpr TypeRelation kAttentionRelations[] = {
-    {relations::kSameElementType, Input(0) | Input(1) | Input(4) | Output(0) | Output(1) | Output(3)},
+    {relations::kSameElementType,
+     Input(0) | Input(1) | Input(4) | Output(0) | Output(1) | Output(3)},
     {relations::kSameElementType, Input(2) | Input(5) | Output(2)},
-    {relations::kSameElementType, Input(3), kFloatTypes | kIntegerTypes | TypeSet{ElementType::kBool}},
+    {relations::kSameElementType, Input(3),
+     kFloatTypes | kIntegerTypes | TypeSet{ElementType::kBool}},
     {relations::kSameElementType, Input(6), kInt64Type},
 };
 
@@ -45,8 +47,9 @@ class AttentionShape {
     const int64_t keys = DimSum(past, k[2]);
     const Dims scores = q.With(3, keys);
     if (call.has_input(kMask)) CheckMask(call.dims(kMask), scores);
-    return {call.dims(kQuery).rank() == 4 ? q.With(3, v[3]) : Dims{q[0], q[2], DimProduct(q[1], v[3])},
-            k.With(2, keys), v.With(2, keys), scores};
+    return {
+        call.dims(kQuery).rank() == 4 ? q.With(3, v[3]) : Dims{q[0], q[2], DimProduct(q[1], v[3])},
+        k.With(2, keys), v.With(2, keys), scores};
   }
 
   int64_t query_heads;
@@ -102,7 +105,8 @@ class AttentionRoutine {
     Attend(call.device(), attention, HeadsOf(output, q.heads));
     if (scores == nullptr || scores->size() == 0) return;
     WriteScores(call.device(), early_steps_ ? early_steps_->Of(q, k, v) : attention,
-                stage_ == kWeights ? ScoreStage::kAfterSoftmax : ScoreStage::kBeforeSoftmax, *scores);
+                stage_ == kWeights ? ScoreStage::kAfterSoftmax : ScoreStage::kBeforeSoftmax,
+                *scores);
   }
 
  private:
@@ -118,7 +122,8 @@ class AttentionRoutine {
 
   static int64_t ReadWindow(NodeSetup& node, std::string_view name) {
     const int64_t size = node.opset() >= 25 ? node.Int(name, -1) : -1;
-    if (size < -1) FailModel("the attribute ", Quoted(name), " is ", size, ", but must be -1 or more");
+    if (size < -1)
+      FailModel("the attribute ", Quoted(name), " is ", size, ", but must be -1 or more");
     return size == -1 ? Attention::kUnbounded : std::min(size, Attention::kUnbounded);
   }
 

@@ -55,7 +55,8 @@ ScoreSteps::ScoreSteps(const KernelTable& kernels, ElementType type, const Optio
   ProgramBuilder::Value score = builder.Input(wide);
   if (options.softcap > 0) {
     const ProgramBuilder::Value cap = builder.Constant(options.softcap, wide);
-    score = builder.Apply("Mul", {builder.Apply("Tanh", {builder.Apply("Div", {score, cap})}), cap});
+    score =
+        builder.Apply("Mul", {builder.Apply("Tanh", {builder.Apply("Div", {score, cap})}), cap});
   }
   for (const ElementType mask : options.masks) {
     if (mask == ElementType::kBool) {

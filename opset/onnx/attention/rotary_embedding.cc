@@ -17,8 +17,8 @@ Routine PrepareRotaryEmbedding(NodeSetup& node) {
     const Dims dims = HeadDims(call, 0, "X", x.rank() == 4 ? 0 : heads);
     const bool has_ids = call.has_input(3);
     const Tensor& cos = call.input(1);
-    const size_t pairs =
-        CountRotaryPairs(cos, call.input(2), has_ids ? 2 : 3, dims[3], turned != 0 ? turned : dims[3]);
+    const size_t pairs = CountRotaryPairs(cos, call.input(2), has_ids ? 2 : 3, dims[3],
+                                          turned != 0 ? turned : dims[3]);
     // One sequence's positions, or its angles, may serve the whole batch.
     const Shape& by_token = has_ids ? call.input(3).shape() : cos.shape();
     if (by_token.rank() != (has_ids ? 2 : 3) || by_token[1] != dims[2] ||
@@ -51,7 +51,8 @@ size_t CountRotaryPairs(const Tensor& cos, const Tensor& sin, size_t rank, int64
 int64_t ReadRotaryDim(NodeSetup& node) {
   const int64_t turned = node.Int("rotary_embedding_dim", 0);
   if (turned < 0 || turned % 2 != 0)
-    FailModel("the attribute 'rotary_embedding_dim' is ", turned, ", but must be even, and 0 or more");
+    FailModel("the attribute 'rotary_embedding_dim' is ", turned,
+              ", but must be even, and 0 or more");
   return turned;
 }
 

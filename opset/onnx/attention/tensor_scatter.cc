@@ -36,7 +36,8 @@ Routine ScatterWholeBytes(NodeSetup& node) {
     RequireShape(call, 2, "write_indices", {shape[0]});
     const int64_t count = update.shape()[axis];
     const int64_t length = shape[axis];
-    if (count > length) FailArgument("update is ", update, ", which is longer than the cache, ", shape);
+    if (count > length)
+      FailArgument("update is ", update, ", which is longer than the cache, ", shape);
     const IntList indices = call.has_input(2) ? IntList(call.input(2)) : IntList();
     // All are checked first, so that a cache that is updated in place is never left half written.
     for (size_t i = 0; i < indices.size() && update.size() != 0; ++i)
@@ -58,7 +59,8 @@ Routine ScatterWholeBytes(NodeSetup& node) {
             .Run(call.device(), AddBytes(update.data(), bytes(member * outer * count + from)),
                  AddBytes(cache.mutable_data(), bytes(member * outer * length + to)));
       };
-      const int64_t first = FirstPlace(indices, static_cast<size_t>(member), count, length, is_circular);
+      const int64_t first =
+          FirstPlace(indices, static_cast<size_t>(member), count, length, is_circular);
       const int64_t unwrapped = std::min(count, length - first);
       copy(0, first, unwrapped);
       if (unwrapped != count) copy(unwrapped, 0, count - unwrapped);
