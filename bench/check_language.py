@@ -67,6 +67,15 @@ def check_int4() -> bool:
     return verdict(f"int4, {len(expected)} tokens", figures, ours <= theirs)
 
 
+def run_row_by_row(session: onnxruntime.InferenceSession, feed: zoo.Feed) -> list[Array]:
+    """PyTorch writes one rotary table for a whole batch, which ONNX Runtime does not broadcast."""
+    rows = [
+        session.run(None, {name: array[row : row + 1] for name, array in feed.items()})
+        for row in range(len(feed["input_ids"]))
+    ]
+    return [np.concatenate(output) for output in zip(*rows, strict=True)]
+
+
 def check_file(
     label: str, path: Path, feeds: list[zoo.Feed], original: Callable[[zoo.Feed], list[Array]]
 ) -> bool:
@@ -75,7 +84,7 @@ def check_file(
     sessions = [lanewise.InferenceSession(path, optimize=optimize) for optimize in (True, False)]
     worst = np.zeros(2)
     for feed in feeds:
-        references = (theirs.run(None, feed), original(feed))
+        references = (run_row_by_row(theirs, feed), original(feed))
         for session in sessions:
             result = session.run(None, feed)
             worst = np.maximum(worst, [distance(result, expected) for expected in references])

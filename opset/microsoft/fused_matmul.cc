@@ -100,7 +100,7 @@ class FusedMatMul {
   std::optional<ElementwiseProgram> scaling_;
 };
 
-Routine PrepareFusedMatMul(NodeSetup& node) {
+Routine PrepareScaledMatMul(NodeSetup& node) {
   FusedMatMul product(node);
   const std::string_view method = product.method();
   return {std::move(product), nullptr, method};
@@ -113,7 +113,7 @@ OperatorList FusedMatMulOperators() {
       {.declaration = {"FusedMatMul", kFloatTypes, relations::kOneElementType, {2}},
        .traits = kPure.With(&Traits::takes_epilogue),
        .shape = Infer<FusedMatMulShape>,
-       .prepare = PrepareFusedMatMul,
+       .prepare = PrepareScaledMatMul,
        .domain = kMicrosoftDomain},
   };
 }

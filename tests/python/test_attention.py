@@ -2,6 +2,7 @@
 
 import lanewise
 import numpy as np
+import onnx
 import pytest
 from single_node import Node, each_type, wide
 
@@ -241,6 +242,10 @@ def test_multi_head_attention_layouts(normal):
 
     scores = np.matmul(*wide(q, k.swapaxes(2, 3))) / 8**0.5
     node = Node("MultiHeadAttention", [*map(joined, (q, k, v))], [*PRESENT, "qk"], num_heads=3)
+    # ONNX Runtime cannot infer the type of the scores.
+    declared = onnx.load_from_string(node.model)
+    declared.graph.output[3].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    node.model = declared.SerializeToString()
     node.check([*y, k, v, scores])
 
 

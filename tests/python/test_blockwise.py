@@ -101,11 +101,20 @@ def test_int8_rows_are_as_accurate_as_in_onnxruntime(normal, rows):
     assert 0 < ours < 1.1 * theirs
 
 
-def test_depths_in_another_order(normal):
-    b, a = Weights(96, 20, zeros="packed"), normal(5, 96)
+@pytest.mark.parametrize("zeros", [None, "packed", "float"])
+def test_depths_in_another_order(normal, zeros):
+    b, a = Weights(96, 20, zeros=zeros), normal(5, 96)
     blocks = np.random.default_rng(1).permutation(np.arange(96, dtype=np.int32) // 32)
     matrix = (b.codes.reshape(20, 96) - b.points[:, blocks]) * b.scales[:, blocks]
-    b.product(a, g_idx=blocks).check([wide(a)[0] @ matrix.T])
+    # Given g_idx, ONNX Runtime takes every packed zero point to be 8.
+    b.product(a, g_idx=blocks).check([wide(a)[0] @ matrix.T], peer=zeros != "packed")
+
+
+def test_gather_gives_zeros_for_an_index_out_of_range():
+    b = Weights(64, 6)
+    inputs = [b.inputs[0].reshape(6, -1), np.array([6, -1, -7]), b.scales]
+    expected = np.stack([np.zeros(64), b.matrix[:, -1], np.zeros(64)])
+    Node("GatherBlockQuantized", inputs, block_size=32).check([expected])
 
 
 @each_type
@@ -232,7 +241,4 @@ def test_bad_inputs(normal):
     b.inputs[2] = b.inputs[2][:5]
     b.product(a).refuses("'zero_points'")
     codes = b.inputs[0].reshape(6, -1)
-    for index in (6, -7):
-        inputs = [codes, np.array([index]), b.scales]
-        Node("GatherBlockQuantized", inputs, block_size=32).refuses("out of range")
     Node("GatherBlockQuantized", [codes, np.array([0]), b.scales]).refuses("scales")

@@ -178,7 +178,7 @@ def test_bad_inputs(normal):
     skip_node(False, normal(), normal(), row, None, None).refuses("skip")
     skip_node(False, x[..., :0], x[..., :0], row[:0], None, None).refuses("hidden size")
     Node("BiasGelu", [x, normal(3)]).refuses("broadcast")
-    Node("SwiGLU", [x, row], opset=29).refuses("one shape")
+    Node("SwiGLU", [x, row], opset=29).refuses("must be the same")
     Node("FusedMatMul", [x, x]).refuses("inner")
     Node("FusedMatMul", [x[0], x[0]], transBatchA=1).refuses("rank of 3")
     for index in (-1, 2):
