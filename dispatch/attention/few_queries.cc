@@ -7,18 +7,14 @@
 namespace lanewise {
 namespace {
 
-constexpr size_t kPieceKeys = 64;
+// Pieces are long, for the sake of memory's speed, and even in number, for that of two threads.
+size_t PieceCount(size_t keys) { return keys <= 64 ? 1 : 2 * std::max<size_t>((keys + 256) / 512, 1); }
 
-// `next` is the matrix that will be read after `b`, or null.
-void MultiplyThin(const Device& device, ThinProduct product, ElementType type, const Matrix& b,
-                  const void* next) {
+void MultiplyThin(const Device& device, ThinProduct product, ElementType type, const Matrix& b) {
   const ThinKernels& kernels = device.kernels().attention.thin[TypeIndex(type)];
   const bool by_rows = b.column_stride == 1;
   product.b = b.data;
   product.b_stride = by_rows ? b.row_stride : b.column_stride;
-  if (next != nullptr)
-    product.ahead = static_cast<ptrdiff_t>(reinterpret_cast<uintptr_t>(next) -
-                                           reinterpret_cast<uintptr_t>(b.data));
   (by_rows ? kernels.by_rows : kernels.by_columns)(product);
 }
 
@@ -28,7 +24,8 @@ class PieceTotals {
       : device_(device),
         layout_(layout),
         rows_(layout.heads_per_group * layout.queries),
-        pieces_(std::max<size_t>(DivideUp(layout.MostKeysSeen(), kPieceKeys), 1)),
+        pieces_(PieceCount(layout.MostKeysSeen())),
+        piece_keys_(DivideUp(layout.MostKeysSeen(), pieces_)),
         // Each piece's memory has cache lines of its own.
         piece_stride_(rows_ * layout.totals_stride + RoundUp(rows_, kWeightSums)),
         memory_(device.cache().Allocate(
@@ -38,13 +35,14 @@ class PieceTotals {
         data_(static_cast<float*>(memory_.mutable_data())) {}
 
   size_t pieces() const { return pieces_; }
+  size_t piece_keys() const { return piece_keys_; }
 
   // Computes these pieces, counting through all groups.
   void Compute(size_t begin, size_t end) const {
     const AttentionLayout& l = layout_;
     OnlineSoftmax softmax(device_, l);
     Scratch scratch(device_);
-    const size_t room = rows_ * RoundUp(kPieceKeys, l.lanes);
+    const size_t room = rows_ * RoundUp(piece_keys_, l.lanes);
     auto* scores = static_cast<float*>(scratch.Reserve(l.wide, room + rows_ * l.depth));
     float* q = scores + room;
     for (size_t group = begin / pieces_; begin < end; ++group) {
@@ -56,7 +54,7 @@ class PieceTotals {
       const Matrix v = l.v.Contiguous(head);
       for (; begin < std::min(end, (group + 1) * pieces_); ++begin) {
         const size_t piece = begin - group * pieces_;
-        const KeyRange keys = seen.Part(piece, kPieceKeys);
+        const KeyRange keys = seen.Part(piece, piece_keys_);
         const RunningTotals running = TotalsOf(begin);
         for (size_t i = 0; i < l.heads_per_group; ++i)
           softmax.Start({head + i, 0, l.queries}, softmax.From(running, i * l.queries), piece == 0);
@@ -64,22 +62,18 @@ class PieceTotals {
         const size_t stride = RoundUp(keys.size(), l.lanes);
         const Matrix values = v.From(keys.first, 0, l.v.type());
         MultiplyThin(device_,
-                     {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, 0, scores, stride},
-                     l.k.type(), k.From(0, keys.first, l.k.type()), values.data);
+                     {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, scores, stride},
+                     l.k.type(), k.From(0, keys.first, l.k.type()));
         for (size_t i = 0; i < l.heads_per_group; ++i) {
           const size_t row = i * l.queries;
           softmax.kernels().weigh(
               softmax.Adjust({head + i, 0, l.queries}, keys, scores + row * stride, stride),
               softmax.From(running, row));
         }
-        const void* next = keys.end != seen.end ? k.From(0, keys.end, l.k.type()).data
-                           : group + 1 != l.groups
-                               ? l.k.At(head + l.heads_per_group, 0, seen.first).data
-                               : nullptr;
         MultiplyThin(device_,
-                     {rows_, keys.size(), l.width, scores, stride, nullptr, 0, 0,
+                     {rows_, keys.size(), l.width, scores, stride, nullptr, 0,
                       static_cast<float*>(softmax.ValuesOf(running)), running.stride},
-                     l.v.type(), values, next);
+                     l.v.type(), values);
       }
     }
   }
@@ -103,9 +97,9 @@ class PieceTotals {
         softmax.Start(query, merged, false);
         softmax.kernels().weigh({weights, 1, pieces_, stride, 0, Attention::kUnbounded}, merged);
         MultiplyThin(device_,
-                     {1, pieces_, l.totals_stride, weights, stride, nullptr, 0, 0,
+                     {1, pieces_, l.totals_stride, weights, stride, nullptr, 0,
                       static_cast<float*>(merged.totals), merged.stride},
-                     l.wide, {own.totals, piece_stride_}, nullptr);
+                     l.wide, {own.totals, piece_stride_});
         softmax.Finish(query, merged);
       }
     }
@@ -123,6 +117,7 @@ class PieceTotals {
   size_t rows_;
   // For each group. There is always one, to hold the sink.
   size_t pieces_;
+  size_t piece_keys_;
   size_t piece_stride_;
   Tensor memory_;
   float* data_;
@@ -135,7 +130,7 @@ void AttendWithFewQueries(Device& device, const AttentionLayout& layout) {
   const size_t rows = layout.heads_per_group * layout.queries;
   // K and V come from memory, which takes as long as the arithmetic for a dozen rows or more.
   const size_t work =
-      std::min(kPieceKeys, layout.keys + 8) * (layout.depth + layout.width + 16) * (rows + 16) / 2;
+      (totals.piece_keys() + 8) * (layout.depth + layout.width + 16) * (rows + 16) / 2;
   device.ParallelFor(layout.groups * totals.pieces(), work,
                      [&](size_t begin, size_t end) { totals.Compute(begin, end); });
   device.ParallelFor(layout.groups, rows * (totals.pieces() + 8) * layout.totals_stride,

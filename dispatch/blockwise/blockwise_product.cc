@@ -31,6 +31,14 @@ struct BlockwisePlan {
                   (p.rows > kMostFloatRowsAlone || format.zero_point_type == ElementType::kFloat32);
     task_columns =
         dequantizes ? RoundUp(64, FloatKernel(device).panel_width()) : kernels.panel_width;
+    if (terms != 0 && p.rows * terms <= kMostStreamingRows) {
+      // Memory is fastest in long streams, so each thread gets as few tasks as will balance.
+      constexpr size_t kMostTaskBytes = size_t{1} << 20;
+      const size_t panels = DivideUp(p.b->shape().columns, kernels.panel_width);
+      const size_t share = DivideUp(panels, device.threads());
+      const size_t tasks = DivideUp(share * format.panel_bytes(kernels.panel_width) + 1, kMostTaskBytes);
+      task_columns *= RoundUp(DivideUp(share, tasks), kMemoryStreams);
+    }
     // The rows of a task stay in L2 while the panels pass.
     const size_t row_bytes = std::max<size_t>(terms * format.groups(), 1) * sizeof(QuantizedGroup);
     const size_t most_rows =

@@ -82,15 +82,13 @@ struct ThinProduct {
   const void* b;
   // From one row of B to the next, or from column to column if it is stored by columns.
   size_t b_stride;
-  // The distance in bytes from each element of B to one that is prefetched meanwhile.
-  ptrdiff_t ahead;
-  // Each row is overwritten up to a whole number of vectors.
+  // Each row may be overwritten up to a whole number of vectors.
   float* c;
   size_t c_stride;
 };
 
 struct ThinKernels {
-  // Each sum is one chain of multiply-adds.
+  // Each sum is one chain of multiply-adds, which takes a depth from each quarter in turn.
   void (*by_rows)(const ThinProduct& product);
   // Each sum is eight chains, which take the depths in turn and are then added in pairs. Depths
   // that are left over follow one at a time.

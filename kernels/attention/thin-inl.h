@@ -9,7 +9,9 @@
 
 #include <utility>
 
+#include "core/memory.h"
 #include "kernels/attention/attention_kernels.h"
+#include "kernels/memory_streams.h"
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -41,63 +43,85 @@ HWY_NOINLINE Vec<D> LoadFewAsFloats(D d, const B* from, size_t count) {
   }
 }
 
-// Prefetches for `bytes` bytes of B.
-HWY_INLINE void FetchAhead(const void* b, size_t bytes, ptrdiff_t ahead) {
-  for (size_t line = 0; line < bytes; line += 64)
-    Fetch<2>(reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(ahead) + line);
+// How many rows or columns of B a stream is prefetched ahead.
+inline constexpr size_t kThinLead = 4;
+
+template <typename B>
+HWY_INLINE void FetchAhead(const B* b, size_t count, size_t stride) {
+  for (size_t line = 0; line < count * sizeof(B); line += kAlignment)
+    Fetch<3>(reinterpret_cast<uintptr_t>(b) + kThinLead * stride * sizeof(B) + line);
 }
+
+// The depths from `first` up to `end` within each of the streams, which are `length` long.
+struct StreamSteps {
+  size_t first;
+  size_t end;
+  size_t length;
+};
 
 // One tile for a B that is stored by rows. Sum i is at row i / kVectors and vector i % kVectors.
 template <size_t kVectors, class D, typename B, size_t... kSum>
-HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, size_t row, size_t column, const B* b,
-                           std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
+HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, StreamSteps steps, size_t row, size_t column,
+                           const B* b, std::index_sequence<kSum...>,
+                           Repeated<Vec<D>, kSum>... sums) {
   const size_t lanes = Lanes(d);
   const size_t a_stride = p.a_stride;
-  const float* a = p.a + row * a_stride;
-  for (const float* end = a + p.depth; a != end; ++a, b += p.b_stride) {
-    FetchAhead(b, kVectors * lanes * sizeof(B), p.ahead);
-    ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride]),
-                    LoadAsFloats(d, b + kSum % kVectors * lanes), sums)),
-     ...);
-  }
-  float* c = p.c + row * p.c_stride + column;
   const size_t c_stride = p.c_stride;
+  const float* a = p.a + row * a_stride;
+  float* c = p.c + row * c_stride + column;
+  if (steps.first != 0)
+    ((sums = LoadU(d, c + kSum / kVectors * c_stride + kSum % kVectors * lanes)), ...);
+  for (size_t step = steps.first; step < steps.end; ++step) {
+    for (size_t k = step; k < p.depth; k += steps.length) {
+      const B* from = b + k * p.b_stride;
+      FetchAhead(from, kVectors * lanes, p.b_stride);
+      ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride + k]),
+                      LoadAsFloats(d, from + kSum % kVectors * lanes), sums)),
+       ...);
+    }
+  }
   (StoreU(sums, d, c + kSum / kVectors * c_stride + kSum % kVectors * lanes), ...);
 }
 
 template <size_t kVectors, typename B, size_t... kSum>
-HWY_INLINE size_t SumRowsAcross(const ThinProduct& p, size_t row, size_t column,
+HWY_INLINE size_t SumRowsAcross(const ThinProduct& p, StreamSteps steps, size_t row, size_t column,
                                 std::index_sequence<kSum...> indices) {
   const ScalableTag<float> d;
   for (; column + kVectors * Lanes(d) <= p.columns; column += kVectors * Lanes(d))
-    SumRowsOfB<kVectors>(d, p, row, column, static_cast<const B*>(p.b) + column, indices,
+    SumRowsOfB<kVectors>(d, p, steps, row, column, static_cast<const B*>(p.b) + column, indices,
                          (static_cast<void>(kSum), Zero(d))...);
   return column;
 }
 
 // The whole vectors of columns, from `row` on.
 template <typename B, size_t kRows>
-HWY_INLINE void SumRowsDown(const ThinProduct& p, size_t row) {
+HWY_INLINE void SumRowsDown(const ThinProduct& p, StreamSteps steps, size_t row) {
   for (; row + kRows <= p.rows; row += kRows) {
-    const size_t column =
-        SumRowsAcross<kThinVectors, B>(p, row, 0, std::make_index_sequence<kRows * kThinVectors>());
-    SumRowsAcross<1, B>(p, row, column, std::make_index_sequence<kRows>());
+    const size_t column = SumRowsAcross<kThinVectors, B>(
+        p, steps, row, 0, std::make_index_sequence<kRows * kThinVectors>());
+    SumRowsAcross<1, B>(p, steps, row, column, std::make_index_sequence<kRows>());
   }
-  if constexpr (kRows > 1) SumRowsDown<B, kRows - 1>(p, row);
+  if constexpr (kRows > 1) SumRowsDown<B, kRows - 1>(p, steps, row);
 }
 
 template <typename B>
-void MultiplyThinByRows(const ThinProduct& p) {
-  SumRowsDown<B, kThinRows>(p, 0);
+void MultiplyThinByRows(const ThinProduct& product) {
+  const ThinProduct p = product;
+  const size_t length = DivideUp(p.depth, kMemoryStreams);
+  // All tiles take turns on a few rows, so that memory is never left idle for long.
+  for (size_t step = 0; step == 0 || step < length; step += kThinLead)
+    SumRowsDown<B, kThinRows>(p, {step, HWY_MIN(step + kThinLead, length), length}, 0);
   const ScalableTag<float> d;
   const size_t rest = p.columns % Lanes(d);
   const size_t column = p.columns - rest;
   for (size_t row = 0; row < p.rows && rest != 0; ++row) {
     auto sum = Zero(d);
-    for (size_t k = 0; k < p.depth; ++k)
-      sum = MulAdd(Set(d, p.a[row * p.a_stride + k]),
-                   LoadFewAsFloats(d, static_cast<const B*>(p.b) + k * p.b_stride + column, rest),
-                   sum);
+    for (size_t step = 0; step < length; ++step) {
+      for (size_t k = step; k < p.depth; k += length)
+        sum = MulAdd(Set(d, p.a[row * p.a_stride + k]),
+                     LoadFewAsFloats(d, static_cast<const B*>(p.b) + k * p.b_stride + column, rest),
+                     sum);
+    }
     StoreU(sum, d, p.c + row * p.c_stride + column);
   }
 }
@@ -124,40 +148,47 @@ HWY_INLINE Vec<FourFloats> AddChains(D d, V first, V second, V third, V fourth) 
   }
 }
 
-// Stores the four sums of each row. The upper half of the chains is added to the lower.
+// Stores the four sums of each row together. The upper half of the chains is added to the lower.
 template <class D, class V, class... Rest>
-HWY_INLINE void StoreDots(D d, float* c, size_t stride, bool is_upper, V first, V second, V third,
-                          V fourth, Rest... rest) {
+HWY_INLINE void StoreDots(D d, float* dots, bool is_upper, V first, V second, V third, V fourth,
+                          Rest... rest) {
   const auto sums = AddChains(d, first, second, third, fourth);
-  StoreU(is_upper ? Add(LoadU(FourFloats(), c), sums) : sums, FourFloats(), c);
-  if constexpr (sizeof...(rest) != 0) StoreDots(d, c + stride, stride, is_upper, rest...);
+  StoreU(is_upper ? Add(LoadU(FourFloats(), dots), sums) : sums, FourFloats(), dots);
+  if constexpr (sizeof...(rest) != 0) StoreDots(d, dots + 4, is_upper, rest...);
 }
+
+// A column from each stream.
+using FourColumns = std::array<size_t, 4>;
+static_assert(kMemoryStreams == 4);
 
 // One tile for a B that is stored by columns, from `chain` on. Sum i is at row i / 4 and column
 // i % 4.
-template <class D, typename B, size_t... kSum>
-HWY_INLINE void DotColumnsOfB(D d, const ThinProduct& p, size_t row, size_t column,
-                              const std::array<const B*, 4>& b, size_t chain,
-                              std::index_sequence<kSum...>, Repeated<Vec<D>, kSum>... sums) {
-  const size_t a_stride = p.a_stride;
-  const float* a = p.a + row * a_stride;
+template <typename B, class D, size_t... kSum>
+HWY_INLINE void DotColumnsOfB(D d, const ThinProduct& p, size_t row, const FourColumns& columns,
+                              size_t chain, float* dots, std::index_sequence<kSum...>,
+                              Repeated<Vec<D>, kSum>... sums) {
+  const float* a = p.a + row * p.a_stride;
+  const auto* b = static_cast<const B*>(p.b);
   for (size_t k = chain; k < p.depth; k += kDotChains)
-    ((sums = MulAdd(LoadU(d, a + kSum / 4 * a_stride + k), LoadAsFloats(d, b[kSum % 4] + k), sums)),
+    ((sums = MulAdd(LoadU(d, a + kSum / 4 * p.a_stride + k),
+                    LoadAsFloats(d, b + columns[kSum % 4] * p.b_stride + k), sums)),
      ...);
-  StoreDots(d, p.c + row * p.c_stride + column, p.c_stride, chain != 0, sums...);
+  StoreDots(d, dots, chain != 0, sums...);
 }
 
 template <typename B, size_t kRows, size_t... kSum>
-HWY_INLINE void DotColumnsDown(const ThinProduct& p, size_t row, size_t column,
-                               const std::array<const B*, 4>& b,
+HWY_INLINE void DotColumnsDown(const ThinProduct& p, size_t row, const FourColumns& columns,
                                std::index_sequence<kSum...> indices) {
   const ChainTag d;
   for (; row + kRows <= p.rows; row += kRows) {
+    float dots[4 * kRows];
     for (size_t chain = 0; chain < kDotChains; chain += Lanes(d))
-      DotColumnsOfB(d, p, row, column, b, chain, indices, (static_cast<void>(kSum), Zero(d))...);
+      DotColumnsOfB<B>(d, p, row, columns, chain, dots, indices,
+                       (static_cast<void>(kSum), Zero(d))...);
+    ((p.c[(row + kSum / 4) * p.c_stride + columns[kSum % 4]] = dots[kSum]), ...);
   }
   if constexpr (kRows > 1)
-    DotColumnsDown<B, kRows - 1>(p, row, column, b, std::make_index_sequence<4 * (kRows - 1)>());
+    DotColumnsDown<B, kRows - 1>(p, row, columns, std::make_index_sequence<4 * (kRows - 1)>());
 }
 
 // Adds the products of the depths from `first` on, one at a time.
@@ -180,15 +211,16 @@ template <typename B>
 void MultiplyThinByColumns(const ThinProduct& product) {
   ThinProduct p = product;
   p.depth -= p.depth % kDotChains;
-  for (size_t column = 0; column < p.columns; column += 4) {
+  const size_t length = DivideUp(p.columns, kMemoryStreams);
+  for (size_t step = 0; step < length; ++step) {
     // Past the last column, a tile repeats that one.
-    std::array<const B*, 4> b;
+    FourColumns columns;
     HWY_UNROLL(4)
-    for (size_t i = 0; i < 4; ++i) {
-      b[i] = static_cast<const B*>(p.b) + HWY_MIN(column + i, p.columns - 1) * p.b_stride;
-      FetchAhead(b[i], p.depth * sizeof(B), p.ahead);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      columns[i] = HWY_MIN(i * length + step, p.columns - 1);
+      FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, p.depth, p.b_stride);
     }
-    DotColumnsDown<B, kThinRows>(p, 0, column, b, std::make_index_sequence<4 * kThinRows>());
+    DotColumnsDown<B, kThinRows>(p, 0, columns, std::make_index_sequence<4 * kThinRows>());
   }
   if (p.depth != product.depth) AddLastDepths<B>(product, p.depth);
 }

@@ -24,10 +24,14 @@
 #include <cstdint>
 
 #include "core/memory.h"
+#include "kernels/memory_streams.h"
 #include "kernels/product/product_kernels.h"
 #include "lanewise/element_type.h"
 
 namespace lanewise {
+
+// Up to this many rows of int8 multiply the codes as they arrive from memory.
+inline constexpr size_t kMostStreamingRows = 2;
 
 struct BlockwiseFormat {
   size_t bits;
