@@ -1,6 +1,7 @@
 #ifndef LANEWISE_DISPATCH_SCRATCH_H_
 #define LANEWISE_DISPATCH_SCRATCH_H_
 
+#include "core/memory.h"
 #include "dispatch/device.h"
 #include "lanewise/tensor.h"
 
@@ -23,6 +24,21 @@ class Scratch {
  private:
   BufferCache& cache_;
   Tensor buffer_;
+};
+
+// The same, but a request of up to kBytes stays on the stack. In a step of a few microseconds, a
+// shared buffer would cost much of that to move from one core's cache to another's.
+template <size_t kBytes>
+class SmallScratch {
+ public:
+  explicit SmallScratch(Device& device) : large_(device) {}
+
+  void* Reserve(size_t bytes) { return bytes <= kBytes ? small_ : large_.Reserve(bytes); }
+  void* Reserve(ElementType type, size_t count) { return Reserve(count * ElementSize(type)); }
+
+ private:
+  alignas(kAlignment) std::byte small_[kBytes];
+  Scratch large_;
 };
 
 }  // namespace lanewise

@@ -21,12 +21,14 @@ namespace {
 // Long enough to bridge the serial steps of a run and the gap between two runs, since a sleeping
 // thread can take longer to wake than a whole step lasts.
 constexpr std::chrono::microseconds kSpinTime{1000};
+// A yield takes a microsecond, and most waits between the steps of a run are over in a few.
+constexpr std::chrono::microseconds kTimeBeforeYielding{10};
 
 // Spins until `done()` or, if `may_give_up`, until kSpinTime is over. Returns done().
 template <class Done>
 bool SpinUntil(bool may_give_up, Done done) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  do {
+  const auto start = std::chrono::steady_clock::now();
+  for (;;) {
     for (int i = 0; i < 64; ++i) {
       if (done()) return true;
 #if defined(__x86_64__)
@@ -35,10 +37,11 @@ bool SpinUntil(bool may_give_up, Done done) {
       asm volatile("isb");
 #endif
     }
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (may_give_up && waited >= kSpinTime) return false;
     // With more threads than CPUs, the one being waited for may need this CPU.
-    std::this_thread::yield();
-  } while (!may_give_up || std::chrono::steady_clock::now() < deadline);
-  return false;
+    if (waited >= kTimeBeforeYielding) std::this_thread::yield();
+  }
 }
 
 // The tasks are dealt into contiguous shares. Each thread drains its own and then the others, so

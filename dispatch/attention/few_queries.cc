@@ -8,7 +8,7 @@ namespace lanewise {
 namespace {
 
 // Pieces are long, for the sake of memory's speed, and even in number, for that of two threads.
-size_t PieceCount(size_t keys) { return keys <= 64 ? 1 : 2 * std::max<size_t>((keys + 256) / 512, 1); }
+size_t PieceCount(size_t keys) { return keys <= 64 ? 1 : 2 * std::max<size_t>((keys + 512) / 1024, 1); }
 
 void MultiplyThin(const Device& device, ThinProduct product, ElementType type, const Matrix& b) {
   const ThinKernels& kernels = device.kernels().attention.thin[TypeIndex(type)];
@@ -41,7 +41,7 @@ class PieceTotals {
   void Compute(size_t begin, size_t end) const {
     const AttentionLayout& l = layout_;
     OnlineSoftmax softmax(device_, l);
-    Scratch scratch(device_);
+    SmallScratch<8192> scratch(device_);
     const size_t room = rows_ * RoundUp(piece_keys_, l.lanes);
     auto* scores = static_cast<float*>(scratch.Reserve(l.wide, room + rows_ * l.depth));
     float* q = scores + room;
@@ -82,7 +82,7 @@ class PieceTotals {
   void Merge(size_t begin, size_t end) const {
     const AttentionLayout& l = layout_;
     OnlineSoftmax softmax(device_, l);
-    Scratch scratch(device_);
+    SmallScratch<1024> scratch(device_);
     const size_t stride = RoundUp(pieces_, l.lanes);
     auto* weights = static_cast<float*>(scratch.Reserve(l.wide, stride + l.totals_stride));
     float maximum = 0;

@@ -111,7 +111,7 @@ class BlockwiseWorker {
       const size_t width = device_.kernels().blockwise.panel_width;
       plan_.method.multiply(
           product, (&b == p_.b ? a_ : gate_a_).Quantized(block.row), plan_.terms,
-          block.rows * plan_.terms > 1 ? unpacked_.Reserve(depth * width) : nullptr);
+          block.rows * plan_.terms > kMostStreamingRows ? unpacked_.Reserve(depth * width) : nullptr);
     } else if (plan_.dequantizes) {
       for (size_t done = 0; done < block.columns; done += plan_.task_columns) {
         MultiplyDequantized(b,
@@ -163,7 +163,7 @@ class BlockwiseWorker {
   const BlockwiseRows& gate_a_;
   ResultWriter writer_{device_, ElementType::kFloat32};
   Scratch unpacked_{device_};
-  Scratch gated_{device_};
+  SmallScratch<16384> gated_{device_};
   std::optional<Multiplier> multiplier_;
 };
 

@@ -1,5 +1,6 @@
 // Thin products, which wait for memory and not for arithmetic. A tile holds four vectors of sums
-// for each of up to three rows of A, which fits in 16 registers.
+// for each of up to three rows of A, which fits in 16 registers. B is read as several streams, and
+// prefetching those in software only slows them.
 #if defined(LANEWISE_KERNELS_ATTENTION_THIN_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
 #undef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
@@ -43,15 +44,6 @@ HWY_NOINLINE Vec<D> LoadFewAsFloats(D d, const B* from, size_t count) {
   }
 }
 
-// How many rows or columns of B a stream is prefetched ahead.
-inline constexpr size_t kThinLead = 4;
-
-template <typename B>
-HWY_INLINE void FetchAhead(const B* b, size_t count, size_t stride) {
-  for (size_t line = 0; line < count * sizeof(B); line += kAlignment)
-    Fetch<3>(reinterpret_cast<uintptr_t>(b) + kThinLead * stride * sizeof(B) + line);
-}
-
 // The depths from `first` up to `end` within each of the streams, which are `length` long.
 struct StreamSteps {
   size_t first;
@@ -74,7 +66,6 @@ HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, StreamSteps steps, size_t 
   for (size_t step = steps.first; step < steps.end; ++step) {
     for (size_t k = step; k < p.depth; k += steps.length) {
       const B* from = b + k * p.b_stride;
-      FetchAhead(from, kVectors * lanes, p.b_stride);
       ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride + k]),
                       LoadAsFloats(d, from + kSum % kVectors * lanes), sums)),
        ...);
@@ -109,8 +100,9 @@ void MultiplyThinByRows(const ThinProduct& product) {
   const ThinProduct p = product;
   const size_t length = DivideUp(p.depth, kMemoryStreams);
   // All tiles take turns on a few rows, so that memory is never left idle for long.
-  for (size_t step = 0; step == 0 || step < length; step += kThinLead)
-    SumRowsDown<B, kThinRows>(p, {step, HWY_MIN(step + kThinLead, length), length}, 0);
+  constexpr size_t kSteps = 2;
+  for (size_t step = 0; step == 0 || step < length; step += kSteps)
+    SumRowsDown<B, kThinRows>(p, {step, HWY_MIN(step + kSteps, length), length}, 0);
   const ScalableTag<float> d;
   const size_t rest = p.columns % Lanes(d);
   const size_t column = p.columns - rest;
@@ -216,10 +208,8 @@ void MultiplyThinByColumns(const ThinProduct& product) {
     // Past the last column, a tile repeats that one.
     FourColumns columns;
     HWY_UNROLL(4)
-    for (size_t i = 0; i < columns.size(); ++i) {
+    for (size_t i = 0; i < columns.size(); ++i)
       columns[i] = HWY_MIN(i * length + step, p.columns - 1);
-      FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, p.depth, p.b_stride);
-    }
     DotColumnsDown<B, kThinRows>(p, 0, columns, std::make_index_sequence<4 * kThinRows>());
   }
   if (p.depth != product.depth) AddLastDepths<B>(product, p.depth);

@@ -22,8 +22,6 @@ namespace lanewise::HWY_NAMESPACE {
 
 namespace {
 
-#define LEAD 512
-#define HINT 3
 // GCC would load a word again for each use.
 HWY_INLINE LaneVec LoadOnce(const int32_t* words) {
   LaneVec word = Load(LaneTag(), words);
@@ -201,31 +199,30 @@ HWY_NOINLINE void FinishTotals(const PanelProduct& shared, const float* units, s
   }
 }
 
-// Computes one row of totals for each of kPanels panels, from the codes as they are stored.
+// Computes one row of totals for each of kPanels panels, from the codes as they are stored. `step`
+// is one group's share of a panel's bytes.
 template <class Method, size_t kBits, size_t kPanels>
 HWY_NOINLINE void SumStreams(const BlockwiseFormat& format, const uint8_t* panel, size_t spacing,
-                             const QuantizedGroup* a, size_t groups, float* totals) {
+                             size_t step, const QuantizedGroup* a, size_t groups, float* totals) {
   HWY_UNROLL(8)
   for (size_t i = 0; i < kPanels * kPanelVectors; ++i)
     Store(Zero(FloatTag()), FloatTag(), totals + i * kLanes);
   const size_t group_depth = format.group_depth();
   PanelCursor cursor(format, panel);
   const int32_t* words = WordsOf(format, panel);
-  const auto add_sixteen = [&](auto& sums, size_t first) LANEWISE_INLINE_LAMBDA {
-#if LEAD
+  // The prefetches move at an even pace, through the words and on into the next panel's scales.
+  constexpr size_t kLead = 512;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(words) + kLead;
+  for (const QuantizedGroup* end = a + groups * kTileRows; a != end; a += kTileRows, ahead += step) {
     HWY_UNROLL(4)
     for (size_t i = 0; i < kPanels; ++i) {
-      HWY_UNROLL(8)
-      for (size_t line = 0; line < 2 * kBits * kPanelWidth; line += kAlignment)
-        Fetch<HINT>(reinterpret_cast<uintptr_t>(words) + i * spacing + LEAD + line);
+      HWY_UNROLL(16)
+      for (size_t line = 0; line <= 4 * kBits * kPanelWidth; line += kAlignment)
+        Fetch<3>(ahead + i * spacing + line);
     }
-#endif
-    sums.template AddSixteen<kBits>(words, first);
-  };
-  for (const QuantizedGroup* end = a + groups * kTileRows; a != end; a += kTileRows) {
     GroupSums<Method, 1, kPanels> sums(cursor, a, spacing);
-    add_sixteen(sums, 0);
-    if (HWY_LIKELY(group_depth == 32)) add_sixteen(sums, 16);
+    sums.template AddSixteen<kBits>(words, 0);
+    if (HWY_LIKELY(group_depth == 32)) sums.template AddSixteen<kBits>(words, 16);
     sums.AddTo(cursor, totals);
     cursor.Advance(group_depth);
   }
@@ -238,6 +235,7 @@ void MultiplyStreams(const PanelProduct& p, const QuantizedRows& a, size_t terms
   const BlockwiseFormat& format = p.format;
   const size_t panel_bytes = format.panel_bytes(kPanelWidth);
   const size_t groups = format.groups();
+  const size_t step = panel_bytes / HWY_MAX(groups, 1);
   const auto sum_row = format.bits == 4   ? SumStreams<Method, 4, kPanels>
                        : format.bits == 8 ? SumStreams<Method, 8, kPanels>
                                           : SumStreams<Method, 2, kPanels>;
@@ -246,7 +244,7 @@ void MultiplyStreams(const PanelProduct& p, const QuantizedRows& a, size_t terms
   for (size_t panel = first; panel < first + each; ++panel) {
     for (size_t row = 0; row < p.rows; ++row) {
       for (size_t term = 0; term < terms; ++term) {
-        sum_row(format, p.panels + panel * panel_bytes, each * panel_bytes,
+        sum_row(format, p.panels + panel * panel_bytes, each * panel_bytes, step,
                 a.groups + row * terms + term, groups, totals[term]);
       }
       for (size_t i = 0; i < kPanels * kPanelWidth; i += kLanes) {
