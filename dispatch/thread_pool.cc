@@ -59,9 +59,11 @@ class Job {
   void Work(size_t thread) {
     for (size_t i = 0; i < share_count_; ++i) {
       Share& share = shares_[(thread + i) % share_count_];
-      for (size_t index = 0;
-           (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
-        task_(index);
+      // Each write to a share moves its cache line, so a drained one is only read.
+      size_t index = i == 0 ? 0 : share.next.load(std::memory_order_relaxed);
+      while (index < share.end &&
+             (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end) {
+        task_(index++);
       }
     }
   }
@@ -106,7 +108,7 @@ class alignas(kAlignment) Worker {
   // Succeeds unless the worker has taken the job.
   bool Withdraw(Job* job) {
     void* offered = job;
-    return mailbox_.compare_exchange_strong(offered, nullptr);
+    return mailbox_.load() == job && mailbox_.compare_exchange_strong(offered, nullptr);
   }
 
   bool asleep() const { return asleep_.load(); }
@@ -135,7 +137,7 @@ class alignas(kAlignment) Worker {
       if (offered == nullptr || !mailbox_.compare_exchange_strong(offered, this)) continue;
       auto* job = static_cast<Job*>(offered);
       job->Work(number_);
-      mailbox_.store(nullptr);
+      mailbox_.store(nullptr, std::memory_order_release);
       job->Leave();
     }
   }

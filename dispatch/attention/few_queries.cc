@@ -8,7 +8,9 @@ namespace lanewise {
 namespace {
 
 // Pieces are long, for the sake of memory's speed, and even in number, for that of two threads.
-size_t PieceCount(size_t keys) { return keys <= 64 ? 1 : 2 * std::max<size_t>((keys + 512) / 1024, 1); }
+size_t PieceCount(size_t keys) {
+  return keys <= 64 ? 1 : 2 * std::max<size_t>((keys + 512) / 1024, 1);
+}
 
 void MultiplyThin(const Device& device, ThinProduct product, ElementType type, const Matrix& b) {
   const ThinKernels& kernels = device.kernels().attention.thin[TypeIndex(type)];
@@ -61,8 +63,7 @@ class PieceTotals {
         if (keys.size() == 0) continue;
         const size_t stride = RoundUp(keys.size(), l.lanes);
         const Matrix values = v.From(keys.first, 0, l.v.type());
-        MultiplyThin(device_,
-                     {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, scores, stride},
+        MultiplyThin(device_, {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, scores, stride},
                      l.k.type(), k.From(0, keys.first, l.k.type()));
         for (size_t i = 0; i < l.heads_per_group; ++i) {
           const size_t row = i * l.queries;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
 
 #include "core/tensor_internals.h"
@@ -31,12 +32,14 @@ struct BlockwisePlan {
                   (p.rows > kMostFloatRowsAlone || format.zero_point_type == ElementType::kFloat32);
     task_columns =
         dequantizes ? RoundUp(64, FloatKernel(device).panel_width()) : kernels.panel_width;
-    if (terms != 0 && p.rows * terms <= kMostStreamingRows) {
+    streams = terms != 0 && p.rows * terms <= kMostStreamingRows;
+    if (streams) {
       // Memory is fastest in long streams, so each thread gets as few tasks as will balance.
       constexpr size_t kMostTaskBytes = size_t{1} << 20;
       const size_t panels = DivideUp(p.b->shape().columns, kernels.panel_width);
       const size_t share = DivideUp(panels, device.threads());
-      const size_t tasks = DivideUp(share * format.panel_bytes(kernels.panel_width) + 1, kMostTaskBytes);
+      const size_t tasks =
+          DivideUp(share * format.panel_bytes(kernels.panel_width) + 1, kMostTaskBytes);
       task_columns *= RoundUp(DivideUp(share, tasks), kMemoryStreams);
     }
     // The rows of a task stay in L2 while the panels pass.
@@ -56,8 +59,29 @@ struct BlockwisePlan {
   const BlockwiseMethod& method;
   size_t terms;
   bool dequantizes;
+  bool streams;
   size_t task_rows;
   size_t task_columns;
+};
+
+// A, as B and the gate's B read it.
+class BothRows {
+ public:
+  BothRows(Device& device, const BlockwiseProduct& p, const BlockwisePlan& plan)
+      : rows_(device, p, plan.method, plan.terms) {
+    if (p.gate.b == nullptr || plan.terms == 0 || p.gate.b->format().ReadsRowsLike(p.b->format()))
+      return;
+    BlockwiseProduct second = p;
+    second.b = p.gate.b;
+    gate_rows_ = std::make_unique<BlockwiseRows>(device, second, plan.method, plan.terms);
+  }
+
+  const BlockwiseRows& rows() const { return rows_; }
+  const BlockwiseRows& gate_rows() const { return gate_rows_ ? *gate_rows_ : rows_; }
+
+ private:
+  BlockwiseRows rows_;
+  std::unique_ptr<BlockwiseRows> gate_rows_;
 };
 
 // Computes blocks of C on one thread.
@@ -72,8 +96,8 @@ class BlockwiseWorker {
   };
 
   BlockwiseWorker(Device& device, const BlockwiseProduct& product, const BlockwisePlan& plan,
-                  const BlockwiseRows& a, const BlockwiseRows& gate_a)
-      : device_(device), p_(product), plan_(plan), a_(a), gate_a_(gate_a) {}
+                  const BothRows& a)
+      : device_(device), p_(product), plan_(plan), a_(a.rows()), gate_a_(a.gate_rows()) {}
 
   void Run(const Block& block) {
     const size_t stride = p_.b->shape().columns;
@@ -109,9 +133,10 @@ class BlockwiseWorker {
                                sums.finishing};
     if (plan_.terms != 0) {
       const size_t width = device_.kernels().blockwise.panel_width;
-      plan_.method.multiply(
-          product, (&b == p_.b ? a_ : gate_a_).Quantized(block.row), plan_.terms,
-          block.rows * plan_.terms > kMostStreamingRows ? unpacked_.Reserve(depth * width) : nullptr);
+      plan_.method.multiply(product, (&b == p_.b ? a_ : gate_a_).Quantized(block.row), plan_.terms,
+                            block.rows * plan_.terms > kMostStreamingRows
+                                ? unpacked_.Reserve(depth * width)
+                                : nullptr);
     } else if (plan_.dequantizes) {
       for (size_t done = 0; done < block.columns; done += plan_.task_columns) {
         MultiplyDequantized(b,
@@ -167,37 +192,45 @@ class BlockwiseWorker {
   std::optional<Multiplier> multiplier_;
 };
 
+size_t TasksAcross(const BlockwiseProduct& p, const BlockwisePlan& plan) {
+  return DivideUp(p.b->shape().columns, plan.task_columns);
+}
+
+void RunBlockwiseTasks(Device& device, const BlockwiseProduct& p, const BlockwisePlan& plan,
+                       const BothRows& a, size_t begin, size_t end) {
+  const size_t across = TasksAcross(p, plan);
+  const size_t at_once =
+      std::max<size_t>(kBlockOfResults / (plan.task_rows * plan.task_columns), 1);
+  BlockwiseWorker worker(device, p, plan, a);
+  for (size_t task = begin, count = 0; task < end; task += count) {
+    count = std::min({at_once, end - task, across - task % across});
+    const size_t row = task / across * plan.task_rows;
+    const size_t column = task % across * plan.task_columns;
+    worker.Run({row, std::min(plan.task_rows, p.rows - row), column,
+                std::min(count * plan.task_columns, p.b->shape().columns - column)});
+  }
+}
+
 }  // namespace
 
 void MultiplyBlockwise(Device& device, const BlockwiseProduct& p) {
-  const size_t columns = p.b->shape().columns;
-  if (p.rows == 0 || columns == 0) return;
+  if (p.rows == 0 || p.b->shape().columns == 0) return;
   const BlockwisePlan plan(device, p);
-  const BlockwiseRows a(device, p, plan.method, plan.terms);
-  std::optional<BlockwiseRows> gate_a;
-  if (p.gate.b != nullptr && plan.terms != 0 && !p.gate.b->format().ReadsRowsLike(p.b->format())) {
-    BlockwiseProduct second = p;
-    second.b = p.gate.b;
-    gate_a.emplace(device, second, plan.method, plan.terms);
-  }
-  const size_t across = DivideUp(columns, plan.task_columns);
-  const size_t at_once =
-      std::max<size_t>(kBlockOfResults / (plan.task_rows * plan.task_columns), 1);
+  const size_t tasks = DivideUp(p.rows, plan.task_rows) * TasksAcross(p, plan);
   // Reading the weights from memory counts as 8 more rows.
   const size_t work = (plan.task_rows * std::max<size_t>(plan.terms, 1) + 8) *
                       (p.b->shape().depth + 32) * plan.task_columns / 8 *
                       (p.gate.program != nullptr ? 2 : 1);
-  device.ParallelFor(DivideUp(p.rows, plan.task_rows) * across, work,
-                     [&](size_t begin, size_t end) {
-                       BlockwiseWorker worker(device, p, plan, a, gate_a ? *gate_a : a);
-                       for (size_t task = begin, count = 0; task < end; task += count) {
-                         count = std::min({at_once, end - task, across - task % across});
-                         const size_t row = task / across * plan.task_rows;
-                         const size_t column = task % across * plan.task_columns;
-                         worker.Run({row, std::min(plan.task_rows, p.rows - row), column,
-                                     std::min(count * plan.task_columns, columns - column)});
-                       }
-                     });
+  if (plan.streams) {
+    // Rounding a row again is quicker than getting it from another core's cache.
+    return device.ParallelFor(tasks, work, [&](size_t begin, size_t end) {
+      RunBlockwiseTasks(device, p, plan, BothRows(device, p, plan), begin, end);
+    });
+  }
+  const BothRows a(device, p, plan);
+  device.ParallelFor(tasks, work, [&](size_t begin, size_t end) {
+    RunBlockwiseTasks(device, p, plan, a, begin, end);
+  });
 }
 
 }  // namespace lanewise

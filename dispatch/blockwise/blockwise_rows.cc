@@ -33,15 +33,17 @@ void StageRows(const KernelTable& kernels, const BlockwiseProduct& p, size_t fir
 
 BlockwiseRows::BlockwiseRows(Device& device, const BlockwiseProduct& p,
                              const BlockwiseMethod& method, size_t terms)
-    : terms_(terms), padded_depth_(p.b->format().padded_depth()), groups_(p.b->format().groups()) {
+    : terms_(terms),
+      padded_depth_(p.b->format().padded_depth()),
+      groups_(p.b->format().groups()),
+      storage_(device) {
   const KernelTable& kernels = device.kernels();
   const bool stages = NeedsStaging(p) && padded_depth_ != 0;
   if (terms == 0) {
     floats_ = static_cast<const float*>(p.a);
     if (!stages) return;
-    device.cache().Allocate(storage_, ElementType::kFloat32,
-                            {static_cast<int64_t>(p.rows), static_cast<int64_t>(padded_depth_)});
-    auto* staged = static_cast<float*>(storage_.mutable_data());
+    auto* staged =
+        static_cast<float*>(storage_.Reserve(ElementType::kFloat32, p.rows * padded_depth_));
     floats_ = staged;
     device.ParallelFor(p.rows, 4 * padded_depth_, [&](size_t begin, size_t end) {
       StageRows(kernels, p, begin, end - begin, staged + begin * padded_depth_);
@@ -51,13 +53,11 @@ BlockwiseRows::BlockwiseRows(Device& device, const BlockwiseProduct& p,
 
   const size_t band = kernels.blockwise.tile_rows;
   const size_t padded_rows = RoundUp(p.rows * terms, band);
-  device.cache().Allocate(storage_, ElementType::kUint8,
-                          {static_cast<int64_t>(padded_rows),
-                           static_cast<int64_t>(groups_ * sizeof(QuantizedGroup) + sizeof(float))});
-  quantized_.groups = static_cast<QuantizedGroup*>(storage_.mutable_data());
+  quantized_.groups = static_cast<QuantizedGroup*>(
+      storage_.Reserve(padded_rows * (groups_ * sizeof(QuantizedGroup) + sizeof(float))));
   quantized_.units = reinterpret_cast<float*>(quantized_.groups + padded_rows * groups_);
   const auto quantize_bands = [&](size_t begin, size_t end) {
-    Scratch scratch(device);
+    SmallScratch<16384> scratch(device);
     auto* remainders =
         stages || terms == 2
             ? static_cast<float*>(scratch.Reserve(ElementType::kFloat32,

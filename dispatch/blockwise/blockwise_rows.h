@@ -3,6 +3,7 @@
 #define LANEWISE_DISPATCH_BLOCKWISE_BLOCKWISE_ROWS_H_
 
 #include "dispatch/blockwise/blockwise_product.h"
+#include "dispatch/scratch.h"
 
 namespace lanewise {
 
@@ -25,7 +26,7 @@ class BlockwiseRows {
   size_t groups_;
   const float* floats_ = nullptr;
   QuantizedRows quantized_{};
-  Tensor storage_;
+  SmallScratch<16384> storage_;
 };
 
 }  // namespace lanewise

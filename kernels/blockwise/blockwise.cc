@@ -68,8 +68,8 @@ class GroupSums {
     for (size_t v = 0; v < kVectors; ++v) {
       const LaneVec low =
           cursor.Shifted(v / kPanelVectors * spacing).ByteZeroPoints(v % kPanelVectors);
-      const auto both = Sub(BitCast(HalfTag(), Or(low, ShiftLeft<16>(low))),
-                            Set(HalfTag(), Method::kCodeOffset));
+      const auto both =
+          Sub(BitCast(HalfTag(), Or(low, ShiftLeft<16>(low))), Set(HalfTag(), Method::kCodeOffset));
       HWY_UNROLL(8)
       for (size_t row = 0; row < kRows; ++row)
         sums_[row][v] = Method::Start(both, BroadcastLane(a[row].start));
@@ -213,7 +213,8 @@ HWY_NOINLINE void SumStreams(const BlockwiseFormat& format, const uint8_t* panel
   // The prefetches move at an even pace, through the words and on into the next panel's scales.
   constexpr size_t kLead = 512;
   uintptr_t ahead = reinterpret_cast<uintptr_t>(words) + kLead;
-  for (const QuantizedGroup* end = a + groups * kTileRows; a != end; a += kTileRows, ahead += step) {
+  for (const QuantizedGroup* end = a + groups * kTileRows; a != end;
+       a += kTileRows, ahead += step) {
     HWY_UNROLL(4)
     for (size_t i = 0; i < kPanels; ++i) {
       HWY_UNROLL(16)
