@@ -6,6 +6,7 @@
 #include "core/tensor_internals.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/product/conversion.h"
+#include "dispatch/product/multiplier.h"
 
 namespace lanewise {
 namespace {
@@ -94,18 +95,46 @@ void OnlineSoftmax::RunScoring(QueryBand band, KeyRange keys, void* scores, size
                      parts[0]);
 }
 
+const void* OnlineSoftmax::ResultWithoutWeights(size_t head) {
+  const AttentionLayout& l = layout_;
+  const size_t keys = l.attention.empty_rows == EmptyRows::kZerosAlsoForNan ? l.keys : 0;
+  const size_t bytes = (l.width + keys) * l.wide_size;
+  void* result = std::memset(scratch_.Reserve(bytes), 0, bytes);
+  if (keys != 0) {
+    Multiplier(device_, l.wide)
+        .Run({{l.wide, l.v.type(), l.wide},
+              1,
+              keys,
+              l.width,
+              {AddBytes(result, l.width * l.wide_size), keys},
+              l.v.Contiguous(head),
+              result,
+              l.width});
+  }
+  return result;
+}
+
 void OnlineSoftmax::Finish(QueryBand band, const RunningTotals& running, void* values,
                            size_t values_stride) {
   const size_t width = layout_.width;
   const Matrix result = layout_.result.At(band.head, band.first);
   const bool narrows = layout_.result.type() != layout_.wide;
   void* quotients = narrows ? values : const_cast<void*>(result.data);
-  kernels_.divide({{values, band.count, width, values_stride},
-                   running.totals,
-                   running.stride,
-                   layout_.attention.empty_rows,
-                   quotients,
-                   narrows ? values_stride : result.row_stride});
+  const size_t stride = narrows ? values_stride : result.row_stride;
+  const size_t size = layout_.wide_size;
+  const void* empty = nullptr;
+  for (size_t row = 0; row < band.count; ++row) {
+    row += kernels_.divide(
+        {{AddBytes(values, row * values_stride * size), band.count - row, width, values_stride},
+         From(running, row).totals,
+         running.stride,
+         layout_.attention.empty_rows,
+         AddBytes(quotients, row * stride * size),
+         stride});
+    if (row == band.count) break;
+    if (empty == nullptr) empty = ResultWithoutWeights(band.head);
+    std::memcpy(AddBytes(quotients, row * stride * size), empty, width * size);
+  }
   if (narrows) {
     BlockCaster(device_.kernels(), layout_.wide, layout_.result.type())(
         {quotients, band.count, width, values_stride}, const_cast<void*>(result.data),

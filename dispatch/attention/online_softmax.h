@@ -48,6 +48,8 @@ class OnlineSoftmax {
 
  private:
   void RunScoring(QueryBand band, KeyRange keys, void* scores, size_t stride);
+  // The row of an empty query, in the compute type.
+  const void* ResultWithoutWeights(size_t head);
 
   Device& device_;
   const AttentionLayout& layout_;

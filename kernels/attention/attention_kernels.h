@@ -47,7 +47,8 @@ struct RunningTotals {
 enum class EmptyRows : uint8_t {
   kNan,
   kZeros,
-  // Also for a query with a NaN among its weights.
+  // Also for a query with a NaN among its weights. The zeros are then the weights, and not the
+  // result, which is NaN wherever a column of V is not finite.
   kZerosAlsoForNan,
 };
 
@@ -69,7 +70,8 @@ struct SoftmaxKernels {
   // Raises the maxima to cover these scores, and shrinks the totals to match. It then replaces the
   // scores with their weights, and adds those to the partial sums. The caller adds the values.
   void (*weigh)(const ScoreBand& band, const RunningTotals& running);
-  void (*divide)(const WeightDivision& division);
+  // Stops at the first row that `empty_rows` makes zeros, and returns how many it has written.
+  size_t (*divide)(const WeightDivision& division);
 };
 
 // C = A B, for a float32 A of few rows and a B that is read once, as it lies in memory.

@@ -129,7 +129,7 @@ void WeighScores(const ScoreBand& band, const RunningTotals& running) {
 }
 
 template <typename T>
-void DivideByWeights(const WeightDivision& p) {
+size_t DivideByWeights(const WeightDivision& p) {
   for (size_t row = 0; row < p.values.rows; ++row) {
     const T* s = static_cast<const T*>(p.sums) + row * p.sums_stride;
     const auto quarter = [&](size_t i) { return (s[i] + s[i + 4]) + (s[i + 8] + s[i + 12]); };
@@ -137,14 +137,13 @@ void DivideByWeights(const WeightDivision& p) {
     T* result = static_cast<T*>(p.result) + row * p.result_stride;
     if (HWY_UNLIKELY(p.empty_rows == EmptyRows::kZeros
                          ? sum == 0
-                         : p.empty_rows == EmptyRows::kZerosAlsoForNan && !(sum > 0))) {
-      std::fill_n(result, p.values.columns, T{0});
-      continue;
-    }
+                         : p.empty_rows == EmptyRows::kZerosAlsoForNan && !(sum > 0)))
+      return row;
     ScaleEachRow<T>(
         {static_cast<const T*>(p.values.data) + row * p.values.stride, 1, p.values.columns, 0},
         1 / sum, result, 0);
   }
+  return p.values.rows;
 }
 
 }  // namespace lanewise::HWY_NAMESPACE

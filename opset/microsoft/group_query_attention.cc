@@ -266,7 +266,8 @@ OperatorList GroupQueryAttentionOperators() {
   using enum GroupQueryShape::Port;
   return {
       {.declaration = {"GroupQueryAttention", kFloat32OrHalfTypes, kGroupQuery, {1, 17}, {1, 4}},
-       .traits = kPure.ShapedBy(Input(kTotalLength))
+       .traits = kPure.With(&Traits::optional_outputs)
+                     .ShapedBy(Input(kTotalLength))
                      .Updating(Input(kPastKey) | Input(kPastValue) | Output(1) | Output(2)),
        .shape = InferGroupQuery,
        .prepare = [](NodeSetup& node) { return Routine{GroupQueryRoutine(node)}; },

@@ -4,6 +4,7 @@
 #include "core/tensor_internals.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "opset/microsoft/padded_attention.h"
+#include "opset/schema/axes.h"
 
 namespace lanewise {
 namespace {
@@ -57,8 +58,14 @@ class MultiHeadShape {
     RequireShape(call, kPastValue, "past_value", v.With(2, past));
     const bool is_fixed = call.has_input(kPastLength);
     const int64_t present = PaddedAttention::PresentLength(is_fixed, past, k[2]);
+    int64_t keys = is_fixed ? kUnknownDim : present;
+    if (const Tensor* known = is_fixed ? call.known(kPastLength) : nullptr) {
+      // The routine refuses a length that is out of range.
+      const int64_t length = SoleInteger(*known, "past_sequence_length");
+      if (length >= 0) keys = DimSum(length, k[2]);
+    }
     return {Dims{q[0], q[2], DimProduct(heads, v[3])}, k.With(2, present), v.With(2, present),
-            q.With(3, is_fixed ? kUnknownDim : present)};
+            q.With(3, keys)};
   }
 
   int64_t heads;
@@ -114,10 +121,9 @@ class MultiHeadRoutine {
       qkv[part] = present;
       qkv[part].tokens = position + fresh;
     }
-    attention_.Run(call, qkv[kQuery], qkv[kKey], qkv[kValue], position,
-                   call.output_count() > 3
-                       ? &call.Output(3, qkv[kQuery].type, shapes[3].With(3, position + fresh))
-                       : nullptr);
+    attention_.Run(
+        call, qkv[kQuery], qkv[kKey], qkv[kValue], position,
+        call.output_count() > 3 ? &call.Output(3, qkv[kQuery].type, shapes[3]) : nullptr);
   }
 
  private:

@@ -96,7 +96,7 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
     runnable = {path.parent for path in models if is_declared(path, declared) and not trains(path)}
     unmeetable = {str(case) for case in runnable if UNMEETABLE.fullmatch(case.name)}
     expected = set(map(str, runnable)) - unmeetable
-    assert len(expected) >= 1544
+    assert len(expected) >= 1718
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
         output = lanewise("test", tmp_path, DATA / "simple", "--isa", isa, status=1).stdout
         *lines, summary = output.splitlines()

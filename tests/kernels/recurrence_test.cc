@@ -172,7 +172,7 @@ TEST_P(Recurrence, CausalConv) {
 TEST_P(Recurrence, RefusesWrongOperands) {
   const auto refuses = [&](const char* op, const std::vector<Shape>& shapes,
                            const Attributes& attributes, const char* message) {
-    ModelBuilder model;
+    ModelBuilder model(29);
     Names names;
     for (const Shape& shape : shapes)
       model.Initializer(names.emplace_back("x" + std::to_string(names.size())),
@@ -197,8 +197,8 @@ TEST_P(Recurrence, RefusesWrongOperands) {
   refuses(attention, {tokens, tokens, {2, 3, 4}, state, tokens}, gated, "the value");
   refuses(attention, {tokens, tokens, tokens, {1, 2, 2, 3}, tokens}, gated, "past_state");
   refuses(attention, {tokens, tokens, tokens, state, {1, 3, 3}}, gated, "decay has the shape");
-  refuses(attention, {tokens, tokens, tokens}, {{"q_num_heads", 2}, {"kv_num_heads", 0}},
-          "positive");
+  refuses(attention, {tokens, tokens, tokens},
+          {{"q_num_heads", 2}, {"kv_num_heads", 0}, {"update_rule", "linear"}}, "positive");
 }
 
 }  // namespace

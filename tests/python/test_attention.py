@@ -4,7 +4,8 @@ import lanewise
 import numpy as np
 import onnx
 import pytest
-from single_node import Node, each_type, wide
+from onnx import helper
+from single_node import Node, each_type, serialized, wide
 
 PRESENT = ["y", "present_key", "present_value"]
 
@@ -97,6 +98,26 @@ def test_keys_past_the_end_are_never_read(normal, queries):
         k[member, :, count:] = v[member, :, count:] = np.nan
     node = Node("Attention", [q, k, v, None, None, None, counts], opset=24, is_causal=1)
     node.check([y], peer=False)
+
+
+@pytest.mark.parametrize("queries", [3, 30])
+def test_a_guard_clears_weights_but_not_values(normal, queries):
+    nodes = [
+        helper.make_node("MatMul", ["q", "k"], ["scores"]),
+        helper.make_node("Add", ["scores", "mask"], ["masked"]),
+        helper.make_node("Softmax", ["masked"], ["weights"]),
+        helper.make_node("IsNaN", ["weights"], ["lost"]),
+        helper.make_node("Where", ["lost", "zero", "weights"], ["guarded"]),
+        helper.make_node("MatMul", ["guarded", "v"], ["y"]),
+    ]
+    feed = {"q": normal(2, queries, 8), "k": normal(2, 8, 90), "v": normal(2, 90, 5)}
+    feed["mask"] = normal(queries, 90)
+    feed["mask"][0], feed["mask"][2, 70], feed["v"][1, 7, 3] = -np.inf, np.nan, np.inf
+    model = serialized(nodes, feed, ["y"], {"zero": np.array(0, np.float32)})
+    y = lanewise.InferenceSession(model).run(None, feed)[0]
+    np.testing.assert_array_equal(y[0, [0, 2]], 0)
+    np.testing.assert_array_equal(y[1, [0, 2]], [[0, 0, 0, np.nan, 0]] * 2)
+    np.testing.assert_array_equal(y[1, 1] == np.inf, [0, 0, 0, 1, 0])
 
 
 def test_memory_is_linear_in_length(normal):

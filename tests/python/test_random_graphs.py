@@ -30,8 +30,8 @@ def test_every_operator_has_a_maker_or_cases_of_onnx():
     with warnings.catch_warnings(action="ignore"):
         cases = load_model_tests(kind="node")
     in_cases = {node.op_type for case in cases for node in case.model.graph.node}
-    # ONNX never had these three.
-    assert set(lanewise._native.operators()) - set(MAKERS) - in_cases == {"Dot", "Zeros", "Ones"}
+    not_in_onnx = {"Dot", "Zeros", "Ones", "SimplifiedLayerNormalization"}
+    assert set(lanewise._native.operators()) - set(MAKERS) - in_cases == not_in_onnx
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

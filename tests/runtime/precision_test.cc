@@ -190,7 +190,12 @@ TEST_F(FastPrecision, BothProductsOfAttention) {
     EXPECT_FALSE(Same(y, exact.Run(fed)[0]));
     NamedTensors one_query = fed;
     one_query["q"] = Apply("Gather", {fed["q"], List({4})}, {{"axis", 1}});
-    EXPECT_TRUE(Same(fast.Run(one_query)[0], Apply("Gather", {y, List({4})}, {{"axis", 1}})));
+    // So few queries would not repay the conversion of K and V.
+    EXPECT_TRUE(Same(fast.Run(one_query)[0], exact.Run(one_query)[0]));
+    NamedTensors five_queries = fed;
+    const Tensor five = List({4, 0, 6, 1, 2});
+    five_queries["q"] = Apply("Gather", {fed["q"], five}, {{"axis", 1}});
+    EXPECT_TRUE(Same(fast.Run(five_queries)[0], Apply("Gather", {y, five}, {{"axis", 1}})));
     // A head whose K or V is not finite is computed in float32, and leaves the others as they were.
     SetElement(fed[depth > width ? "k" : "v"], 3, -kInf);
     const Tensor mixed = fast.Run(fed)[0];

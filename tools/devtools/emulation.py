@@ -75,5 +75,5 @@ def arm(ctest_arguments: list[str]) -> None:
         "dotprod"
     ]:
         sys.exit(f"On {ARM_DOT_MODEL}, lanewise did not find the dot product.")
-    tests = "--gtest_filter=*IntegerProducts*/neon_features:*SameBits*"
+    tests = "--gtest_filter=*IntegerProducts*/neon_features:*Blockwise*/neon_features:*SameBits*"
     run(*on_model, folder / "bin/kernels_test", "--gtest_brief=1", tests)
