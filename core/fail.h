@@ -39,11 +39,18 @@ std::string Text(const Parts&... parts) {
   return text;
 }
 
-// Throws Error with the concatenated `parts`. Out of line, so that a check costs its hot caller one
-// branch.
-template <typename... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void Fail(ErrorCode code, const Parts&... parts) {
+// Out of line, so that a check costs its hot caller one branch.
+template <typename... Passed>
+[[noreturn, gnu::cold, gnu::noinline]] void ThrowText(ErrorCode code, Passed... parts) {
   throw Error(code, Text(parts...));
+}
+
+// Throws Error with the concatenated `parts`. Literals go as pointers, or each of their lengths
+// would get its own copy of the code.
+template <typename... Parts>
+[[noreturn]] void Fail(ErrorCode code, const Parts&... parts) {
+  ThrowText<std::conditional_t<std::is_array_v<Parts>, const char*, const Parts&>...>(code,
+                                                                                      parts...);
 }
 
 template <typename... Parts>

@@ -31,7 +31,7 @@
 namespace lanewise {
 
 // Up to this many rows of int8 multiply the codes as they arrive from memory.
-inline constexpr size_t kMostStreamingRows = 2;
+inline constexpr size_t kMostStreamingRows = 3;
 
 struct BlockwiseFormat {
   size_t bits;
@@ -72,6 +72,8 @@ struct QuantizedGroup {
   // Both are in the form that the method reads.
   uint8_t start[4];
   uint8_t multiplier[4];
+  // For a method that lifts its sums: the float32 product of the multiplier and minus the lift.
+  uint8_t drop[4];
 };
 
 // Rows of A for an integer product. The groups lie as [row / tile_rows][group][row % tile_rows].

@@ -33,8 +33,8 @@ struct LiftedCodes {
 
 // One row of A times one panel. In each group, the even depths and the odd ones are a chain each.
 template <size_t kBits>
-HWY_NOINLINE void MultiplyFloatRow(const PanelProduct& p, const uint8_t* panel, size_t row,
-                                   size_t column, const float* a, WeightStream& shared_stream) {
+HWY_NOINLINE void MultiplyFloatRow(const PanelProduct& p, const uint8_t* panel, const float* a,
+                                   WeightStream& shared_stream, float* result) {
   using Codes = LiftedCodes<kBits>;
   constexpr size_t kPerWord = 32 / kBits;
   const FloatTag d;
@@ -66,8 +66,8 @@ HWY_NOINLINE void MultiplyFloatRow(const PanelProduct& p, const uint8_t* panel, 
       totals[v] = MulAdd(Add(sums[v][0], sums[v][1]), scales[v], totals[v]);
   }
   shared_stream = stream;
-  FinishAt(p, row, column, totals[0]);
-  FinishAt(p, row, column + kLanes, totals[1]);
+  Store(totals[0], d, result);
+  Store(totals[1], d, result + kLanes);
 }
 
 inline void MultiplyFloats(const PanelProduct& p, const float* a, size_t a_stride) {
@@ -77,8 +77,12 @@ inline void MultiplyFloats(const PanelProduct& p, const float* a, size_t a_strid
   WeightStream stream = WeightStream::JustAhead(p.format, p.panels, p.rows);
   const uint8_t* panel = p.panels;
   for (size_t column = 0; column < p.columns; column += kPanelWidth) {
-    for (size_t row = 0; row < p.rows; ++row)
-      multiply(p, panel, row, column, a + row * a_stride, stream);
+    for (size_t row = 0; row < p.rows; ++row) {
+      HWY_ALIGN float totals[kPanelWidth];
+      multiply(p, panel, a + row * a_stride, stream, totals);
+      for (size_t i = 0; i < kPanelWidth; i += kLanes)
+        FinishAt(p, row, column + i, Load(FloatTag(), totals + i));
+    }
     panel += p.format.panel_bytes(kPanelWidth);
   }
 }

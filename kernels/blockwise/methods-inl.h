@@ -2,7 +2,7 @@
 //
 //   Start(zero_points, start)     a group's first sum, where the columns' zero points differ
 //   Accumulate(b, a, sum)         adds the products of four depths
-//   Multiplied(sum, multiplier)   the sum times the group's multiplier, rounded once to float32
+//   Multiplied(sum, group)        the sum times the group's multiplier, rounded once to float32
 #if defined(LANEWISE_KERNELS_BLOCKWISE_METHODS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_BLOCKWISE_METHODS_INL_H_
 #undef LANEWISE_KERNELS_BLOCKWISE_METHODS_INL_H_
@@ -25,12 +25,14 @@ struct SumsInLanes {
   static constexpr bool kSumsInHalves = false;
   // What the method subtracts from each code of B, and so must from each zero point.
   static constexpr int32_t kCodeOffset = 0;
+  // The float whose bits each sum starts from.
+  static constexpr float kLift = 0;
 
   static HWY_INLINE LaneVec Start(Vec<HalfTag> zero_points, LaneVec start) {
     return WidenMulPairwiseAdd(LaneTag(), zero_points, BitCast(HalfTag(), start));
   }
-  static HWY_INLINE FloatVec Multiplied(LaneVec sum, LaneVec multiplier) {
-    return Mul(ConvertTo(FloatTag(), sum), BitCast(FloatTag(), multiplier));
+  static HWY_INLINE FloatVec Multiplied(LaneVec sum, const QuantizedGroup& group) {
+    return Mul(ConvertTo(FloatTag(), sum), BitCast(FloatTag(), BroadcastLane(group.multiplier)));
   }
 };
 
@@ -53,6 +55,7 @@ struct WideningCodes : SumsInLanes {
 struct NarrowCodes {
   static constexpr bool kSumsInHalves = true;
   static constexpr int32_t kCodeOffset = 0;
+  static constexpr float kLift = 0;
 
   static HWY_INLINE LaneVec Start(Vec<HalfTag> zero_points, LaneVec start) {
     return BitCast(LaneTag(), Mul(zero_points, BitCast(HalfTag(), start)));
@@ -69,7 +72,8 @@ struct NarrowCodes {
 #endif
     return sum;
   }
-  static HWY_INLINE FloatVec Multiplied(LaneVec sum, LaneVec multiplier) {
+  static HWY_INLINE FloatVec Multiplied(LaneVec sum, const QuantizedGroup& group) {
+    const LaneVec multiplier = BroadcastLane(group.multiplier);
     return ConvertTo(FloatTag(), WidenMulPairwiseAdd(LaneTag(), BitCast(HalfTag(), sum),
                                                      BitCast(HalfTag(), multiplier)));
   }
@@ -83,6 +87,21 @@ struct DottedCodes : SumsInLanes {
   static HWY_INLINE LaneVec Accumulate(LaneVec b, LaneVec a, LaneVec sum) {
     return DotMethod::Accumulate(b, a, sum);
   }
+
+#if HWY_ARCH_X86
+  // Adding an integer of under 2^22 to these bits adds it to this float, which saves a conversion.
+  // The lift times a multiplier is exact, so a fused multiply-add takes it away without an error.
+  static constexpr float kLift = 0x1.8p23f;
+
+  static HWY_INLINE LaneVec Start(Vec<HalfTag> zero_points, LaneVec start) {
+    return Add(SumsInLanes::Start(zero_points, start), BitCast(LaneTag(), Set(FloatTag(), kLift)));
+  }
+  static HWY_INLINE FloatVec Multiplied(LaneVec sum, const QuantizedGroup& group) {
+    const FloatTag d;
+    return MulAdd(BitCast(d, sum), BitCast(d, BroadcastLane(group.multiplier)),
+                  BitCast(d, BroadcastLane(group.drop)));
+  }
+#endif
 };
 
 // Arm's dot product takes both operands as signed, so codes of 8 bits move down by 128.

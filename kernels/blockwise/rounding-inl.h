@@ -62,7 +62,7 @@ alignas(16) inline constexpr int8_t kDepthOrders[3][16] = {
     {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
 
 // `sums` are those of the codes that meet the low and the high half of a lane.
-template <bool kSumsInHalves, int32_t kCodeOffset>
+template <class Method>
 HWY_INLINE void DescribeGroup(const BlockwiseFormat& format, std::array<int16_t, 2> sums,
                               float multiplier, QuantizedGroup& group) {
   const auto halves = [](int32_t low, int32_t high) {
@@ -70,17 +70,23 @@ HWY_INLINE void DescribeGroup(const BlockwiseFormat& format, std::array<int16_t,
         std::array{static_cast<int16_t>(low), static_cast<int16_t>(high)});
   };
   // Where the zero points differ, the tile multiplies by them.
-  const int32_t factor = format.has_zero_points() ? -1 : kCodeOffset - format.shared_zero_point;
-  const int32_t start = kSumsInHalves || format.has_zero_points()
+  const int32_t factor =
+      format.has_zero_points() ? -1 : Method::kCodeOffset - format.shared_zero_point;
+  const int32_t start = Method::kSumsInHalves || format.has_zero_points()
                             ? halves(factor * sums[0], factor * sums[1])
-                            : factor * (sums[0] + sums[1]);
+                            : factor * (sums[0] + sums[1]) + std::bit_cast<int32_t>(Method::kLift);
   const auto whole = static_cast<int32_t>(multiplier);
-  const int32_t bits = kSumsInHalves ? halves(whole, whole) : std::bit_cast<int32_t>(multiplier);
+  const int32_t bits =
+      Method::kSumsInHalves ? halves(whole, whole) : std::bit_cast<int32_t>(multiplier);
   std::memcpy(group.start, &start, sizeof(start));
   std::memcpy(group.multiplier, &bits, sizeof(bits));
+  if constexpr (Method::kLift != 0) {
+    const float drop = -Method::kLift * multiplier;
+    std::memcpy(group.drop, &drop, sizeof(drop));
+  }
 }
 
-template <bool kSumsInHalves, int32_t kCodeOffset>
+template <class Method>
 void QuantizeRow(const BlockwiseFormat& shared_format, const float* values, const QuantizedRows& a,
                  size_t row, float* remainders) {
   // Stores of bytes cannot alias a copy.
@@ -126,9 +132,9 @@ void QuantizeRow(const BlockwiseFormat& shared_format, const float* values, cons
       const Full128<int32_t> d32;
       sums = Add(sums, BitCast(d16, Shuffle1032(BitCast(d32, sums))));
       sums = Add(sums, BitCast(d16, Shuffle2301(BitCast(d32, sums))));
-      DescribeGroup<kSumsInHalves, kCodeOffset>(
-          format, std::bit_cast<std::array<int16_t, 2>>(GetLane(BitCast(d32, sums))),
-          multipliers[i], *group);
+      DescribeGroup<Method>(format,
+                            std::bit_cast<std::array<int16_t, 2>>(GetLane(BitCast(d32, sums))),
+                            multipliers[i], *group);
     }
   }
 }

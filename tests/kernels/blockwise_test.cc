@@ -99,6 +99,18 @@ TEST_P(Blockwise, EachTail) {
   }
 }
 
+TEST_P(Blockwise, FewRowsMeetEachNumberOfPanels) {
+  for (size_t columns = 97; columns < 400; columns += 23) {
+    SCOPED_TRACE(columns);
+    const BlockwiseShape shape{size_t{2} << Between(0, 2), static_cast<size_t>(16 * Between(1, 2)),
+                               40, columns};
+    const Weights b = AnyWeights(shape, Between(0, 1) == 1,
+                                 std::array{kFloat32, kFloat16, kBFloat16}[columns % 3]);
+    const Tensor a = Uniform(kFloat32, {Between(1, 3), 40}, random_);
+    for (const RowRounding rounding : kRoundings) ExpectWithinBound(a, b, rounding);
+  }
+}
+
 TEST_P(Blockwise, TheLargestSumsAreExact) {
   for (const size_t bits : {2, 4, 8}) {
     for (const int64_t rows : {1, 9}) {
