@@ -1,8 +1,8 @@
 // Attention for so few queries that its time is that of reading K and V, as in decoding a token.
 //
-// K and V are read where they lie, once for all heads of a group. The keys are cut into pieces of a
-// fixed length, which threads take in any order. Each piece gives totals of its own, and a second
-// softmax, over the pieces' maxima, merges those.
+// K and V are read where they lie, once for all heads of a group. The number of keys alone decides
+// how they are cut into pieces, which threads take in any order. Each piece gives totals of its
+// own, and a second softmax, over the pieces' maxima, merges those.
 #ifndef LANEWISE_DISPATCH_ATTENTION_FEW_QUERIES_H_
 #define LANEWISE_DISPATCH_ATTENTION_FEW_QUERIES_H_
 
