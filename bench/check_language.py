@@ -4,7 +4,7 @@ import argparse
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import lanewise
@@ -34,7 +34,6 @@ def verdict(label: str, figures: str, passed: bool) -> bool:
     return passed
 
 
-@cache
 def logits(kind: type[Decoder], form: str) -> dict[str, Array]:
     """Those of a prompt, and those of the text that follows it, fed a token at a time."""
     text = language_zoo.prose(PROMPT + FOLLOWING)

@@ -93,7 +93,7 @@ class NBitsRoutine {
     }
     std::array<Tensor, 2> wide_biases;
     const void* bias = BiasAt(call, NBitsInputs::kBias, wide_biases[0]);
-    if (gate_) {
+    if (second_) {
       const void* other = BiasAt(call, NBitsInputs::kSecond + NBitsInputs::kBias, wide_biases[1]);
       product.gate = {&second_->Get(call, fed[1]).weights, {{.bias = other}}, gate_.get()};
     }

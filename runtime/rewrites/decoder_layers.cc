@@ -37,7 +37,8 @@ bool IsSplittable(const Editor& editor, const FlatNode& node) {
     if (editor.ReadCount(node.outputs[statistic]) != 0) return false;
   }
   const PartialShape skip = editor.ShapeOf(node.inputs[1]);
-  return skip && AlwaysEqual(*skip, *editor.ShapeOf(node.inputs[0])) &&
+  const PartialShape input = editor.ShapeOf(node.inputs[0]);
+  return skip && input && AlwaysEqual(*skip, *input) &&
          (IsBlockwiseProduct(editor.Producer(node.inputs[0])) ||
           IsBlockwiseProduct(editor.Producer(node.inputs[1])));
 }
@@ -88,9 +89,9 @@ bool SplitSkipNormalizations(Editor& editor) {
                               : editor.NewValue("", editor.TypeOf(node.inputs[0]));
       editor.model().values[sum].shape = editor.ShapeOf(node.inputs[0]);
       graph.nodes.push_back(MakeNode(node, "Add", {node.inputs[0], node.inputs[1]}, sum));
-      graph.nodes.push_back(
-          MakeNode(node, "RMSNormalization", {sum, node.inputs[2]}, node.outputs[0],
-                   {{"epsilon", *AttributeOr<float>(node.attributes, "epsilon", 1e-12f)}}));
+      graph.nodes.push_back(MakeNode(
+          node, "RMSNormalization", {sum, node.inputs[2]}, node.outputs[0],
+          {{"epsilon", AttributeOr<float>(node.attributes, "epsilon", 1e-12f).value_or(0)}}));
     }
   }
   return changed;
