@@ -39,7 +39,7 @@ std::string Text(const Parts&... parts) {
   return text;
 }
 
-// Out of line, so that a check costs its hot caller one branch.
+// The body of Fail. It is out of line, so that a check costs its hot caller one branch.
 template <typename... Passed>
 [[noreturn, gnu::cold, gnu::noinline]] void ThrowText(ErrorCode code, Passed... parts) {
   throw Error(code, Text(parts...));

@@ -26,7 +26,7 @@ class Scratch {
   Tensor buffer_;
 };
 
-// The same, but a request of up to kBytes stays on the stack. In a step of a few microseconds, a
+// A Scratch that keeps a request of up to kBytes on the stack. In a step of a few microseconds, a
 // shared buffer would cost much of that to move from one core's cache to another's.
 template <size_t kBytes>
 class SmallScratch {

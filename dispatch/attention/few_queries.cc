@@ -7,7 +7,8 @@
 namespace lanewise {
 namespace {
 
-// Pieces are long, for the sake of memory's speed, and even in number, for that of two threads.
+// Pieces have some 512 keys, since memory is read fastest in long streams. Their number is even, so
+// that two threads get equal shares.
 size_t PieceCount(size_t keys) {
   return keys <= 64 ? 1 : 2 * std::max<size_t>((keys + 512) / 1024, 1);
 }
@@ -62,7 +63,6 @@ class PieceTotals {
           softmax.Start({head + i, 0, l.queries}, softmax.From(running, i * l.queries), piece == 0);
         if (keys.size() == 0) continue;
         const size_t stride = RoundUp(keys.size(), l.lanes);
-        const Matrix values = v.From(keys.first, 0, l.v.type());
         MultiplyThin(device_, {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, scores, stride},
                      l.k.type(), k.From(0, keys.first, l.k.type()));
         for (size_t i = 0; i < l.heads_per_group; ++i) {
@@ -74,7 +74,7 @@ class PieceTotals {
         MultiplyThin(device_,
                      {rows_, keys.size(), l.width, scores, stride, nullptr, 0,
                       static_cast<float*>(softmax.ValuesOf(running)), running.stride},
-                     l.v.type(), values);
+                     l.v.type(), v.From(keys.first, 0, l.v.type()));
       }
     }
   }

@@ -48,7 +48,7 @@ class OnlineSoftmax {
 
  private:
   void RunScoring(QueryBand band, KeyRange keys, void* scores, size_t stride);
-  // The row of an empty query, in the compute type.
+  // The result of a query that gives no key any weight, in the compute type.
   const void* ResultWithoutWeights(size_t head);
 
   Device& device_;

@@ -42,6 +42,7 @@ struct BlockwisePlan {
           DivideUp(share * format.panel_bytes(kernels.panel_width) + 1, kMostTaskBytes);
       task_columns *= RoundUp(DivideUp(share, tasks), kMemoryStreams);
     }
+    tasks_across = DivideUp(p.b->shape().columns, task_columns);
     // The rows of a task stay in L2 while the panels pass.
     const size_t row_bytes = std::max<size_t>(terms * format.groups(), 1) * sizeof(QuantizedGroup);
     const size_t most_rows =
@@ -59,9 +60,11 @@ struct BlockwisePlan {
   const BlockwiseMethod& method;
   size_t terms;
   bool dequantizes;
+  // Whether so few rows are rounded that they multiply the codes as those arrive from memory.
   bool streams;
   size_t task_rows;
   size_t task_columns;
+  size_t tasks_across;
 };
 
 // A, as B and the gate's B read it.
@@ -192,13 +195,9 @@ class BlockwiseWorker {
   std::optional<Multiplier> multiplier_;
 };
 
-size_t TasksAcross(const BlockwiseProduct& p, const BlockwisePlan& plan) {
-  return DivideUp(p.b->shape().columns, plan.task_columns);
-}
-
 void RunBlockwiseTasks(Device& device, const BlockwiseProduct& p, const BlockwisePlan& plan,
                        const BothRows& a, size_t begin, size_t end) {
-  const size_t across = TasksAcross(p, plan);
+  const size_t across = plan.tasks_across;
   const size_t at_once =
       std::max<size_t>(kBlockOfResults / (plan.task_rows * plan.task_columns), 1);
   BlockwiseWorker worker(device, p, plan, a);
@@ -216,7 +215,7 @@ void RunBlockwiseTasks(Device& device, const BlockwiseProduct& p, const Blockwis
 void MultiplyBlockwise(Device& device, const BlockwiseProduct& p) {
   if (p.rows == 0 || p.b->shape().columns == 0) return;
   const BlockwisePlan plan(device, p);
-  const size_t tasks = DivideUp(p.rows, plan.task_rows) * TasksAcross(p, plan);
+  const size_t tasks = DivideUp(p.rows, plan.task_rows) * plan.tasks_across;
   // Reading the weights from memory counts as 8 more rows.
   const size_t work = (plan.task_rows * std::max<size_t>(plan.terms, 1) + 8) *
                       (p.b->shape().depth + 32) * plan.task_columns / 8 *

@@ -79,15 +79,13 @@ HWY_INLINE void SumRows(const PanelPass& pass, const QuantizedGroup* a, size_t r
 // Makes rows of C from the totals of `count` rows of A, of which `first` is the first.
 HWY_NOINLINE void FinishTotals(const PanelProduct& shared, const float* units, size_t terms,
                                size_t first, size_t count, size_t column, const float* totals) {
-  const FloatTag d;
   const PanelProduct p = shared;
   for (size_t i = 0, row = first / terms; i < count; i += terms, ++row) {
     HWY_UNROLL(2)
     for (size_t v = 0; v < kPanelVectors; ++v) {
-      const float* total = totals + i * kPanelWidth + v * kLanes;
-      FloatVec sum = Mul(Load(d, total), Set(d, units[first + i]));
-      if (terms == 2) sum = MulAdd(Load(d, total + kPanelWidth), Set(d, units[first + i + 1]), sum);
-      FinishAt(p, row, column + v * kLanes, sum);
+      FinishAt(
+          p, row, column + v * kLanes,
+          SumOfTerms(totals + i * kPanelWidth + v * kLanes, kPanelWidth, units + first + i, terms));
     }
   }
 }

@@ -69,8 +69,8 @@ class GroupSums {
 
   // `totals` is [panel][row][column].
   HWY_INLINE void AddTo(const PanelCursor& cursor, float* totals) const {
-    // One branch serves all the panels.
     if constexpr (kPanels == 1) return AddScaled<void>(cursor, totals);
+    // Several panels share one branch on the type of their scales.
     if (cursor.scale_type() == ElementType::kBFloat16)
       return AddScaled<hwy::bfloat16_t>(cursor, totals);
     if (cursor.scale_type() == ElementType::kFloat16)
@@ -104,7 +104,7 @@ class GroupSums {
       cursor.Shifted(panel * spacing_).template LoadScales<Scale>(scales);
       HWY_UNROLL(8)
       for (size_t row = 0; row < kRows; ++row) {
-        // The stores cannot alias a copy.
+        // A copy of the group stays in registers, since the stores to `totals` cannot alias it.
         const QuantizedGroup group = a_[row];
         HWY_UNROLL(2)
         for (size_t v = 0; v < kPanelVectors; ++v, totals += kLanes) {
@@ -119,6 +119,14 @@ class GroupSums {
   size_t spacing_;
   LaneVec sums_[kRows][kVectors];
 };
+
+// One vector of a row of C, from the totals of the row's terms, which lie `stride` apart.
+HWY_INLINE FloatVec SumOfTerms(const float* totals, size_t stride, const float* units,
+                               size_t terms) {
+  const FloatTag d;
+  const FloatVec first = Mul(Load(d, totals), Set(d, units[0]));
+  return terms == 2 ? MulAdd(Load(d, totals + stride), Set(d, units[1]), first) : first;
+}
 
 #endif  // !HWY_HAVE_SCALABLE
 

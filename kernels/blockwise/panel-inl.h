@@ -27,7 +27,7 @@ inline constexpr size_t kTileRows = kHas32Registers ? 8 : 4;
 class PanelCursor {
  public:
   HWY_INLINE PanelCursor(const BlockwiseFormat& format, const uint8_t* panel, size_t depth = 0)
-      : scales_(panel),
+      : panel_(panel),
         zero_points_offset_(format.has_zero_points() ? format.zero_points_offset(kPanelWidth) : 0),
         scale_type_(format.scale_type),
         block_depth_(format.block_depth),
@@ -44,7 +44,7 @@ class PanelCursor {
   // The same position in the panel that lies `bytes` further on.
   HWY_INLINE PanelCursor Shifted(size_t bytes) const {
     PanelCursor shifted = *this;
-    shifted.scales_ += bytes;
+    shifted.panel_ += bytes;
     return shifted;
   }
 
@@ -52,22 +52,22 @@ class PanelCursor {
   // A caller that has branched on scale_type() passes that type.
   template <typename Known = void>
   HWY_INLINE void LoadScales(FloatVec (&scales)[kPanelVectors]) const {
-    if constexpr (!std::is_void_v<Known>) return LoadAs<Known>(scales_, scales);
-    if (scale_type_ == ElementType::kBFloat16) return LoadAs<hwy::bfloat16_t>(scales_, scales);
-    if (scale_type_ == ElementType::kFloat16) return LoadAs<hwy::float16_t>(scales_, scales);
-    LoadAs<float>(scales_, scales);
+    if constexpr (!std::is_void_v<Known>) return LoadAs<Known>(panel_, scales);
+    if (scale_type_ == ElementType::kBFloat16) return LoadAs<hwy::bfloat16_t>(panel_, scales);
+    if (scale_type_ == ElementType::kFloat16) return LoadAs<hwy::float16_t>(panel_, scales);
+    LoadAs<float>(panel_, scales);
   }
 
   HWY_INLINE bool has_zero_points() const { return zero_points_offset_ != 0; }
   HWY_INLINE LaneVec ByteZeroPoints(size_t vector) const {
     return PromoteTo(LaneTag(), LoadU(Rebind<uint8_t, LaneTag>(),
-                                      scales_ + zero_points_offset_ + at_ + vector * kLanes));
+                                      panel_ + zero_points_offset_ + at_ + vector * kLanes));
   }
 
   HWY_INLINE void LoadZeroPoints(const BlockwiseFormat& format,
                                  FloatVec (&zero_points)[kPanelVectors]) const {
     if (format.zero_point_type == ElementType::kFloat32)
-      return LoadAs<float>(scales_ + zero_points_offset_, zero_points);
+      return LoadAs<float>(panel_ + zero_points_offset_, zero_points);
     HWY_UNROLL(2)
     for (size_t v = 0; v < kPanelVectors; ++v) {
       zero_points[v] =
@@ -91,7 +91,7 @@ class PanelCursor {
     }
   }
 
-  const uint8_t* scales_;
+  const uint8_t* panel_;
   size_t zero_points_offset_;
   ElementType scale_type_;
   size_t block_depth_;

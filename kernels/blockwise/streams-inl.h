@@ -52,18 +52,17 @@ HWY_NOINLINE void MultiplyStreams(decltype(&SumStreams<WideningCodes, 8, 1>) sum
   const size_t panel_bytes = format.panel_bytes(kPanelWidth);
   const size_t groups = format.groups();
   const size_t step = panel_bytes / HWY_MAX(groups, 1);
-  const FloatTag d;
-  HWY_ALIGN float totals[2][kPanels * kPanelWidth];
+  constexpr size_t kWidth = kPanels * kPanelWidth;
+  HWY_ALIGN float totals[2 * kWidth];
   for (size_t panel = first; panel < first + each; ++panel) {
     for (size_t row = 0; row < p.rows; ++row) {
       for (size_t term = 0; term < terms; ++term) {
         sum_row(format, p.panels + panel * panel_bytes, each * panel_bytes, step,
-                a.groups + row * terms + term, groups, totals[term]);
+                a.groups + row * terms + term, groups, totals + term * kWidth);
       }
-      for (size_t i = 0; i < kPanels * kPanelWidth; i += kLanes) {
-        FloatVec sum = Mul(Load(d, totals[0] + i), Set(d, a.units[row * terms]));
-        if (terms == 2) sum = MulAdd(Load(d, totals[1] + i), Set(d, a.units[2 * row + 1]), sum);
-        FinishAt(p, row, (panel + i / kPanelWidth * each) * kPanelWidth + i % kPanelWidth, sum);
+      for (size_t i = 0; i < kWidth; i += kLanes) {
+        FinishAt(p, row, (panel + i / kPanelWidth * each) * kPanelWidth + i % kPanelWidth,
+                 SumOfTerms(totals + i, kWidth, a.units + row * terms, terms));
       }
     }
   }
@@ -73,7 +72,7 @@ template <class Method, size_t kBits>
 void MultiplyFewRows(const PanelProduct& p, const QuantizedRows& a, size_t terms) {
   const size_t panels = DivideUp(p.columns, kPanelWidth);
   size_t done = 0;
-  // SSE's arithmetic is slower than a single stream.
+  // Without FMA the vectors are SSE's, which cannot keep up with even one stream from memory.
   if constexpr (HWY_NATIVE_FMA) {
     MultiplyStreams<kMemoryStreams>(SumStreams<Method, kBits, kMemoryStreams>, p, a, terms, 0,
                                     panels / kMemoryStreams);
