@@ -42,8 +42,9 @@ BlockwiseRows::BlockwiseRows(Device& device, const BlockwiseProduct& p,
   if (terms == 0) {
     floats_ = static_cast<const float*>(p.a);
     if (!stages) return;
-    auto* staged =
-        static_cast<float*>(storage_.Reserve(ElementType::kFloat32, p.rows * padded_depth_));
+    auto* staged = static_cast<float*>(
+        storage_.Reserve(ByteSize(ElementType::kFloat32, {static_cast<int64_t>(p.rows),
+                                                          static_cast<int64_t>(padded_depth_)})));
     floats_ = staged;
     device.ParallelFor(p.rows, 4 * padded_depth_, [&](size_t begin, size_t end) {
       StageRows(kernels, p, begin, end - begin, staged + begin * padded_depth_);
@@ -53,8 +54,9 @@ BlockwiseRows::BlockwiseRows(Device& device, const BlockwiseProduct& p,
 
   const size_t band = kernels.blockwise.tile_rows;
   const size_t padded_rows = RoundUp(p.rows * terms, band);
-  quantized_.groups = static_cast<QuantizedGroup*>(
-      storage_.Reserve(padded_rows * (groups_ * sizeof(QuantizedGroup) + sizeof(float))));
+  const size_t row_bytes = groups_ * sizeof(QuantizedGroup) + sizeof(float);
+  quantized_.groups = static_cast<QuantizedGroup*>(storage_.Reserve(ByteSize(
+      ElementType::kUint8, {static_cast<int64_t>(padded_rows), static_cast<int64_t>(row_bytes)})));
   quantized_.units = reinterpret_cast<float*>(quantized_.groups + padded_rows * groups_);
   const auto quantize_bands = [&](size_t begin, size_t end) {
     SmallScratch<16384> scratch(device);
