@@ -1,6 +1,5 @@
 // Thin products, which wait for memory and not for arithmetic. A tile holds four vectors of sums
-// for each of up to three rows of A, which fits in 16 registers. B is read as several streams, and
-// prefetching those in software only slows them.
+// for each of up to three rows of A, which fits in 16 registers. B is read as several streams.
 #if defined(LANEWISE_KERNELS_ATTENTION_THIN_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
 #undef LANEWISE_KERNELS_ATTENTION_THIN_INL_H_
@@ -22,10 +21,27 @@ inline constexpr size_t kThinRows = HWY_NATIVE_FMA ? 3 : 1;
 inline constexpr size_t kThinVectors = 4;
 inline constexpr size_t kDotChains = 8;
 
+// Prefetches `count` elements of a later row or column of a stream. That speeds up a Zen 5 and
+// slows a Zen 3, so AVX-512 stands for the newer cores.
+template <typename B>
+HWY_INLINE void FetchAhead(const B* from, size_t stride, size_t count) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
+    constexpr size_t kLead = 8;
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(from) + kLead * stride * sizeof(B);
+    HWY_UNROLL(4)
+    for (size_t at = 0; at < count * sizeof(B); at += kAlignment) Fetch<3>(ahead + at);
+  }
+}
+
 template <class D, typename B>
 HWY_INLINE Vec<D> LoadAsFloats(D d, const B* from) {
   if constexpr (std::is_same_v<B, float>) {
-    return LoadU(d, from);
+    Vec<D> floats = LoadU(d, from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // GCC would load them again for each row of A, often across two cache lines.
+    asm("" : "+v"(floats.raw));
+#endif
+    return floats;
   } else {
     return PromoteTo(d, LoadU(Rebind<B, D>(), from));
   }
@@ -66,6 +82,7 @@ HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, StreamSteps steps, size_t 
   for (size_t step = steps.first; step < steps.end; ++step) {
     for (size_t k = step; k < p.depth; k += steps.length) {
       const B* from = b + k * p.b_stride;
+      FetchAhead(from, p.b_stride, kVectors * lanes);
       ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride + k]),
                       LoadAsFloats(d, from + kSum % kVectors * lanes), sums)),
        ...);
@@ -208,8 +225,10 @@ void MultiplyThinByColumns(const ThinProduct& product) {
     // Past the last column, a tile repeats that one.
     FourColumns columns;
     HWY_UNROLL(4)
-    for (size_t i = 0; i < columns.size(); ++i)
+    for (size_t i = 0; i < columns.size(); ++i) {
       columns[i] = HWY_MIN(i * length + step, p.columns - 1);
+      FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, p.b_stride, p.depth);
+    }
     DotColumnsDown<B, kThinRows>(p, 0, columns, std::make_index_sequence<4 * kThinRows>());
   }
   if (p.depth != product.depth) AddLastDepths<B>(product, p.depth);
