@@ -63,8 +63,11 @@ class PieceTotals {
           softmax.Start({head + i, 0, l.queries}, softmax.From(running, i * l.queries), piece == 0);
         if (keys.size() == 0) continue;
         const size_t stride = RoundUp(keys.size(), l.lanes);
-        MultiplyThin(device_, {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, scores, stride},
-                     l.k.type(), k.From(0, keys.first, l.k.type()));
+        const Matrix values = v.From(keys.first, 0, l.v.type());
+        MultiplyThin(
+            device_,
+            {rows_, l.depth, keys.size(), q, l.depth, nullptr, 0, scores, stride, values.data},
+            l.k.type(), k.From(0, keys.first, l.k.type()));
         for (size_t i = 0; i < l.heads_per_group; ++i) {
           const size_t row = i * l.queries;
           softmax.kernels().weigh(
@@ -73,8 +76,9 @@ class PieceTotals {
         }
         MultiplyThin(device_,
                      {rows_, keys.size(), l.width, scores, stride, nullptr, 0,
-                      static_cast<float*>(softmax.ValuesOf(running)), running.stride},
-                     l.v.type(), v.From(keys.first, 0, l.v.type()));
+                      static_cast<float*>(softmax.ValuesOf(running)), running.stride,
+                      begin + 1 < end ? FirstKeyOf(begin + 1) : nullptr},
+                     l.v.type(), values);
       }
     }
   }
@@ -107,6 +111,14 @@ class PieceTotals {
   }
 
  private:
+  // Null for an empty piece.
+  const void* FirstKeyOf(size_t piece) const {
+    const size_t head = piece / pieces_ * layout_.heads_per_group;
+    const KeyRange keys = layout_.SeenByHead(head).Part(piece % pieces_, piece_keys_);
+    if (keys.size() == 0) return nullptr;
+    return layout_.k.Contiguous(head).From(0, keys.first, layout_.k.type()).data;
+  }
+
   RunningTotals TotalsOf(size_t piece) const {
     float* totals = data_ + piece * piece_stride_;
     return {totals + rows_ * layout_.totals_stride, totals, layout_.totals_stride};

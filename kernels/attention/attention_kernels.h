@@ -87,6 +87,8 @@ struct ThinProduct {
   // Each row may be overwritten up to a whole number of vectors.
   float* c;
   size_t c_stride;
+  // Null, or the B of the product that follows, which is prefetched as if it had this one's shape.
+  const void* next_b = nullptr;
 };
 
 struct ThinKernels {

@@ -21,16 +21,26 @@ inline constexpr size_t kThinRows = HWY_NATIVE_FMA ? 3 : 1;
 inline constexpr size_t kThinVectors = 4;
 inline constexpr size_t kDotChains = 8;
 
-// Prefetches `count` elements of a later row or column of a stream. That speeds up a Zen 5 and
-// slows a Zen 3, so AVX-512 stands for the newer cores.
+// Prefetches `count` elements, `lead` bytes past `from`. That speeds up a Zen 5 and slows a Zen 3,
+// so it is done only where there is AVX-512.
 template <typename B>
-HWY_INLINE void FetchAhead(const B* from, size_t stride, size_t count) {
+HWY_INLINE void FetchAhead(const B* from, uintptr_t lead, size_t count) {
   if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
-    constexpr size_t kLead = 8;
-    const uintptr_t ahead = reinterpret_cast<uintptr_t>(from) + kLead * stride * sizeof(B);
     HWY_UNROLL(4)
-    for (size_t at = 0; at < count * sizeof(B); at += kAlignment) Fetch<3>(ahead + at);
+    for (size_t at = 0; at < count * sizeof(B); at += kAlignment)
+      Fetch<3>(reinterpret_cast<uintptr_t>(from) + lead + at);
   }
+}
+
+// The bytes from `step` of a stream to what is read a few steps later. Near the stream's end, that
+// is in the next product.
+template <typename B>
+HWY_INLINE uintptr_t LeadAt(const ThinProduct& p, size_t step, size_t length) {
+  constexpr size_t kSteps = 8;
+  const size_t step_bytes = p.b_stride * sizeof(B);
+  if (step + kSteps < length || p.next_b == nullptr) return kSteps * step_bytes;
+  return reinterpret_cast<uintptr_t>(p.next_b) - reinterpret_cast<uintptr_t>(p.b) +
+         (kSteps - length) * step_bytes;
 }
 
 template <class D, typename B>
@@ -80,9 +90,10 @@ HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, StreamSteps steps, size_t 
   if (steps.first != 0)
     ((sums = LoadU(d, c + kSum / kVectors * c_stride + kSum % kVectors * lanes)), ...);
   for (size_t step = steps.first; step < steps.end; ++step) {
+    const uintptr_t lead = LeadAt<B>(p, step, steps.length);
     for (size_t k = step; k < p.depth; k += steps.length) {
       const B* from = b + k * p.b_stride;
-      FetchAhead(from, p.b_stride, kVectors * lanes);
+      FetchAhead(from, lead, kVectors * lanes);
       ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride + k]),
                       LoadAsFloats(d, from + kSum % kVectors * lanes), sums)),
        ...);
@@ -227,7 +238,8 @@ void MultiplyThinByColumns(const ThinProduct& product) {
     HWY_UNROLL(4)
     for (size_t i = 0; i < columns.size(); ++i) {
       columns[i] = HWY_MIN(i * length + step, p.columns - 1);
-      FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, p.b_stride, p.depth);
+      FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, LeadAt<B>(p, step, length),
+                 p.depth);
     }
     DotColumnsDown<B, kThinRows>(p, 0, columns, std::make_index_sequence<4 * kThinRows>());
   }
