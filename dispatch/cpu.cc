@@ -17,6 +17,11 @@ size_t L2CacheBytes() {
   return kBytes;
 }
 
+bool HasDeepMissQueue() {
+  static const bool kHasIt = platform::DetectCpuFeatures().deep_miss_queue;
+  return kHasIt;
+}
+
 size_t DefaultThreadCount() {
   return std::clamp<size_t>(platform::UsableCpuCount(), 1, kMaxThreads);
 }

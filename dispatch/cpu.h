@@ -8,6 +8,9 @@ namespace lanewise {
 // One core's. Results never depend on it.
 size_t L2CacheBytes();
 
+// See platform::CpuFeatures.
+bool HasDeepMissQueue();
+
 }  // namespace lanewise
 
 #endif  // LANEWISE_DISPATCH_CPU_H_

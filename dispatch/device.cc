@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/memory.h"
+#include "dispatch/cpu.h"
 #include "dispatch/interruption.h"
 #include "dispatch/tables.h"
 #include "dispatch/thread_pool.h"
@@ -70,6 +71,7 @@ Device::Device(const Options& options)
       precision_(options.precision ? *options.precision : DefaultPrecision()),
       kernels_(TableFor(isa_)),
       dot_product_feature_(options.cpu_features ? DotProductFeature(isa_) : ""),
+      prefetches_far_(options.cpu_features && HasDeepMissQueue()),
       threads_(ThreadCount(options)),
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
       has_own_pool_(!options.executor),

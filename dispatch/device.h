@@ -28,6 +28,8 @@ class Device {
   // The CPU feature in use for integer products, or "".
   std::string_view dot_product_feature() const { return dot_product_feature_; }
   bool has_dot_products() const { return isa_ == Isa::kSve || !dot_product_feature_.empty(); }
+  // Whether kernels that wait for memory rely on software prefetches, far ahead.
+  bool prefetches_far() const { return prefetches_far_; }
   BufferCache& cache() { return cache_; }
   WeightArena& weights() { return weights_; }
   size_t memory_limit() const { return memory_limit_; }
@@ -77,6 +79,7 @@ class Device {
   Precision precision_;
   const KernelTable& kernels_;
   std::string_view dot_product_feature_;
+  bool prefetches_far_;
   size_t threads_;
   std::shared_ptr<Executor> executor_;
   bool has_own_pool_;

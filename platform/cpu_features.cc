@@ -29,6 +29,10 @@ CpuFeatures DecodeCpuFeatures(const X86Registers& registers) {
   constexpr uint32_t kAvxVnni = 1 << 4;
   features.avx_vnni = features.avx2 && has(registers.leaf7_1_eax, kAvxVnni);
   features.avx512_vnni = features.avx512 && has(registers.leaf7_ecx, bit_AVX512VNNI);
+  // No other maker's families reach this number.
+  constexpr uint32_t kZen5Family = 26;
+  const uint32_t family = (registers.leaf1_eax >> 8 & 0xF) + (registers.leaf1_eax >> 20 & 0xFF);
+  features.deep_miss_queue = family >= kZen5Family;
   return features;
 }
 
@@ -37,7 +41,7 @@ CpuFeatures DecodeCpuFeatures(const X86Registers& registers) {
 CpuFeatures DetectCpuFeatures() {
   X86Registers registers;
   uint32_t unused = 0;
-  __get_cpuid(1, &unused, &unused, &registers.leaf1_ecx, &unused);
+  __get_cpuid(1, &registers.leaf1_eax, &unused, &registers.leaf1_ecx, &unused);
   uint32_t last_subleaf = 0;
   __get_cpuid_count(7, 0, &last_subleaf, &registers.leaf7_ebx, &registers.leaf7_ecx, &unused);
   if (last_subleaf >= 1) __get_cpuid_count(7, 1, &registers.leaf7_1_eax, &unused, &unused, &unused);

@@ -18,6 +18,9 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512_vnni = false;
   bool neon_dot = false;
+  // Whether a core can wait for some hundred lines of L1 at once, as from Zen 5 on. Older cores
+  // manage about 24, so only their hardware prefetchers can keep memory busy.
+  bool deep_miss_queue = false;
 };
 
 // Slow in a virtual machine, where CPUID traps.
@@ -33,6 +36,7 @@ struct X86Registers {
   uint64_t xcr0 = 0;  // Which vector registers the operating system saves.
   uint32_t leaf7_ecx = 0;
   uint32_t leaf7_1_eax = 0;
+  uint32_t leaf1_eax = 0;
 };
 
 CpuFeatures DecodeCpuFeatures(const X86Registers& registers);

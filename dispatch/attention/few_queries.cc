@@ -17,6 +17,7 @@ void MultiplyThin(const Device& device, ThinProduct product, ElementType type, c
   const ThinKernels& kernels = device.kernels().attention.thin[TypeIndex(type)];
   const bool by_rows = b.column_stride == 1;
   product.b = b.data;
+  product.prefetches = device.prefetches_far();
   product.b_stride = by_rows ? b.row_stride : b.column_stride;
   (by_rows ? kernels.by_rows : kernels.by_columns)(product);
 }

@@ -40,7 +40,7 @@ struct BlockwisePlan {
       const size_t share = DivideUp(panels, device.threads());
       const size_t tasks =
           DivideUp(share * format.panel_bytes(kernels.panel_width) + 1, kMostTaskBytes);
-      task_columns *= RoundUp(DivideUp(share, tasks), kMemoryStreams);
+      task_columns *= RoundUp(DivideUp(share, tasks), device.prefetches_far() ? 1 : kMemoryStreams);
     }
     tasks_across = DivideUp(p.b->shape().columns, task_columns);
     // The rows of a task stay in L2 while the panels pass.
@@ -131,9 +131,9 @@ class BlockwiseWorker {
     const ResultWriter::Block result{p_.type, c, block.rows, block.columns, stride, epilogue};
     const ResultWriter::Sums sums = writer_.Begin(result);
     const size_t depth = b.format().padded_depth();
-    const PanelProduct product{b.format(),    b.PanelAt(block.column),        block.columns,
-                               block.rows,    static_cast<float*>(sums.data), sums.stride,
-                               sums.finishing};
+    const PanelProduct product{b.format(),     b.PanelAt(block.column),        block.columns,
+                               block.rows,     static_cast<float*>(sums.data), sums.stride,
+                               sums.finishing, device_.prefetches_far()};
     if (plan_.terms != 0) {
       const size_t width = device_.kernels().blockwise.panel_width;
       plan_.method.multiply(product, (&b == p_.b ? a_ : gate_a_).Quantized(block.row), plan_.terms,

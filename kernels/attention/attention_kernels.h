@@ -89,6 +89,8 @@ struct ThinProduct {
   size_t c_stride;
   // Null, or the B of the product that follows, which is prefetched as if it had this one's shape.
   const void* next_b = nullptr;
+  // Software prefetches help only a core that can wait for many lines at once, and slow the others.
+  bool prefetches = false;
 };
 
 struct ThinKernels {

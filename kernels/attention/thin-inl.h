@@ -21,15 +21,17 @@ inline constexpr size_t kThinRows = HWY_NATIVE_FMA ? 3 : 1;
 inline constexpr size_t kThinVectors = 4;
 inline constexpr size_t kDotChains = 8;
 
-// Prefetches `count` elements, `lead` bytes past `from`. That speeds up a Zen 5 and slows a Zen 3,
-// so it is done only where there is AVX-512.
+// Every CPU that gains from prefetches has AVX-512, so the other targets are spared the code.
+HWY_INLINE bool Prefetches(const ThinProduct& p) {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 && p.prefetches;
+}
+
+// Prefetches `count` elements, `lead` bytes past `from`.
 template <typename B>
 HWY_INLINE void FetchAhead(const B* from, uintptr_t lead, size_t count) {
-  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
-    HWY_UNROLL(4)
-    for (size_t at = 0; at < count * sizeof(B); at += kAlignment)
-      Fetch<3>(reinterpret_cast<uintptr_t>(from) + lead + at);
-  }
+  HWY_UNROLL(4)
+  for (size_t at = 0; at < count * sizeof(B); at += kAlignment)
+    Fetch<3>(reinterpret_cast<uintptr_t>(from) + lead + at);
 }
 
 // The bytes from `step` of a stream to what is read a few steps later. Near the stream's end, that
@@ -93,7 +95,7 @@ HWY_INLINE void SumRowsOfB(D d, const ThinProduct& p, StreamSteps steps, size_t 
     const uintptr_t lead = LeadAt<B>(p, step, steps.length);
     for (size_t k = step; k < p.depth; k += steps.length) {
       const B* from = b + k * p.b_stride;
-      FetchAhead(from, lead, kVectors * lanes);
+      if (Prefetches(p)) FetchAhead(from, lead, kVectors * lanes);
       ((sums = MulAdd(Set(d, a[kSum / kVectors * a_stride + k]),
                       LoadAsFloats(d, from + kSum % kVectors * lanes), sums)),
        ...);
@@ -238,8 +240,9 @@ void MultiplyThinByColumns(const ThinProduct& product) {
     HWY_UNROLL(4)
     for (size_t i = 0; i < columns.size(); ++i) {
       columns[i] = HWY_MIN(i * length + step, p.columns - 1);
-      FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, LeadAt<B>(p, step, length),
-                 p.depth);
+      if (Prefetches(p))
+        FetchAhead(static_cast<const B*>(p.b) + columns[i] * p.b_stride, LeadAt<B>(p, step, length),
+                   p.depth);
     }
     DotColumnsDown<B, kThinRows>(p, 0, columns, std::make_index_sequence<4 * kThinRows>());
   }

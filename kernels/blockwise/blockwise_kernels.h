@@ -92,6 +92,8 @@ struct PanelProduct {
   float* c;
   size_t c_stride;
   Finishing finishing;
+  // Whether a few rows read B as one stream, and not as kMemoryStreams.
+  bool prefetches_far;
 };
 
 // One way to multiply bytes. Neither function takes float32 zero points.

@@ -16,17 +16,18 @@ namespace lanewise::HWY_NAMESPACE {
 // Computes one row of totals for each of kPanels panels, from the codes as they are stored. `step`
 // is one group's share of a panel's bytes.
 template <class Method, size_t kBits, size_t kPanels>
-HWY_NOINLINE void SumStreams(const BlockwiseFormat& format, const uint8_t* panel, size_t spacing,
+HWY_NOINLINE void SumStreams(const PanelProduct& p, const uint8_t* panel, size_t spacing,
                              size_t step, const QuantizedGroup* a, size_t groups, float* totals) {
   HWY_UNROLL(8)
   for (size_t i = 0; i < kPanels * kPanelVectors; ++i)
     Store(Zero(FloatTag()), FloatTag(), totals + i * kLanes);
+  const BlockwiseFormat& format = p.format;
   const size_t group_depth = format.group_depth();
   PanelCursor cursor(format, panel);
   const int32_t* words = WordsOf(format, panel);
   // The prefetches move at an even pace, through the words and on into the next panel's scales.
-  constexpr size_t kLead = 512;
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(words) + kLead;
+  const size_t lead = p.prefetches_far ? 3072 : 512;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(words) + lead;
   for (const QuantizedGroup* end = a + groups * kTileRows; a != end;
        a += kTileRows, ahead += step) {
     HWY_UNROLL(4)
@@ -57,7 +58,7 @@ HWY_NOINLINE void MultiplyStreams(decltype(&SumStreams<WideningCodes, 8, 1>) sum
   for (size_t panel = first; panel < first + each; ++panel) {
     for (size_t row = 0; row < p.rows; ++row) {
       for (size_t term = 0; term < terms; ++term) {
-        sum_row(format, p.panels + panel * panel_bytes, each * panel_bytes, step,
+        sum_row(p, p.panels + panel * panel_bytes, each * panel_bytes, step,
                 a.groups + row * terms + term, groups, totals + term * kWidth);
       }
       for (size_t i = 0; i < kWidth; i += kLanes) {
@@ -74,9 +75,10 @@ void MultiplyFewRows(const PanelProduct& p, const QuantizedRows& a, size_t terms
   size_t done = 0;
   // Without FMA the vectors are SSE's, which cannot keep up with even one stream from memory.
   if constexpr (HWY_NATIVE_FMA) {
+    const size_t each = p.prefetches_far ? 0 : panels / kMemoryStreams;
     MultiplyStreams<kMemoryStreams>(SumStreams<Method, kBits, kMemoryStreams>, p, a, terms, 0,
-                                    panels / kMemoryStreams);
-    done = panels - panels % kMemoryStreams;
+                                    each);
+    done = each * kMemoryStreams;
   }
   MultiplyStreams<1>(SumStreams<Method, kBits, 1>, p, a, terms, done, panels - done);
 }

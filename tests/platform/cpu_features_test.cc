@@ -44,6 +44,15 @@ TEST(X86Features, VnniNeedsTheIsaThatItRefines) {
   EXPECT_FALSE(with_vnni(kV3).avx512_vnni || with_vnni(kV2).avx_vnni);
 }
 
+TEST(X86Features, TheDeepMissQueueStartsWithZen5) {
+  const auto is_deep = [](uint32_t signature) {
+    return DecodeCpuFeatures({.leaf1_eax = signature}).deep_miss_queue;
+  };
+  EXPECT_TRUE(is_deep(0x00B00F21));   // Turin
+  EXPECT_FALSE(is_deep(0x00A10F11));  // Genoa
+  EXPECT_FALSE(is_deep(0x000806F8));  // Sapphire Rapids
+}
+
 TEST(X86Features, OneMissingFeatureLowersTheLevel) {
   const auto clear_each_bit = [](auto X86Registers::* word) {
     for (int position = 0; position < 32; ++position) {
