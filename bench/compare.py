@@ -17,6 +17,8 @@ SUITES = (
     "models",
     "quantized",
     "language",
+    "assorted",
+    "published",
 )
 
 
@@ -67,7 +69,18 @@ def main() -> None:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     # Nor does onnxruntime-genai with this set.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from races import chains, elementwise, language, models, overhead, quantized, report, structured
+    from races import (
+        assorted,
+        chains,
+        elementwise,
+        language,
+        models,
+        overhead,
+        published,
+        quantized,
+        report,
+        structured,
+    )
     from races.race import Race, Settings, run_suite
 
     settings = Settings(
@@ -83,6 +96,8 @@ def main() -> None:
         "models": models.suite,
         "quantized": quantized.suite,
         "language": partial(language.suite, llama_cpp_programs=arguments.llama_cpp.resolve()),
+        "assorted": assorted.suite,
+        "published": published.suite,
     }
     suites = {
         name: builders[name](settings)

@@ -29,6 +29,16 @@ class TensorInternals {
     tensor.writable_ = source.writable_;
   }
 
+  // The elements of `whole` from the `first` on, under `shape`. They are read-only, and keep the
+  // whole alive. Elements are whole bytes.
+  static Tensor PartOf(const Tensor& whole, size_t first, const Shape& shape) {
+    Tensor part;
+    Assign(part, whole.type_, shape,
+           static_cast<std::byte*>(whole.data_) + first * ElementSize(whole.type_), whole.storage_);
+    part.writable_ = false;
+    return part;
+  }
+
   static void MakeReadOnly(Tensor& tensor) { tensor.writable_ = false; }
 
   static void Clear(Tensor& tensor) {

@@ -23,6 +23,20 @@ inline Shape WithDim(const Shape& shape, size_t axis, int64_t dim) {
   return result;
 }
 
+inline Shape WithoutAxis(const Shape& shape, size_t axis) {
+  Shape result = shape.dims().first(axis);
+  for (const int64_t dim : shape.dims().subspan(axis + 1)) result.push_back(dim);
+  return result;
+}
+
+// `axis` is the new axis's place in the result.
+inline Shape WithNewAxis(const Shape& shape, size_t axis, int64_t dim) {
+  Shape result = shape.dims().first(axis);
+  result.push_back(dim);
+  for (const int64_t later : shape.dims().subspan(axis)) result.push_back(later);
+  return result;
+}
+
 // For each axis of the result, the axis of the source. Empty keeps the order.
 using Permutation = std::vector<int64_t>;
 

@@ -85,8 +85,11 @@ struct NormalizeKernels {
 
 struct ScanKernels {
   ByType<LocateKernel> locate;
-  // float32 sums run in float64.
+  // float32 totals run in float64.
   ByType<LineKernel> running_sum;
+  ByType<LineKernel> running_product;
+  // For float64 alone. It is inclusive, and runs forward.
+  ByType<LineKernel> running_log_sum_exp;
   ByType<FindBeyondFn> find_beyond;
 };
 
@@ -105,11 +108,15 @@ struct WinogradKernels {
 // Each of these is defined in the folder of its family.
 struct AttentionKernels;
 struct BlockwiseKernels;
+struct EliminationKernels;
+struct FourierKernels;
 struct IntegerKernels;
 struct NarrowKernels;
 struct QuantizeKernels;
+struct RandomKernels;
 struct RecurrenceKernels;
 struct ScaledKernels;
+struct VisionKernels;
 
 struct KernelTable {
   std::span<const ElementwiseFamily* const> elementwise;
@@ -129,6 +136,10 @@ struct KernelTable {
   const BlockwiseKernels& blockwise;
   const AttentionKernels& attention;
   const RecurrenceKernels& recurrence;
+  const FourierKernels& fourier;
+  const RandomKernels& random;
+  const VisionKernels& vision;
+  const EliminationKernels& elimination;
 
   // The kernel that rows.h lists as `name`, or null. The search is linear, so keep it out of loops.
   constexpr ElementwiseFn FindElementwise(std::string_view name, ElementType type) const {

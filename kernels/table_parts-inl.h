@@ -48,6 +48,10 @@ extern const ScaledKernels kScaledKernels;
 #endif
 extern const AttentionKernels kAttentionKernels;
 extern const RecurrenceKernels kRecurrenceKernels;
+extern const FourierKernels kFourierKernels;
+extern const RandomKernels kRandomKernels;
+extern const VisionKernels kVisionKernels;
+extern const EliminationKernels kEliminationKernels;
 
 extern const KernelTable kTable;
 

@@ -148,6 +148,15 @@ constexpr void ForEachLaneType(Visitor visit) {
       std::type_identity<uint64_t>());
 }
 
+// A table with make.template operator()<T>() for float32 and float64, and nothing for other types.
+template <class Make>
+consteval auto ForFloatTypes(Make make) {
+  ByType<decltype(make.template operator()<float>())> table {};
+  table[TypeIndex(ElementType::kFloat32)] = make.template operator()<float>();
+  table[TypeIndex(ElementType::kFloat64)] = make.template operator()<double>();
+  return table;
+}
+
 // Signed and unsigned integers share their wrapping arithmetic.
 template <typename T>
 using Wrapping = std::conditional_t<hwy::IsFloat<T>(), T, hwy::MakeUnsigned<T>>;

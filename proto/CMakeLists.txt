@@ -2,6 +2,10 @@
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
 file(READ "${LANEWISE_ONNX_DIR}/onnx-ml.proto" schema)
 string(REPLACE "\npackage onnx;" "\npackage lanewise.schema;" schema "${schema}")
+# The messages of sequences and optional values join them, without their own file's preamble.
+file(READ "${LANEWISE_ONNX_DIR}/onnx-data.proto" values)
+string(REGEX REPLACE "\n(syntax|package|import|option) [^\n]*" "" values "${values}")
+string(APPEND schema "\n${values}")
 if(NOT schema MATCHES "optimize_for = LITE_RUNTIME")
   string(APPEND schema "\noption optimize_for = LITE_RUNTIME;\n")
 endif()
@@ -19,4 +23,4 @@ target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")
 target_link_libraries(lanewise_schema INTERFACE lanewise_protobuf)
 
 lanewise_layer(proto USES lanewise_schema SOURCES
-  external_data.cc parse.cc reader.cc tensors.cc "${generated}/lanewise_onnx.pb.cc")
+  external_data.cc parse.cc reader.cc tensors.cc value_files.cc "${generated}/lanewise_onnx.pb.cc")

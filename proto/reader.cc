@@ -43,6 +43,14 @@ std::string LackingTypeName(const schema::TypeProto& type) {
   return IsLacking(code) ? ToString(ElementType{code}) : "";
 }
 
+// Attribute has no kind for a type, so it becomes two numbers: an ElementType and a ValueKind.
+Attribute ReadType(const schema::TypeProto& proto) {
+  const auto [type, kind] = Unwrap(proto);
+  if (const std::string lacking = LackingTypeName(*type); !lacking.empty())
+    return UnsupportedAttribute{"the type " + lacking};
+  return std::vector<int64_t>{type->tensor_type().elem_type(), static_cast<int64_t>(kind)};
+}
+
 Error UnsupportedValue(std::string_view role, std::string_view name, std::string_view kind) {
   return {ErrorCode::kUnsupported,
           Text("unsupported type ", kind, " of ", role, " ", Quoted(name))};
@@ -214,6 +222,9 @@ class Reader {
       case Proto::UNDEFINED:
         FailModel("it has no type");
       default:
+        // Only Optional has an attribute that is a type.
+        if (proto.type() == Proto::TYPE_PROTO && proto.name() == "type")
+          return ReadType(proto.tp());
         return UnsupportedAttribute{Text("of the type ", Proto::AttributeType_Name(proto.type()))};
     }
   }

@@ -8,13 +8,9 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
-#include "lanewise/tensor_file.h"
-#include "proto/parse.h"
 
 namespace lanewise {
 namespace {
-
-namespace fs = std::filesystem;
 
 template <class Dims>
 Shape ReadShape(const Dims& dims) {
@@ -154,18 +150,6 @@ Tensor ReadSparseTensor(schema::SparseTensorProto& proto, ExternalData& external
                 AddBytes(values.data(), i * size), size);
   }
   return dense;
-}
-
-Tensor LoadTensorProto(const fs::path& path, std::string* name) {
-  try {
-    schema::TensorProto proto;
-    ParseMessageFile(path, "an ONNX tensor", proto);
-    if (name != nullptr) *name = proto.name();
-    ExternalData external{fs::path(".") / path.parent_path()};
-    return ReadTensor(proto, external);
-  } catch (...) {
-    RethrowAt(Printable(path.string()));
-  }
 }
 
 }  // namespace lanewise

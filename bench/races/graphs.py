@@ -21,15 +21,13 @@ def values(dtype: DTypeLike, shape: Sequence[int], low: float = -5, high: float 
     return np.asarray(_random.uniform(low, high, shape)).astype(dtype)
 
 
-def graph_race(
+def graph_model(
     name: str,
     nodes: Sequence[NodeProto],
     feed: Mapping[str, Array],
     constants: Mapping[str, Array],
-    peers: tuple[Peer, Peer],
-    settings: Settings,
-) -> Race:
-    """The last node gives the result. PyTorch and NumPy are passed the feed, then the constants."""
+    opset: int = 21,
+) -> bytes:
     graph = helper.make_graph(
         nodes,
         name,
@@ -42,8 +40,20 @@ def graph_race(
         [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
         [numpy_helper.from_array(value, key) for key, value in constants.items()],
     )
-    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
-    contenders = session_contenders(model.SerializeToString(), feed, settings)
+    imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return bytes(helper.make_model(graph, ir_version=10, opset_imports=imports).SerializeToString())
+
+
+def graph_race(
+    name: str,
+    nodes: Sequence[NodeProto],
+    feed: Mapping[str, Array],
+    constants: Mapping[str, Array],
+    peers: tuple[Peer, Peer],
+    settings: Settings,
+) -> Race:
+    """The last node gives the result. PyTorch and NumPy are passed the feed, then the constants."""
+    contenders = session_contenders(graph_model(name, nodes, feed, constants), feed, settings)
     operands = [*feed.values(), *constants.values()]
     in_torch, in_numpy = peers
     if in_torch:

@@ -19,6 +19,13 @@ Tensor ScalarTensor(Device& device, double value, ElementType type) {
   return scalar;
 }
 
+Tensor ConvertedTo(Device& device, const Tensor& tensor, ElementType type) {
+  if (tensor.type() == type) return tensor;
+  Tensor converted;
+  Converter(device.kernels(), tensor.type(), type)(device, tensor, converted);
+  return converted;
+}
+
 Converter::Converter(const KernelTable& kernels, ElementType from, ElementType to) : from_(from) {
   if (from == to) return;
   ProgramBuilder builder(kernels);

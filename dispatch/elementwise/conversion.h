@@ -13,6 +13,9 @@ double ScalarValue(const Device& device, const Tensor& tensor, size_t index = 0)
 // A tensor of rank 0 that holds `value`, cast to `type`.
 Tensor ScalarTensor(Device& device, double value, ElementType type);
 
+// `tensor` itself if it has that type already, and else a converted copy.
+Tensor ConvertedTo(Device& device, const Tensor& tensor, ElementType type);
+
 // Casts whole tensors, for operators that compute in another type than their input's.
 class Converter {
  public:

@@ -365,6 +365,44 @@ void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& pr
   ChunkRunner(kernels, program, chunking, inputs, outputs).Run(0, chunking.count());
 }
 
+void RunProgramOnArrays(const ElementwiseProgram& program,
+                        std::initializer_list<const void*> inputs,
+                        std::initializer_list<void*> outputs, size_t count) {
+  constexpr size_t kChunkBytes = kArenaBytes / ElementwiseProgram::kMaxRegisters;
+  alignas(kAlignment) std::byte arena[kArenaBytes];
+  std::array<const void*, ElementwiseProgram::kMaxRegisters> registers;
+  std::ranges::copy(outputs, std::ranges::copy(inputs, registers.begin()).out);
+  const size_t operands = program.operand_count();
+  const size_t first_temporary = program.first_temporary();
+  const size_t temporaries = program.sizes.size() - first_temporary;
+  // Few temporaries leave room for longer chunks.
+  const size_t chunk_bytes = temporaries <= 8 ? 8 * kChunkBytes : kChunkBytes;
+  for (size_t r = operands; r < first_temporary; ++r)
+    registers[r] = &program.constants[r - operands];
+  for (size_t i = 0; i < temporaries; ++i) registers[first_temporary + i] = arena + i * chunk_bytes;
+  for (size_t left = count; left != 0;) {
+    const size_t length = std::min(left, chunk_bytes / sizeof(double));
+    for (const ElementwiseProgram::Instruction& instruction : program.instructions) {
+      ElementwiseArgs args{{},
+                           const_cast<void*>(registers[instruction.output]),
+                           length,
+                           0,
+                           instruction.parameters,
+                           false,
+                           instruction.attachment.get()};
+      for (size_t i = 0; i < instruction.input_count; ++i) {
+        const size_t r = instruction.inputs[i];
+        args.inputs[i] = registers[r];
+        args.repeated |= static_cast<uint32_t>(r >= operands && r < first_temporary) << i;
+      }
+      Call(instruction, args);
+    }
+    left -= length;
+    for (size_t r = 0; r < operands && left != 0; ++r)
+      registers[r] = AddBytes(registers[r], length * program.sizes[r]);
+  }
+}
+
 void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,
                const void* source, size_t count, void* destination) {
   // Most activations are one kernel, and come a short row at a time.

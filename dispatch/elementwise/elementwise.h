@@ -33,6 +33,12 @@ inline void RunProgram(Device& device, const ElementwiseProgram& program,
 void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& program,
                         std::span<const Tensor* const> inputs, Tensor& output);
 
+// The same on dense arrays of `count` elements, which spares a short call the analysis of shapes.
+// An output may be an input that the program no longer reads by then.
+void RunProgramOnArrays(const ElementwiseProgram& program,
+                        std::initializer_list<const void*> inputs,
+                        std::initializer_list<void*> outputs, size_t count);
+
 // Applies a program of one input and one output to `count` elements of `type`, on the calling
 // thread. `destination` may be `source` if their elements have the same size.
 void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,

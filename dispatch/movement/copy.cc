@@ -227,6 +227,40 @@ void TransposeMatrices(Device& device, const Tensor& source, size_t rows, size_t
       .Run(device, source.data(), output.mutable_data());
 }
 
+Tensor Permuted(Device& device, const Tensor& source, std::initializer_list<int64_t> order) {
+  const View view(source.shape(), order);
+  Tensor permuted = device.cache().Allocate(source.type(), view.shape);
+  CopyView(device, source.data(), view.strides, permuted);
+  return permuted;
+}
+
+Tensor SliceAlong(Device& device, const Tensor& whole, size_t axis, int64_t start, int64_t length,
+                  const Shape& shape) {
+  const int64_t outer = whole.shape().Product(0, axis);
+  const int64_t inner = whole.shape().Product(axis + 1, whole.rank());
+  const Tensor from_start =
+      TensorInternals::PartOf(whole, outer == 0 ? 0 : static_cast<size_t>(start * inner), shape);
+  if (outer == 1 || from_start.size() == 0) return from_start;
+  Tensor part = device.cache().Allocate(whole.type(), shape);
+  CopyNest(ElementSize(whole.type()))
+      .Axis(outer, whole.shape()[axis] * inner, length * inner)
+      .Axis(length * inner, 1, 1)
+      .Run(device, from_start.data(), part.mutable_data());
+  return part;
+}
+
+void PlaceAlong(Device& device, const Tensor& part, size_t axis, int64_t start, int64_t length,
+                Tensor& whole) {
+  if (part.size() == 0) return;
+  const int64_t inner = whole.shape().Product(axis + 1, whole.rank());
+  const size_t size = ElementSize(whole.type());
+  CopyNest(size)
+      .Axis(whole.shape().Product(0, axis), length * inner, whole.shape()[axis] * inner)
+      .Axis(length * inner, 1, 1)
+      .Run(device, part.data(),
+           AddBytes(whole.mutable_data(), static_cast<size_t>(start * inner) * size));
+}
+
 void Fill(Device& device, const void* element, Tensor& output) {
   static constexpr uint64_t kZero = 0;
   CopyView(device, element != nullptr ? element : &kZero, {}, output);

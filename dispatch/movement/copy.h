@@ -57,6 +57,18 @@ void CopyWithChecks(const Tensor& from, Tensor& to);
 // Fills `output` from the view of `source` that has its shape and these element strides.
 void CopyView(Device& device, const void* source, const Strides& strides, Tensor& output);
 
+// A copy of `source` whose axis i is the source's axis order[i].
+Tensor Permuted(Device& device, const Tensor& source, std::initializer_list<int64_t> order);
+
+// The `length` steps of `whole` along an axis from `start` on, under a `shape` with as many
+// elements. Where they adjoin, the result is a read-only view, and else a copy.
+Tensor SliceAlong(Device& device, const Tensor& whole, size_t axis, int64_t start, int64_t length,
+                  const Shape& shape);
+
+// The reverse: copies `part` into the `length` steps of `whole` from `start` on.
+void PlaceAlong(Device& device, const Tensor& part, size_t axis, int64_t start, int64_t length,
+                Tensor& whole);
+
 // Fills `output` with one element, or with zeros if that is null.
 void Fill(Device& device, const void* element, Tensor& output);
 

@@ -91,6 +91,7 @@ void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& i
   Slide(device, by_type[TypeIndex(type)], window,
         {.type = type,
          .counts_padding = pooling == Pooling::kAverageCountingPadding,
+         .keeps_sum = pooling == Pooling::kSum,
          .dequantize = dequantize,
          .quantize = quantize},
         input, output);

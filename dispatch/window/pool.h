@@ -1,6 +1,6 @@
-// The drivers of MaxPool and AveragePool. For each channel by itself:
+// The drivers of the pools. For each channel by itself:
 //
-//   output[pixel] = the maximum, or the mean, of input[the pixel that a tap reads] over all taps
+//   output[pixel] = the maximum, mean or sum of input[the pixel that a tap reads] over all taps
 //
 // window.h defines the terms. Taps in the padding are left out. Where no tap is left, the maximum
 // is -inf or the lowest integer, and the mean is NaN unless padding counts. Tensors may have any
@@ -14,7 +14,7 @@
 
 namespace lanewise {
 
-enum class Pooling : uint8_t { kMax, kAverage, kAverageCountingPadding };
+enum class Pooling : uint8_t { kMax, kAverage, kAverageCountingPadding, kSum };
 
 // Both tensors have their channels last, one type, and the extents that `window` states. For
 // quantised tensors, the two programs lead to float32 and back in place of casts.

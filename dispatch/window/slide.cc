@@ -98,7 +98,8 @@ class Slider {
         .finishing = sums.finishing,
         .outer_count = static_cast<double>(depth.CountedTaps(at.plane, options_.counts_padding)) *
                        static_cast<double>(height.CountedTaps(at.line, options_.counts_padding)),
-        .counts_padding = options_.counts_padding};
+        .counts_padding = options_.counts_padding,
+        .keeps_sum = options_.keeps_sum};
     const Interval planes = depth.TapsOf(at.plane);
     const Interval lines = height.TapsOf(at.line);
     // Only a window that is cut along the row needs to know which taps these pixels read.

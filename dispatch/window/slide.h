@@ -21,6 +21,8 @@ struct SlideOptions {
   Epilogue epilogue{};
   // For an average: whether taps in the padding add to the divisor.
   bool counts_padding = false;
+  // Set to leave an average undivided.
+  bool keeps_sum = false;
   // For tensors of codes: programs that take the input to the kernel's type, and that type to the
   // output. They replace the casts.
   const ElementwiseProgram* dequantize = nullptr;

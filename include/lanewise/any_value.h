@@ -18,7 +18,8 @@ class AnyValue {
   AnyValue() {}  // NOLINT(modernize-use-equals-default): that would zero the tensor's dimensions.
   AnyValue(Tensor tensor) : tensor_(std::move(tensor)) {}
   explicit AnyValue(std::vector<Tensor> sequence)
-      : sequence_(std::make_shared<const std::vector<Tensor>>(std::move(sequence))) {}
+      : length_(sequence.size()),
+        sequence_(std::make_shared<std::vector<Tensor>>(std::move(sequence))) {}
 
   bool is_tensor() const { return tensor_.defined(); }
   bool is_sequence() const { return sequence_ != nullptr; }
@@ -28,14 +29,16 @@ class AnyValue {
   const Tensor& tensor() const { return tensor_; }
   // Empty unless the value is a sequence.
   std::span<const Tensor> sequence() const {
-    return is_sequence() ? std::span<const Tensor>(*sequence_) : std::span<const Tensor>();
+    return is_sequence() ? std::span(sequence_->data(), length_) : std::span<const Tensor>();
   }
 
  private:
   friend class AnyValueInternals;
 
   Tensor tensor_;
-  std::shared_ptr<const std::vector<Tensor>> sequence_;
+  // A sequence is the first `length_` tensors. Within a run, longer ones may share the vector.
+  size_t length_ = 0;
+  std::shared_ptr<std::vector<Tensor>> sequence_;
 };
 
 }  // namespace lanewise

@@ -66,6 +66,7 @@ typedef struct lw_operator lw_operator;
 typedef struct lw_options lw_options;
 typedef struct lw_session lw_session;
 typedef struct lw_tensor lw_tensor;
+typedef struct lw_value lw_value;
 typedef struct lw_value_info lw_value_info;
 
 LANEWISE_API const char* lw_version(void);
@@ -93,6 +94,20 @@ LANEWISE_API size_t lw_tensor_byte_size(const lw_tensor* tensor);
 LANEWISE_API const void* lw_tensor_data(const lw_tensor* tensor);
 /* NULL if the tensor is read-only. */
 LANEWISE_API void* lw_tensor_mutable_data(lw_tensor* tensor);
+
+/* ---- Values: a tensor, or a sequence of tensors. An absent optional value is NULL. A value shares
+ * the memory of the tensors that it is made of or gives out. */
+
+LANEWISE_API lw_status lw_value_create_tensor(const lw_tensor* tensor, lw_value** value);
+LANEWISE_API lw_status lw_value_create_sequence(const lw_tensor* const* tensors, size_t count,
+                                                lw_value** value);
+LANEWISE_API void lw_value_release(lw_value* value);
+
+LANEWISE_API int lw_value_is_sequence(const lw_value* value);
+/* The length of a sequence, or 1 for a tensor. */
+LANEWISE_API size_t lw_value_tensor_count(const lw_value* value);
+/* Gives a new handle, for the caller to release. */
+LANEWISE_API lw_status lw_value_get_tensor(const lw_value* value, size_t index, lw_tensor** tensor);
 
 /* ---- Options. Wherever they are taken, NULL means the defaults, and they are copied. */
 
@@ -148,6 +163,9 @@ LANEWISE_API const lw_value_info* lw_session_output(const lw_session* session, s
 
 LANEWISE_API const char* lw_value_info_name(const lw_value_info* info);
 LANEWISE_API lw_type lw_value_info_type(const lw_value_info* info);
+/* The type and dimensions of a sequence are those of each of its tensors. */
+LANEWISE_API int lw_value_info_is_sequence(const lw_value_info* info);
+LANEWISE_API int lw_value_info_is_optional(const lw_value_info* info);
 /* The rank is -1 if the model declares none, and so is the size of each dynamic dimension. */
 LANEWISE_API int64_t lw_value_info_rank(const lw_value_info* info);
 LANEWISE_API const int64_t* lw_value_info_dims(const lw_value_info* info);
@@ -164,6 +182,15 @@ LANEWISE_API lw_status lw_session_run_until(const lw_session* session,
                                             lw_tensor** outputs, size_t output_count,
                                             double seconds, int (*is_cancelled)(void* host),
                                             void* host);
+/* Like lw_session_run_until, for a model with sequences or optional values among its inputs or
+ * outputs. Each output is set to a new value, for the caller to release, or to NULL if it is
+ * absent.
+ */
+LANEWISE_API lw_status lw_session_run_values(const lw_session* session,
+                                             const lw_value* const* inputs, size_t input_count,
+                                             lw_value** outputs, size_t output_count,
+                                             double seconds, int (*is_cancelled)(void* host),
+                                             void* host);
 /* Gives idle memory back to the system. */
 LANEWISE_API void lw_session_trim(const lw_session* session);
 
@@ -185,6 +212,8 @@ LANEWISE_API lw_status lw_attributes_set_ints(lw_attributes* attributes, const c
                                               const int64_t* values, size_t count);
 LANEWISE_API lw_status lw_attributes_set_floats(lw_attributes* attributes, const char* name,
                                                 const float* values, size_t count);
+LANEWISE_API lw_status lw_attributes_set_strings(lw_attributes* attributes, const char* name,
+                                                 const char* const* values, size_t count);
 LANEWISE_API lw_status lw_attributes_set_tensor(lw_attributes* attributes, const char* name,
                                                 const lw_tensor* value);
 

@@ -42,6 +42,10 @@ enum class OperatorClass { kPrimitive, kExtension, kUnsupported };
 // "primitive", "extension" or "unsupported".
 LANEWISE_API std::string ToString(OperatorClass operator_class);
 
+// Whether ONNX defines the operator, whether or not lanewise has it. In ONNX's further domains,
+// such as ai.onnx.ml, any name counts.
+LANEWISE_API bool IsStandardOperator(std::string_view domain, std::string_view name);
+
 // What a model asks of the backend.
 struct ModelReport {
   struct Use {

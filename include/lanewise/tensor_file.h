@@ -4,8 +4,10 @@
 
 #include <filesystem>
 
+#include "lanewise/any_value.h"
 #include "lanewise/export.h"
 #include "lanewise/tensor.h"
+#include "lanewise/value_info.h"
 
 namespace lanewise {
 
@@ -17,6 +19,11 @@ LANEWISE_API void SaveNpy(const std::filesystem::path& path, const Tensor& tenso
 
 // Reads a serialized ONNX TensorProto (.pb), and the name in it if `name` is given.
 LANEWISE_API Tensor LoadTensorProto(const std::filesystem::path& path, std::string* name = nullptr);
+
+// The same for a value of any kind: a TensorProto, a SequenceProto or an OptionalProto. A file does
+// not say which it holds.
+LANEWISE_API AnyValue LoadValueProto(const std::filesystem::path& path, ValueKind kind,
+                                     std::string* name = nullptr);
 
 }  // namespace lanewise
 

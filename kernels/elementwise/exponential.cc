@@ -37,6 +37,35 @@ struct LogOp : RareLanesFunctor {
   }
 };
 
+struct Expm1Op : Functor {
+  static constexpr std::string_view kName = "Expm1";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V one = Splat(d, 1);
+    V shifted = x;
+    const V bounded = AtMost(AtLeast(x, Neg(ExpSaturation(d))), Neg(ExpUnderflow(d)));
+    const V q = Expm1Reduced(d, ReduceByLn2(d, bounded, shifted));
+    // Near overflow the result is finite though 2^n is not.
+    const V large = TimesPow2(d, Add(q, one), Sub(shifted, ExponentShift(d)));
+    const V scale = Pow2FromShifted(d, shifted);
+    return CopySign(IfThenElse(Gt(x, ExpSaturation(d)), large, MulAdd(scale, q, Sub(scale, one))),
+                    x);
+  }
+};
+
+struct Log1pOp : Functor {
+  static constexpr std::string_view kName = "Log1p";
+  template <class D, class V>
+  V operator()(D d, V x) const {
+    const V minus_one = Splat(d, -1);
+    const auto huge = Gt(x, Splat(d, 0x1p60));
+    const V inside =
+        Log1p(d, IfThenElse(huge, Mul(x, Splat(d, 0x1p-4)), x), IfThenElseZero(huge, Splat(d, 4)));
+    const V outside = IfThenElse(Eq(x, minus_one), Inf(d), IfThenElse(Gt(x, Zero(d)), x, NaN(d)));
+    return CopySign(IfThenElse(And(Gt(x, minus_one), Lt(x, Inf(d))), inside, outside), x);
+  }
+};
+
 struct ErfOp : Functor {
   static constexpr std::string_view kName = "Erf";
   template <class D, class V>
@@ -163,7 +192,8 @@ struct AtanhOp : Functor {
 }  // namespace
 
 constinit const ElementwiseFamily kExponentialFamily =
-    kEntries<ExpOp, LogOp, ErfOp, TanhOp, SinhOp, CoshOp, AsinhOp, AcoshOp, AtanhOp>;
+    kEntries<ExpOp, LogOp, Expm1Op, Log1pOp, ErfOp, TanhOp, SinhOp, CoshOp, AsinhOp, AcoshOp,
+             AtanhOp>;
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

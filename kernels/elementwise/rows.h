@@ -134,6 +134,8 @@ inline constexpr ElementwiseRow kAll[] = {
     {"Asinh",     kUnary,  kFloatTypes, 4, 5},
     {"Acosh",     kUnary,  kFloatTypes, 4, 4},
     {"Atanh",     kUnary,  kFloatTypes, 4, 4},
+    {"Expm1",     kUnary,  kFloatTypes, 4, 3},
+    {"Log1p",     kUnary,  kFloatTypes, 4, 3},
     {"Erf",       kUnary,  kFloatTypes, 2, 4},
 
     {"PRelu",     kBinary, kWideTypes},

@@ -1,4 +1,4 @@
-// Kernels that walk along a line in order: searches and running sums.
+// Kernels that walk along a line in order: searches, and running sums and products.
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -8,6 +8,8 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/elementwise/convert-inl.h"
+#include "kernels/math/exp-inl.h"
+#include "kernels/math/log-inl.h"
 #include "kernels/table_parts-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -149,28 +151,35 @@ void LocateInEachColumn(const MatrixView& matrix, const void* targets, bool last
 template <typename T>
 using RunningTotal = std::conditional_t<hwy::IsFloat<T>(), double, T>;
 
-// Each sum needs the one before it, so a long row is scalar work.
-template <typename T>
-void SumAlongEachRow(const MatrixView& matrix, const LineOptions& options, void* output) {
+// What a running total starts from. -0 keeps the sign of a first element that is -0.
+template <bool kMultiplies>
+HWY_INLINE double EmptyTotal(const LineOptions& options) {
+  return kMultiplies ? 1 : options.exclusive ? 0.0 : -0.0;
+}
+
+// Each total needs the one before it, so a long row is scalar work.
+template <typename T, bool kMultiplies>
+void AccumulateAlongEachRow(const MatrixView& matrix, const LineOptions& options, void* output) {
   const auto [data, rows, columns, stride] = matrix;
   const bool reverse = options.reverse;
   const bool exclusive = options.exclusive;
   const LinePiece* piece = options.piece;
   for (size_t row = 0; row < rows; ++row) {
-    auto total = static_cast<RunningTotal<T>>(exclusive ? 0.0 : -0.0);
+    auto total = static_cast<RunningTotal<T>>(EmptyTotal<kMultiplies>(options));
     if (piece != nullptr && !piece->is_first)
       std::memcpy(&total, piece->running_sums, sizeof(total));
     for (size_t n = 0; n < columns; ++n) {
       const size_t i = row * stride + (reverse ? columns - 1 - n : n);
-      const auto before = std::exchange(total, total + static_cast<const T*>(data)[i]);
+      const T x = static_cast<const T*>(data)[i];
+      const auto before = std::exchange(total, kMultiplies ? total * x : total + x);
       static_cast<T*>(output)[i] = static_cast<T>(exclusive ? before : total);
     }
     if (piece != nullptr) std::memcpy(piece->running_sums, &total, sizeof(total));
   }
 }
 
-template <typename T>
-void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, void* output) {
+template <typename T, bool kMultiplies>
+void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& options, void* output) {
   const ScalableTag<RunningTotal<T>> wide;
   const Rebind<T, decltype(wide)> d;
   const size_t lanes = Lanes(d);
@@ -180,7 +189,7 @@ void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, voi
     const size_t width = HWY_MIN(kStripColumns, columns - first);
     HWY_ALIGN RunningTotal<T> totals[kStripColumns];
     for (size_t i = 0; i < width; i += lanes)
-      Store(Splat(wide, options.exclusive ? 0.0 : -0.0), wide, totals + i);
+      Store(Splat(wide, EmptyTotal<kMultiplies>(options)), wide, totals + i);
     const LinePiece* piece = options.piece;
     if (piece != nullptr && !piece->is_first)
       std::memcpy(totals, piece->running_sums, width * sizeof(totals[0]));
@@ -189,15 +198,98 @@ void SumDownEachColumn(const MatrixView& matrix, const LineOptions& options, voi
       for (size_t i = 0; i < width; i += lanes) {
         const T* x = static_cast<const T*>(data) + offset + i;
         const auto before = Load(wide, totals + i);
-        const auto total =
-            Add(before, Convert(wide, i + lanes <= width ? LoadU(d, x)
-                                                         : LoadPartial(d, Zero(d), x, width - i)));
+        const auto next =
+            Convert(wide, i + lanes <= width ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i));
+        const auto total = kMultiplies ? Mul(before, next) : Add(before, next);
         Store(total, wide, totals + i);
         StorePartial(Convert(d, options.exclusive ? before : total), d,
                      static_cast<T*>(output) + offset + i, width - i);
       }
     }
     if (piece != nullptr) std::memcpy(piece->running_sums, totals, width * sizeof(totals[0]));
+  }
+}
+
+// A running log-sum-exp is held as peak + log(1 + rest). The peak is the largest element so far,
+// and `rest` sums e^(x - peak) over the others, so nothing overflows and a small result keeps its
+// digits.
+using Doubles = ScalableTag<double>;
+
+// e^-|x - peak|, or 0 where both are the same infinity.
+HWY_NOINLINE Vec<Doubles> RatioToPeak(Vec<Doubles> x, Vec<Doubles> peak) {
+  const auto ratio = ExpOfNonPositive(Doubles(), Or(Sub(x, peak), SignBit(Doubles())));
+  return IfThenZeroElse(And(Eq(x, peak), IsInf(x)), ratio);
+}
+
+HWY_NOINLINE Vec<Doubles> LogOfTotal(Vec<Doubles> peak, Vec<Doubles> rest) {
+  return IfThenElse(IsNaN(rest), rest, Add(peak, Log1p(Doubles(), rest, Zero(Doubles()))));
+}
+
+// The peaks and the sums are scalar chains, with the exponentials and logarithms between them.
+void LogSumExpAlongEachRow(const MatrixView& matrix, const LineOptions& options, void* output) {
+  const Doubles d;
+  constexpr size_t kChunk = 256;
+  const LinePiece* piece = options.piece;
+  for (size_t row = 0; row < matrix.rows; ++row) {
+    const double* x = static_cast<const double*>(matrix.data) + row * matrix.stride;
+    double* y = static_cast<double*>(output) + row * matrix.stride;
+    double peak = -std::numeric_limits<double>::infinity();
+    double rest = 0;
+    if (piece != nullptr && !piece->is_first) std::memcpy(&peak, piece->running_sums, sizeof(peak));
+    for (size_t first = 0; first < matrix.columns; first += kChunk) {
+      const size_t count = HWY_MIN(kChunk, matrix.columns - first);
+      // peaks[i] is the peak before element i.
+      double peaks[kChunk + 1];
+      double rests[kChunk];
+      const auto load = [&](const double* from, size_t i) LANEWISE_INLINE_LAMBDA {
+        return LoadPartial(d, Zero(d), from + i, count - i);
+      };
+      peaks[0] = peak;
+      for (size_t i = 0; i < count; ++i)
+        peaks[i + 1] = peak = x[first + i] > peak ? x[first + i] : peak;
+      for (size_t i = 0; i < count; i += Lanes(d))
+        StoreU(RatioToPeak(load(x + first, i), load(peaks, i)), d, rests + i);
+      for (size_t i = 0; i < count; ++i)
+        rests[i] = rest = x[first + i] > peaks[i] ? (rest + 1) * rests[i] : rest + rests[i];
+      for (size_t i = 0; i < count; i += Lanes(d))
+        StorePartial(LogOfTotal(load(peaks + 1, i), load(rests, i)), d, y + first + i, count - i);
+    }
+    if (piece != nullptr) std::memcpy(piece->running_sums, y + matrix.columns - 1, sizeof(double));
+  }
+}
+
+void LogSumExpDownEachColumn(const MatrixView& matrix, const LineOptions& options, void* output) {
+  const Doubles d;
+  constexpr size_t kStripColumns = 256;
+  const LinePiece* piece = options.piece;
+  for (size_t first = 0; first < matrix.columns; first += kStripColumns) {
+    const size_t width = HWY_MIN(kStripColumns, matrix.columns - first);
+    HWY_ALIGN double peaks[kStripColumns];
+    HWY_ALIGN double rests[kStripColumns];
+    for (size_t i = 0; i < width; i += Lanes(d)) {
+      Store(Neg(Inf(d)), d, peaks + i);
+      Store(Zero(d), d, rests + i);
+    }
+    if (piece != nullptr && !piece->is_first)
+      std::memcpy(peaks, piece->running_sums, width * sizeof(double));
+    for (size_t row = 0; row < matrix.rows; ++row) {
+      const double* from = static_cast<const double*>(matrix.data) + row * matrix.stride + first;
+      double* to = static_cast<double*>(output) + row * matrix.stride + first;
+      for (size_t i = 0; i < width; i += Lanes(d)) {
+        const auto x = LoadPartial(d, Zero(d), from + i, width - i);
+        const auto rises = Gt(x, Load(d, peaks + i));
+        const auto ratio = RatioToPeak(x, Load(d, peaks + i));
+        const auto before = Load(d, rests + i);
+        const auto rest =
+            IfThenElse(rises, Mul(Add(before, Splat(d, 1)), ratio), Add(before, ratio));
+        const auto peak = IfThenElse(rises, x, Load(d, peaks + i));
+        Store(rest, d, rests + i);
+        Store(peak, d, peaks + i);
+        StorePartial(LogOfTotal(peak, rest), d, to + i, width - i);
+      }
+      if (piece != nullptr && row + 1 == matrix.rows)
+        std::memcpy(piece->running_sums, to, width * sizeof(double));
+    }
   }
 }
 
@@ -220,10 +312,15 @@ consteval ScanKernels MakeScanKernels() {
     if constexpr (sizeof(T) >= 4) {
       constexpr size_t kType = TypeIndex(ElementTypeOf<T>());
       kernels.locate[kType] = {LocateInEachRow<Wrapping<T>>, LocateInEachColumn<Wrapping<T>>};
-      kernels.running_sum[kType] = {SumAlongEachRow<Wrapping<T>>, SumDownEachColumn<Wrapping<T>>};
+      kernels.running_sum[kType] = {AccumulateAlongEachRow<Wrapping<T>, false>,
+                                    AccumulateDownEachColumn<Wrapping<T>, false>};
+      kernels.running_product[kType] = {AccumulateAlongEachRow<Wrapping<T>, true>,
+                                        AccumulateDownEachColumn<Wrapping<T>, true>};
       kernels.find_beyond[kType] = FindBeyond<T>;
     }
   });
+  kernels.running_log_sum_exp[TypeIndex(ElementType::kFloat64)] = {LogSumExpAlongEachRow,
+                                                                   LogSumExpDownEachColumn};
   return kernels;
 }
 

@@ -70,7 +70,7 @@ HWY_NOINLINE V LogOfAnything(D d, V x) {
   return IfThenElse(Ge(x, Zero(d)), result, NaN(d));
 }
 
-// log(1 + u) + doublings ln 2, for u from 0 to an eighth of the largest number.
+// log(1 + u) + doublings ln 2, for u above -1 and up to an eighth of the largest number.
 template <class D, class V = Vec<D>>
 HWY_INLINE V Log1p(D d, V u, V doublings) {
   const V one = Splat(d, 1);

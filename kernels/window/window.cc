@@ -63,7 +63,7 @@ HWY_INLINE void FoldTaps(D d, const WindowRow& row, int64_t pixel, size_t channe
     }
   }
   if constexpr (kKind == Kind::kAverage) {
-    if (finishes) {
+    if (finishes && !row.keeps_sum) {
       const auto count = Splat(d, row.outer_count * static_cast<double>(row.axis.CountedTaps(
                                                         pixel, row.counts_padding)));
       ((sums = Div(sums, count)), ...);

@@ -100,6 +100,8 @@ struct WindowRow {
   // For an average: the product of the outer axes' CountedTaps.
   double outer_count;
   bool counts_padding;
+  // Set to leave an average undivided.
+  bool keeps_sum;
   // A fold may take several calls. Each but the first resumes from what `output` holds, and only
   // the last finishes, by dividing an average or applying `finishing`. A call that does the
   // whole fold takes all taps along the row, whatever `taps` says.

@@ -58,8 +58,30 @@ int64_t SoleInteger(const Tensor& tensor, std::string_view name) {
   return IntList(RequireOneElement(tensor, name))[0];
 }
 
+int64_t CountAt(const ShapeCall& call, size_t i, std::string_view name, int64_t least) {
+  if (call.known(i) == nullptr) return kUnknownDim;
+  const int64_t count = SoleInteger(*call.known(i), name);
+  if (count < least) FailArgument(Quoted(name), " is ", count, ", but must be at least ", least);
+  return count;
+}
+
+Dims RequireDims(const ShapeCall& call, size_t i, std::string_view name, const Dims& wanted) {
+  const Dims dims = call.dims(i);
+  if (!MayEqual(dims, wanted))
+    FailArgument(Quoted(name), " has the shape ", dims, ", but must have ", wanted);
+  return dims;
+}
+
 bool SoleBool(const Tensor& tensor, std::string_view name) {
   return RequireOneElement(tensor, name).values<bool>()[0];
+}
+
+void CheckSplit(const IntList& lengths, int64_t whole) {
+  int64_t left = IsKnown(whole) ? whole : INT64_MAX;
+  for (size_t i = 0; i < lengths.size() && left >= 0; ++i)
+    left = lengths[i] < 0 ? -1 : left - lengths[i];
+  if (IsKnown(whole) ? left != 0 : left < 0)
+    FailArgument("the split ", lengths, " does not add up to the dimension ", whole);
 }
 
 size_t ResolveAxis(int64_t axis, size_t rank) {

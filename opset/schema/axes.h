@@ -59,12 +59,20 @@ class ListOperand {
 // The dimensions that input i, a list of int64, holds.
 PartialShape DimsFromList(const ShapeCall& call, size_t i, std::string_view name);
 
+// The dimensions of input i. Throws Error unless they fit `wanted`, where kUnknownDim fits any.
+Dims RequireDims(const ShapeCall& call, size_t i, std::string_view name, const Dims& wanted);
+
 // The value of an int32 or int64 input that must have one element.
 int64_t SoleInteger(const Tensor& tensor, std::string_view name);
-// The same for a bool.
+// The same for input i, which must be `least` or more. It is kUnknownDim until the input is known.
+int64_t CountAt(const ShapeCall& call, size_t i, std::string_view name, int64_t least = 0);
+// SoleInteger, for a bool.
 bool SoleBool(const Tensor& tensor, std::string_view name);
 // Throws Error unless the tensor has one element.
 const Tensor& RequireOneElement(const Tensor& tensor, std::string_view name);
+
+// Throws Error unless the lengths are 0 or more, and add up to `whole` if that is known.
+void CheckSplit(const IntList& lengths, int64_t whole);
 
 // Counts a negative axis from the back. Throws Error if it is out of range.
 size_t ResolveAxis(int64_t axis, size_t rank);

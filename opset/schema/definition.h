@@ -66,6 +66,25 @@ void Infer(NodeSetup& node, const ShapeCall& call, std::span<PartialShape> outpu
   std::ranges::fill(outputs, Rule(node)(call));
 }
 
+// The same for a class that sets the shape of each output.
+template <class Rule>
+void InferEach(NodeSetup& node, const ShapeCall& call, std::span<PartialShape> outputs) {
+  const Rule rule(node);
+  rule(call, outputs);
+}
+
+// The prepare function of a class that is the routine, once it has read the node.
+template <class Run>
+Routine PrepareAs(NodeSetup& node) {
+  return {Run(node)};
+}
+
+// The same for a function that needs nothing of the node.
+template <void kRun(const RoutineCall&)>
+Routine PreparePlain(NodeSetup&) {
+  return {kRun};
+}
+
 inline Dims FirstInputShape(const ShapeCall& call) { return call.dims(0); }
 
 }  // namespace lanewise

@@ -43,14 +43,16 @@ class NodeSetup {
   using Subgraphs = std::map<std::string, Subgraph, std::less<>>;
 
   NodeSetup(Device& device, int64_t opset, const Attributes& attributes, std::vector<Input> inputs,
-            std::vector<ElementType> output_types, Fusion fusion = {}, Subgraphs subgraphs = {})
+            std::vector<ElementType> output_types, Fusion fusion = {}, Subgraphs subgraphs = {},
+            std::vector<ValueKind> output_kinds = {})
       : device_(device),
         opset_(opset),
         attributes_(attributes),
         inputs_(std::move(inputs)),
         output_types_(std::move(output_types)),
         fusion_(std::move(fusion)),
-        subgraphs_(std::move(subgraphs)) {}
+        subgraphs_(std::move(subgraphs)),
+        output_kinds_(std::move(output_kinds)) {}
 
   Device& device() const { return device_; }
   const KernelTable& kernels() const { return device_.kernels(); }
@@ -68,6 +70,8 @@ class NodeSetup {
 
   size_t output_count() const { return output_types_.size(); }
   ElementType output_type(size_t i) const { return output_types_[i]; }
+  // Only for a node with subgraphs.
+  ValueKind output_kind(size_t i) const { return output_kinds_[i]; }
 
   const Fusion& fusion() const { return fusion_; }
   // The graph attribute of that name, which is required.
@@ -87,6 +91,7 @@ class NodeSetup {
     if (value == nullptr) FailModel("the attribute ", Quoted(name), " is missing");
     return *value;
   }
+  bool Has(std::string_view name) const { return attributes_.contains(name); }
   int64_t Int(std::string_view name, int64_t fallback);
   bool Flag(std::string_view name, bool fallback = false) {
     return Int(name, fallback ? 1 : 0) != 0;
@@ -114,6 +119,7 @@ class NodeSetup {
   std::vector<ElementType> output_types_;
   Fusion fusion_;
   Subgraphs subgraphs_;
+  std::vector<ValueKind> output_kinds_;
 };
 
 }  // namespace lanewise

@@ -143,6 +143,21 @@ const OperatorDefinition* FindOperator(std::string_view domain, std::string_view
   return domain == kFusedDomain ? nullptr : Registry::Get().Find(NormalizeDomain(domain), name);
 }
 
+bool IsStandardOperator(std::string_view domain, std::string_view name) {
+  if (!NormalizeDomain(domain).empty()) return domain.starts_with("ai.onnx.");
+  return std::ranges::binary_search(kSchemaRevisions, name, {}, &SchemaRevision::name);
+}
+
+std::string AbsenceOf(std::string_view domain, std::string_view name) {
+  const std::string subject =
+      Text("operator ", Quoted(name), domain.empty() ? "" : " of domain " + Quoted(domain));
+  if (IsStandardOperator(domain, name))
+    return Text("unsupported ", subject, ", which is standard, but which lanewise lacks");
+  if (!domain.empty()) return Text("unknown or unsupported ", subject);
+  return Text("unknown and unsupported ", subject, ", which is in no ONNX opset up to ",
+              kNewestOnnxOpset);
+}
+
 const OperatorDefinition& FusedOperator(std::string_view name) {
   return *Registry::Get().Find(kFusedDomain, name);
 }

@@ -15,6 +15,9 @@ std::span<const OperatorDefinition* const> AllOperators();
 // Null if lanewise has no such operator.
 const OperatorDefinition* FindOperator(std::string_view domain, std::string_view name);
 
+// Why FindOperator gives null: the operator is one that lanewise lacks, or its name is unknown.
+std::string AbsenceOf(std::string_view domain, std::string_view name);
+
 // One of those that only rewrites make, which must exist.
 const OperatorDefinition& FusedOperator(std::string_view name);
 

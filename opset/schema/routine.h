@@ -81,7 +81,9 @@ class RoutineCall : public ShapeCall {
   // Makes `value` output i, without a copy where it can.
   void Forward(size_t i, Tensor value) const;
 
-  // These two also serve for sequences and optional values. TakeValue leaves a dying input empty.
+  // These three also serve for sequences and optional values, and `value` only within a Session.
+  // TakeValue leaves a dying input empty.
+  const AnyValue& value(size_t i) const { return step_->slots[step_->input_slots[i]]; }
   AnyValue TakeValue(size_t i) const;
   void ForwardValue(size_t i, AnyValue value) const;
 

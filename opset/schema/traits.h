@@ -25,6 +25,8 @@ struct Traits {
   bool takes_epilogue = false;
   // Its `images` are so much faster with their channels last that a Transpose pays.
   bool prefers_channels_last = false;
+  // It takes or gives sequences or optional values, which only a Session can hold.
+  bool needs_model = false;
   // The inputs that may be stored with their channels last, which all outputs then are too.
   Ports images{};
   // The inputs whose elements, and not only whose shapes, decide the shapes of the outputs.
@@ -58,6 +60,7 @@ inline constexpr Traits kPure{.deterministic = true, .shaped_by = {}};
 inline constexpr Traits kPureElementwise = kPure.With(&Traits::elementwise);
 inline constexpr Traits kPureMove = kPure.With(&Traits::moves_elements);
 inline constexpr Traits kPureView = kPureMove.With(&Traits::view);
+inline constexpr Traits kNeedsModel{.needs_model = true};
 inline constexpr Traits kConvolves = kPure.OnImages().With(&Traits::prefers_channels_last);
 
 }  // namespace lanewise

@@ -26,6 +26,9 @@ struct lw_options {
 struct lw_tensor {
   lw::Tensor value;
 };
+struct lw_value {
+  lw::AnyValue value;
+};
 struct lw_value_info {
   const lw::ValueInfo* value;
 };
@@ -166,6 +169,14 @@ lw_status RunInto(lw_tensor** outputs, size_t count, const Run& run) {
   });
 }
 
+lw::RunOptions StoppingOptions(double seconds, int (*is_cancelled)(void* host), void* host) {
+  lw::RunOptions options;
+  if (seconds != 0) options.deadline = lw::DeadlineAfter(seconds);
+  if (is_cancelled != nullptr)
+    options.is_cancelled = [is_cancelled, host] { return is_cancelled(host) != 0; };
+  return options;
+}
+
 const lw_value_info* InfoAt(const std::vector<lw_value_info>& infos, size_t index) {
   return index < infos.size() ? &infos[index] : nullptr;
 }
@@ -213,6 +224,38 @@ const void* lw_tensor_data(const lw_tensor* tensor) {
 
 void* lw_tensor_mutable_data(lw_tensor* tensor) {
   return tensor && tensor->value.writable() ? tensor->value.mutable_data() : nullptr;
+}
+
+lw_status lw_value_create_tensor(const lw_tensor* tensor, lw_value** value) {
+  return Create(value, [&] { return lw::AnyValue(Need(tensor, "tensor")->value); });
+}
+
+lw_status lw_value_create_sequence(const lw_tensor* const* tensors, size_t count,
+                                   lw_value** value) {
+  return Create(value, [&] {
+    std::vector<lw::Tensor> sequence;
+    for (const lw_tensor* tensor : Array(tensors, count, "tensors"))
+      sequence.push_back(Need(tensor, "tensors[i]")->value);
+    return lw::AnyValue(std::move(sequence));
+  });
+}
+
+void lw_value_release(lw_value* value) { delete value; }
+
+int lw_value_is_sequence(const lw_value* value) { return value && value->value.is_sequence(); }
+
+size_t lw_value_tensor_count(const lw_value* value) {
+  if (value == nullptr) return 0;
+  return value->value.is_sequence() ? value->value.sequence().size() : 1;
+}
+
+lw_status lw_value_get_tensor(const lw_value* value, size_t index, lw_tensor** tensor) {
+  return Create(tensor, [&] {
+    const size_t count = lw_value_tensor_count(Need(value, "value"));
+    if (index >= count)
+      lw::FailArgument("the index ", index, " is out of range for ", lw::Counted(count, "tensor"));
+    return value->value.is_sequence() ? value->value.sequence()[index] : value->value.tensor();
+  });
 }
 
 lw_status lw_options_create(lw_options** options) {
@@ -322,6 +365,14 @@ lw_type lw_value_info_type(const lw_value_info* info) {
   return info ? static_cast<lw_type>(info->value->type) : 0;
 }
 
+int lw_value_info_is_sequence(const lw_value_info* info) {
+  return info && IsSequence(info->value->kind);
+}
+
+int lw_value_info_is_optional(const lw_value_info* info) {
+  return info && IsOptional(info->value->kind);
+}
+
 int64_t lw_value_info_rank(const lw_value_info* info) {
   if (info == nullptr) return 0;
   const auto& dims = info->value->dims;
@@ -343,18 +394,33 @@ lw_status lw_session_run(const lw_session* session, const lw_tensor* const* inpu
 lw_status lw_session_run_until(const lw_session* session, const lw_tensor* const* inputs,
                                size_t input_count, lw_tensor** outputs, size_t output_count,
                                double seconds, int (*is_cancelled)(void* host), void* host) {
-  return RunInto(
-      outputs, output_count, [&](std::pmr::memory_resource& memory, std::span<lw::Tensor> results) {
-        std::pmr::vector<lw::Tensor> tensors(&memory);
-        tensors.reserve(input_count);
-        for (const lw_tensor* input : Array(inputs, input_count, "inputs"))
-          tensors.push_back(ValueOrDefault(input));
-        lw::RunOptions options;
-        if (seconds != 0) options.deadline = lw::DeadlineAfter(seconds);
-        if (is_cancelled != nullptr)
-          options.is_cancelled = [is_cancelled, host] { return is_cancelled(host) != 0; };
-        Need(session, "session")->value.Run(tensors, results, options);
-      });
+  return RunInto(outputs, output_count,
+                 [&](std::pmr::memory_resource& memory, std::span<lw::Tensor> results) {
+                   std::pmr::vector<lw::Tensor> tensors(&memory);
+                   tensors.reserve(input_count);
+                   for (const lw_tensor* input : Array(inputs, input_count, "inputs"))
+                     tensors.push_back(ValueOrDefault(input));
+                   Need(session, "session")
+                       ->value.Run(tensors, results, StoppingOptions(seconds, is_cancelled, host));
+                 });
+}
+
+lw_status lw_session_run_values(const lw_session* session, const lw_value* const* inputs,
+                                size_t input_count, lw_value** outputs, size_t output_count,
+                                double seconds, int (*is_cancelled)(void* host), void* host) {
+  return Guard([&] {
+    std::vector<lw::AnyValue> values;
+    for (const lw_value* input : Array(inputs, input_count, "inputs"))
+      values.push_back(ValueOrDefault(input));
+    std::vector<lw::AnyValue> results(Array(outputs, output_count, "outputs").size());
+    Need(session, "session")
+        ->value.RunValues(values, results, StoppingOptions(seconds, is_cancelled, host));
+    std::vector<std::unique_ptr<lw_value>> made(output_count);
+    for (size_t i = 0; i < output_count; ++i) {
+      if (!results[i].is_absent()) made[i] = std::make_unique<lw_value>(std::move(results[i]));
+    }
+    for (size_t i = 0; i < output_count; ++i) outputs[i] = made[i].release();
+  });
 }
 
 void lw_session_trim(const lw_session* session) {
@@ -397,6 +463,16 @@ lw_status lw_attributes_set_ints(lw_attributes* attributes, const char* name, co
 lw_status lw_attributes_set_floats(lw_attributes* attributes, const char* name, const float* values,
                                    size_t count) {
   return SetAttribute(attributes, name, [&] { return Values(values, count); });
+}
+
+lw_status lw_attributes_set_strings(lw_attributes* attributes, const char* name,
+                                    const char* const* values, size_t count) {
+  return SetAttribute(attributes, name, [&] {
+    std::vector<std::string> strings;
+    for (const char* value : Array(values, count, "values"))
+      strings.emplace_back(Need(value, "values[i]"));
+    return strings;
+  });
 }
 
 lw_status lw_attributes_set_tensor(lw_attributes* attributes, const char* name,

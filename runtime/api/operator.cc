@@ -123,10 +123,13 @@ Operator::Operator(const Context& context, std::string_view name,
                    const std::vector<ElementType>& input_types, const Attributes& attributes,
                    size_t output_count, int64_t opset) {
   const OperatorDefinition* definition = FindOperator("", name);
-  if (definition == nullptr) FailUnsupported("unknown or unsupported operator ", Quoted(name));
+  if (definition == nullptr) FailUnsupported(AbsenceOf("", name));
   const OperatorDeclaration& declaration = definition->declaration;
   if (const std::string problem = VersionProblem(*definition, opset); !problem.empty())
     FailUnsupported(problem);
+  if (definition->traits.needs_model)
+    FailUnsupported(name,
+                    ": unsupported as a single call, which takes only tensors; use a Session");
   Prepared prepared{context.device_, declaration.name, input_types};
   try {
     prepared.output_types = SolveOutputTypes(

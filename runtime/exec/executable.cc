@@ -120,7 +120,8 @@ void Executable::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                      const RunOptions* options) const {
   if (first_other_value_ != nullptr) {
     FailUnsupported("unsupported in a run on tensors alone: ", Quoted(first_other_value_->name),
-                    " is ", *first_other_value_, "; use Session::RunValues or Python");
+                    " is ", *first_other_value_,
+                    "; use Session::RunValues, lw_session_run_values or Python");
   }
   RunChecked(inputs, outputs, options, {});
 }

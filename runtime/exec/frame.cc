@@ -15,6 +15,12 @@ bool IsSameArray(const Tensor& a, const Tensor& b) {
   return a.data() == b.data() && a.shape() == b.shape();
 }
 
+// A run appends to its sequences in place, which must not reach one that the caller holds.
+AnyValue Unshared(const AnyValue& value) {
+  const std::span tensors = value.sequence();
+  return value.is_sequence() ? AnyValue(std::vector(tensors.begin(), tensors.end())) : value;
+}
+
 }  // namespace
 
 Frame::Frame(const Plan& plan, Device& device)
@@ -42,12 +48,17 @@ Tensor Frame::Copy(const Tensor& tensor) {
   return copy;
 }
 
-AnyValue Frame::CopyValue(const AnyValue& value) {
-  if (!value.is_sequence()) return value.is_tensor() ? Copy(value.tensor()) : AnyValue();
-  std::vector<Tensor> copies;
-  copies.reserve(value.sequence().size());
-  for (const Tensor& tensor : value.sequence()) copies.push_back(Copy(tensor));
-  return AnyValue(std::move(copies));
+Tensor Frame::Detach(const Tensor& result) {
+  return TensorInternals::IsSoleOwner(result) ? result : Copy(result);
+}
+
+AnyValue Frame::DetachValue(const AnyValue& value) {
+  if (!value.is_sequence()) return value.is_tensor() ? Detach(value.tensor()) : AnyValue();
+  const std::span tensors = value.sequence();
+  std::vector<Tensor> results;
+  results.reserve(tensors.size());
+  ForEachWithChecks(tensors.size(), [&](size_t i) { results.push_back(Detach(tensors[i])); });
+  return AnyValue(std::move(results));
 }
 
 void Frame::RunWatched(const Step& step, size_t number, const RoutineCall& call,
@@ -121,7 +132,7 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   const Signature& signature = plan_.signature;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     if (signature.inputs[i].kind != ValueKind::kTensor) {
-      if (i < others.inputs.size()) slots_[graph.inputs[i]] = others.inputs[i];
+      if (i < others.inputs.size()) slots_[graph.inputs[i]] = Unshared(others.inputs[i]);
       continue;
     }
     const bool given = i < inputs.size() && inputs[i].defined();
@@ -135,7 +146,7 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
 
   for (size_t i = 0; i < others.outputs.size(); ++i) {
     if (signature.outputs[i].kind != ValueKind::kTensor)
-      others.outputs[i] = CopyValue(slots_[graph.outputs[i]]);
+      others.outputs[i] = DetachValue(slots_[graph.outputs[i]]);
   }
   // A result may be a view of an input that an earlier output is about to replace.
   std::vector<Tensor> saved;
@@ -149,7 +160,7 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
     if (signature.outputs[i].kind != ValueKind::kTensor) continue;
     const Tensor& result = overwrites_inputs ? saved[i] : TensorIn(graph.outputs[i]);
     if (!outputs[i].defined()) {
-      outputs[i] = TensorInternals::IsSoleOwner(result) ? result : Copy(result);
+      outputs[i] = Detach(result);
     } else if (outputs[i].shape() != result.shape()) {
       FailArgument("the preallocated output ", Quoted(signature.outputs[i].name), " is ",
                    outputs[i], ", but the result is ", result);

@@ -40,7 +40,9 @@ class Frame final : private SubgraphRunner {
                   std::span<Tensor* const> outputs) const;
   void Release(std::span<const ValueId> values);
   Tensor Copy(const Tensor& tensor);
-  AnyValue CopyValue(const AnyValue& value);
+  // These give the caller a result that shares memory with nothing else.
+  Tensor Detach(const Tensor& result);
+  AnyValue DetachValue(const AnyValue& value);
   // Returns whether any of the caller's outputs overlaps an input that it cannot update in place.
   bool BindOutputs(std::span<Tensor> outputs);
 

@@ -2,26 +2,26 @@
 #define LANEWISE_RUNTIME_GRAPH_KIND_SOLVER_H_
 
 #include <map>
-#include <utility>
 #include <vector>
 
 #include "runtime/graph/flat_model.h"
 
 namespace lanewise {
 
-// Finds which values are sequences or optional. That comes only from declarations, and spreads
-// through the nodes that pass values on. All other values are tensors.
+// Finds which values are sequences or optional. That comes from declarations and from the nodes
+// that make such values, and spreads through the nodes that pass values on. All other values are
+// tensors. ValueLinks describes the facts that it takes.
 class KindSolver {
  public:
   explicit KindSolver(FlatModel& model) : model_(model) {}
 
-  // The node hands `from` to `to` as it is.
-  void Pass(const FlatNode& node, ValueId from, ValueId to) {
-    passes_.emplace(from, Passage{&node, to});
+  void Pass(const FlatNode& node, ValueId from, ValueId to, bool keeps_optional) {
+    passes_.emplace(from, Passage{&node, to, keeps_optional});
   }
-  // Records that a value of the node's subgraph must be a tensor. The node's own inputs and outputs
-  // must be tensors anyway, unless it passes them.
-  void RequireTensor(const FlatNode& node, ValueId value) { tensors_.emplace_back(&node, value); }
+  void Accept(const FlatNode& node, ValueId value, std::vector<ValueKind> kinds) {
+    demands_.push_back({&node, value, std::move(kinds)});
+  }
+  void Make(const FlatNode& node, ValueId value, ValueKind kind);
 
   // Gives every value its kind, or throws Error.
   void Solve();
@@ -30,6 +30,15 @@ class KindSolver {
   struct Passage {
     const FlatNode* node;
     ValueId to;
+    bool keeps_optional;
+
+    // The least that `to` must be, if it receives a value of that kind.
+    ValueKind Carried(ValueKind kind) const;
+  };
+  struct Demand {
+    const FlatNode* node;
+    ValueId value;
+    std::vector<ValueKind> kinds;
   };
 
   void Spread(std::vector<ValueId> pending, std::vector<ValueKind>& kinds) const;
@@ -37,7 +46,8 @@ class KindSolver {
 
   FlatModel& model_;
   std::multimap<ValueId, Passage> passes_;
-  std::vector<std::pair<const FlatNode*, ValueId>> tensors_;
+  std::vector<Demand> demands_;
+  std::map<ValueId, ValueKind> made_;
 };
 
 }  // namespace lanewise

@@ -33,13 +33,17 @@ NodeSetup SetUpNode(FlatModel& model, Device& device, const FlatNode& node, bool
     for (const ValueId output : graph.outputs)
       subgraph.inferred_shapes.push_back(model.values[output].shape);
   }
+  std::vector<ValueKind> output_kinds;
+  for (size_t i = 0; !subgraphs.empty() && i < node.outputs.size(); ++i)
+    output_kinds.push_back(model.values[node.outputs[i]].kind.value_or(ValueKind::kTensor));
   return {device,
           node.opset,
           node.attributes,
           std::move(inputs),
           OutputTypes(model, node),
           node.fusion ? *node.fusion : Fusion(),
-          std::move(subgraphs)};
+          std::move(subgraphs),
+          std::move(output_kinds)};
 }
 
 PreparedNode PrepareNode(FlatModel& model, Device& device, const FlatNode& node,

@@ -22,6 +22,8 @@ class NodeLinks final : public ValueLinks {
       : model_(model), node_(node), types_(types), kinds_(kinds) {}
 
   Ends node() const override { return {node_.inputs, node_.outputs}; }
+  int64_t opset() const override { return node_.opset; }
+  const Attributes& attributes() const override { return node_.attributes; }
 
   Ends Subgraph(std::string_view name, size_t inputs, Arity outputs) const override {
     const auto found = node_.subgraphs.find(name);
@@ -38,26 +40,33 @@ class NodeLinks final : public ValueLinks {
   }
 
   void Pass(ValueId from, ValueId to) override {
-    TieTypes(from, to);
-    kinds_.Pass(node_, from, to);
+    ShareElementType(from, to);
+    kinds_.Pass(node_, from, to, true);
   }
 
-  void ShareType(ValueId from, ValueId to) override {
-    TieTypes(from, to);
-    for (const ValueId value : {from, to}) kinds_.RequireTensor(node_, value);
+  void PassContent(ValueId from, ValueId to) override {
+    ShareElementType(from, to);
+    kinds_.Pass(node_, from, to, false);
   }
 
-  void Require(ValueId value, ElementType type, const std::string& source) override {
-    types_.Require(value, {type}, Text("at ", node_.label, ", ", source));
-    kinds_.RequireTensor(node_, value);
+  void Accept(ValueId value, std::initializer_list<ValueKind> kinds) override {
+    kinds_.Accept(node_, value, kinds);
   }
 
- private:
-  void TieTypes(ValueId from, ValueId to) {
+  void Make(ValueId value, ValueKind kind) override { kinds_.Make(node_, value, kind); }
+
+  void ShareElementType(ValueId from, ValueId to) override {
     if (from == kNoValue) FailModel(node_.label, ": a value that it carries is omitted");
     types_.AddNode(node_.label, kHandingOn, 1, {from}, {to});
   }
 
+  void RequireElementType(ValueId value, ElementType type, const std::string& source) override {
+    types_.Require(value, {type}, Text("at ", node_.label, ", ", source));
+  }
+
+  void Refuse(const std::string& why) const override { FailModel(node_.label, ": ", why); }
+
+ private:
   const FlatModel& model_;
   const FlatNode& node_;
   TypeSolver& types_;

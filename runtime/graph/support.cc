@@ -14,10 +14,7 @@ namespace {
 
 std::vector<std::string> ProblemsOf(const FlatNode& node) {
   if (node.custom != nullptr || IsBackendSubgraph(node)) return {};
-  if (node.definition == nullptr) {
-    return {Text("unknown or unsupported operator ", Quoted(node.op_type),
-                 node.domain.empty() ? "" : " of domain " + Quoted(node.domain))};
-  }
+  if (node.definition == nullptr) return {AbsenceOf(node.domain, node.op_type)};
   std::vector<std::string> problems;
   const OperatorDeclaration& declaration = node.definition->declaration;
   if (std::string problem = VersionProblem(*node.definition, node.opset); !problem.empty())

@@ -16,6 +16,14 @@ def as_tensor(value):
     return value if isinstance(value, onnx.TensorProto) else None
 
 
+def as_message(value, info):
+    if info.type.HasField("optional_type"):
+        return numpy_helper.from_optional(value)
+    if info.type.HasField("sequence_type"):
+        return numpy_helper.from_list(value)
+    return as_tensor(value)
+
+
 def node_cases():
     with warnings.catch_warnings(action="ignore"):
         return load_model_tests(kind="node")
@@ -31,6 +39,7 @@ def write_node_cases(root):
             data_set = folder / f"test_data_set_{number}"
             data_set.mkdir()
             for role, values in (("input", inputs), ("output", outputs)):
-                for i, tensor in enumerate(map(as_tensor, values)):
-                    if tensor is not None:
-                        onnx.save_tensor(tensor, data_set / f"{role}_{i}.pb")
+                infos = getattr(case.model.graph, role)
+                for i, message in enumerate(map(as_message, values, infos)):
+                    if message is not None:
+                        (data_set / f"{role}_{i}.pb").write_bytes(message.SerializeToString())

@@ -44,6 +44,8 @@ void ForEachFormula(const Visit& visit) {
   visit("PowThree", [](const auto& v) { return v.x * v.x * v.x; });
   visit("Exp", [](const auto& v) { return exp(v.x); });
   visit("Log", [](const auto& v) { return log(v.x); });
+  visit("Expm1", [](const auto& v) { return expm1(v.x); });
+  visit("Log1p", [](const auto& v) { return log1p(v.x); });
   visit("Sin", [](const auto& v) { return sin(v.x); });
   visit("Cos", [](const auto& v) { return cos(v.x); });
   visit("Tan", [](const auto& v) { return tan(v.x); });

@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "lanewise/operator.h"
 #include "lanewise/opset.h"
+#include "opsets.h"
 #include "text.h"
 
 namespace lanewise::cli {
@@ -53,12 +54,8 @@ int Info(const Arguments& arguments) {
 }
 
 int Ops(const Arguments& arguments) {
-  const CpuBackend backend;
-  std::vector<OpsetDeclaration> opsets = {backend.atomic_opset()};
-  for (const OpsetDeclaration& opset : backend.extension_opsets()) opsets.push_back(opset);
-
   Json described = Json::array();
-  for (const OpsetDeclaration& opset : opsets) {
+  for (const OpsetDeclaration& opset : AllOpsets(CpuBackend())) {
     if (!arguments.json) {
       std::cout << opset.name << " (" << opset.domain << ", version " << opset.version
                 << "): " << opset.ops.size() << " operators\n";

@@ -30,6 +30,11 @@ bool WithinTwoUlp(const Tensor& actual, const Tensor& expected, size_t i) {
   return std::abs(a) < infinity && std::abs(b) < infinity && std::abs(a - b) <= 2;
 }
 
+std::string Describe(const AnyValue& value) {
+  if (value.is_sequence()) return "a sequence of " + std::to_string(value.sequence().size());
+  return value.is_tensor() ? ToString(value.tensor()) : "an absent value";
+}
+
 }  // namespace
 
 std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
@@ -56,6 +61,18 @@ std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance t
   return std::to_string(count) + " of " + std::to_string(a.size()) + " elements differ; element " +
          std::to_string(first) + " is " + FormatElement(actual, first) + ", expected " +
          FormatElement(expected, first);
+}
+
+std::string ValueDifference(const AnyValue& actual, const AnyValue& expected, Tolerance tolerance) {
+  if (actual.is_tensor() && expected.is_tensor())
+    return Difference(actual.tensor(), expected.tensor(), tolerance);
+  if (Describe(actual) != Describe(expected))
+    return "got " + Describe(actual) + ", expected " + Describe(expected);
+  for (size_t i = 0; i < actual.sequence().size(); ++i) {
+    const std::string found = Difference(actual.sequence()[i], expected.sequence()[i], tolerance);
+    if (!found.empty()) return "tensor " + std::to_string(i) + " of the sequence: " + found;
+  }
+  return "";
 }
 
 }  // namespace lanewise::cli

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "lanewise/tensor.h"
+#include "lanewise/any_value.h"
 
 namespace lanewise::cli {
 
@@ -17,6 +17,9 @@ struct Tolerance {
 // equal, and NaN matches NaN. 16-bit floats may also be 2 ULP apart. Narrow types must have the
 // same bits.
 std::string Difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance);
+
+// The same for values of any kind.
+std::string ValueDifference(const AnyValue& actual, const AnyValue& expected, Tolerance tolerance);
 
 }  // namespace lanewise::cli
 

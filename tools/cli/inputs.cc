@@ -89,8 +89,6 @@ Tensor ConvertIfDefaultType(const Tensor& tensor, const Assignment& assignment) 
   return converted;
 }
 
-}  // namespace
-
 void RequireTensorsOnly(const Session& session) {
   for (const auto infos : {session.inputs(), session.outputs()}) {
     for (const ValueInfo& info : infos) {
@@ -101,6 +99,8 @@ void RequireTensorsOnly(const Session& session) {
     }
   }
 }
+
+}  // namespace
 
 NamedTensors LoadInputs(const Session& session, const std::vector<std::string>& arguments) {
   RequireTensorsOnly(session);

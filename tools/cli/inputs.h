@@ -10,9 +10,6 @@
 
 namespace lanewise::cli {
 
-// Throws Error for a model that takes or gives a sequence or an optional value.
-void RequireTensorsOnly(const Session& session);
-
 // Each argument is NAME=FILE, or FILE for a model with one input. NumPy's default types are
 // converted to the input's, with a note on standard error.
 NamedTensors LoadInputs(const Session& session, const std::vector<std::string>& arguments);

@@ -8,7 +8,6 @@
 
 #include "commands.h"
 #include "difference.h"
-#include "inputs.h"
 #include "lanewise/operator.h"
 #include "lanewise/session.h"
 #include "lanewise/tensor_file.h"
@@ -52,38 +51,44 @@ Tolerance ReadTolerance(const fs::path& path) {
   }
 }
 
-std::vector<Tensor> LoadNumbered(const fs::path& folder, const std::string& prefix,
-                                 std::vector<std::string>& names) {
-  std::vector<Tensor> tensors;
+// The files PREFIX0.pb, PREFIX1.pb and so on. Each is read as the kind of the value at its
+// position.
+std::vector<AnyValue> LoadNumbered(const fs::path& folder, const std::string& prefix,
+                                   std::span<const ValueInfo> infos,
+                                   std::vector<std::string>& names) {
+  std::vector<AnyValue> values;
   for (fs::path path;
-       fs::exists(path = folder / (prefix + std::to_string(tensors.size()) + ".pb"));) {
-    tensors.push_back(LoadTensorProto(path, &names.emplace_back()));
+       fs::exists(path = folder / (prefix + std::to_string(values.size()) + ".pb"));) {
+    const ValueKind kind =
+        values.size() < infos.size() ? infos[values.size()].kind : ValueKind::kTensor;
+    values.push_back(LoadValueProto(path, kind, &names.emplace_back()));
   }
-  return tensors;
+  return values;
 }
 
 // Matches files to inputs by the names in them if the model has them all, and else by position.
-NamedTensors LoadCaseInputs(const Session& session, const fs::path& data_set) {
+std::vector<AnyValue> LoadCaseInputs(const Session& session, const fs::path& data_set) {
+  std::vector<ValueInfo> infos(session.inputs().begin(), session.inputs().end());
+  infos.insert(infos.end(), session.optional_inputs().begin(), session.optional_inputs().end());
   std::vector<std::string> names;
-  const std::vector<Tensor> tensors = LoadNumbered(data_set, "input_", names);
-  std::vector<std::string> known;
-  for (const auto infos : {session.inputs(), session.optional_inputs()}) {
-    for (const ValueInfo& info : infos) known.push_back(info.name);
-  }
-  if (tensors.size() > known.size())
+  std::vector<AnyValue> values = LoadNumbered(data_set, "input_", infos, names);
+  if (values.size() > infos.size())
     throw std::runtime_error("it has more input files than the model has inputs");
-  const bool by_name = std::ranges::all_of(names, [&](const std::string& name) {
-    return std::ranges::count(known, name) == 1 && std::ranges::count(names, name) == 1;
-  });
-  NamedTensors inputs;
-  for (size_t i = 0; i < tensors.size(); ++i) inputs[by_name ? names[i] : known[i]] = tensors[i];
-  return inputs;
+  std::vector<AnyValue> by_name(infos.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto named = std::ranges::find(infos, names[i], &ValueInfo::name);
+    if (named == infos.end() || std::ranges::count(names, names[i]) != 1) return values;
+    by_name[static_cast<size_t>(named - infos.begin())] = values[i];
+  }
+  return by_name;
 }
 
 void RunDataSet(const Session& session, const fs::path& data_set, Tolerance tolerance) {
-  const std::vector<Tensor> outputs = session.Run(LoadCaseInputs(session, data_set));
+  std::vector<AnyValue> outputs(session.outputs().size());
+  session.RunValues(LoadCaseInputs(session, data_set), outputs);
   std::vector<std::string> names;
-  const std::vector<Tensor> expected = LoadNumbered(data_set, "output_", names);
+  const std::vector<AnyValue> expected =
+      LoadNumbered(data_set, "output_", session.outputs(), names);
   const std::string place = Printable(data_set.filename().string());
   if (expected.size() != outputs.size()) {
     throw std::runtime_error(place + " has " + std::to_string(expected.size()) +
@@ -91,7 +96,7 @@ void RunDataSet(const Session& session, const fs::path& data_set, Tolerance tole
                              std::to_string(outputs.size()));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string difference = Difference(outputs[i], expected[i], tolerance);
+    const std::string difference = ValueDifference(outputs[i], expected[i], tolerance);
     if (!difference.empty())
       throw std::runtime_error(
           Join({place + ", output " + Quoted(session.outputs()[i].name), difference}, ": "));
@@ -104,7 +109,6 @@ Outcome RunCase(const fs::path& folder, const Options& options, std::string& rea
   const fs::path model = folder / "model.onnx";
   try {
     const Session session(model, options);
-    RequireTensorsOnly(session);
     std::set<fs::path> data_sets;
     for (const auto& entry : fs::directory_iterator(folder)) {
       if (entry.path().filename().string().starts_with("test_data_set_"))

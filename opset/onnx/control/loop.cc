@@ -9,6 +9,7 @@
 
 #include "core/tensor_internals.h"
 #include "dispatch/movement/copy.h"
+#include "opset/onnx/control/scan_item.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
 
@@ -43,22 +44,9 @@ void LinkLoop(ValueLinks& links) {
       continue;
     }
     // After no iterations, the result is the initial value.
-    links.Pass(node.inputs[2 + i], node.outputs[i]);
+    links.PassContent(node.inputs[2 + i], node.outputs[i]);
     links.Pass(body.outputs[1 + i], node.outputs[i]);
   }
-}
-
-// The shape that a scan output's items are taken to have when there are none: as inferred, or else
-// as declared, with 0 for what is still open.
-Shape EmptyScanItem(const NodeSetup::Subgraph& body, size_t output) {
-  const PartialShape& declared = body.declared_shapes[output];
-  const Dims dims = body.inferred_shapes[output].value_or(declared.value_or(Dims()));
-  Shape item;
-  for (size_t axis = 0; axis < dims.rank(); ++axis) {
-    const int64_t noted = declared && declared->rank() == dims.rank() ? (*declared)[axis] : 0;
-    item.push_back(IsKnown(dims[axis]) ? dims[axis] : std::max<int64_t>(noted, 0));
-  }
-  return item;
 }
 
 // A carried value may change its shape in each iteration, so only scans are known.
@@ -119,9 +107,13 @@ Routine PrepareLoop(NodeSetup& node) {
   std::vector<ScanOutput> empty_scans;
   for (size_t i = carried; i < node.output_count(); ++i)
     empty_scans.emplace_back(node.output_type(i), EmptyScanItem(body, 1 + i));
+  std::vector<size_t> never_absent;
+  for (size_t i = 0; i < std::min(carried, node.output_count()); ++i) {
+    if (!IsOptional(node.output_kind(i))) never_absent.push_back(i);
+  }
   // A body may declare its counter and its condition as scalars or as lists of one.
   const auto shape_of = [&](size_t i) { return body.input_ranks[i] == 1 ? Shape{1} : Shape(); };
-  return {[carried, empty_scans, graph = body.number, counter_shape = shape_of(0),
+  return {[carried, empty_scans, never_absent, graph = body.number, counter_shape = shape_of(0),
            condition_shape = shape_of(1),
            result_count = body.inferred_shapes.size()](const RoutineCall& call) {
     Device& device = call.device();
@@ -138,6 +130,10 @@ Routine PrepareLoop(NodeSetup& node) {
       for (size_t i = 0; i < scans.size(); ++i)
         scans[i].Append(device, results[1 + carried + i].tensor());
       for (size_t i = 0; i <= carried; ++i) state[1 + i] = std::exchange(results[i], {});
+    }
+    for (const size_t i : never_absent) {
+      if (state[2 + i].is_absent())
+        FailArgument("no iteration ran, so output ", i, " is absent, but it is not optional");
     }
     for (size_t i = 0; i < call.output_count(); ++i)
       i < carried ? call.ForwardValue(i, std::move(state[2 + i]))

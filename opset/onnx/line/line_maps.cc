@@ -67,13 +67,24 @@ Routine PrepareHardmax(NodeSetup& node) {
   }};
 }
 
-Routine PrepareCumSum(NodeSetup& node) {
+template <ByType<LineKernel> ScanKernels::* kKernels>
+Routine PrepareCumulative(NodeSetup& node) {
   const LineOptions options{.exclusive = node.Flag("exclusive"), .reverse = node.Flag("reverse")};
   return {[options](const RoutineCall& call) {
     const Shape& shape = call.input(0).shape();
     const size_t axis = ResolveAxis(SoleInteger(call.input(1), "axis"), shape.rank());
-    MapInput(call, call.device().kernels().scan.running_sum, options,
+    MapInput(call, call.device().kernels().scan.*kKernels, options,
              AxisSplit::Of(shape, axis, axis + 1));
+  }};
+}
+
+Routine PrepareLogCumSumExp(NodeSetup& node) {
+  return {[given_axis = node.Int("axis", 0)](const RoutineCall& call) {
+    const Tensor& data = call.input(0);
+    const size_t axis = ResolveAxis(given_axis, data.rank());
+    MapLines(call.device(), call.device().kernels().scan.running_log_sum_exp, ElementType::kFloat64,
+             {}, data, AxisSplit::Of(data.shape(), axis, axis + 1),
+             call.Output(0, data.type(), data.shape()));
   }};
 }
 
@@ -126,7 +137,15 @@ OperatorList LineMapOperators() {
       {{"CumSum", kWideTypes, relations::kIndexed, {2}},
        kPure,
        Infer<FirstInputShape>,
-       PrepareCumSum},
+       PrepareCumulative<&ScanKernels::running_sum>},
+      {{"CumProd", kWideTypes, relations::kIndexed, {2}},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareCumulative<&ScanKernels::running_product>},
+      {{"LogCumSumExp", kFloatTypes, relations::kElementwise},
+       kPure,
+       Infer<FirstInputShape>,
+       PrepareLogCumSumExp},
   };
 }
 

@@ -1,5 +1,6 @@
 // Operators that combine elements along axes.
 #include "opset/onnx/line/reducer.h"
+#include "opset/onnx/window/lp_norm.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
 #include "opset/schema/image_layout.h"
@@ -66,17 +67,35 @@ PartialShape GlobalPoolShape(const ShapeCall& call) {
   return ReducedDims(input, ~AxesBelow(2), true);
 }
 
-template <Reduction kReduction, Finish kFinish>
-Routine PrepareGlobalPool(NodeSetup& node) {
-  return {[layout = ImageLayout(node),
-           reducer = Reducer(node.kernels(), node.input_type(0), kReduction, kFinish)](
-              const RoutineCall& call) {
+// `reduce` takes the arguments of Reducer::Run.
+Routine GlobalPoolRoutine(NodeSetup& node,
+                          std::function<void(Device&, const Tensor&, AxisMask, Tensor&)> reduce) {
+  return {[layout = ImageLayout(node), reduce = std::move(reduce)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     Tensor& output =
         call.Output(0, data.type(), layout.Stored(GlobalPoolShape(layout.InModelOrder(call))));
     const AxisMask kept = 1 | AxisMask{1} << layout.StoredAxis(1, data.rank());
-    reducer.Run(call.device(), data, AxesBelow(data.rank()) & ~kept, output);
+    if (output.size() != 0) reduce(call.device(), data, AxesBelow(data.rank()) & ~kept, output);
   }};
+}
+
+template <Reduction kReduction, Finish kFinish>
+Routine PrepareGlobalPool(NodeSetup& node) {
+  return GlobalPoolRoutine(
+      node, std::bind_front(&Reducer::Run,
+                            Reducer(node.kernels(), node.input_type(0), kReduction, kFinish)));
+}
+
+Routine PrepareGlobalLpPool(NodeSetup& node) {
+  const LpNorm norm(node);
+  if (norm.p() == 1) return PrepareGlobalPool<Reduction::kSumOfMagnitudes, Finish::kNone>(node);
+  if (norm.p() == 2) return PrepareGlobalPool<Reduction::kSumOfSquares, Finish::kSqrt>(node);
+  return GlobalPoolRoutine(
+      node, [norm](Device& device, const Tensor& data, AxisMask axes, Tensor& output) {
+        norm.Run(device, data, output, [&](const Tensor& powers, Tensor& sums) {
+          Reduce(device, Reduction::kSum, powers, axes, sums);
+        });
+      });
 }
 
 // max + log(sum(e^(x - max))), where an infinite max counts as 0. The terms of the maxima, which
@@ -156,6 +175,10 @@ OperatorList ReduceOperators() {
        kPure.OnImages(),
        Infer<GlobalPoolShape>,
        PrepareGlobalPool<Reduction::kSum, Finish::kMean>},
+      {{"GlobalLpPool", kFloatTypes, relations::kOneElementType},
+       kPure.OnImages(),
+       Infer<GlobalPoolShape>,
+       PrepareGlobalLpPool},
       {{"GlobalMaxPool", kFloatTypes, relations::kOneElementType},
        kPure.OnImages(),
        Infer<GlobalPoolShape>,

@@ -46,16 +46,10 @@ Routine PrepareConcat(NodeSetup& node) {
             call.Output(0, call.input(0).type(), layout.Stored(rule(layout.InModelOrder(call))));
         if (output.size() == 0) return;
         const size_t axis = layout.StoredAxis(rule.axis(output.rank()), output.rank());
-        const int64_t rows = output.shape().Product(0, axis);
-        const size_t size = ElementSize(output.type());
-        void* column = output.mutable_data();
+        int64_t start = 0;
         for (const Tensor* input : call.inputs()) {
-          const int64_t row = input->shape().Product(axis, input->rank());
-          CopyNest(size)
-              .Axis(rows, row, output.shape().Product(axis, output.rank()))
-              .Axis(row, 1, 1)
-              .Run(call.device(), input->data(), column);
-          column = AddBytes(column, static_cast<size_t>(row) * size);
+          PlaceAlong(call.device(), *input, axis, start, input->shape()[axis], output);
+          start += input->shape()[axis];
         }
       }};
 }
@@ -107,10 +101,7 @@ class SplitShapes {
   void Check(const IntList& given, int64_t whole) const {
     if (given.size() != parts_)
       FailArgument("the split ", given, " does not match ", Counted(parts_, "output"));
-    int64_t left = IsKnown(whole) ? whole : INT64_MAX;
-    for (size_t i = 0; i < parts_ && left >= 0; ++i) left = given[i] < 0 ? -1 : left - given[i];
-    if (IsKnown(whole) ? left != 0 : left < 0)
-      FailArgument("the split ", given, " does not add up to the dimension ", whole);
+    CheckSplit(given, whole);
   }
 
   int64_t axis_;

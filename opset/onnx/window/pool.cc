@@ -1,7 +1,9 @@
-// MaxPool and AveragePool.
+// MaxPool, AveragePool and LpPool.
+#include <functional>
 #include <vector>
 
 #include "dispatch/window/pool.h"
+#include "opset/onnx/window/lp_norm.h"
 #include "opset/onnx/window/window_attributes.h"
 #include "opset/schema/definition.h"
 #include "opset/schema/image_layout.h"
@@ -9,13 +11,13 @@
 namespace lanewise {
 namespace {
 
-// `kDilationsSince` is the opset in which the operator gained that attribute.
-template <int64_t kDilationsSince>
+// The arguments are the opsets in which the operator gained those attributes.
+template <int64_t kDilationsSince, int64_t kCeilModeSince = 10>
 class PoolShape {
  public:
   explicit PoolShape(NodeSetup& node)
       : attributes_(node, {.dilations = node.opset() >= kDilationsSince,
-                           .ceil_mode = node.opset() >= 10,
+                           .ceil_mode = node.opset() >= kCeilModeSince,
                            .overhang = true}) {
     node.Require<std::vector<int64_t>>("kernel_shape");
   }
@@ -34,9 +36,19 @@ class PoolShape {
 
 using MaxPoolShape = PoolShape<10>;
 using AveragePoolShape = PoolShape<19>;
+using LpPoolShape = PoolShape<18, 18>;
+
+// Pools an image that has its channels last.
+using PoolImage = std::function<void(Device&, const Window&, const Tensor& image, Tensor& output)>;
+
+PoolImage PoolBy(Pooling pooling) {
+  return [=](Device& device, const Window& window, const Tensor& image, Tensor& output) {
+    Pool(device, pooling, window, image, output);
+  };
+}
 
 template <class Rule>
-Routine PreparePool(NodeSetup& node, Pooling pooling, bool indexes_by_columns = false) {
+Routine PreparePool(NodeSetup& node, const PoolImage& pool_image, bool indexes_by_columns = false) {
   return {[=, rule = Rule(node), layout = ImageLayout(node)](const RoutineCall& call) {
     Device& device = call.device();
     const Tensor& input = call.input(0);
@@ -46,7 +58,7 @@ Routine PreparePool(NodeSetup& node, Pooling pooling, bool indexes_by_columns = 
         call.output_count() > 1 ? &call.Output(1, ElementType::kInt64, result.shape()) : nullptr;
     if (result.size() == 0) return;
     const auto pool = [&](const Tensor& image, Tensor& output) {
-      Pool(device, pooling, geometry.window, image, output);
+      pool_image(device, geometry.window, image, output);
     };
     if (layout.channels_last()) return pool(input, result);
     // With channels first, the images of a batch can be pooled as further channels, which fills
@@ -66,12 +78,23 @@ Routine PreparePool(NodeSetup& node, Pooling pooling, bool indexes_by_columns = 
 Routine PrepareMaxPool(NodeSetup& node) {
   const bool has_indices = node.opset() >= 8;
   if (!has_indices && node.output_count() > 1) FailModel("it has no output Indices before opset 8");
-  return PreparePool<MaxPoolShape>(node, Pooling::kMax, has_indices && node.Flag("storage_order"));
+  return PreparePool<MaxPoolShape>(node, PoolBy(Pooling::kMax),
+                                   has_indices && node.Flag("storage_order"));
 }
 
 Routine PrepareAveragePool(NodeSetup& node) {
   return PreparePool<AveragePoolShape>(
-      node, node.Flag("count_include_pad") ? Pooling::kAverageCountingPadding : Pooling::kAverage);
+      node, PoolBy(node.Flag("count_include_pad") ? Pooling::kAverageCountingPadding
+                                                  : Pooling::kAverage));
+}
+
+Routine PrepareLpPool(NodeSetup& node) {
+  return PreparePool<LpPoolShape>(node, [norm = LpNorm(node)](Device& device, const Window& window,
+                                                              const Tensor& image, Tensor& output) {
+    norm.Run(device, image, output, [&](const Tensor& powers, Tensor& sums) {
+      Pool(device, Pooling::kSum, window, powers, sums);
+    });
+  });
 }
 
 }  // namespace
@@ -86,6 +109,10 @@ OperatorList PoolOperators() {
        kPure.OnImages(),
        Infer<AveragePoolShape>,
        PrepareAveragePool},
+      {{"LpPool", kFloatTypes, relations::kOneElementType},
+       kPure.OnImages(),
+       Infer<LpPoolShape>,
+       PrepareLpPool},
   };
 }
 

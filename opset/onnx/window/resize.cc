@@ -1,4 +1,4 @@
-// Resize.
+// Resize, and Upsample, which it replaced.
 #include <algorithm>
 #include <cmath>
 #include <tuple>
@@ -22,10 +22,20 @@ constexpr TypeRelation kResize[] = {
 
 using ResizedAxes = std::array<ResizedAxis, kMaxRank>;
 
-Resampling ReadResampling(NodeSetup& node) {
+constexpr TypeRelation kUpsample[] = {
+    {relations::kSameElementType, Input(0) | Output(0)},
+    {relations::kSameElementType, Input(1), kFloat32Type},
+};
+
+// Upsample behaves as Resize does in opset 10, whatever the model imports.
+int64_t ResizeVersion(const NodeSetup& node, bool is_upsample) {
+  return is_upsample ? std::min<int64_t>(node.opset(), 10) : node.opset();
+}
+
+Resampling ReadResampling(NodeSetup& node, int64_t version) {
   Resampling how{
       static_cast<Resampling::Mode>(node.Choice("mode", {"nearest", "linear", "cubic"}))};
-  if (node.opset() < 11) return how;
+  if (version < 11) return how;
   how.coordinates = static_cast<Resampling::Coordinates>(
       node.Choice("coordinate_transformation_mode",
                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
@@ -41,9 +51,14 @@ Resampling ReadResampling(NodeSetup& node) {
 
 class ResizeShape {
  public:
-  explicit ResizeShape(NodeSetup& node) : scales_input_(node.opset() < 11 ? 1 : 2) {
-    if (node.opset() < 11 && node.input_count() != 2) FailModel("it takes two inputs in opset 10");
-    if (node.opset() < 18) return;
+  ResizeShape(NodeSetup& node, int64_t version) : scales_input_(version < 11 ? 1 : 2) {
+    if (version < 11 && node.input_count() != (version < 9 ? 1 : 2))
+      FailModel("it takes ", version < 9 ? "one input" : "two inputs", " in opset ", node.opset());
+    if (version < 9) {
+      const std::span scales(node.Require<std::vector<float>>("scales"));
+      scales_ = Tensor::From({std::ssize(scales)}, scales);
+    }
+    if (version < 18) return;
     if (const auto* axes = node.Find<std::vector<int64_t>>("axes")) axes_ = *axes;
     aspect_ = static_cast<Aspect>(
         node.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
@@ -58,7 +73,7 @@ class ResizeShape {
   PartialShape Measure(const ShapeCall& call, ResizedAxes& axes) const {
     const Dims input = call.dims(0);
     const auto is_open = [&](size_t i) {
-      return LengthOf(call, i) != 0 && call.known(i) == nullptr;
+      return LengthOf(call, i) != 0 && ListAt(call, i) == nullptr;
     };
     if (is_open(scales_input_) || is_open(kSizesInput))
       return UnknownDims(static_cast<int64_t>(input.rank()));
@@ -74,7 +89,7 @@ class ResizeShape {
       ResizedAxis& axis = axes[NamedAxis(i, input.rank())];
       axis.by_size = by_size;
       axis.stretched =
-          ScalarValue(call.device(), *call.known(by_size ? kSizesInput : scales_input_), i);
+          ScalarValue(call.device(), *ListAt(call, by_size ? kSizesInput : scales_input_), i);
       if (by_size ? axis.stretched < 0 : !(axis.stretched > 0))
         FailArgument("the size or scale ", axis.stretched, " is out of range");
       if (by_size && axis.input == 0 && axis.stretched != 0)
@@ -109,7 +124,12 @@ class ResizeShape {
   enum class Aspect : uint8_t { kStretch, kNotLarger, kNotSmaller };
   static constexpr size_t kSizesInput = 3;
 
-  static int64_t LengthOf(const ShapeCall& call, size_t i) {
+  bool IsAttribute(size_t i) const { return i == scales_input_ && scales_.defined(); }
+  const Tensor* ListAt(const ShapeCall& call, size_t i) const {
+    return IsAttribute(i) ? &scales_ : call.known(i);
+  }
+  int64_t LengthOf(const ShapeCall& call, size_t i) const {
+    if (IsAttribute(i)) return scales_.shape()[0];
     return call.has_input(i) ? DimProduct(call.dims(i)) : 0;
   }
 
@@ -149,12 +169,20 @@ class ResizeShape {
   }
 
   size_t scales_input_;
+  // Before opset 9, the scales are an attribute.
+  Tensor scales_;
   std::vector<int64_t> axes_;
   Aspect aspect_ = Aspect::kStretch;
 };
 
-Routine PrepareResize(NodeSetup& node) {
-  return {[how = ReadResampling(node), rule = ResizeShape(node),
+template <bool kIsUpsample>
+void InferResize(NodeSetup& node, const ShapeCall& call, std::span<PartialShape> outputs) {
+  outputs[0] = ResizeShape(node, ResizeVersion(node, kIsUpsample))(call);
+}
+
+Routine PrepareResize(NodeSetup& node, bool is_upsample) {
+  const int64_t version = ResizeVersion(node, is_upsample);
+  return {[how = ReadResampling(node, version), rule = ResizeShape(node, version),
            layout = ImageLayout(node)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     ResizedAxes axes;
@@ -178,8 +206,12 @@ OperatorList ResizeOperators() {
   return {
       {{"Resize", kAllTypes, kResize, {1, 4}},
        kPure.ShapedBy(InputsFrom(1)).OnImages(),
-       Infer<ResizeShape>,
-       PrepareResize},
+       InferResize<false>,
+       [](NodeSetup& node) { return PrepareResize(node, false); }},
+      {{"Upsample", kAllTypes, kUpsample, kOneOrTwo},
+       kPure.ShapedBy(Input(1)).OnImages(),
+       InferResize<true>,
+       [](NodeSetup& node) { return PrepareResize(node, true); }},
   };
 }
 

@@ -1,0 +1,70 @@
+"""Files that people publish. Each must agree with ONNX Runtime before it is timed."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from . import published_zoo
+from .race import OURS, Array, Race, Settings, session_contenders
+
+Measure = Callable[[Sequence[Array], Sequence[Array]], float]
+
+
+def _largest_difference(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
+    """Of any element, as a share of its output's largest."""
+    pairs = [
+        (a.astype(np.float64), b.astype(np.float64)) for a, b in zip(ours, theirs, strict=True)
+    ]
+    if any(a.shape != b.shape for a, b in pairs):
+        return np.inf
+    return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in pairs)
+
+
+def _relative_norm(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
+    return float(np.linalg.norm(ours[0] - theirs[0]) / np.linalg.norm(theirs[0]))
+
+
+def _spectral_difference(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
+    """The relative norm between magnitude spectrograms, which ignores the phase."""
+
+    def spectrogram(wave: Array) -> Array:
+        frames = np.lib.stride_tricks.sliding_window_view(wave.ravel(), 1024)[::256]
+        return np.abs(np.fft.rfft(frames * np.hanning(1024)))
+
+    if ours[0].shape != theirs[0].shape:
+        return np.inf
+    return _relative_norm([spectrogram(ours[0])], [spectrogram(theirs[0])])
+
+
+def _unmatched_detections(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
+    """The share without a twin to 0.01 in box, label and score. Near ties may change places."""
+    a, b = (np.column_stack(outputs) for outputs in (ours, theirs))
+    if a.shape != b.shape:
+        return np.inf
+    return float(np.mean(np.abs(a[:, None] - b[None]).max(2).min(1) > 0.01))
+
+
+# Quantised models are chaotic: ONNX Runtime's own levels of optimisation differ about as much.
+_USUAL: tuple[Measure, float] = (_largest_difference, 1e-3)
+_AGREEMENT: dict[str, tuple[Measure, float]] = {
+    "MiniLM-L6 int8": (_relative_norm, 0.15),
+    "Kokoro": (_spectral_difference, 0.1),
+    "Kokoro int8": (_spectral_difference, 0.3),
+    "SSDLite": (_unmatched_detections, 0.02),
+    "Faster R-CNN": (_unmatched_detections, 0.02),
+}
+
+
+def suite(settings: Settings) -> Iterator[Race]:
+    for name, file in published_zoo.FILES.items():
+        if not settings.wants(name):
+            continue
+        contenders = session_contenders(str(file.find()), file.feed(), settings)
+        measure, limit = _AGREEMENT.get(name, _USUAL)
+        difference = measure(contenders[OURS](), contenders["onnxruntime"]())
+        verdict = f"{name}: {measure.__name__[1:].replace('_', ' ')} {difference:.2g} of {limit}"
+        if settings.precision == "exact" and not difference <= limit:
+            raise AssertionError(verdict)
+        print(verdict, file=sys.stderr)
+        yield Race(name, contenders, None)
