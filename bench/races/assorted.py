@@ -1,10 +1,11 @@
 """Recurrent, signal, vision, random and further mathematical operators, against ONNX Runtime."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-import onnxruntime
+import torch
 from onnx import NodeProto, TensorProto, helper
 
 from .graphs import graph_model, values
@@ -219,28 +220,29 @@ def _sequences() -> Iterator[Case]:
     yield "Scan of 200", [scan], feed, {"start": _floats(256)}
 
 
-# Those that need another version than 22, and those whose results cannot agree.
-_OPSETS = {
-    "Upsample": 9,
-    "CumProd": 26,
-    "LogCumSumExp": 29,
-    "Log1p": 29,
-    "Expm1": 29,
-    "MaxRoiPool": 21,
-    "Multinomial": 21,
+_OPSETS = {"Upsample": 9, "CumProd": 26}
+# ONNX Runtime lacks opset 29, so PyTorch stands in.
+_IN_PYTORCH: dict[str, Callable[..., torch.Tensor]] = {
+    "LogCumSumExp": torch.logcumsumexp,
+    "Log1p": torch.log1p,
+    "Expm1": torch.expm1,
 }
+# Their results cannot agree.
 _UNCHECKED = ("Random", "Bernoulli", "Multinomial", "DynamicQuantize")
 
 
+def _race(case: Case, settings: Settings) -> Race:
+    name, nodes, feed, _ = case
+    op = nodes[-1].op_type
+    if op not in _IN_PYTORCH:
+        contenders = session_contenders(graph_model(*case, _OPSETS.get(op, 21)), feed, settings)
+        return Race(name, contenders, None if name.startswith(_UNCHECKED) else 1e-3)
+    ours = settings.load_ours(graph_model(*case, 29))
+    operands = [*map(torch.from_numpy, feed.values()), *(axis.i for axis in nodes[0].attribute)]
+    contenders = {OURS: lambda: ours.run(None, feed), "torch": partial(_IN_PYTORCH[op], *operands)}
+    return Race(name, contenders, 1e-3)
+
+
 def suite(settings: Settings) -> Iterator[Race]:
-    onnxruntime.set_default_logger_severity(4)
     for group in (_recurrent, _signal, _vision, _math, _random_cases, _sequences):
-        for name, nodes, feed, constants in group():
-            if not settings.wants(name):
-                continue
-            model = graph_model(name, nodes, feed, constants, _OPSETS.get(nodes[-1].op_type, 22))
-            contenders = session_contenders(model, feed, settings)
-            if list(contenders) == [OURS]:
-                print(f"{name}: ONNX Runtime lacks it")
-                continue
-            yield Race(name, contenders, None if name.startswith(_UNCHECKED) else 1e-3)
+        yield from (_race(case, settings) for case in group() if settings.wants(case[0]))

@@ -25,16 +25,24 @@ def _relative_norm(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     return float(np.linalg.norm(ours[0] - theirs[0]) / np.linalg.norm(theirs[0]))
 
 
-def _spectral_difference(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
-    """The relative norm between magnitude spectrograms, which ignores the phase."""
+def _band_levels(wave: Array) -> Array:
+    """Decibels in 32 bands for each frame."""
+    frames = np.lib.stride_tricks.sliding_window_view(wave.ravel(), 1024)[::256]
+    power = np.abs(np.fft.rfft(frames * np.hanning(1024))[:, :512]) ** 2
+    return np.asarray(10 * np.log10(power.reshape(-1, 32, 16).mean(2) + 1e-6))
 
-    def spectrogram(wave: Array) -> Array:
-        frames = np.lib.stride_tricks.sliding_window_view(wave.ravel(), 1024)[::256]
-        return np.abs(np.fft.rfft(frames * np.hanning(1024)))
 
+def _decibels_between_spectrograms(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     if ours[0].shape != theirs[0].shape:
         return np.inf
-    return _relative_norm([spectrogram(ours[0])], [spectrogram(theirs[0])])
+    return float(np.abs(_band_levels(ours[0]) - _band_levels(theirs[0])).mean())
+
+
+def _decibels_between_mean_spectra(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
+    """For speech whose sounds may be rounded to other durations."""
+    if abs(ours[0].size / theirs[0].size - 1) > 0.05:
+        return np.inf
+    return float(np.abs(_band_levels(ours[0]).mean(0) - _band_levels(theirs[0]).mean(0)).mean())
 
 
 def _unmatched_detections(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
@@ -45,12 +53,13 @@ def _unmatched_detections(ours: Sequence[Array], theirs: Sequence[Array]) -> flo
     return float(np.mean(np.abs(a[:, None] - b[None]).max(2).min(1) > 0.01))
 
 
-# Quantised models are chaotic: ONNX Runtime's own levels of optimisation differ about as much.
+# Quantised models and Kokoro's phases are chaotic. ONNX Runtime's own levels of optimisation differ
+# by up to 0.12 on MiniLM, and by 1.5 decibels on Kokoro.
 _USUAL: tuple[Measure, float] = (_largest_difference, 1e-3)
 _AGREEMENT: dict[str, tuple[Measure, float]] = {
     "MiniLM-L6 int8": (_relative_norm, 0.15),
-    "Kokoro": (_spectral_difference, 0.1),
-    "Kokoro int8": (_spectral_difference, 0.3),
+    "Kokoro": (_decibels_between_spectrograms, 2.5),
+    "Kokoro int8": (_decibels_between_mean_spectra, 1.5),
     "SSDLite": (_unmatched_detections, 0.02),
     "Faster R-CNN": (_unmatched_detections, 0.02),
 }

@@ -133,7 +133,11 @@ def _piper_feed() -> zoo.Feed:
 
 
 def _kokoro_feed() -> zoo.Feed:
-    phonemes = np.array([[0, *_random().integers(43, 69, 30), 0]])
+    """Its phonemes for "Hello world, this is a test", in a voice that is made up."""
+    greeting = [50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 3, 16]
+    phonemes = np.array(
+        [[0, *greeting, 81, 102, 61, 16, 102, 68, 16, 70, 16, 62, 156, 86, 61, 62, 4, 0]]
+    )
     style = _random().normal(0, 0.1, (1, 256)).astype(np.float32)
     return {"input_ids": phonemes, "style": style, "speed": np.ones(1, np.float32)}
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "dispatch/elementwise/block_caster.h"
 #include "dispatch/scratch.h"
 #include "dispatch/signal/unit_roots.h"
 
@@ -64,6 +65,8 @@ class FourierPlan::Planner {
           for (Term& term : terms) {
             if (chirp_.defined())
               term.matrix = Composed(Composed(kExchange, Chirp(term.row)), term.matrix);
+            if (!kind_.is_inverse && kind_.parts == 1 && 2 * row % kind_.length == 0)
+              term.matrix = Composed(term.matrix, {1, 0, -kind_.tilt, 0});
           }
           return terms;
         });
@@ -134,9 +137,6 @@ class FourierPlan::Planner {
     const Complex iw(-At(roots_, k).imag(), At(roots_, k).real());
     Row terms = {Term{k % core_, TimesComplex((1.0 - iw) / 2.0)},
                  Term{(core_ - k) % core_, Composed(kConjugate, TimesComplex((1.0 + iw) / 2.0))}};
-    // As one term, they give the first and the middle bin an imaginary part of exactly 0.
-    for (size_t i = 0; i < 4 && terms[0].row == terms[1].row; ++i)
-      terms[0].matrix[i] += std::exchange(terms[1].matrix[i], 0);
     for (Term& term : terms) term.matrix = Composed(term.matrix, k == bin ? kKeep : kConjugate);
     return terms;
   }
@@ -190,7 +190,7 @@ class FourierPlan::BlockRunner {
         used_(scratch_.Reserve(plan.type_, 4 * plane_)),
         spare_(AddBytes(used_, 2 * plane_ * size_)) {}
 
-  void Run(const MatrixView& signals, void* results) {
+  void Run(const MatrixView& signals, const BlockCaster& narrow, void* results) {
     const FourierKind& kind = plan_.kind_;
     const size_t width = signals.rows;
     if (signals.columns != 0) kernels_.transpose[size_](signals, used_, width);
@@ -211,7 +211,9 @@ class FourierPlan::BlockRunner {
     ApplyMix(plan_.after_, rows, width, (gives_pairs ? 2 : 1) * width,
              gives_pairs ? width : plane_);
     const size_t length = kind.output_length() * kind.output_parts();
-    kernels_.transpose[size_]({used_, length, width, width}, results, length);
+    kernels_.transpose[size_]({used_, length, width, width},
+                              narrow.changes_bits() ? spare_ : results, length);
+    if (narrow.changes_bits()) narrow(spare_, length * width, results);
   }
 
  private:
@@ -266,7 +268,7 @@ FourierPlan::Mix FourierPlan::Windowed(Device& device, const T* window) const {
 }
 
 void FourierPlan::Run(Device& device, const Signals& signals, const void* window,
-                      void* results) const {
+                      Tensor& output) const {
   const Mix before = window == nullptr ? before_
                      : type_ == ElementType::kFloat32
                          ? Windowed(device, static_cast<const float*>(window))
@@ -282,7 +284,10 @@ void FourierPlan::Run(Device& device, const Signals& signals, const void* window
   const size_t width = std::min(signals.count, wanted);
   const size_t blocks = DivideUp(signals.count, width);
   const size_t columns = std::min(signals.length, kind_.input_length()) * kind_.parts;
-  const size_t result_bytes = kind_.output_length() * kind_.output_parts() * size;
+  const size_t result_bytes =
+      kind_.output_length() * kind_.output_parts() * ElementSize(output.type());
+  const BlockCaster narrow(device.kernels(), type_, output.type());
+  void* results = output.mutable_data();
   const size_t work =
       std::max<size_t>(width, 4) * length * (10 + static_cast<size_t>(std::bit_width(length)));
   device.ParallelFor(signals.batches * blocks, work, [&](size_t begin, size_t end) {
@@ -293,7 +298,7 @@ void FourierPlan::Run(Device& device, const Signals& signals, const void* window
       runner.Run(
           {AddBytes(signals.data, (batch * signals.batch_stride + first * signals.stride) * size),
            std::min(width, signals.count - first), columns, signals.stride},
-          AddBytes(results, (batch * signals.count + first) * result_bytes));
+          narrow, AddBytes(results, (batch * signals.count + first) * result_bytes));
     }
   });
 }

@@ -30,6 +30,9 @@ struct FourierKind {
   bool is_inverse;
   // The spectrum has only the bins up to length / 2. The signal on the other side is then real.
   bool is_one_sided;
+  // The first and the middle bin of a real signal are real. Their imaginary part is set to minus
+  // this power of two times their real part.
+  double tilt = 0;
 
   bool operator==(const FourierKind&) const = default;
 
@@ -56,9 +59,9 @@ class FourierPlan {
   // `type` is float32 or float64.
   FourierPlan(Device& device, ElementType type, const FourierKind& kind);
 
-  // The results follow one another. `window` is null, or has an element for each position of a
-  // forward transform's input.
-  void Run(Device& device, const Signals& signals, const void* window, void* results) const;
+  // The results follow one another, rounded to the output's type. `window` is null, or has an
+  // element for each position of a forward transform's input.
+  void Run(Device& device, const Signals& signals, const void* window, Tensor& output) const;
 
  private:
   // A table of FourierTerms.

@@ -29,11 +29,10 @@ Dims SignalDims(const ShapeCall& call) {
   return dims;
 }
 
-// Runs transforms in the compute type, and keeps the plan of the latest.
+// Runs transforms in one type, and keeps the plan of the latest.
 class FourierRunner {
  public:
-  explicit FourierRunner(NodeSetup& node)
-      : type_(ComputeType(node.input_type(0))), round_(node.kernels(), type_, node.input_type(0)) {}
+  explicit FourierRunner(ElementType type) : type_(type) {}
 
   Tensor Widened(Device& device, const Tensor& tensor) const {
     return ConvertedTo(device, tensor, type_);
@@ -41,15 +40,12 @@ class FourierRunner {
 
   void Run(Device& device, const FourierKind& kind, const Signals& signals, const void* window,
            Tensor& output) const {
-    const auto plan = plans_.Get(kind, [&] { return FourierPlan(device, type_, kind); });
-    round_.Into(device, output, [&](Tensor& results) {
-      plan->Run(device, signals, window, results.mutable_data());
-    });
+    plans_.Get(kind, [&] { return FourierPlan(device, type_, kind); })
+        ->Run(device, signals, window, output);
   }
 
  private:
   ElementType type_;
-  Converter round_;
   LastUsed<FourierKind, FourierPlan> plans_;
 };
 
@@ -103,7 +99,8 @@ class DftShape {
 };
 
 Routine PrepareDft(NodeSetup& node) {
-  return {[rule = DftShape(node), runner = FourierRunner(node)](const RoutineCall& call) {
+  return {[rule = DftShape(node),
+           runner = FourierRunner(ComputeType(node.input_type(0)))](const RoutineCall& call) {
     Device& device = call.device();
     const Tensor& input = call.input(0);
     Tensor& output = call.Output(0, input.type(), rule(call));
@@ -171,8 +168,15 @@ class StftShape {
   bool is_one_sided_;
 };
 
+// Vocoders take a bin's phase with PyTorch's export of atan2, which mistakes exact zeros: it gives
+// NaN for a bin of 0, and -pi for a negative real bin, where the network was trained on +pi. So
+// STFT computes in float64, in which the bins of a nearly flat frame do not cancel to 0, and its
+// real bins are tilted by one rounding error of float64.
+constexpr double kStftTilt = 0x1p-53;
+
 Routine PrepareStft(NodeSetup& node) {
-  return {[rule = StftShape(node), runner = FourierRunner(node)](const RoutineCall& call) {
+  return {[rule = StftShape(node),
+           runner = FourierRunner(ElementType::kFloat64)](const RoutineCall& call) {
     Device& device = call.device();
     Tensor& output = call.Output(0, call.input(0).type(), rule(call));
     if (output.size() == 0) return;
@@ -191,7 +195,8 @@ Routine PrepareStft(NodeSetup& node) {
     // With one frame to a signal, the batch fills the lanes.
     if (frames.count == 1)
       frames = {frames.data, 1, 0, frames.batches, frames.batch_stride, length};
-    runner.Run(device, {length, parts, false, rule.is_one_sided()}, frames, window.data(), output);
+    runner.Run(device, {length, parts, false, rule.is_one_sided(), kStftTilt}, frames,
+               window.data(), output);
   }};
 }
 
