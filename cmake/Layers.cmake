@@ -16,8 +16,9 @@ target_include_directories(lanewise_internal INTERFACE
   "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 # The kernels are unrolled by hand, so -O3 would only add size and build time. A host that names no
 # build type still gets fast kernels.
+set(level "$<IF:$<BOOL:$<TARGET_PROPERTY:LANEWISE_SMALL>>,-Os,-O2>")
 target_compile_options(lanewise_internal INTERFACE
-  $<$<NOT:$<OR:$<CONFIG:Debug,MinSizeRel>,$<BOOL:$<TARGET_PROPERTY:LANEWISE_UNOPTIMISED>>>>:-O2>)
+  $<$<NOT:$<OR:$<CONFIG:Debug,MinSizeRel>,$<BOOL:$<TARGET_PROPERTY:LANEWISE_UNOPTIMISED>>>>:${level}>)
 
 # Highway, with the targets that have an Isa. Each further one would add a quarter to the build.
 set(LANEWISE_TARGETS "HWY_SSE2|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES|HWY_SVE"
@@ -32,14 +33,15 @@ target_compile_definitions(lanewise_highway INTERFACE
   # In a static link, a host's Highway would otherwise supply the inline functions of the same name.
   hwy=lanewise_hwy)
 
-# lanewise_layer(name SOURCES ... USES ...) makes the object library lanewise_<name>.
+# lanewise_layer(name [SMALL] SOURCES ... USES ...) makes the object library lanewise_<name>. SMALL
+# optimises for size, which saves a third of code that reads and checks rather than computes.
 function(lanewise_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "SOURCES;USES")
   add_library(lanewise_${name} OBJECT ${layer_SOURCES})
   target_link_libraries(lanewise_${name} PRIVATE lanewise_internal ${layer_USES})
   target_compile_options(lanewise_${name} PRIVATE -ffunction-sections -fdata-sections)
   set_target_properties(lanewise_${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-    CXX_EXTENSIONS OFF)
+    CXX_EXTENSIONS OFF LANEWISE_SMALL ${layer_SMALL})
   set_property(GLOBAL APPEND PROPERTY LANEWISE_OBJECTS $<TARGET_OBJECTS:lanewise_${name}>)
 endfunction()

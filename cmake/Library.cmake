@@ -13,6 +13,13 @@ else()
   set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
   target_link_options(lanewise PRIVATE
     "LINKER:--version-script=${exports}" LINKER:--gc-sections LINKER:-Bsymbolic-functions)
+  # Many kernels come out the same for SSE2 and SSE4. Unlike GNU ld, gold can keep one of each.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    include(CheckLinkerFlag)
+    set(folding -fuse-ld=gold LINKER:--icf=all)
+    check_linker_flag(CXX "${folding}" LANEWISE_CAN_FOLD_CODE)
+    target_link_options(lanewise PRIVATE "$<$<BOOL:${LANEWISE_CAN_FOLD_CODE}>:${folding}>")
+  endif()
   set_target_properties(lanewise PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS "${exports}")
 endif()

@@ -29,7 +29,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/ProtobufSources.cmake")
 target_compile_definitions(lanewise_protobuf INTERFACE google=lanewise_google)
 target_include_directories(lanewise_protobuf SYSTEM INTERFACE "${LANEWISE_PROTOBUF_DIR}/src")
 
-lanewise_layer(protobuf_runtime USES lanewise_protobuf SOURCES ${protobuf_lite_sources})
+lanewise_layer(protobuf_runtime SMALL USES lanewise_protobuf SOURCES ${protobuf_lite_sources})
 target_compile_options(lanewise_protobuf_runtime PRIVATE -w)
 set_target_properties(lanewise_protobuf_runtime PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_CODE_AFTER_INCLUDE "${protobuf_unity_epilogue}")

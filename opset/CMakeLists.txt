@@ -9,5 +9,5 @@ add_custom_command(
   DEPENDS ${sources} "${PROJECT_SOURCE_DIR}/cmake/FindOperatorLists.cmake"
   COMMENT "Listing the operators")
 
-lanewise_layer(opset SOURCES ${sources} "${lists}")
+lanewise_layer(opset SMALL SOURCES ${sources} "${lists}")
 target_include_directories(lanewise_opset PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

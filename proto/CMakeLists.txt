@@ -16,7 +16,7 @@ add_custom_command(
   COMMAND "${LANEWISE_PROTOC}" --cpp_out=. lanewise_onnx.proto
   DEPENDS "${generated}/lanewise_onnx.proto" "${LANEWISE_PROTOC}"
   WORKING_DIRECTORY "${generated}")
-set_source_files_properties("${generated}/lanewise_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS "-w;-O1")
+set_source_files_properties("${generated}/lanewise_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS "-w;-Os")
 
 add_library(lanewise_schema INTERFACE)
 target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")
