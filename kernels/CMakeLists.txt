@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 lanewise_layer(kernels USES lanewise_highway SOURCES ${sources})
 
 set(math_sources line/normalize.cc elementwise/activation.cc elementwise/exponential.cc
-                 elementwise/power.cc elementwise/trigonometric.cc)
+                 elementwise/power.cc elementwise/trigonometric.cc recurrent/lstm.cc)
 # On x86, GCC leaves the vectors of an unrolled step one after another. Their dependency chains are
 # longer than the CPU looks ahead, so it is told to interleave them.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -55,6 +55,9 @@ struct MovementKernels {
                       void* destination);
 
   void (*copy_runs)(const RunCopy& copy);
+
+  // Writes each 4-byte element of a dense matrix as a 2x2 block.
+  void (*double_pixels)(const void* source, size_t rows, size_t columns, void* destination);
 };
 
 struct TransposeKernels {
@@ -111,6 +114,7 @@ struct BlockwiseKernels;
 struct EliminationKernels;
 struct FourierKernels;
 struct IntegerKernels;
+struct LstmKernels;
 struct NarrowKernels;
 struct QuantizeKernels;
 struct RandomKernels;
@@ -136,6 +140,7 @@ struct KernelTable {
   const BlockwiseKernels& blockwise;
   const AttentionKernels& attention;
   const RecurrenceKernels& recurrence;
+  const LstmKernels& lstm;
   const FourierKernels& fourier;
   const RandomKernels& random;
   const VisionKernels& vision;

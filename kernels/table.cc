@@ -13,10 +13,10 @@ constexpr const ElementwiseFamily* kFamilies[] = {
 };
 
 constinit const KernelTable kTable = {
-    kFamilies,          kCastKernels,       kMovementKernels, kReduceKernels, kTransposeKernels,
-    kNormalizeKernels,  kScanKernels,       kMatMulKernels,   kScaledKernels, kWindowKernels,
-    kWinogradKernels,   kIntegerKernels,    kQuantizeKernels, kNarrowKernels, kBlockwiseKernels,
-    kAttentionKernels,  kRecurrenceKernels, kFourierKernels,  kRandomKernels, kVisionKernels,
-    kEliminationKernels};
+    kFamilies,         kCastKernels,       kMovementKernels, kReduceKernels,  kTransposeKernels,
+    kNormalizeKernels, kScanKernels,       kMatMulKernels,   kScaledKernels,  kWindowKernels,
+    kWinogradKernels,  kIntegerKernels,    kQuantizeKernels, kNarrowKernels,  kBlockwiseKernels,
+    kAttentionKernels, kRecurrenceKernels, kLstmKernels,     kFourierKernels, kRandomKernels,
+    kVisionKernels,    kEliminationKernels};
 
 }  // namespace lanewise::HWY_NAMESPACE

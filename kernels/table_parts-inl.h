@@ -48,6 +48,7 @@ extern const ScaledKernels kScaledKernels;
 #endif
 extern const AttentionKernels kAttentionKernels;
 extern const RecurrenceKernels kRecurrenceKernels;
+extern const LstmKernels kLstmKernels;
 extern const FourierKernels kFourierKernels;
 extern const RandomKernels kRandomKernels;
 extern const VisionKernels kVisionKernels;

@@ -60,6 +60,16 @@ HWY_INLINE void StorePartial(Vec<D> v, D d, TFromD<D>* to, size_t count) {
   }
 }
 
+// Keeps a loaded vector in a register. On x86, GCC would otherwise load it again for each of a few
+// uses, as an operand in memory.
+template <class V>
+HWY_INLINE V InRegister(V v) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
+
 // Makes a parameter pack of vectors from one of indices, as SVE allows no array of them.
 template <class V, size_t>
 using Repeated = V;

@@ -65,7 +65,11 @@ class CellBuilder : public ProgramBuilder {
 }  // namespace
 
 Cell::Cell(const KernelTable& kernels, const CellOptions& options,
-           std::span<const Activation> activations) {
+           std::span<const Activation> activations)
+    : is_plain_lstm(options.kind == CellKind::kLstm && options.type == ElementType::kFloat32 &&
+                    !options.clip && !options.has_peepholes && !options.couples_gates &&
+                    activations[0].name == "Sigmoid" && activations[1].name == "Tanh" &&
+                    activations[2].name == "Tanh") {
   CellBuilder builder(kernels, options, activations);
   update = options.kind == CellKind::kLstm  ? builder.Lstm()
            : options.kind == CellKind::kGru ? builder.Gru()

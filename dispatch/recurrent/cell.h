@@ -48,6 +48,8 @@ struct Cell {
   // RNN: (s) to H. LSTM: (s_i, s_o, s_f, s_c, C, P_i, P_o, P_f) to (H, C). GRU: (s_z, s_r, x_n, the
   // product with R_n, H) to H. The states may be updated in place.
   ElementwiseProgram update;
+  // Whether it is an LSTM in float32 with every default, which has a kernel in place of `update`.
+  bool is_plain_lstm;
   // For a GRU that resets before the product: (s_r, H) to f(s_r) H.
   std::optional<ElementwiseProgram> reset;
 };

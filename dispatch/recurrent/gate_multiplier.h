@@ -21,6 +21,8 @@ struct GateWeights {
   const IntegerWeights* bytes = nullptr;
   Numbers scale{};
   Numbers zero_point{};
+  // See kLstmBlock.
+  bool is_in_lstm_blocks = false;
 };
 
 // All in the compute type. With weights of bytes, rows adjoin.

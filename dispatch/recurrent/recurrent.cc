@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "dispatch/elementwise/elementwise.h"
+#include "dispatch/recurrent/lstm_sweeps.h"
+#include "kernels/recurrent/lstm_kernels.h"
 
 namespace lanewise {
 namespace {
@@ -39,7 +41,8 @@ class Stepper {
  public:
   Stepper(Device& device, const RecurrentLayer& layer, const RecurrentDirection& direction,
           size_t first, size_t count, bool shares)
-      : layer_(layer),
+      : finish_gates_(device.kernels().lstm.finish_gates),
+        layer_(layer),
         direction_(direction),
         first_(first),
         count_(count),
@@ -84,7 +87,8 @@ class Stepper {
     const void* hidden = StateOf(direction_.hidden, 0);
     const auto multiply_gates = [&] {
       multiplier_.Run(direction_.state_weights,
-                      {count_, hidden, layer_.state_stride, sums_, width_, nullptr, from_input},
+                      {count_, hidden, layer_.state_stride, sums_, width_, nullptr,
+                       direction_.cell->is_plain_lstm ? nullptr : from_input},
                       backward);
     };
     if (layer_.options.kind != CellKind::kGru) return multiply_gates();
@@ -119,6 +123,16 @@ class Stepper {
           {hidden}, units);
     }
     void* memory = StateOf(direction_.memory, row);
+    if (direction_.cell->is_plain_lstm) {
+      const size_t block = direction_.state_weights.is_in_lstm_blocks ? kLstmBlock : units;
+      for (size_t first = 0; first < units; first += block) {
+        finish_gates_({std::min(block, units - first),
+                       static_cast<const float*>(from_input) + first, units,
+                       static_cast<const float*>(SumOf(row, 0)) + 4 * first,
+                       static_cast<float*>(memory) + first, static_cast<float*>(hidden) + first});
+      }
+      return;
+    }
     // Without peepholes the program reads none, so any array may stand in.
     const void* peepholes = direction_.peepholes != nullptr ? direction_.peepholes : sums_;
     RunProgramOnArrays(update,
@@ -135,6 +149,7 @@ class Stepper {
                     : std::memset(output, 0, bytes);
   }
 
+  void (*finish_gates_)(const LstmGates&);
   const RecurrentLayer& layer_;
   const RecurrentDirection& direction_;
   size_t first_;
@@ -175,8 +190,11 @@ void RunRecurrentLayer(Device& device, const RecurrentLayer& layer) {
     for (size_t task = begin; task < end; ++task) {
       const size_t first = layer.batch * (task % groups) / groups;
       const size_t last = layer.batch * (task % groups + 1) / groups;
-      Stepper(device, layer, directions[task / groups], first, last - first, tasks == 1)
-          .Run(input_sums[task / groups]);
+      const RecurrentDirection& direction = directions[task / groups];
+      const Tensor& sums = input_sums[task / groups];
+      SuitsLstmSweeps(layer, direction)
+          ? RunLstmSweeps(device, layer, direction, sums.values<float>().data())
+          : Stepper(device, layer, direction, first, last - first, tasks == 1).Run(sums);
     }
   });
 }

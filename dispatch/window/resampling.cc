@@ -75,6 +75,9 @@ class BandResampler {
         taps_[axis] = ResamplingTaps::Make(device, how, axes[axis], types_.wide, 0,
                                            static_cast<size_t>(axes[axis].output));
     }
+    doubles_columns_ = how.mode == Resampling::Mode::kNearest && size_ == 4 &&
+                       row_axis + 2 == axes.size() && output_row_ == 2 * input_row_ &&
+                       RepeatsEach(taps_[row_axis + 1]);
   }
 
   void Run() const {
@@ -129,6 +132,9 @@ class BandResampler {
     void* const output = AddBytes(
         output_.mutable_data(),
         (first_image * static_cast<size_t>(rows_.output) + first_row) * output_row_ * size_);
+    if (doubles_columns_ && row_taps.outputs == 2 * row_taps.inputs && RepeatsEach(row_taps))
+      return device_.kernels().movement.double_pixels(source, images * row_taps.inputs, input_row_,
+                                                      output);
     // The band's lengths along the axes, as the passes change them.
     std::array<size_t, kMaxRank> lengths;
     for (size_t axis = row_axis_; axis < axes_.size(); ++axis)
@@ -201,12 +207,36 @@ class BandResampler {
   void ApplyTaps(const ResamplingTaps& taps, size_t count, size_t inner, const void* from,
                  void* to) const {
     if (how_.mode == Resampling::Mode::kNearest) {
+      if (RepeatsEach(taps))
+        return Repeat(count * taps.inputs, inner * wide_size_, taps.outputs / taps.inputs, from,
+                      to);
       return GatherSlicesSerially(from, {count, taps.inputs, inner}, wide_size_,
                                   taps.indices.values<int64_t>(), to);
     }
     device_.kernels().window.blend[TypeIndex(types_.wide)]({count, taps.inputs, taps.outputs, inner,
                                                             taps.count, taps.indices.data(),
                                                             taps.weights.data(), from, to});
+  }
+
+  // Whether nearest taps enlarge by a whole factor, and take each input that many times.
+  static bool RepeatsEach(const ResamplingTaps& taps) {
+    const size_t repeats = taps.outputs / taps.inputs;
+    if (repeats < 2 || repeats * taps.inputs != taps.outputs) return false;
+    const std::span indices = taps.indices.values<int64_t>();
+    for (size_t i = 0; i < taps.outputs; ++i) {
+      if (i - static_cast<size_t>(indices[i]) * repeats >= repeats) return false;
+    }
+    return true;
+  }
+
+  // The kernel writes past its result, so the last runs are copied one by one.
+  void Repeat(size_t runs, size_t bytes, size_t repeats, const void* from, void* to) const {
+    const MovementKernels& movement = device_.kernels().movement;
+    const size_t early = runs - std::min(runs, DivideUp(kRepeatSlack, bytes * repeats));
+    movement.repeat_runs(from, early, bytes, repeats, to);
+    for (size_t run = early; run < runs; ++run)
+      movement.copy_runs({AddBytes(from, run * bytes), 0, AddBytes(to, run * repeats * bytes),
+                          static_cast<ptrdiff_t>(bytes), repeats, bytes});
   }
 
   Device& device_;
@@ -227,6 +257,8 @@ class BandResampler {
   size_t passes_ = 0;
   // For the axes after the rows' that change.
   std::array<ResamplingTaps, kMaxRank> taps_;
+  // Whether a row is 4-byte pixels that are each taken twice, as in most feature pyramids.
+  bool doubles_columns_ = false;
 };
 
 // With no axis to resample, the elements still pass through the wide type, which rounds an int64.

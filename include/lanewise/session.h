@@ -31,7 +31,7 @@ struct ModelBytes {
 
 // One step of a Session's plan.
 struct StepInfo {
-  // 0 for the main graph; the graphs of If and Loop have others.
+  // 0 for the main graph; subgraphs, such as a Loop's body, have others.
   size_t graph = 0;
   // The operators whose work it does, such as "Conv+Add+Relu".
   std::string operators;

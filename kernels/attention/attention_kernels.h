@@ -45,7 +45,7 @@ struct RunningTotals {
 
 // The result of a query that gives no key any weight.
 enum class EmptyRows : uint8_t {
-  kNan,
+  kNotANumber,
   kZeros,
   // Also for a query with a NaN among its weights. The zeros are then the weights, and not the
   // result, which is NaN wherever a column of V is not finite.

@@ -48,12 +48,7 @@ HWY_INLINE uintptr_t LeadAt(const ThinProduct& p, size_t step, size_t length) {
 template <class D, typename B>
 HWY_INLINE Vec<D> LoadAsFloats(D d, const B* from) {
   if constexpr (std::is_same_v<B, float>) {
-    Vec<D> floats = LoadU(d, from);
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-    // GCC would load them again for each row of A, often across two cache lines.
-    asm("" : "+v"(floats.raw));
-#endif
-    return floats;
+    return kHasAvx512 ? InRegister(LoadU(d, from)) : LoadU(d, from);
   } else {
     return PromoteTo(d, LoadU(Rebind<B, D>(), from));
   }

@@ -13,14 +13,7 @@ namespace lanewise::HWY_NAMESPACE {
 
 #if !HWY_HAVE_SCALABLE
 
-// GCC would load a word again for each use.
-HWY_INLINE LaneVec LoadOnce(const int32_t* words) {
-  LaneVec word = Load(LaneTag(), words);
-#if HWY_ARCH_X86
-  asm("" : "+v"(word.raw));
-#endif
-  return word;
-}
+HWY_INLINE LaneVec LoadOnce(const int32_t* words) { return InRegister(Load(LaneTag(), words)); }
 
 // The codes of a word that step number `step` multiplies, a byte each.
 template <size_t kBits>

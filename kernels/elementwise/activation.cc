@@ -6,6 +6,7 @@
 #include "kernels/elementwise/map-inl.h"
 #include "kernels/math/gaussian-inl.h"
 #include "kernels/math/log-inl.h"
+#include "kernels/math/sigmoid-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -121,14 +122,9 @@ struct CeluOp : Functor {
 
 struct SigmoidOp : Functor {
   static constexpr std::string_view kName = "Sigmoid";
-  // 2^n / (2^n + e^-r). Numerator and denominator are multiplied by 2^64, so that the division
-  // rounds a subnormal result.
   template <class D, class V>
   V operator()(D d, V x) const {
-    V shifted = x;
-    const V r = ReduceByLn2(d, AtMost(AtLeast(x, ExpUnderflow(d)), ExpSaturation(d)), shifted, 64);
-    const V scale = Pow2FromShifted(d, shifted);
-    return Div(scale, MulAdd(Polynomial(d, r, kSigmoidDecay), r, Add(scale, Splat(d, 0x1p64))));
+    return Sigmoid(d, x);
   }
 };
 

@@ -193,18 +193,30 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
     const LinePiece* piece = options.piece;
     if (piece != nullptr && !piece->is_first)
       std::memcpy(totals, piece->running_sums, width * sizeof(totals[0]));
-    for (size_t n = 0; n < rows; ++n) {
+    const auto exclusive = FirstN(wide, options.exclusive ? lanes : 0);
+    const auto step = static_cast<ptrdiff_t>(options.reverse ? 0 - stride : stride);
+    // A total stays in a register for a band of rows, as many as the prefetcher can follow.
+    constexpr size_t kBand = 4;
+    for (size_t n = 0; n < rows; n += kBand) {
       const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
-      for (size_t i = 0; i < width; i += lanes) {
-        const T* x = static_cast<const T*>(data) + offset + i;
-        const auto before = Load(wide, totals + i);
-        const auto next =
-            Convert(wide, i + lanes <= width ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i));
-        const auto total = kMultiplies ? Mul(before, next) : Add(before, next);
+      const auto band = static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - n));
+      const auto walk = [&](size_t i, bool is_whole) LANEWISE_INLINE_LAMBDA {
+        auto total = Load(wide, totals + i);
+        for (ptrdiff_t row = 0; row < band; ++row) {
+          const T* x = static_cast<const T*>(data) + offset + i + row * step;
+          T* y = static_cast<T*>(output) + offset + i + row * step;
+          const auto before = total;
+          const auto next =
+              Convert(wide, is_whole ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i));
+          total = kMultiplies ? Mul(before, next) : Add(before, next);
+          const auto result = Convert(d, IfThenElse(exclusive, before, total));
+          is_whole ? StoreU(result, d, y) : StorePartial(result, d, y, width - i);
+        }
         Store(total, wide, totals + i);
-        StorePartial(Convert(d, options.exclusive ? before : total), d,
-                     static_cast<T*>(output) + offset + i, width - i);
-      }
+      };
+      size_t i = 0;
+      for (; i + lanes <= width; i += lanes) walk(i, true);
+      if (i < width) walk(i, false);
     }
     if (piece != nullptr) std::memcpy(piece->running_sums, totals, width * sizeof(totals[0]));
   }

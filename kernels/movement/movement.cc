@@ -1,7 +1,8 @@
 // The kernels that copy runs of bytes, whatever their type:
 //
-//   copy_runs:    run i of the destination = run i of the source, each side with its own step
-//   repeat_runs:  run i of the destination = run i / repeats of the source, both sides dense
+//   copy_runs:      run i of the destination = run i of the source, each side with its own step
+//   repeat_runs:    run i of the destination = run i / repeats of the source, both sides dense
+//   double_pixels:  element (i, j) of the destination = element (i / 2, j / 2) of the source
 //
 // The two sides may not overlap, and the destination of repeat_runs needs kRepeatSlack spare bytes.
 #undef HWY_TARGET_INCLUDE
@@ -179,9 +180,31 @@ void CopyRuns(const RunCopy& copy) {
   }
 }
 
+void DoublePixels(const void* from, size_t rows, size_t columns, void* to) {
+  const ScalableTag<uint32_t> d;
+  const size_t lanes = Lanes(d);
+  const size_t width = 2 * columns;
+  const auto* source = static_cast<const uint32_t*>(from);
+  auto* out = static_cast<uint32_t*>(to);
+  for (size_t row = 0; row < 2 * rows; ++row, out += width) {
+    // Each row is made twice, since stores that go in order are the quickest.
+    const uint32_t* pixels = source + row / 2 * columns;
+    size_t i = 0;
+    for (; i + lanes <= columns; i += lanes) {
+      const auto x = LoadU(d, pixels + i);
+      StoreU(InterleaveWholeLower(d, x, x), d, out + 2 * i);
+      StoreU(InterleaveWholeUpper(d, x, x), d, out + 2 * i + lanes);
+    }
+    for (; i < columns; i += lanes / 2) {
+      const auto x = LoadPartial(d, Zero(d), pixels + i, columns - i);
+      StorePartial(InterleaveWholeLower(d, x, x), d, out + 2 * i, width - 2 * i);
+    }
+  }
+}
+
 }  // namespace
 
-constinit const MovementKernels kMovementKernels = {RepeatRuns, CopyRuns};
+constinit const MovementKernels kMovementKernels = {RepeatRuns, CopyRuns, DoublePixels};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -100,11 +100,14 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t colu
   const T* a = static_cast<const T*>(p.a) + row * a_row_stride;
 
   uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(lookahead.offset);
+  const auto load_b = [&](size_t vector) LANEWISE_INLINE_LAMBDA {
+    const auto loaded =
+        LoadWidened(d, b + vector / kPerPanel * b_panel_stride + vector % kPerPanel * lanes);
+    return kRows == 2 ? InRegister(loaded) : loaded;
+  };
   const auto multiply_add = [&](Repeated<Vec<D>, kSum>&... running) LANEWISE_INLINE_LAMBDA {
-    ((running = MulAdd(Set(d, a[kSum / kVectors * a_row_stride]),
-                       LoadWidened(d, b + kSum % kVectors / kPerPanel * b_panel_stride +
-                                          kSum % kVectors % kPerPanel * lanes),
-                       running)),
+    ((running =
+          MulAdd(Set(d, a[kSum / kVectors * a_row_stride]), load_b(kSum % kVectors), running)),
      ...);
     a += a_depth_stride;
     b += b_depth_stride;

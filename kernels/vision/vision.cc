@@ -1,4 +1,4 @@
-// Sampling of images, and overlap of boxes. vision_kernels.h defines them.
+// Sampling of images, sums of patches, and overlap of boxes. vision_kernels.h defines them.
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -144,6 +144,22 @@ void SumPlanes(const Taps& given_taps, const PixelFold& fold) {
   }
 }
 
+template <typename T>
+void AddRows(const MatrixView& values, void* sums, size_t stride) {
+  const ScalableTag<T> d;
+  const auto [data, rows, columns, value_stride] = values;
+  const size_t whole = columns - columns % Lanes(d);
+  for (size_t row = 0; row < rows; ++row) {
+    const T* from = static_cast<const T*>(data) + row * value_stride;
+    T* to = static_cast<T*>(sums) + row * stride;
+    for (size_t i = 0; i < whole; i += Lanes(d))
+      StoreU(Add(LoadU(d, to + i), LoadU(d, from + i)), d, to + i);
+    if (whole != columns)
+      StoreU(Add(LoadU(d, to + whole), LoadPartial(d, Zero(d), from + whole, columns - whole)), d,
+             to + whole);
+  }
+}
+
 bool OverlapsAny(const float* box, const Boxes& others, float threshold) {
   const ScalableTag<float> d;
   for (size_t i = 0; i < others.count; i += Lanes(d)) {
@@ -167,7 +183,9 @@ constinit const VisionKernels kVisionKernels = {
     ForFloatTypes([]<typename T>() { return &AddAxis<T>; }),
     ForFloatTypes([]<typename T>() { return &FoldPixels<false, T>; }),
     ForFloatTypes([]<typename T>() { return &FoldPixels<true, T>; }),
-    ForFloatTypes([]<typename T>() { return &SumPlanes<T>; }), OverlapsAny};
+    ForFloatTypes([]<typename T>() { return &SumPlanes<T>; }),
+    ForFloatTypes([]<typename T>() { return &AddRows<T>; }),
+    OverlapsAny};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,4 +1,4 @@
-// The kernels that read an image at arbitrary points, and the one that compares boxes.
+// The kernels that read an image at arbitrary points, and those that add patches and compare boxes.
 //
 //   result[point][channel] = the sum over taps of weight(tap, point) * image[index(tap,
 //   point)][channel]
@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "kernels/elementwise/elementwise_kernels.h"
+#include "kernels/line/axis_kernels.h"
 
 namespace lanewise {
 
@@ -80,6 +81,9 @@ struct VisionKernels {
   ByType<void (*)(const Taps& taps, const PixelFold& fold)> max_pixels;
   // For both with their channels first. The taps must come from add_axis.
   ByType<void (*)(const Taps& taps, const PixelFold& fold)> sum_planes;
+  // Adds a matrix to rows that are `stride` apart. It rewrites up to kPointUnit sums past each
+  // row's end with the values that they have.
+  ByType<void (*)(const MatrixView& values, void* sums, size_t stride)> add_rows;
   // Whether the intersection over union of `box`, five numbers without a NaN, with any of the
   // others is above the threshold.
   bool (*overlaps_any)(const float* box, const Boxes& others, float threshold);

@@ -63,7 +63,7 @@ bool TryAttention(const RoutineCall& call, const AttentionPattern& pattern,
       .k = operand(1),
       .v = operand(2),
       .scoring = pattern.scoring ? &*pattern.scoring : nullptr,
-      .empty_rows = pattern.clears_nan ? EmptyRows::kZerosAlsoForNan : EmptyRows::kNan};
+      .empty_rows = pattern.clears_nan ? EmptyRows::kZerosAlsoForNan : EmptyRows::kNotANumber};
   const Shape& q = attention.q.view.shape;
   const Shape& k = attention.k.view.shape;
   const Shape& v = attention.v.view.shape;

@@ -9,7 +9,7 @@
 
 #include "dispatch/elementwise/conversion.h"
 #include "dispatch/movement/copy.h"
-#include "dispatch/recurrent/recurrent.h"
+#include "dispatch/recurrent/lstm_sweeps.h"
 #include "opset/onnx/recurrent/activations.h"
 #include "opset/schema/axes.h"
 
@@ -92,12 +92,21 @@ class RecurrentShapes {
   bool has_bytes_;
 };
 
-// W or R, packed for each direction. A GRU's R is two matrices, as the second may wait for a gate.
+enum class GateOrder : uint8_t {
+  kAsGiven,
+  // A GRU's R is two matrices, as the second may wait for a gate.
+  kCandidateApart,
+  kLstmBlocks,
+};
+
+// W or R, packed for each direction.
 class PackedGates {
  public:
   // `weights` has rank 3.
-  PackedGates(Device& device, const Tensor& weights, bool splits, bool is_constant)
-      : shape_(weights.shape()), parts_(splits ? 2 : 1) {
+  PackedGates(Device& device, const Tensor& given, GateOrder order, bool is_constant)
+      : shape_(given.shape()), parts_(order == GateOrder::kCandidateApart ? 2 : 1) {
+    const bool is_in_blocks = order == GateOrder::kLstmBlocks;
+    const Tensor weights = is_in_blocks ? InOrderOfLstmBlocks(device, given) : given;
     const auto [rows, row] =
         std::pair(static_cast<size_t>(shape_[1]), static_cast<size_t>(shape_[2]));
     const size_t size = ElementSize(weights.type());
@@ -110,14 +119,14 @@ class PackedGates {
         views_.push_back({rows, row});
         continue;
       }
-      const std::array cuts = {size_t{0}, splits ? rows / 3 * 2 : rows, rows};
+      const std::array cuts = {size_t{0}, parts_ == 2 ? rows / 3 * 2 : rows, rows};
       for (size_t part = 0; part < parts_; ++part) {
         const size_t columns = cuts[part + 1] - cuts[part];
         floats_.emplace_back(
             device, is_constant ? PackedMatrices::Use::kConstant : PackedMatrices::Use::kOnce,
             UnpackedMatrix{
                 weights.type(), {AddBytes(data, cuts[part] * row * size), 1, row}, row, columns});
-        views_.push_back({row, columns});
+        views_.push_back({.depth = row, .columns = columns, .is_in_lstm_blocks = is_in_blocks});
       }
     }
   }
@@ -171,11 +180,13 @@ class RecurrentRoutine {
     for (const RecurrentPort port : {kW, kR}) {
       const Tensor* weights = node.constant(port);
       if (weights == nullptr || weights->rank() != 3 || weights->size() == 0 ||
-          weights->shape()[0] != shapes_.directions())
+          weights->shape()[0] != shapes_.directions() ||
+          weights->shape()[shapes_.has_bytes() ? 2 : 1] % static_cast<int64_t>(GateCount(kind)) !=
+              0)
         continue;
-      packed_[port - kW] = node.packed(port).Get<PackedGates>({Splits(port) ? 1 : 0}, [&] {
-        return PackedGates(node.device(), *weights, Splits(port), true);
-      });
+      packed_[port - kW] = node.packed(port).Get<PackedGates>(
+          {static_cast<int64_t>(OrderOf(port))},
+          [&] { return PackedGates(node.device(), *weights, OrderOf(port), true); });
       node.Absorb(port);
     }
   }
@@ -207,7 +218,12 @@ class RecurrentRoutine {
   }
 
  private:
-  bool Splits(RecurrentPort port) const { return port == kR && options_.kind == CellKind::kGru; }
+  GateOrder OrderOf(RecurrentPort port) const {
+    if (port == kW || shapes_.has_bytes()) return GateOrder::kAsGiven;
+    if (options_.kind == CellKind::kGru) return GateOrder::kCandidateApart;
+    return std::ranges::all_of(cells_, &Cell::is_plain_lstm) ? GateOrder::kLstmBlocks
+                                                             : GateOrder::kAsGiven;
+  }
 
   Tensor Widened(const RoutineCall& call, size_t port) const {
     return call.has_input(port) ? ConvertedTo(call.device(), call.input(port), options_.type)
@@ -238,7 +254,7 @@ class RecurrentRoutine {
     for (const RecurrentPort port : {kW, kR}) {
       if (!packed[port - kW])
         packed[port - kW] =
-            std::make_shared<PackedGates>(device, call.input(port), Splits(port), false);
+            std::make_shared<PackedGates>(device, call.input(port), OrderOf(port), false);
     }
     const bool batch_first = shapes_.batch_first();
     const Tensor inputs =
@@ -273,7 +289,8 @@ class RecurrentRoutine {
                        .is_reversed = shapes_.is_reversed(i),
                        .input_weights = weights_of(kW),
                        .state_weights = weights_of(kR),
-                       .candidate_weights = Splits(kR) ? packed[1]->Part(i, 1) : GateWeights(),
+                       .candidate_weights =
+                           options_.kind == CellKind::kGru ? packed[1]->Part(i, 1) : GateWeights(),
                        .bias = part_of(bias),
                        .peepholes = part_of(peepholes),
                        .hidden = start_in(states[0], state_strides[batch_first ? 1 : 0]),

@@ -56,30 +56,64 @@ class Suppressor {
 
   // Writes the positions of the boxes that it keeps, and returns their number.
   size_t Run(const float* boxes, std::span<const float> scores, int64_t* positions) {
+    const float cut = FirstCut(scores);
+    const float least = rules_.least_score.value_or(-HUGE_VALF);
+    const bool takes_all = !rules_.least_score;
+    size_t kept = 0;
+    if (cut > least) {
+      // Without a threshold, a NaN ranks highest.
+      const auto best =
+          Ranked(scores, [=](float score) { return takes_all ? !(score <= cut) : score > cut; });
+      if (Keep(boxes, best, positions, kept)) return kept;
+    }
+    const auto rest = Ranked(scores, [=](float score) {
+      return (takes_all || score > least) && (!(cut > least) || score <= cut);
+    });
+    Keep(boxes, rest, positions, kept);
+    return kept;
+  }
+
+ private:
+  // A score, from a sample, that several times as many boxes exceed as may be kept. Those mostly
+  // suffice, which spares sorting the rest. It is -infinity if that would spare little.
+  float FirstCut(std::span<const float> scores) const {
+    constexpr size_t kSample = 256;
+    const size_t step = scores.size() / kSample;
+    const size_t rank = step < 4 ? kSample : 4 * rules_.most_kept / step + 2;
+    if (rank > kSample / 4) return -HUGE_VALF;
+    std::array<float, kSample> sample;
+    for (size_t i = 0; i < kSample; ++i)
+      sample[i] = std::isnan(scores[i * step]) ? -HUGE_VALF : scores[i * step];
+    std::ranges::nth_element(sample, &sample[rank], std::greater());
+    return sample[rank];
+  }
+
+  // The boxes whose scores pass, from the highest down.
+  template <class Passes>
+  std::span<const KeyedPosition> Ranked(std::span<const float> scores, const Passes& passes) {
     KeyedPosition* candidates = sorter_.items();
     size_t count = 0;
-    const bool takes_all = !rules_.least_score;
-    const float least = rules_.least_score.value_or(0);
     ForEachWithChecks(scores.size(), [&](size_t i) {
-      candidates[count].position = i;
-      count += takes_all || scores[i] > least ? 1 : 0;
+      if (passes(scores[i])) candidates[count++] = {~SortKeyOf(scores[i]), i};
     });
-    ForEachWithChecks(
-        count, [&](size_t i) { candidates[i].key = ~SortKeyOf(scores[candidates[i].position]); });
-    size_t kept = 0;
-    for (const KeyedPosition& candidate : sorter_.Sort(count)) {
+    return sorter_.Sort(count);
+  }
+
+  // Adds to the `kept` boxes, and returns whether they are then as many as allowed.
+  bool Keep(const float* boxes, std::span<const KeyedPosition> candidates, int64_t* positions,
+            size_t& kept) {
+    for (const KeyedPosition& candidate : candidates) {
       const std::array<float, 5> box = Corners(boxes + 4 * candidate.position);
       meter_.Add(200 + 4 * kept);
       if (overlaps_any_(box.data(), {kept_, kept, stride_}, rules_.overlap)) continue;
       for (size_t field = 0; field < box.size(); ++field)
         kept_[field * stride_ + kept] = box[field];
       positions[kept] = static_cast<int64_t>(candidate.position);
-      if (++kept == rules_.most_kept) break;
+      if (++kept == rules_.most_kept) return true;
     }
-    return kept;
+    return false;
   }
 
- private:
   // In the form of Boxes. A box that holds a NaN overlaps nothing.
   std::array<float, 5> Corners(const float* box) const {
     const auto side = [&](size_t axis) -> std::pair<float, float> {
