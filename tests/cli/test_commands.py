@@ -176,14 +176,31 @@ def test_external_data_can_be_confined(lanewise, save_model, tmp_path):
 
 
 def test_check_lists_all_that_is_lacking(lanewise, save_model):
-    assert "primitive: Cast (1), Div (1)" in lanewise("check", DIGITS / "model.onnx").stdout
-    nodes = [
-        helper.make_node("Det", ["x"], ["t"]),
-        helper.make_node("Fuse", ["t"], ["y"], domain="v"),
-    ]
-    assert (
-        "unsupported: Det (1), v::Fuse (1)" in lanewise("check", save_model(nodes), status=1).stdout
+    verdict, primitives, *_ = lanewise("check", DIGITS / "model.onnx").stdout.splitlines()
+    assert verdict.endswith("can run it") and primitives.startswith("primitive: Cast (1), Div (1)")
+    model = save_model(
+        [
+            helper.make_node("StringSplit", ["x"], ["t"]),
+            helper.make_node("Fuse", ["t"], ["u"], domain="v"),
+            helper.make_node("Rellu", ["u"], ["v"]),
+            helper.make_node("Gelu", ["v"], ["w"], domain="com.microsoft"),
+            helper.make_node("Det", ["w"], ["y"]),
+        ]
     )
+    verdict, *lines = lanewise("check", model, status=1).stdout.splitlines()
+    assert verdict.endswith("cannot run it")
+    assert lines[3:7] == [
+        "standard: Det (1)",
+        "microsoft: com.microsoft::Gelu (1)",
+        "lacking: StringSplit (1)",
+        "unknown: Rellu (1), v::Fuse (1)",
+    ]
+    report = json.loads(lanewise("check", model, "--json", status=1).stdout)
+    assert lines[7:] == report["advice"] and "custom operators" in lines[8]
+    assert [(use["class"], use["opset"]) for use in report["operators"][:2]] == [
+        ("extension", "standard"),
+        ("unsupported", "unknown"),
+    ]
 
 
 def test_bench_takes_dynamic_dimensions(lanewise):

@@ -14,6 +14,7 @@ NOT_IN_ONNX = {"Dot", "Zeros", "Ones", "SimplifiedLayerNormalization"}
 UNMEETABLE = re.compile(
     r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?"
     r"|test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    r"|test_bernoulli.*|test_dft_inverse(_opset19)?"
 )
 # Opset 28 drops their integer types, which released programs may use.
 KEEP_INTEGERS = {"ReduceLogSum", "ReduceLogSumExp"}
@@ -32,9 +33,9 @@ def type_codes(names):
 
 def schema_types(schema, among):
     """Those of the types that the operator's main operand may have."""
-    by_result = schema.name in {"Where", "Constant", "ConstantOfShape", "If", "Loop"}
-    operand = schema.outputs[0] if by_result else schema.inputs[0]
-    return {name for name in among if f"tensor({onnx_name(name)})" in operand.types}
+    by_result = schema.name in {"Where", "Constant", "ConstantOfShape", "If", "Loop", "Scan"}
+    operand = schema.outputs[0] if by_result or not schema.inputs else schema.inputs[0]
+    return {name for name in among if f"tensor({onnx_name(name)})" in " ".join(operand.types)}
 
 
 def test_declarations_match_the_schemas(lanewise, declared):
@@ -57,9 +58,16 @@ def test_declarations_match_the_schemas(lanewise, declared):
             assert set(ours) <= schema_types(schema, ours), (name, version)
 
 
+def element_type(proto):
+    kind = proto.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return element_type(getattr(proto, kind).elem_type)
+    return proto.tensor_type.elem_type
+
+
 def graph_is_declared(graph, opset, declared):
     values = [*graph.input, *graph.output, *graph.value_info]
-    types = {value.type.tensor_type.elem_type for value in values if value.HasField("type")}
+    types = {element_type(value.type) for value in values if value.HasField("type")}
     for node in graph.node:
         if node.domain or node.op_type not in declared or opset < declared[node.op_type]["since"]:
             return False
@@ -96,7 +104,7 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
     runnable = {path.parent for path in models if is_declared(path, declared) and not trains(path)}
     unmeetable = {str(case) for case in runnable if UNMEETABLE.fullmatch(case.name)}
     expected = set(map(str, runnable)) - unmeetable
-    assert len(expected) >= 1718
+    assert len(expected) >= 2131
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
         output = lanewise("test", tmp_path, DATA / "simple", "--isa", isa, status=1).stdout
         *lines, summary = output.splitlines()
@@ -104,5 +112,5 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
         assert {line[5:].split(": ")[0] for line in lines if line.startswith("FAIL ")} == unmeetable
         assert all("unsupported" in line for line in lines if line.startswith("SKIP "))
         assert (
-            summary == f"{len(expected)} passed, 19 failed, {len(models) - len(runnable)} skipped"
+            summary == f"{len(expected)} passed, 27 failed, {len(models) - len(runnable)} skipped"
         )

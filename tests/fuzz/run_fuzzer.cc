@@ -21,7 +21,8 @@ class Mutator {
   void Mutate(schema::ModelProto& model) {
     for (size_t left = 1 + Below(3); left != 0; --left) {
       if (Below(16) == 0 && model.opset_import_size() > 0)
-        model.mutable_opset_import(0)->set_version(7 + static_cast<int64_t>(Below(21)));
+        model.mutable_opset_import(0)->set_version(
+            7 + static_cast<int64_t>(Below(kNewestOnnxOpset - 6)));
       Mutate(*model.mutable_graph());
     }
   }
@@ -83,6 +84,10 @@ class Mutator {
     if (attribute.has_g()) return Mutate(*attribute.mutable_g());
     if (attribute.has_t()) return Mutate(*attribute.mutable_t());
     if (attribute.type() == schema::AttributeProto::INTS) return Mutate(*attribute.mutable_ints());
+    if (std::string& text = *attribute.mutable_s(); attribute.name() == "equation") {
+      text.insert(Below(text.size() + 1), Below(2), "ijkb.,->"[Below(8)]);
+      return static_cast<void>(text.erase(Below(text.size() + 1), Below(2)));
+    }
     attribute.type() == schema::AttributeProto::FLOAT ? attribute.set_f(Real())
                                                       : attribute.set_i(Integer());
   }
@@ -128,8 +133,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     try {
       const lanewise::Session session(
           model, {.threads = 1, .optimize = optimize, .memory_limit = size_t{4} << 20});
-      for (int run = 0; run < (optimize ? 2 : 1); ++run)
-        session.Run({}, {lanewise::DeadlineAfter(0.05)});
+      for (int run = 0; run < (optimize ? 2 : 1); ++run) {
+        std::vector<lanewise::AnyValue> outputs(session.outputs().size());
+        session.RunValues({}, outputs, {lanewise::DeadlineAfter(0.05)});
+      }
     } catch (const lanewise::Error& error) {
       // The right answer to bad input, if it says why.
       if (*error.what() == 0) std::abort();

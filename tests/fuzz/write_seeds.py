@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("cli", "python")]
 from node_cases import as_tensor, node_cases
 from random_nodes import grow
+from single_node import Node
 
 LARGEST = 8000
 
@@ -34,6 +35,19 @@ def models():
         graph = grow(seed)
         model = graph.model(graph.leaves())
         yield with_defaults(model, map(numpy_helper.from_array, graph.inputs.values()))
+    # Neither ONNX's cases nor the random graphs have these.
+    image, codes = np.ones((1, 2, 4, 4), np.float32), np.ones((1, 4, 16), np.int8)
+    quantization = [np.ones(1, np.float32), np.zeros(1, np.int8)] * 2
+    for node in (
+        Node("GlobalLpPool", [image], opset=22, p=3),
+        Node("MaxRoiPool", [image, np.float32([[0, 0, 1, 3, 2]])], opset=22, pooled_shape=[2, 2]),
+        Node("Multinomial", [image[0, 0]], opset=22, sample_size=3),
+        Node("RandomNormal", [], opset=22, shape=[2, 3], scale=2.0),
+        Node("RandomUniform", [], opset=22, shape=[2, 3], high=2.0),
+        Node("DynamicQuantizeLSTM", [image[0], codes, codes, *[None] * 5, *quantization]),
+    ):
+        model = onnx.load_from_string(node.model)
+        yield with_defaults(model, map(numpy_helper.from_array, node.feed.values()))
 
 
 def main():

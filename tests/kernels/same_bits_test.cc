@@ -238,6 +238,46 @@ class SameBits : public IsaTest {
            RunAll("CausalConvWithState", {x, uniform({9, 1, 4})}, {{"activation", "silu"}}, 2)[0]);
   }
 
+  void DigestAssorted(ElementType type) {
+    const auto uniform = [&](const Shape& shape, double scale = 1) {
+      return Uniform(type, shape, random_, scale);
+    };
+    const auto digest = [&](const std::string& op, const std::vector<Tensor>& inputs,
+                            const Attributes& attributes = {}) {
+      Absorb(digests_[op], Run(op, inputs, attributes));
+    };
+    random_.seed(1);
+    for (const auto& [op, gates] : {std::pair{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}}) {
+      const int64_t rows = int64_t{70} * gates;
+      for (const int64_t batch : {1, 3})
+        digest(op, {uniform({5, batch, 9}), uniform({1, rows, 9}), uniform({1, rows, 70}, 0.1),
+                    uniform({1, 2 * rows})});
+    }
+    for (const int64_t length : {60, 97, 128}) {
+      digest("DFT", {uniform({19, length, 2})}, {{"inverse", length % 2}});
+      digest("STFT", {uniform({1, 300, 1}), List({7}),
+                      Run("HannWindow", {List({length})},
+                          {{"output_datatype", static_cast<int64_t>(type)}})});
+    }
+    const Tensor image = uniform({2, 9, 7, 11});
+    for (const char* mode : {"linear", "cubic"})
+      digest("GridSample", {image, uniform({2, 5, 9, 2}, 1.3)},
+             {{"mode", mode}, {"padding_mode", "reflection"}});
+    digest("RoiAlign", {image, uniform({2, 4}, 9), List({1, 0})},
+           {{"output_width", 3}, {"sampling_ratio", 2}});
+    digest("DeformConv", {image, uniform({4, 9, 2, 2}), uniform({2, 8, 6, 10})});
+    digest("LRN", {image}, {{"size", 3}});
+    digest("Det", {uniform({3, 19, 19})});
+    digest("Einsum", {uniform({5, 21}), uniform({21, 33}), uniform({33})},
+           {{"equation", "ij,jk,k"}});
+    for (const int64_t axis : {0, 1}) {
+      digest("LogCumSumExp", {uniform({37, 41}, 9)}, {{"axis", axis}});
+      digest("CumProd", {uniform({37, 41}, 2), List({axis})});
+    }
+    for (const char* op : {"RandomUniformLike", "RandomNormalLike", "Bernoulli", "Multinomial"})
+      digest(op, {uniform({37, 41})}, {{"seed", 3.0f}});
+  }
+
   Digests digests_;
 };
 
@@ -257,6 +297,7 @@ TEST_P(SameBits, AsOnEveryOtherTargetWithFma) {
   for (const ElementType type : {kFloat32, kFloat64, kFloat16}) {
     DigestOperators(type);
     DigestNetworkOperators(type);
+    DigestAssorted(type);
   }
   DigestRewrites();
   DigestQuantized();

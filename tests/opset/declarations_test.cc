@@ -46,7 +46,7 @@ TEST(Opsets, ClassifyOperators) {
   const CpuBackend backend;
   EXPECT_EQ(backend.Classify("", "Add"), OperatorClass::kPrimitive);
   EXPECT_EQ(backend.Classify("ai.onnx", "Gemm"), OperatorClass::kExtension);
-  EXPECT_EQ(backend.Classify("", "LSTM"), OperatorClass::kUnsupported);
+  EXPECT_EQ(backend.Classify("", "StringSplit"), OperatorClass::kUnsupported);
   EXPECT_EQ(backend.Classify("com.example", "Add"), OperatorClass::kUnsupported);
 }
 

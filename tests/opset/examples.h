@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "opset/schema/registry.h"
+#include "tests/opset/assorted_examples.h"
 #include "tests/opset/language_examples.h"
 
 namespace lanewise {
@@ -121,6 +122,7 @@ inline std::vector<Example> ExamplesOf(const OperatorDefinition& definition, Ele
       {"Zeros", {{}, filled}},
   };
   listed.merge(LanguageExamples(type));
+  listed.merge(AssortedExamples(type));
   const std::string qualified = std::string(definition.domain) + "::" + std::string(op.name);
   const std::string_view key = listed.contains(qualified) ? qualified : op.name;
   std::vector<Example> examples;
@@ -136,9 +138,10 @@ inline std::vector<Example> ExamplesOf(const OperatorDefinition& definition, Ele
   return {{std::vector(op.inputs.min, matrix)}};
 }
 
-// Operators with subgraphs need a model. Their tests are in control_flow_test.cc.
+// Operators with subgraphs or sequences need a model. Their tests are in control_flow_test.cc and
+// tests/python/test_sequences.py.
 inline bool HasExamples(const OperatorDefinition& op) {
-  return op.declaration.name != "If" && op.declaration.name != "Loop";
+  return op.link == nullptr || op.traits.view;
 }
 
 }  // namespace lanewise

@@ -76,12 +76,16 @@ class OperatorTraits : public testing::TestWithParam<const OperatorDefinition*> 
   // Any defined tensors in `outputs` lend their memory.
   Tensors Compute(const Example& example, const Fusion& fusion = {}, Tensors outputs = {}) {
     NodeSetup node = SetUpNode(example, fusion);
+    return Run(op().PrepareRoutine(node), example, std::move(outputs));
+  }
+
+  Tensors Run(const Routine& routine, const Example& example, Tensors outputs = {}) {
     std::vector<const Tensor*> inputs;
     for (const Tensor& input : example.inputs) inputs.push_back(&input);
     outputs.resize(example.output_count);
     std::vector<Tensor*> slots;
     for (Tensor& output : outputs) slots.push_back(&output);
-    op().PrepareRoutine(node).run(RoutineCall(device_, inputs, slots));
+    routine.run(RoutineCall(device_, inputs, slots));
     return outputs;
   }
 
@@ -151,8 +155,11 @@ INSTANTIATE_TEST_SUITE_P(All, OperatorTraits, testing::ValuesIn(OperatorsWithExa
                          });
 
 TEST_P(OperatorTraits, Deterministic) {
-  for (const Example& example : Examples())
-    EXPECT_EQ(traits().deterministic, SameValues(Compute(example), Compute(example)));
+  for (const Example& example : Examples()) {
+    NodeSetup node = SetUpNode(example);
+    const Routine routine = op().PrepareRoutine(node);
+    EXPECT_EQ(traits().deterministic, SameValues(Run(routine, example), Run(routine, example)));
+  }
 }
 
 TEST_P(OperatorTraits, ShapedBy) {
@@ -263,8 +270,10 @@ TEST_P(OperatorTraits, Images) {
 }
 
 TEST_P(OperatorTraits, ShapeRuleIsExactOnceItKnowsWhatShapesTheResult) {
-  // Only a run counts their true elements.
-  const bool counts = op().declaration.name == "NonZero" || op().declaration.name == "Compress";
+  // Only a run counts what these find, which gives the length of that axis.
+  const std::map<std::string_view, size_t> counted = {
+      {"NonZero", 1}, {"Compress", 1}, {"NonMaxSuppression", 0}, {"Unique", 0}};
+  const auto counts = counted.find(op().declaration.name);
   for (const Example& example : Examples()) {
     std::vector<Dims> dims;
     for (const Tensor& input : example.inputs) dims.emplace_back(input.shape());
@@ -272,7 +281,8 @@ TEST_P(OperatorTraits, ShapeRuleIsExactOnceItKnowsWhatShapesTheResult) {
     const std::vector<PartialShape> inferred = Inferred(example, dims, traits().shaped_by);
     for (size_t i = 0; i < results.size(); ++i) {
       Dims expected = results[i].shape();
-      if (counts) expected[1] = kUnknownDim;
+      // Unique's third output is as long as its input.
+      if (counts != counted.end() && i != 2) expected[counts->second] = kUnknownDim;
       EXPECT_EQ(ToString(inferred[i].value_or(Dims{kUnknownDim})), ToString(expected));
     }
   }

@@ -6,7 +6,15 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-OPSET = 24
+OPSET = 29
+MAKERS = {}
+
+
+def makes(names):
+    def register(maker):
+        MAKERS.update(dict.fromkeys(names.split(), maker))
+
+    return register
 
 
 def make_model(nodes, inputs, outputs, constants=None, opset=OPSET, dims=None):
@@ -30,8 +38,12 @@ def reference(node, values):
     feed = {name: values[name] for name in node.input if name}
     if node.op_type in ("If", "Loop"):
         feed = {name: value for name, value in values.items() if name not in node.output}
+    # The newest reference refuses to reflect more than once.
+    opset = 24 if node.op_type == "Pad" else OPSET
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        results = ReferenceEvaluator(make_model([node], feed, node.output)).run(None, feed)
+        results = ReferenceEvaluator(make_model([node], feed, node.output, opset=opset)).run(
+            None, feed
+        )
     return [np.asarray(result) for result in results]
 
 

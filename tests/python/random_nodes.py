@@ -1,10 +1,10 @@
 """For each operator, and for each pattern that is rewritten, a way to add it to a random graph."""
 
 import numpy as np
+import random_assorted_nodes  # noqa: F401
 from onnx import TensorProto, helper, numpy_helper
-from random_graphs import Graph, subgraph
+from random_graphs import MAKERS, Graph, makes, subgraph
 
-MAKERS = {}
 COMMON = ["Add", "Mul", "Relu", "Where", "Conv", "MatMul", "Transpose", "attention"]
 
 
@@ -16,13 +16,6 @@ def grow(seed):
         name = names[seed % len(names)] if step == 0 else graph.choice(*graph.choice(names, COMMON))
         MAKERS[name](graph, name)
     return graph
-
-
-def makes(names):
-    def register(maker):
-        MAKERS.update(dict.fromkeys(names.split(), maker))
-
-    return register
 
 
 @makes(

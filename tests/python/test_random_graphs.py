@@ -26,12 +26,21 @@ def assert_close(actual, expected, message):
     )
 
 
+def operators_in(nodes):
+    inner = (operators_in(attribute.g.node) for node in nodes for attribute in node.attribute)
+    return {node.op_type for node in nodes}.union(*inner)
+
+
 def test_every_operator_has_a_maker_or_cases_of_onnx():
     with warnings.catch_warnings(action="ignore"):
         cases = load_model_tests(kind="node")
-    in_cases = {node.op_type for case in cases for node in case.model.graph.node}
+    in_cases = set().union(*(operators_in(case.model.graph.node) for case in cases))
+    in_graphs = set().union(*(operators_in(grow(seed).nodes) for seed in range(len(MAKERS))))
     not_in_onnx = {"Dot", "Zeros", "Ones", "SimplifiedLayerNormalization"}
-    assert set(lanewise._native.operators()) - set(MAKERS) - in_cases == not_in_onnx
+    # onnx.reference cannot run these. Their own tests are in this folder.
+    lack_reference = {"GlobalLpPool", "MaxRoiPool", "Multinomial", "RandomNormal", "RandomUniform"}
+    without = set(lanewise._native.operators()) - set(MAKERS) - in_cases - in_graphs
+    assert without == not_in_onnx | lack_reference
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

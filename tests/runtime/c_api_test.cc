@@ -114,8 +114,8 @@ TEST_F(CApi, FailuresHaveACodeAndAMessage) {
   EXPECT_TRUE(Reports(lw_session_create(nullptr, nullptr, &session_.pointer), LW_INVALID_ARGUMENT,
                       "'path' is NULL"));
   EXPECT_TRUE(Reports(Load(Negation().Node("Neg", {"z"}, {"z"})), LW_INVALID_MODEL, "cycle"));
-  EXPECT_TRUE(
-      Reports(Load(Negation().Node("Det", {"x"}, {"z"}).Output("z")), LW_UNSUPPORTED, "Det"));
+  EXPECT_TRUE(Reports(Load(Negation().Node("StringSplit", {"x"}, {"z"}).Output("z")),
+                      LW_UNSUPPORTED, "StringSplit"));
   EXPECT_TRUE(Reports(lw_options_set_isa(options_.pointer, "mmx"), LW_INVALID_ARGUMENT, "mmx"));
   const int64_t huge = 1LL << 55;
   EXPECT_TRUE(
@@ -152,6 +152,65 @@ TEST_F(CApi, RunsAnOperatorOnTheHostsExecutor) {
   EXPECT_TRUE(
       Same(Call(Context(), "ReduceSum", {View(output_.pointer)}), Make(kInt32, {1}, {count})));
   EXPECT_EQ(jobs, 1);
+}
+
+TEST_F(CApi, TakesAndGivesSequencesAndOptionalValues) {
+  using ValueHandle = Handle<lw_value, lw_value_release>;
+  ModelBuilder model;
+  model.Input("x").Input("list").Input("maybe");
+  model.Node("SequenceInsert", {"list", "x"}, {"longer"}).Node("Identity", {"maybe"}, {"same"});
+  schema::TypeProto floats;
+  floats.mutable_tensor_type()->set_elem_type(LW_FLOAT32);
+  *model.graph().mutable_input(1)->mutable_type()->mutable_sequence_type()->mutable_elem_type() =
+      floats;
+  *model.graph().mutable_input(2)->mutable_type()->mutable_optional_type()->mutable_elem_type() =
+      floats;
+  ASSERT_EQ(Load(model.Output("longer").Output("same")), LW_OK);
+  EXPECT_TRUE(lw_value_info_is_sequence(lw_session_output(session_.pointer, 0)));
+  EXPECT_FALSE(lw_value_info_is_optional(lw_session_output(session_.pointer, 0)));
+  EXPECT_TRUE(lw_value_info_is_optional(lw_session_output(session_.pointer, 1)));
+
+  ValueHandle x;
+  ValueHandle list;
+  ASSERT_EQ(lw_value_create_tensor(input_.pointer, &x.pointer), LW_OK);
+  ASSERT_EQ(lw_value_create_sequence(&input_.pointer, 1, &list.pointer), LW_OK);
+  for (const lw_value* maybe : {static_cast<lw_value*>(nullptr), x.pointer}) {
+    const std::array<const lw_value*, 3> inputs = {x.pointer, list.pointer, maybe};
+    std::array<lw_value*, 2> outputs{};
+    ASSERT_EQ(lw_session_run_values(session_.pointer, inputs.data(), 3, outputs.data(), 2, 0,
+                                    nullptr, nullptr),
+              LW_OK);
+    EXPECT_TRUE(lw_value_is_sequence(outputs[0]));
+    EXPECT_EQ(lw_value_tensor_count(outputs[0]), 2);
+    EXPECT_EQ(lw_value_tensor_count(outputs[1]), maybe != nullptr ? 1 : 0);
+    TensorHandle last;
+    EXPECT_TRUE(
+        Reports(lw_value_get_tensor(outputs[0], 2, &last.pointer), LW_INVALID_ARGUMENT, "index 2"));
+    ASSERT_EQ(lw_value_get_tensor(outputs[0], 1, &last.pointer), LW_OK);
+    for (lw_value* output : outputs) lw_value_release(output);
+    EXPECT_TRUE(Same(View(last.pointer), x_));
+  }
+  EXPECT_EQ(lw_value_tensor_count(list.pointer), 1);
+  std::array<lw_value*, 2> unset{};
+  EXPECT_TRUE(Reports(
+      lw_session_run_values(session_.pointer, &x.pointer, 1, unset.data(), 2, 0, nullptr, nullptr),
+      LW_INVALID_ARGUMENT, "'list' is missing"));
+}
+
+TEST_F(CApi, SetsAListOfStrings) {
+  Handle<lw_context, lw_context_release> context;
+  Handle<lw_attributes, lw_attributes_release> attributes;
+  Handle<lw_operator, lw_operator_release> op;
+  ASSERT_EQ(lw_context_create(nullptr, &context.pointer), LW_OK);
+  ASSERT_EQ(lw_attributes_create(&attributes.pointer), LW_OK);
+  const std::array<lw_type, 3> types = {LW_FLOAT32, LW_FLOAT32, LW_FLOAT32};
+  const auto create = [&](const char* activation) {
+    EXPECT_EQ(lw_attributes_set_strings(attributes.pointer, "activations", &activation, 1), LW_OK);
+    return lw_operator_create(context.pointer, "RNN", types.data(), 3, attributes.pointer, 0, 0,
+                              &op.pointer);
+  };
+  EXPECT_TRUE(Reports(create("Swish"), LW_INVALID_ARGUMENT, "'Swish'"));
+  EXPECT_EQ(create("Relu"), LW_OK);
 }
 
 }  // namespace

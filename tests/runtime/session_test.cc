@@ -208,8 +208,8 @@ TEST(Checking, ReportsEverythingAtOnce) {
                                 .Input("text", ElementType{8})
                                 .Node("Relu", {"x"}, {"a"})
                                 .Node("Gelu", {"a"}, {"b"})
-                                .Node("LSTM", {"b", "text"}, {"c"})
-                                .Node("LSTM", {"c"}, {"d"})
+                                .Node("StringSplit", {"b", "text"}, {"c"})
+                                .Node("StringSplit", {"c"}, {"d"})
                                 .Node("Cast", {"d"}, {"y"}, {{"to", 14}})
                                 .Output("y")
                                 .Bytes();
@@ -218,10 +218,11 @@ TEST(Checking, ReportsEverythingAtOnce) {
   for (const ModelReport::Use& use : report.operators)
     summary +=
         use.name + " " + ToString(use.operator_class) + " " + std::to_string(use.node_count) + ";";
-  EXPECT_EQ(summary, "Cast primitive 1;Gelu extension 1;LSTM unsupported 2;Relu extension 1;");
+  EXPECT_EQ(summary,
+            "Cast primitive 1;Gelu extension 1;Relu extension 1;StringSplit unsupported 2;");
   ASSERT_EQ(report.problems.size(), 4);
   for (size_t i = 0; i < 4; ++i) {
-    EXPECT_NE(report.problems[i].find(std::array{"'LSTM'", "opset 19 for Gelu", "complex64",
+    EXPECT_NE(report.problems[i].find(std::array{"'StringSplit'", "opset 19 for Gelu", "complex64",
                                                  "string of input 'text'"}[i]),
               std::string::npos);
   }
