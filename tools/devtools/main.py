@@ -61,6 +61,11 @@ def models(names: list[str]) -> None:
     _run_beside_peers("examples/sentence_similarity.py", [])
 
 
+def published(arguments: list[str]) -> None:
+    """Hold published speech, OCR and detection models to ONNX Runtime, and race it on them."""
+    _run_beside_peers("bench/compare.py", ["published", *arguments])
+
+
 def precision(_: list[str]) -> None:
     """Measure the fast precision's error on trained models, beside that of bfloat16."""
     _run_beside_peers("bench/check_precision.py", [])
@@ -99,6 +104,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "bench": bench,
     "compare": compare,
     "models": models,
+    "published": published,
     "precision": precision,
     "accuracy": accuracy,
     "format": lint.format_sources,
