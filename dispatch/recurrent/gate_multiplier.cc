@@ -73,7 +73,11 @@ void GateMultiplier::RunOnBytes(const GateWeights& weights, const GateProduct& g
                                .terms = terms,
                                .result = given.sums,
                                .epilogue = {{given.bias, given.addend}}};
-  shares_&& given.rows > 1 ? Multiply(device_, product) : MultiplySerially(device_, product);
+  if (shares_ && given.rows > 1) {
+    Multiply(device_, product);
+  } else {
+    MultiplySerially(device_, product);
+  }
 }
 
 }  // namespace lanewise

@@ -315,14 +315,11 @@ def _(g, op):
 @makes("Pad")
 def _(g, op):
     x = g.pick()
-    g.add(
-        op,
-        x,
-        g.ints([g.choice(0, 0, 1, 3) for _ in g.shape(x) * 2]),
-        g.constant(0.5),
-        # The reference cannot reflect a single element.
-        mode=g.choice("constant", "edge", "edge" if 1 in g.shape(x) else "reflect", "wrap"),
-    )
+    mode = g.choice("constant", "edge", "reflect", "wrap")
+    # The standard reflects less than the length of an axis.
+    limits = [dim - 1 if mode == "reflect" else 3 for dim in g.shape(x) * 2]
+    pads = [min(g.choice(0, 0, 1, 3), limit) for limit in limits]
+    g.add(op, x, g.ints(pads), g.constant(0.5), mode=mode)
 
 
 @makes("Trilu")

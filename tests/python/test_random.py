@@ -42,7 +42,7 @@ def test_normal(dtype):
 @pytest.mark.parametrize(("low", "high"), [(0.0, 1.0), (-1.0, 0.0), (1000.0, 1001.0), (-3.0, -2.0)])
 def test_rounding_never_reaches_the_upper_bound(low, high):
     samples = draw("RandomUniformLike", np.empty(COUNT, np.float16), low=low, high=high)
-    assert low <= samples.min() < low + 1e-3 and samples.max() < high
+    assert low <= float(samples.min()) < low + 1e-3 and samples.max() < high
 
 
 def test_bernoulli():
