@@ -99,7 +99,7 @@ struct EncodeExponentOp : Functor {
     // A subnormal's leading bit is not part of its fraction.
     const auto above_least = Sub(bits, Set(d, kLeastExponentBits));
     const auto regular = IfThenElse(Lt(above_least, Set(d, kLeastExponentBits)),
-                                    ShiftLeft<1>(ZeroIfNegative(above_least)), bits);
+                                    ShiftLeft<1>(Max(above_least, Zero(d))), bits);
     const auto nan = Set(d, 255);
     auto code = ShiftRight<kFloatMantissaBits>(Add(regular, Set(d, carry)));
     code = parameters[0] != 0 ? Min(code, Set(d, 254))

@@ -137,7 +137,7 @@ void SumPlanes(const Taps& given_taps, const PixelFold& fold) {
         const auto index = LoadU(di, static_cast<const hwy::MakeSigned<T>*>(taps.indices) + at);
         const auto weight = LoadU(d, static_cast<const T*>(taps.weights) + at);
         sum = IfThenElse(RebindMask(d, IsNegative(index)), sum,
-                         MulAdd(weight, GatherIndex(d, plane, ZeroIfNegative(index)), sum));
+                         MulAdd(weight, GatherIndex(d, plane, Max(index, Zero(di))), sum));
       }
       StorePartial(sum, d, result + point, taps.points - point);
     }

@@ -79,6 +79,22 @@ TEST_P(Assorted, SamplingAlongALine) {
   }
 }
 
+TEST_P(Assorted, SamplingReachesEveryPixelOfALongLine) {
+  constexpr int64_t kLast = 1 << 16;
+  std::vector<Real> centres;
+  for (int64_t pixel = 0; pixel <= kLast; ++pixel) centres.push_back(Real{2} * pixel / kLast - 1);
+  for (const ElementType type : {kFloat32, kFloat64}) {
+    for (const int64_t channels : {1, 6}) {
+      const Tensor image = Values(type, {1, channels, kLast + 1});
+      for (const char* mode : {"linear", "nearest", "cubic"})
+        EXPECT_TRUE(Same(Run("GridSample", {image, Make(type, {1, kLast + 1, 1}, centres)},
+                             {{"align_corners", 1}, {"mode", mode}}),
+                         image))
+            << mode;
+    }
+  }
+}
+
 TEST_P(Assorted, APointOutsideReadsNoPixel) {
   for (const int64_t channels : {1, 20}) {
     const Tensor image =

@@ -227,6 +227,13 @@ TEST_P(Quantizing, ExponentsRoundAsAsked) {
       Same(rounded("nearest", 0), Floats({7}, {0x1p-127L, 0x1p-126L, 1, 1, 2, kNan, kNan})));
 }
 
+TEST_P(Quantizing, AnyBitAboveTheLeastExponentRoundsUp) {
+  std::vector<Real> values;
+  for (int bit = 0; bit < 22; ++bit) values.push_back(0x1p-127L + std::ldexp(0x1p-149L, bit));
+  const Tensor codes = Run("Cast", {Floats({22}, values)}, {{"to", 24}, {"round_mode", "up"}});
+  EXPECT_TRUE(Same(CastTo(kFloat32, codes), Floats({22}, std::vector<Real>(22, 0x1p-126L))));
+}
+
 TEST_P(Quantizing, SmallIntegersArePackedAtEveryLength) {
   for (const ElementType type : {kInt4, kUint4, kInt2, kUint2}) {
     const int count = 1 << ElementBits(type);

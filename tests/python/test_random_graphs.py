@@ -38,7 +38,7 @@ def test_every_operator_has_a_maker_or_cases_of_onnx():
     in_graphs = set().union(*(operators_in(grow(seed).nodes) for seed in range(len(MAKERS))))
     not_in_onnx = {"Dot", "Zeros", "Ones", "SimplifiedLayerNormalization"}
     # onnx.reference cannot run these. Their own tests are in this folder.
-    lack_reference = {"GlobalLpPool", "MaxRoiPool", "Multinomial", "RandomNormal", "RandomUniform"}
+    lack_reference = {"MaxRoiPool", "Multinomial", "RandomNormal", "RandomUniform"}
     without = set(lanewise._native.operators()) - set(MAKERS) - in_cases - in_graphs
     assert without == not_in_onnx | lack_reference
 
