@@ -16,7 +16,12 @@ target_include_directories(lanewise_internal INTERFACE
   "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 # The kernels are unrolled by hand, so -O3 would only add size and build time. A host that names no
 # build type still gets fast kernels.
-set(level "$<IF:$<BOOL:$<TARGET_PROPERTY:LANEWISE_SMALL>>,-Os,-O2>")
+set(small -Os)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # -Os would copy memory with `rep movsb`, which is slower than the C library.
+  string(APPEND small "$<SEMICOLON>-mstringop-strategy=libcall")
+endif()
+set(level "$<IF:$<BOOL:$<TARGET_PROPERTY:LANEWISE_SMALL>>,${small},-O2>")
 target_compile_options(lanewise_internal INTERFACE
   $<$<NOT:$<OR:$<CONFIG:Debug,MinSizeRel>,$<BOOL:$<TARGET_PROPERTY:LANEWISE_UNOPTIMISED>>>>:${level}>)
 

@@ -163,8 +163,9 @@ void Multiplier::RunWithPackedB(const Product& p, BlockProduct& block, size_t k,
   block.b = AddBytes(p.b.data, at * size);
   // One row of tiles reads B once, as a stream that needs fetching only a little ahead.
   constexpr size_t kStreamLead = 2048;
+  const size_t lead = p.b_is_cached ? 0 : kStreamLead;
   block.b_ahead =
-      static_cast<ptrdiff_t>(block.rows <= kernel_.tile_rows() ? kStreamLead : (next - at) * size);
+      static_cast<ptrdiff_t>(block.rows <= kernel_.tile_rows() ? lead : (next - at) * size);
   p.types.b == kernel_.types.b ? kernel_.functions.multiply(block)
                                : RunWithNarrowB(p.types.b, block);
 }

@@ -64,6 +64,9 @@ struct Product {
   size_t c_stride;
   bool accumulate = false;
   Epilogue epilogue{};
+  // Says that a packed B was read a moment ago. Prefetching it from the caches would only cost
+  // time.
+  bool b_is_cached = false;
 };
 
 // A kernel, with the types that it reads and writes. The drivers convert an operand that is stored

@@ -10,6 +10,8 @@ namespace {
 
 // Up to this many rows, a product's time is that of reading its weights.
 constexpr size_t kMostStreamingRows = 6;
+// Weights of this size stay in the last cache from one step to the next.
+constexpr size_t kMostCachedBytes = size_t{8} << 20;
 
 // Computes the columns from `first` up to `last` in blocks of `block`.
 void MultiplyInBlocks(Multiplier& multiplier, const Product& product, size_t first, size_t last,
@@ -25,6 +27,7 @@ void MultiplyInBlocks(Multiplier& multiplier, const Product& product, size_t fir
 
 void GateMultiplier::Run(const GateWeights& weights, const GateProduct& given, bool backward) {
   if (weights.bytes != nullptr) return RunOnBytes(weights, given);
+  const size_t bytes = weights.floats->byte_size();
   const Product product{.types = {type_, weights.floats->type(), type_},
                         .rows = given.rows,
                         .depth = weights.depth,
@@ -33,8 +36,9 @@ void GateMultiplier::Run(const GateWeights& weights, const GateProduct& given, b
                         .b = (*weights.floats)[0],
                         .c = given.sums,
                         .c_stride = given.sum_stride,
-                        .epilogue = {{given.bias, given.addend}}};
-  const size_t bytes = weights.floats->byte_size();
+                        .epilogue = {{given.bias, given.addend}},
+                        .b_is_cached = bytes <= kMostCachedBytes};
+
   if (given.rows > kMostStreamingRows || bytes <= L2CacheBytes() / 2)
     return shares_ && given.rows > 1 ? Multiply(device_, product) : multiplier_.Run(product);
 

@@ -1,4 +1,4 @@
-"""The makers of the recurrent, sequence, signal, vision, random and further mathematical operators."""
+"""The makers of the recurrent, sequence, signal, vision, random and further math operators."""
 
 import numpy as np
 from onnx import helper
