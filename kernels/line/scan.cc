@@ -200,23 +200,32 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
     for (size_t n = 0; n < rows; n += kBand) {
       const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
       const auto band = static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - n));
-      const auto walk = [&](size_t i, bool is_whole) LANEWISE_INLINE_LAMBDA {
+      const auto walk = [&](size_t i, bool is_whole, bool is_usual) LANEWISE_INLINE_LAMBDA {
         auto total = Load(wide, totals + i);
-        for (ptrdiff_t row = 0; row < band; ++row) {
+        const auto add_row = [&](ptrdiff_t row) LANEWISE_INLINE_LAMBDA {
           const T* x = static_cast<const T*>(data) + offset + i + row * step;
           T* y = static_cast<T*>(output) + offset + i + row * step;
           const auto before = total;
           const auto next =
               Convert(wide, is_whole ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i));
           total = kMultiplies ? Mul(before, next) : Add(before, next);
-          const auto result = Convert(d, IfThenElse(exclusive, before, total));
+          const auto result = Convert(d, is_usual ? total : IfThenElse(exclusive, before, total));
           is_whole ? StoreU(result, d, y) : StorePartial(result, d, y, width - i);
+        };
+        if (is_usual) {
+          HWY_UNROLL(4)
+          for (size_t row = 0; row < kBand; ++row) add_row(static_cast<ptrdiff_t>(row));
+        } else {
+          for (ptrdiff_t row = 0; row < band; ++row) add_row(row);
         }
         Store(total, wide, totals + i);
       };
       size_t i = 0;
-      for (; i + lanes <= width; i += lanes) walk(i, true);
-      if (i < width) walk(i, false);
+      if (std::is_same_v<T, float> && band == kBand && !options.exclusive) {
+        for (; i + lanes <= width; i += lanes) walk(i, true, true);
+      }
+      for (; i + lanes <= width; i += lanes) walk(i, true, false);
+      if (i < width) walk(i, false, false);
     }
     if (piece != nullptr) std::memcpy(piece->running_sums, totals, width * sizeof(totals[0]));
   }

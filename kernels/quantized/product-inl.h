@@ -73,7 +73,8 @@ HWY_INLINE void MultiplyTile(const IntegerBlock& p, size_t row, size_t column,
       }
     }
   }
-  Finish<kVectors, (kRows >= 4 && HWY_NATIVE_FMA)>(
+  constexpr bool kIsUsual = kRows >= 4 || (kRows == 1 && kVectors == Method::kTileVectors);
+  Finish<kVectors, (kIsUsual && HWY_NATIVE_FMA)>(
       d, p.finishing, p.row_terms,
       {p.c, row * p.c_stride + column, p.c_stride, column, p.columns - column}, row, indices,
       sums...);
