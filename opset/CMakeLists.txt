@@ -9,5 +9,15 @@ add_custom_command(
   DEPENDS ${sources} "${PROJECT_SOURCE_DIR}/cmake/FindOperatorLists.cmake"
   COMMENT "Listing the operators")
 
+# Most files only check their node and call a driver. Those with loops over elements of their own
+# would be up to four times slower if they too were optimised for size.
+foreach(source IN LISTS sources)
+  file(STRINGS "${source}" loops REGEX "ForEachWithChecks|ParallelFor|mutable_data|mutable_values")
+  if(loops)
+    list(APPEND looping "${source}")
+  endif()
+endforeach()
+list(REMOVE_ITEM sources ${looping})
+lanewise_layer(opset_loops SOURCES ${looping})
 lanewise_layer(opset SMALL SOURCES ${sources} "${lists}")
 target_include_directories(lanewise_opset PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
