@@ -198,3 +198,20 @@ def test_doubling_takes_each_pixel_four_times(normal, rows):
         image = normal(1, 2, rows, columns)
         (result,) = Node("Upsample", [image], opset=8, scales=[1.0, 1.0, 2.0, 2.0]).run()
         np.testing.assert_array_equal(result, image.repeat(2, 2).repeat(2, 3))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_unpooling_zeroes_all_that_no_index_names(dtype):
+    values = np.arange(1, 1501).astype(dtype).reshape(1, 1, -1)
+    rising = np.arange(1500).reshape(values.shape) * 9
+    session = Node(
+        "MaxUnpool", [values, rising], opset=22, kernel_shape=[20], strides=[20]
+    ).session()
+    for places in (rising + 16000, rising, rising[..., ::-1] * 2):
+        expected = np.zeros(30000, dtype)
+        expected[places] = values
+        (result,) = session.run(None, {"x0": values, "x1": places})
+        np.testing.assert_array_equal(result.ravel(), expected)
+        # The next run may be given the same memory.
+        result[:] = 7
+        del result

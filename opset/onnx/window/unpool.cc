@@ -55,16 +55,30 @@ Routine PrepareMaxUnpool(NodeSetup& node) {
   return {[rule = UnpoolShape(node)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     Tensor& output = call.Output(0, data.type(), rule(call));
-    Fill(call.device(), nullptr, output);
     const std::span places = call.input(1).values<int64_t>();
     WithKnownSize(ElementSize(data.type()), [&](auto size) {
-      ForEachWithChecks(places.size(), [&, from = data.data(), to = output.mutable_data(),
-                                        limit = output.size()](size_t i) {
+      void* to = output.mutable_data();
+      // The indices mostly rise, so the result is zeroed just ahead of them, and is still in L1.
+      size_t zeroed = 0;
+      WorkMeter meter;
+      const auto zero_until = [&](size_t end) {
+        while (zeroed < end) {
+          const size_t count = std::min<size_t>(8192 / size, output.size() - zeroed);
+          std::memset(AddBytes(to, zeroed * size), 0, count * size);
+          zeroed += count;
+          meter.Add(count * size * kUncachedWork / 4);
+        }
+      };
+      ForEachWithChecks(places.size(), [&, from = data.data()](size_t i) {
         const auto place = static_cast<size_t>(places[i]);
-        if (place >= limit)
-          FailArgument("the index ", places[i], " is out of range for the result, ", output);
+        if (place >= zeroed) [[unlikely]] {
+          if (place >= output.size())
+            FailArgument("the index ", places[i], " is out of range for the result, ", output);
+          zero_until(place + 1);
+        }
         std::memcpy(AddBytes(to, place * size), AddBytes(from, i * size), size);
       });
+      zero_until(output.size());
     });
   }};
 }
