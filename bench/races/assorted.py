@@ -126,7 +126,7 @@ def _vision() -> Iterator[Case]:
         (1, 20000, 100, 0.0),
     ):
         operands = [_boxes(count, 640)[None], values("float32", (1, classes, count), 0, 1)]
-        limits = [[most], np.float32([0.5]), np.float32([least])]
+        limits = [[most], np.array([0.5], np.float32), np.array([least], np.float32)]
         yield _case("NonMaxSuppression", f"{classes}x{count}", operands, limits)
     operands = [_floats(1, 64, 56, 56), _floats(64, 64, 3, 3), _floats(1, 18, 56, 56, spread=2)]
     name, nodes, feed, _ = _case("DeformConv", "64x56x56", operands, pads=[1] * 4)
@@ -148,11 +148,13 @@ def _vision() -> Iterator[Case]:
     yield _case("MaxUnpool", "64x56x56", [image, places], kernel_shape=[2, 2], strides=[2, 2])
     yield _case("CenterCropPad", "3x256x256", [_floats(3, 256, 256)], [[3, 224, 300]])
     for mode in ("nearest", "linear"):
-        yield _case("Upsample", f"64x56x56 {mode}", [image], [np.float32([1, 1, 2, 2])], mode=mode)
+        yield _case(
+            "Upsample", f"64x56x56 {mode}", [image], [np.array([1, 1, 2, 2], np.float32)], mode=mode
+        )
 
 
 def _math() -> Iterator[Case]:
-    for equation, shapes in {
+    operand_shapes: dict[str, list[tuple[int, ...]]] = {
         "bhid,bhjd->bhij": [(1, 8, 128, 64)] * 2,
         "bihd,bjhd->bhij": [(2, 128, 8, 64)] * 2,
         "bsd,dhk->bshk": [(1, 128, 256), (256, 8, 32)],
@@ -162,7 +164,8 @@ def _math() -> Iterator[Case]:
         "i,j->ij": [(512,), (64,)],
         "ij,jk,kl->il": [(256, 256), (256, 256), (256, 8)],
         "bii->b": [(64, 32, 32)],
-    }.items():
+    }
+    for equation, shapes in operand_shapes.items():
         yield _case("Einsum", equation, [_floats(*shape) for shape in shapes], equation=equation)
     for batch, order in ((1000, 3), (100, 16), (1, 256)):
         near_identity = _floats(batch, order, order, spread=0.3 / order) + np.eye(

@@ -93,11 +93,11 @@ def _detector(name: str, **options: Any) -> torch.nn.Module:
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1
     photograph = torch.from_numpy(_photograph(320, 320))
-    images, _ = model.transform([*photograph, *photograph.flip(3)])  # type: ignore[operator]
+    images, _ = model.transform([*photograph, *photograph.flip(3)])
     with torch.no_grad():
-        features = model.train().backbone(images.tensors)  # type: ignore[operator]
+        features = model.train().backbone(images.tensors)
         if hasattr(model, "head"):
-            model.head(list(features.values()))  # type: ignore[operator]
+            model.head(list(features.values()))
     return model
 
 
