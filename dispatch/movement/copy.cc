@@ -238,7 +238,7 @@ Tensor SliceAlong(Device& device, const Tensor& whole, size_t axis, int64_t star
                   const Shape& shape) {
   const int64_t outer = whole.shape().Product(0, axis);
   const int64_t inner = whole.shape().Product(axis + 1, whole.rank());
-  const Tensor from_start =
+  Tensor from_start =
       TensorInternals::PartOf(whole, outer == 0 ? 0 : static_cast<size_t>(start * inner), shape);
   if (outer == 1 || from_start.size() == 0) return from_start;
   Tensor part = device.cache().Allocate(whole.type(), shape);

@@ -90,9 +90,10 @@ Tensor InOrderOfLstmBlocks(Device& device, const Tensor& weights) {
   const int64_t units = shape[1] / 4;
   Tensor order = device.cache().Allocate(ElementType::kInt64, {shape[1]});
   int64_t* next = order.mutable_values<int64_t>().data();
-  for (int64_t first = 0; first < units; first += kLstmBlock) {
+  constexpr int64_t kBlock = kLstmBlock;
+  for (int64_t first = 0; first < units; first += kBlock) {
     for (int64_t gate = 0; gate < 4; ++gate) {
-      for (int64_t unit = first; unit < std::min<int64_t>(first + kLstmBlock, units); ++unit)
+      for (int64_t unit = first; unit < std::min(first + kBlock, units); ++unit)
         *next++ = gate * units + unit;
     }
   }

@@ -38,7 +38,9 @@ class UnpoolShape {
       int64_t& length = dims[2 + i];
       const int64_t lost = strides_[i] + pads_[i] + pads_[taps_.size() + i];
       length = IsKnown(length) ? DimSum(DimProduct(length, strides_[i]), taps_[i]) : kUnknownDim;
-      if (IsKnown(length) && (length -= lost) < 0)
+      if (!IsKnown(length)) continue;
+      length -= lost;
+      if (length < 0)
         FailArgument("the pads ", pads_, " leave nothing of the result for ", call.dims(0));
     }
     return dims;
