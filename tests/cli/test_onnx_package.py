@@ -108,9 +108,12 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
     for isa in json.loads(lanewise("info", "--json").stdout)["available"]:
         output = lanewise("test", tmp_path, DATA / "simple", "--isa", isa, status=1).stdout
         *lines, summary = output.splitlines()
-        assert {line[5:] for line in lines if line.startswith("PASS ")} == expected
-        assert {line[5:].split(": ")[0] for line in lines if line.startswith("FAIL ")} == unmeetable
+        passed = {line[5:] for line in lines if line.startswith("PASS ")}
+        failed = {line[5:].split(": ")[0] for line in lines if line.startswith("FAIL ")}
+        # Ten random bits sometimes match the expected ones.
+        lucky = {case for case in passed if "test_bernoulli" in case}
+        assert passed - lucky == expected
+        assert failed | lucky == unmeetable and len(unmeetable) == 27
         assert all("unsupported" in line for line in lines if line.startswith("SKIP "))
-        assert (
-            summary == f"{len(expected)} passed, 27 failed, {len(models) - len(runnable)} skipped"
-        )
+        skipped = len(models) - len(runnable)
+        assert summary == f"{len(passed)} passed, {len(failed)} failed, {skipped} skipped"
