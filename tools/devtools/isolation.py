@@ -29,7 +29,8 @@ def check_symbols(binary: Path) -> None:
         names = output("nm", "--extern-only", "--just-symbols", binary).split()
         forbidden = ORIGINAL_NAMESPACES
     else:
-        names = output("nm", "--dynamic", "--just-symbols", binary).split()
+        # gold also lists hidden thread-local variables there, to which nothing outside can bind.
+        names = output("nm", "--dynamic", "--extern-only", "--just-symbols", binary).split()
         names += re.findall(r"NEEDED +(\S+)", output("objdump", "--private-headers", binary))
         forbidden = ANY_DEPENDENCY
     if leaks := sorted(set(filter(forbidden.search, names))):

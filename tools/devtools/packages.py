@@ -70,7 +70,8 @@ def _check_archive(scratch: Path, folder: Path) -> None:
     prefix = next((scratch / "unpacked").iterdir()).rename(scratch / "archive")
     library = next(prefix.rglob("liblanewise.so")).resolve()
     _require_size("The stripped library", library.stat().st_size, 6)
-    names = output("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library)
+    exported = ("--dynamic", "--defined-only", "--extern-only")
+    names = output("nm", *exported, "--demangle", "--just-symbols", library)
     ours = (
         "lw_",
         "lanewise::",
