@@ -10,7 +10,6 @@ from onnx import helper, numpy_helper
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("cli", "python")]
 from node_cases import as_tensor, node_cases
 from random_nodes import grow
-from single_node import Node
 
 LARGEST = 8000
 
@@ -27,6 +26,18 @@ def with_defaults(model, tensors):
     return model
 
 
+def one_node(op, inputs, domain="", **attributes):
+    """Its inputs are constants, and None omits one."""
+    names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
+    constants = [
+        numpy_helper.from_array(x, name) for x, name in zip(inputs, names, strict=True) if name
+    ]
+    node = helper.make_node(op, names, ["y"], domain=domain, **attributes)
+    graph = helper.make_graph([node], op, [], [helper.make_empty_tensor_value_info("y")], constants)
+    imports = [helper.make_opsetid("", 22), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, ir_version=10, opset_imports=imports)
+
+
 def models():
     for case in node_cases():
         if all(value.type.HasField("tensor_type") for value in case.model.graph.input):
@@ -38,16 +49,18 @@ def models():
     # Neither ONNX's cases nor the random graphs have these.
     image, codes = np.ones((1, 2, 4, 4), np.float32), np.ones((1, 4, 16), np.int8)
     quantization = [np.ones(1, np.float32), np.zeros(1, np.int8)] * 2
-    for node in (
-        Node("GlobalLpPool", [image], opset=22, p=3),
-        Node("MaxRoiPool", [image, np.float32([[0, 0, 1, 3, 2]])], opset=22, pooled_shape=[2, 2]),
-        Node("Multinomial", [image[0, 0]], opset=22, sample_size=3),
-        Node("RandomNormal", [], opset=22, shape=[2, 3], scale=2.0),
-        Node("RandomUniform", [], opset=22, shape=[2, 3], high=2.0),
-        Node("DynamicQuantizeLSTM", [image[0], codes, codes, *[None] * 5, *quantization]),
-    ):
-        model = onnx.load_from_string(node.model)
-        yield with_defaults(model, map(numpy_helper.from_array, node.feed.values()))
+    yield from (
+        one_node("GlobalLpPool", [image], p=3),
+        one_node("MaxRoiPool", [image, np.float32([[0, 0, 1, 3, 2]])], pooled_shape=[2, 2]),
+        one_node("Multinomial", [image[0, 0]], sample_size=3),
+        one_node("RandomNormal", [], shape=[2, 3], scale=2.0),
+        one_node("RandomUniform", [], shape=[2, 3], high=2.0),
+        one_node(
+            "DynamicQuantizeLSTM",
+            [image[0], codes, codes, *[None] * 5, *quantization],
+            "com.microsoft",
+        ),
+    )
 
 
 def main():
