@@ -30,7 +30,8 @@ target_compile_definitions(lanewise_protobuf INTERFACE google=lanewise_google)
 target_include_directories(lanewise_protobuf SYSTEM INTERFACE "${LANEWISE_PROTOBUF_DIR}/src")
 
 lanewise_layer(protobuf_runtime SMALL USES lanewise_protobuf SOURCES ${protobuf_lite_sources})
-target_compile_options(lanewise_protobuf_runtime PRIVATE -w)
+# For an empty packed field, protobuf copies zero bytes to a null pointer, which would stop a fuzzer.
+target_compile_options(lanewise_protobuf_runtime PRIVATE -w -fno-sanitize=nonnull-attribute)
 set_target_properties(lanewise_protobuf_runtime PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_CODE_AFTER_INCLUDE "${protobuf_unity_epilogue}")
 
