@@ -52,8 +52,8 @@ class ShapeInferrer {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNoValue) continue;
       const FlatValue& value = model_.values[node.inputs[i]];
-      // The rule of an operator with subgraphs goes by their shapes alone.
-      if (!value.shape && node.subgraphs.empty()) return;
+      // These two rules go by the shapes in the subgraphs alone.
+      if (!value.shape && !node.Is("If") && !node.Is("Loop")) return;
       if (value.shape) dims_[i] = &*value.shape;
       if (value.constant.defined()) constants_[i] = &value.constant;
     }

@@ -194,3 +194,13 @@ def test_scan_of_opset_8_has_a_batch_and_lengths(normal):
             items[row, :length], sums * feed["y"][row, :length][::-1], atol=1e-5
         )
         assert not items[row, length:].any()
+
+
+@pytest.mark.parametrize("op", ["Unique", "Relu", "Identity", "Transpose"])
+def test_a_stray_graph_attribute_beside_an_unknown_shape_is_refused(op):
+    one = node("Constant", [], ["c"], value_float=1.0)
+    stray = helper.make_graph([one], "stray", [], [helper.make_empty_tensor_value_info("c")])
+    x, y = (helper.make_tensor_value_info(name, 1, None) for name in "xy")
+    main = helper.make_graph([node(op, ["x"], ["y"], body=stray)], "main", [x], [y])
+    with pytest.raises(lanewise.InvalidModelError, match="no GRAPH attribute 'body'"):
+        lanewise.InferenceSession(helper.make_model(main))
