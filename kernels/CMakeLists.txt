@@ -17,7 +17,7 @@ endif()
 # Otherwise a short loop's speed moves by a fifth with where the linker happens to put it.
 target_compile_options(lanewise_kernels PRIVATE -falign-functions=64 -falign-loops=32)
 
-# Unwind tables only for the functions that an exception could pass through, which saves 0.2 MB.
+# Only kernels that an exception could pass through get unwind tables, which saves 0.15 MB.
 target_compile_options(lanewise_kernels PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables
   $<$<CXX_COMPILER_ID:GNU>:-fno-dwarf2-cfi-asm>)
 

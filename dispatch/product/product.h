@@ -64,8 +64,7 @@ struct Product {
   size_t c_stride;
   bool accumulate = false;
   Epilogue epilogue{};
-  // Says that a packed B was read a moment ago. Prefetching it from the caches would only cost
-  // time.
+  // Says that a packed B is expected in the caches, where prefetching would only slow a few rows.
   bool b_is_cached = false;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 // Up to this many rows, a product's time is that of reading its weights.
 constexpr size_t kMostStreamingRows = 6;
-// Weights of this size stay in the last cache from one step to the next.
+// Weights up to this size stay in the last-level cache from one step, or short run, to the next.
 constexpr size_t kMostCachedBytes = size_t{8} << 20;
 
 // Computes the columns from `first` up to `last` in blocks of `block`.

@@ -200,6 +200,7 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
     for (size_t n = 0; n < rows; n += kBand) {
       const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
       const auto band = static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - n));
+      // The usual walk is a full band of inclusive totals, which is unrolled and needs no blend.
       const auto walk = [&](size_t i, bool is_whole, bool is_usual) LANEWISE_INLINE_LAMBDA {
         auto total = Load(wide, totals + i);
         const auto add_row = [&](ptrdiff_t row) LANEWISE_INLINE_LAMBDA {

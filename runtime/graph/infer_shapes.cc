@@ -52,7 +52,7 @@ class ShapeInferrer {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNoValue) continue;
       const FlatValue& value = model_.values[node.inputs[i]];
-      // These two rules go by the shapes in the subgraphs alone.
+      // The shape rules of If and Loop read only the shapes in their subgraphs.
       if (!value.shape && !node.Is("If") && !node.Is("Loop")) return;
       if (value.shape) dims_[i] = &*value.shape;
       if (value.constant.defined()) constants_[i] = &value.constant;

@@ -110,7 +110,7 @@ def test_every_declared_case_passes_on_each_isa_and_the_rest_are_skipped(
         *lines, summary = output.splitlines()
         passed = {line[5:] for line in lines if line.startswith("PASS ")}
         failed = {line[5:].split(": ")[0] for line in lines if line.startswith("FAIL ")}
-        # Ten random bits sometimes match the expected ones.
+        # A Bernoulli case draws ten random bits, which sometimes match the expected ones.
         lucky = {case for case in passed if "test_bernoulli" in case}
         assert passed - lucky == expected
         assert failed | lucky == unmeetable and len(unmeetable) == 27

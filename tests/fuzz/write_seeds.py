@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("cli", "python")]
 from node_cases import as_tensor, node_cases
+from random_graphs import make_model
 from random_nodes import grow
 
 LARGEST = 8000
@@ -27,15 +28,13 @@ def with_defaults(model, tensors):
 
 
 def one_node(op, inputs, domain="", **attributes):
-    """Its inputs are constants, and None omits one."""
+    """A model of one node whose inputs are constants. An input of None is omitted."""
     names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
-    constants = [
-        numpy_helper.from_array(x, name) for x, name in zip(inputs, names, strict=True) if name
-    ]
+    constants = {name: x for name, x in zip(names, inputs, strict=True) if name}
     node = helper.make_node(op, names, ["y"], domain=domain, **attributes)
-    graph = helper.make_graph([node], op, [], [helper.make_empty_tensor_value_info("y")], constants)
-    imports = [helper.make_opsetid("", 22), helper.make_opsetid("com.microsoft", 1)]
-    return helper.make_model(graph, ir_version=10, opset_imports=imports)
+    model = make_model([node], {}, ["y"], constants, opset=22)
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    return model
 
 
 def models():

@@ -38,12 +38,8 @@ def reference(node, values):
     feed = {name: values[name] for name in node.input if name}
     if node.op_type in ("If", "Loop"):
         feed = {name: value for name, value in values.items() if name not in node.output}
-    # The newest reference refuses to reflect more than once.
-    opset = 24 if node.op_type == "Pad" else OPSET
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        results = ReferenceEvaluator(make_model([node], feed, node.output, opset=opset)).run(
-            None, feed
-        )
+        results = ReferenceEvaluator(make_model([node], feed, node.output)).run(None, feed)
     return [np.asarray(result) for result in results]
 
 

@@ -316,7 +316,7 @@ def _(g, op):
 def _(g, op):
     x = g.pick()
     mode = g.choice("constant", "edge", "reflect", "wrap")
-    # The standard reflects less than the length of an axis.
+    # onnx.reference refuses to reflect as far as the length of an axis.
     limits = [dim - 1 if mode == "reflect" else 3 for dim in g.shape(x) * 2]
     pads = [min(g.choice(0, 0, 1, 3), limit) for limit in limits]
     g.add(op, x, g.ints(pads), g.constant(0.5), mode=mode)

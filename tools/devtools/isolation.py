@@ -29,7 +29,7 @@ def check_symbols(binary: Path) -> None:
         names = output("nm", "--extern-only", "--just-symbols", binary).split()
         forbidden = ORIGINAL_NAMESPACES
     else:
-        # gold also lists hidden thread-local variables there, to which nothing outside can bind.
+        # The gold linker lists hidden thread-locals as dynamic symbols, but no host can bind them.
         names = output("nm", "--dynamic", "--extern-only", "--just-symbols", binary).split()
         names += re.findall(r"NEEDED +(\S+)", output("objdump", "--private-headers", binary))
         forbidden = ANY_DEPENDENCY
