@@ -19,6 +19,7 @@ SUITES = (
     "language",
     "assorted",
     "published",
+    "sweep",
 )
 
 
@@ -80,6 +81,7 @@ def main() -> None:
         quantized,
         report,
         structured,
+        sweep,
     )
     from races.race import Race, Settings, run_suite
 
@@ -98,6 +100,7 @@ def main() -> None:
         "language": partial(language.suite, llama_cpp_programs=arguments.llama_cpp.resolve()),
         "assorted": assorted.suite,
         "published": published.suite,
+        "sweep": sweep.suite,
     }
     suites = {
         name: builders[name](settings)

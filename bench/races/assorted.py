@@ -1,49 +1,27 @@
 """Recurrent, signal, vision, random and further mathematical operators, against ONNX Runtime."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from onnx import NodeProto, TensorProto, helper
+from onnx import helper
 
+from .cases import Case, body, floats, node_case
 from .graphs import graph_model, values
 from .race import OURS, Array, Race, Settings, session_contenders
 
-# A name, the nodes, the fed inputs, and the constants.
-Case = tuple[str, list[NodeProto], dict[str, Array], dict[str, Array]]
 _random = np.random.default_rng(1)
-
-
-def _floats(*shape: int, spread: float = 1) -> Array:
-    return values("float32", shape, -spread, spread)
-
-
-def _case(
-    op: str, label: str, fed: Sequence[Array], constants: Sequence[Any] = (), **attributes: Any
-) -> Case:
-    """A constant of None is an omitted input."""
-    feed = {f"x{i}": value for i, value in enumerate(fed)}
-    names = ["" if value is None else f"w{i}" for i, value in enumerate(constants)]
-    weights = {
-        name: np.asarray(value) for name, value in zip(names, constants, strict=True) if name
-    }
-    return (
-        f"{op} {label}",
-        [helper.make_node(op, [*feed, *names], ["y"], **attributes)],
-        feed,
-        weights,
-    )
 
 
 def _layer(op: str, units: int, batch: int = 1, ways: int = 1, **attributes: Any) -> Case:
     rows, spread = units * {"RNN": 1, "GRU": 3, "LSTM": 4}[op], units**-0.5
-    weights = [_floats(ways, rows, units, spread=spread) for _ in "WR"]
+    weights = [floats(ways, rows, units, spread=spread) for _ in "WR"]
     label = f"{units} units, batch {batch}" + (", both ways" if ways == 2 else "")
     attributes |= {"hidden_size": units, "direction": "bidirectional" if ways == 2 else "forward"}
-    return _case(
-        op, label, [_floats(100, batch, units)], [*weights, _floats(ways, 2 * rows)], **attributes
+    return node_case(
+        op, label, [floats(100, batch, units)], [*weights, floats(ways, 2 * rows)], **attributes
     )
 
 
@@ -59,34 +37,36 @@ def _recurrent() -> Iterator[Case]:
     yield _layer("RNN", 256)
     codes = [_random.integers(-63, 64, (2, 256, 1024), np.int8) for _ in "WR"]
     quantization = [np.full(2, 1e-3, np.float32), np.zeros(2, np.int8)] * 2
-    yield _case(
+    yield node_case(
         "DynamicQuantizeLSTM",
         "256 units, both ways",
-        [_floats(100, 1, 256)],
-        [*codes, _floats(2, 2048), *[None] * 4, *quantization],
+        [floats(100, 1, 256)],
+        [*codes, floats(2, 2048), *[None] * 4, *quantization],
         domain="com.microsoft",
         hidden_size=256,
         direction="bidirectional",
     )
-    yield _case(
-        "ReverseSequence", "100x32x256", [_floats(100, 32, 256), _random.integers(1, 100, 32)]
+    yield node_case(
+        "ReverseSequence", "100x32x256", [floats(100, 32, 256), _random.integers(1, 100, 32)]
     )
 
 
 def _signal() -> Iterator[Case]:
     for batch, length in ((100, 400), (64, 1024), (16, 997), (1, 512), (1, 65536)):
-        yield _case("DFT", f"{batch}x{length} complex", [_floats(batch, length, 2)])
-    yield _case("DFT", "256x512 one-sided", [_floats(256, 512, 1)], onesided=1)
-    yield _case(
-        "DFT", "8x64x64 inverse, middle axis", [_floats(8, 64, 64, 2)], [None, 1], inverse=1
+        yield node_case("DFT", f"{batch}x{length} complex", [floats(batch, length, 2)])
+    yield node_case("DFT", "256x512 one-sided", [floats(256, 512, 1)], onesided=1)
+    yield node_case(
+        "DFT", "8x64x64 inverse, middle axis", [floats(8, 64, 64, 2)], [None, 1], inverse=1
     )
     for length, step in ((400, 160), (512, 128), (20, 5)):
         window = np.hanning(length).astype(np.float32)
-        yield _case("STFT", f"frames of {length}", [_floats(1, 48000, 1)], [step, window, length])
+        yield node_case(
+            "STFT", f"frames of {length}", [floats(1, 48000, 1)], [step, window, length]
+        )
     for op in ("HannWindow", "HammingWindow", "BlackmanWindow"):
-        yield _case(op, "1024", [np.array(1024)])
+        yield node_case(op, "1024", [np.array(1024)])
     edges = [np.array(hertz, np.float32) for hertz in (20, 7600)]
-    yield _case("MelWeightMatrix", "80 of 512", [*map(np.array, (80, 512, 16000)), *edges])
+    yield node_case("MelWeightMatrix", "80 of 512", [*map(np.array, (80, 512, 16000)), *edges])
 
 
 def _boxes(count: int, side: float) -> Array:
@@ -101,16 +81,16 @@ def _vision() -> Iterator[Case]:
         (3, 256, "nearest"),
         (16, 64, "cubic"),
     ):
-        operands = [_floats(1, channels, side, side), _floats(1, side, side, 2)]
-        yield _case("GridSample", f"{channels}x{side}x{side} {mode}", operands, mode=mode)
-    yield _case(
-        "GridSample", "32x100x100 at 1200 points", [_floats(8, 32, 100, 100), _floats(8, 300, 4, 2)]
+        operands = [floats(1, channels, side, side), floats(1, side, side, 2)]
+        yield node_case("GridSample", f"{channels}x{side}x{side} {mode}", operands, mode=mode)
+    yield node_case(
+        "GridSample", "32x100x100 at 1200 points", [floats(8, 32, 100, 100), floats(8, 300, 4, 2)]
     )
-    yield _case("AffineGrid", "4x224x224", [_floats(4, 2, 3)], [[4, 3, 224, 224]])
-    features = _floats(1, 256, 50, 68)
+    yield node_case("AffineGrid", "4x224x224", [floats(4, 2, 3)], [[4, 3, 224, 224]])
+    features = floats(1, 256, 50, 68)
     for count in (5, 300):
         operands = [features, _boxes(count, 50), np.zeros(count, np.int64)]
-        yield _case(
+        yield node_case(
             "RoiAlign",
             f"{count} regions",
             operands,
@@ -119,7 +99,7 @@ def _vision() -> Iterator[Case]:
             sampling_ratio=2,
         )
     regions = np.pad(_boxes(100, 50), ((0, 0), (1, 0)))
-    yield _case("MaxRoiPool", "100 regions", [features, regions], pooled_shape=[7, 7])
+    yield node_case("MaxRoiPool", "100 regions", [features, regions], pooled_shape=[7, 7])
     for classes, count, most, least in (
         (80, 8400, 100, 0.98),
         (1, 5000, 1000, 0.0),
@@ -127,28 +107,28 @@ def _vision() -> Iterator[Case]:
     ):
         operands = [_boxes(count, 640)[None], values("float32", (1, classes, count), 0, 1)]
         limits = [[most], np.array([0.5], np.float32), np.array([least], np.float32)]
-        yield _case("NonMaxSuppression", f"{classes}x{count}", operands, limits)
-    operands = [_floats(1, 64, 56, 56), _floats(64, 64, 3, 3), _floats(1, 18, 56, 56, spread=2)]
-    name, nodes, feed, _ = _case("DeformConv", "64x56x56", operands, pads=[1] * 4)
-    yield name, nodes, feed, {"x1": feed.pop("x1")}
+        yield node_case("NonMaxSuppression", f"{classes}x{count}", operands, limits)
+    operands = [floats(1, 64, 56, 56), floats(64, 64, 3, 3), floats(1, 18, 56, 56, spread=2)]
+    name, nodes, feed, _ = node_case("DeformConv", "64x56x56", operands, pads=[1] * 4)
+    yield Case(name, nodes, feed, {"x1": feed.pop("x1")})
     for taps, step, windows in ((3, 1, 54), (4, 2, 27), (8, 8, 7)):
-        columns = _floats(1, 32 * taps**2, windows**2)
-        yield _case(
+        columns = floats(1, 32 * taps**2, windows**2)
+        yield node_case(
             "Col2Im",
             f"{taps}x{taps} by {step}",
             [columns],
             [[56, 56], [taps] * 2],
             strides=[step] * 2,
         )
-    image = _floats(1, 64, 56, 56)
-    yield _case("LRN", "64x56x56", [image], size=5)
-    yield _case("LpPool", "64x56x56", [image], kernel_shape=[3, 3], strides=[2, 2])
-    yield _case("GlobalLpPool", "64x56x56", [image])
+    image = floats(1, 64, 56, 56)
+    yield node_case("LRN", "64x56x56", [image], size=5)
+    yield node_case("LpPool", "64x56x56", [image], kernel_shape=[3, 3], strides=[2, 2])
+    yield node_case("GlobalLpPool", "64x56x56", [image])
     places = np.arange(image.size * 4).reshape(1, 64, 112, 112)[..., ::2, ::2].copy()
-    yield _case("MaxUnpool", "64x56x56", [image, places], kernel_shape=[2, 2], strides=[2, 2])
-    yield _case("CenterCropPad", "3x256x256", [_floats(3, 256, 256)], [[3, 224, 300]])
+    yield node_case("MaxUnpool", "64x56x56", [image, places], kernel_shape=[2, 2], strides=[2, 2])
+    yield node_case("CenterCropPad", "3x256x256", [floats(3, 256, 256)], [[3, 224, 300]])
     for mode in ("nearest", "linear"):
-        yield _case(
+        yield node_case(
             "Upsample", f"64x56x56 {mode}", [image], [np.array([1, 1, 2, 2], np.float32)], mode=mode
         )
 
@@ -166,61 +146,54 @@ def _math() -> Iterator[Case]:
         "bii->b": [(64, 32, 32)],
     }
     for equation, shapes in operand_shapes.items():
-        yield _case("Einsum", equation, [_floats(*shape) for shape in shapes], equation=equation)
+        yield node_case("Einsum", equation, [floats(*shape) for shape in shapes], equation=equation)
     for batch, order in ((1000, 3), (100, 16), (1, 256)):
-        near_identity = _floats(batch, order, order, spread=0.3 / order) + np.eye(
+        near_identity = floats(batch, order, order, spread=0.3 / order) + np.eye(
             order, dtype=np.float32
         )
-        yield _case("Det", f"{batch}x{order}x{order}", [near_identity])
+        yield node_case("Det", f"{batch}x{order}x{order}", [near_identity])
     for axis in (0, 1):
-        yield _case("CumProd", f"axis {axis}", [1 + _floats(320, 320, spread=0.01)], [axis])
-        yield _case("LogCumSumExp", f"axis {axis}", [_floats(320, 320)], axis=axis)
+        yield node_case("CumProd", f"axis {axis}", [1 + floats(320, 320, spread=0.01)], [axis])
+        yield node_case("LogCumSumExp", f"axis {axis}", [floats(320, 320)], axis=axis)
     for op in ("Log1p", "Expm1"):
-        yield _case(op, "100000", [_floats(100000, spread=0.9)])
-    yield _case("MeanVarianceNormalization", "4x64x28x28", [_floats(4, 64, 28, 28)])
+        yield node_case(op, "100000", [floats(100000, spread=0.9)])
+    yield node_case("MeanVarianceNormalization", "4x64x28x28", [floats(4, 64, 28, 28)])
     for op in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"):
-        yield _case(op, "256x1000", [_floats(256, 1000), _random.integers(0, 1000, 256)])
-    yield _case("Unique", "50000 of 20", [_random.integers(0, 20, 50000)])
-    yield _case("Unique", "50000 floats", [_floats(50000)])
-    yield _case("Unique", "5000 rows", [_random.integers(0, 20, (5000, 3))], axis=0)
+        yield node_case(op, "256x1000", [floats(256, 1000), _random.integers(0, 1000, 256)])
+    yield node_case("Unique", "50000 of 20", [_random.integers(0, 20, 50000)])
+    yield node_case("Unique", "50000 floats", [floats(50000)])
+    yield node_case("Unique", "5000 rows", [_random.integers(0, 20, (5000, 3))], axis=0)
 
 
 def _random_cases() -> Iterator[Case]:
     for op in ("RandomUniformLike", "RandomNormalLike", "Bernoulli"):
-        yield _case(op, "100000", [np.abs(_floats(100000))])
-    yield _case("Multinomial", "1 of 32000", [_floats(1, 32000)])
-    yield _case("Multinomial", "1000 of 16x100", [_floats(16, 100)], sample_size=1000)
-
-
-def _body(nodes: list[NodeProto], inputs: str, outputs: str) -> Any:
-    def infos(names: str) -> list[Any]:
-        return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-
-    return helper.make_graph(nodes, "body", infos(inputs), infos(outputs))
+        yield node_case(op, "100000", [np.abs(floats(100000))])
+    yield node_case("Multinomial", "1 of 32000", [floats(1, 32000)])
+    yield node_case("Multinomial", "1000 of 16x100", [floats(16, 100)], sample_size=1000)
 
 
 def _sequences() -> Iterator[Case]:
     node = helper.make_node
-    feed = {"x": _floats(200, 256)}
+    feed = {"x": floats(200, 256)}
     split = node("SplitToSequence", ["x"], ["parts"])
-    yield (
+    yield Case(
         "SplitToSequence and back",
         [split, node("ConcatFromSequence", ["parts"], ["y"], axis=1)],
         feed,
         {},
     )
     mapped = node(
-        "SequenceMap", ["parts"], ["all"], body=_body([node("Tanh", ["a"], ["b"])], "a", "b")
+        "SequenceMap", ["parts"], ["all"], body=body([node("Tanh", ["a"], ["b"])], "a", "b")
     )
-    yield (
+    yield Case(
         "SequenceMap of 200",
         [split, mapped, node("ConcatFromSequence", ["all"], ["y"], axis=0)],
         feed,
         {},
     )
-    body = _body([node("Add", ["s", "a"], ["t"]), node("Tanh", ["t"], ["b"])], "sa", "tb")
-    scan = node("Scan", ["start", "x"], ["y", "all"], body=body, num_scan_inputs=1)
-    yield "Scan of 200", [scan], feed, {"start": _floats(256)}
+    step = body([node("Add", ["s", "a"], ["t"]), node("Tanh", ["t"], ["b"])], "sa", "tb")
+    scan = node("Scan", ["start", "x"], ["y", "all"], body=step, num_scan_inputs=1)
+    yield Case("Scan of 200", [scan], feed, {"start": floats(256)})
 
 
 _OPSETS = {"Upsample": 9, "CumProd": 26}
@@ -231,7 +204,7 @@ _IN_PYTORCH: dict[str, Callable[..., torch.Tensor]] = {
     "Expm1": torch.expm1,
 }
 # Their results cannot agree.
-_UNCHECKED = ("Random", "Bernoulli", "Multinomial", "DynamicQuantize")
+UNCHECKED = ("Random", "Bernoulli", "Multinomial", "DynamicQuantize")
 
 
 def _race(case: Case, settings: Settings) -> Race:
@@ -239,13 +212,17 @@ def _race(case: Case, settings: Settings) -> Race:
     op = nodes[-1].op_type
     if op not in _IN_PYTORCH:
         contenders = session_contenders(graph_model(*case, _OPSETS.get(op, 21)), feed, settings)
-        return Race(name, contenders, None if name.startswith(_UNCHECKED) else 1e-3)
+        return Race(name, contenders, None if name.startswith(UNCHECKED) else 1e-3)
     ours = settings.load_ours(graph_model(*case, 29))
     operands = [*map(torch.from_numpy, feed.values()), *(axis.i for axis in nodes[0].attribute)]
     contenders = {OURS: lambda: ours.run(None, feed), "torch": partial(_IN_PYTORCH[op], *operands)}
     return Race(name, contenders, 1e-3)
 
 
-def suite(settings: Settings) -> Iterator[Race]:
+def cases() -> Iterator[Case]:
     for group in (_recurrent, _signal, _vision, _math, _random_cases, _sequences):
-        yield from (_race(case, settings) for case in group() if settings.wants(case[0]))
+        yield from group()
+
+
+def suite(settings: Settings) -> Iterator[Race]:
+    yield from (_race(case, settings) for case in cases() if settings.wants(case.name))

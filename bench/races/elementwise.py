@@ -40,6 +40,14 @@ def math_suite(settings: Settings) -> Iterator[Race]:
             inputs = [_values(dtype, low=0.1 if op in ("Log", "Pow") else -5)]
             inputs += [_values(dtype, low=-3, high=3)] if op == "Pow" else []
             yield node_race(f"{op} {dtype}", op, inputs, *_MATH[op], settings)
+    awkward = {
+        "Sin of angles to 1e6": _values("float32", low=0, high=1e6),
+        "Sigmoid of values to 100": _values("float32", low=-100, high=100),
+        "Exp of a mask of -inf": np.minimum(_values("float32"), np.inf * _values("float32")),
+    }
+    for name, x in awkward.items():
+        op = name.split()[0]
+        yield node_race(name, op, [x], *_MATH[op], settings)
 
 
 # Each has about as many elements in its result as the equal-shape cases.
@@ -102,6 +110,20 @@ def stream_suite(settings: Settings) -> Iterator[Race]:
             *casts,
             to=code,
         )
+    for op, peers in {
+        "And": (torch.logical_and, np.logical_and),
+        "Xor": (torch.logical_xor, np.logical_xor),
+    }.items():
+        yield race(f"{op} bool", op, [a > 0, b > 0], *peers)
+    yield race(
+        "Mul, outer product",
+        "Mul",
+        [values("float32", shape) for shape in ((1365, 1), (48,))],
+        *binary["Mul"],
+    )
+    yield race(
+        "Mod float32 of large values", "Mod", [1e7 * a, np.abs(b) + 1], torch.fmod, np.fmod, fmod=1
+    )
     for name, shapes in _BROADCASTS.items():
         yield race(
             f"Add, {name}", "Add", [values("float32", shape) for shape in shapes], *binary["Add"]

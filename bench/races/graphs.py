@@ -37,7 +37,7 @@ def graph_model(
             )
             for key, value in feed.items()
         ],
-        [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
+        [helper.make_empty_tensor_value_info(output) for output in nodes[-1].output],
         [numpy_helper.from_array(value, key) for key, value in constants.items()],
     )
     imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openvino
 
-from . import zoo
+from . import published_zoo, zoo
 from .race import Contender, Race, Settings, session_contenders
 
 
@@ -53,8 +53,12 @@ def suite(settings: Settings) -> Iterator[Race]:
         ("ViT-S/16", export("vit_small"), zoo.images(1)),
         ("ResNet-18", export("resnet18"), zoo.images(1)),
         ("MobileNetV2", export("mobilenetv2"), zoo.images(1)),
+        ("MobileNetV3", export("mobilenetv3"), zoo.images(1)),
+        ("EfficientNet-B0", export("efficientnet_b0"), zoo.images(1)),
         ("ConvNeXt-T", export("convnext_tiny"), zoo.images(1)),
     ]
+    for name in ("rapidocr detector", "rapidocr recogniser"):
+        cases.append((name, published_zoo.FILES[name].find, published_zoo.FILES[name].feed()))
     for name, find, feed in cases:
         if settings.wants(name):
             yield _race(name, find(), feed, settings)

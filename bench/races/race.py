@@ -108,7 +108,7 @@ def _check(race: Race, tolerance: float) -> None:
         return np.asarray(result[0] if isinstance(result, list) else result)
 
     ours = first_output(race.contenders[OURS])
-    margin = tolerance * float(np.abs(ours.astype(np.float64)).max())
+    margin = tolerance * float(np.abs(ours[np.isfinite(ours)], dtype=np.float64).max(initial=0))
     for name, contender in race.contenders.items():
         if name in race.bystanders:
             continue
@@ -154,6 +154,7 @@ def _time(race: Race, settings: Settings) -> Result:
 def run_suite(races: Iterable[Race], settings: Settings) -> Iterable[Result]:
     torch.set_num_threads(settings.threads)
     torch.set_grad_enabled(False)
+    gc.freeze()  # Or each collection below would walk through all of PyTorch's objects.
     for race in races:
         if not settings.wants(race.name):
             continue
@@ -161,3 +162,4 @@ def run_suite(races: Iterable[Race], settings: Settings) -> Iterable[Result]:
             _check(race, race.tolerance)
         gc.collect()
         yield _time(race, settings)
+    gc.unfreeze()

@@ -14,7 +14,11 @@ from matplotlib.figure import Figure
 from .race import MEMORY_LIMIT, OURS, Result, Settings
 
 _COLUMNS = (OURS, "onnxruntime", "torch", "numpy", "openvino")
-_COLUMNS_OF_SUITE = {"language": (OURS, "onnxruntime", "genai", "llama.cpp")}
+_COLUMNS_OF_SUITE = {
+    "language": (OURS, "onnxruntime", "genai", "llama.cpp"),
+    "sweep": (OURS, "onnxruntime", "one thread"),
+}
+_MOST_BARS = 90
 
 
 def _chart(title: str, results: list[Result], path: Path) -> None:
@@ -49,14 +53,14 @@ def _share_of_bandwidth(result: Result) -> str:
 
 def publish(suite: str, running: Iterable[Result], settings: Settings, folder: Path) -> None:
     columns = _COLUMNS_OF_SUITE.get(suite, _COLUMNS)
-    print(f"{'time in us':42}{''.join(f'{name:>13}' for name in columns)}{'ratio':>9}")
+    print(f"{'time in us':60}{''.join(f'{name:>13}' for name in columns)}{'ratio':>9}")
     results = []
     for result in running:
         times = (
             f"{result.seconds[name] * 1e6:13.2f}" if name in result.seconds else f"{'-':>13}"
             for name in columns
         )
-        print(f"{result.name:42}{''.join(times)}{result.ratio:8.2f}x{_share_of_bandwidth(result)}")
+        print(f"{result.name:60}{''.join(times)}{result.ratio:8.2f}x{_share_of_bandwidth(result)}")
         results.append(result)
     if not results:
         return
@@ -94,4 +98,8 @@ def publish(suite: str, running: Iterable[Result], settings: Settings, folder: P
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{suite}.json").write_text(json.dumps(document, indent=2) + "\n")
-    _chart(f"{suite}: geometric mean {mean:.2f}x", results, folder / f"{suite}.svg")
+    title = f"{suite}: geometric mean {mean:.2f}x"
+    if len(results) > _MOST_BARS:
+        title += f" over {len(results)} cases; the {_MOST_BARS} worst"
+        results = sorted(results, key=lambda result: result.ratio)[:_MOST_BARS]
+    _chart(title, results, folder / f"{suite}.svg")

@@ -33,6 +33,20 @@ def matmul_suite(settings: Settings) -> Iterator[Race]:
         yield race("heads", (heads, length, length), (heads, length, width))
     for n in (3, 8):
         yield race("tiny", (4096, n, n), (4096, n, n))
+    yield race("tiny", (20000, 3), (3, 3))
+    yield race("tiny", (1000, 16, 16), (1000, 16, 16))
+    yield race("heads", (12, 1, 64), (12, 64, 1001))
+    yield race("heads", (8, 100, 48), (8, 48, 100))
+    for queries, depth, documents in ((1, 384, 10000), (4, 384, 10000), (1, 2048, 1000)):
+        yield node_race(
+            f"transposed {queries}x{depth} by {documents}x{depth}",
+            "Gemm",
+            [values("float32", (queries, depth)), values("float32", (documents, depth))],
+            functional.linear,
+            lambda a, b: a @ b.T,
+            settings,
+            transB=1,
+        )
     for n in (64, 512):
         yield race("float64", (n, n), (n, n), "float64")
 
@@ -43,6 +57,7 @@ _LAYOUTS = {
     "rows of 10": ((10000, 10), 1),
     "rows of 3": ((33333, 3), 1),
     "outer axis": ((320, 320), 0),
+    "short middle axis": ((9000, 4, 3), 1),
     "middle axis": ((32, 64, 49), 1),
 }
 _PERMUTATIONS = {
@@ -90,6 +105,11 @@ def _along_axis(layout: str, x: Array, axis: int, settings: Settings) -> Iterato
 def rows_suite(settings: Settings) -> Iterator[Race]:
     for layout, (shape, axis) in _LAYOUTS.items():
         yield from _along_axis(layout, values("float32", shape), axis, settings)
+    for name, shape in {"middle axis": (32, 64, 49), "short middle axis": (9000, 4, 3)}.items():
+        peers = (lambda x, _: torch.cumsum(x, 1)), (lambda x, _: np.cumsum(x, 1))
+        yield node_race(
+            f"CumSum, {name}", "CumSum", [values("float32", shape)], *peers, settings, [np.array(1)]
+        )
     for name, (dims, order) in _PERMUTATIONS.items():
         yield node_race(
             f"Transpose, {name}",

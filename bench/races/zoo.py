@@ -147,6 +147,8 @@ ARCHITECTURES = {
     "resnet18": _classifier(partial(timm.create_model, "resnet18.a1_in1k", pretrained=True)),
     "resnet50": _classifier(partial(timm.create_model, "resnet50.a1_in1k", pretrained=True)),
     "mobilenetv2": _classifier(partial(_untrained, "mobilenetv2_100")),
+    "mobilenetv3": _classifier(partial(_untrained, "mobilenetv3_large_100")),
+    "efficientnet_b0": _classifier(partial(_untrained, "efficientnet_b0")),
     "vit_small": _classifier(partial(_untrained, "vit_small_patch16_224")),
     "convnext_tiny": _classifier(partial(_untrained, "convnext_tiny")),
 }
