@@ -5,6 +5,7 @@
 #include "bench/suites.h"
 #include "core/fail.h"
 #include "dispatch/product/matmul.h"
+#include "dispatch/window/conv.h"
 #include "lanewise/operator.h"
 
 namespace lanewise::bench {
@@ -112,10 +113,51 @@ void Square(benchmark::State& state, Isa isa, int64_t size) {
   MeasureProduct(state, isa, size * size * size, [&] { Multiply(device, product); });
 }
 
+struct DepthwiseLayer {
+  int64_t channels;
+  int64_t side;
+  int64_t taps;
+  int64_t stride;
+};
+
+// From MobileNet, EfficientNet and ConvNeXt.
+constexpr DepthwiseLayer kDepthwiseLayers[] = {
+    {32, 112, 3, 1}, {144, 56, 3, 1}, {144, 56, 3, 2}, {192, 28, 3, 1}, {384, 14, 3, 1},
+    {960, 7, 3, 1},  {240, 28, 5, 1}, {672, 14, 5, 1}, {96, 56, 7, 1},  {384, 14, 7, 1}};
+
+// As within a model: with its channels last, a bias and a clamp. Taps in the padding are not
+// counted.
+void Depthwise(benchmark::State& state, Isa isa, const DepthwiseLayer& layer) {
+  const auto [channels, side, taps, stride] = layer;
+  Device device({.isa = isa, .threads = 1});
+  const WindowAxis axis{.input = side,
+                        .output = side / stride,
+                        .taps = taps,
+                        .stride = stride,
+                        .pad_before = taps / 2,
+                        .pad_after = taps / 2};
+  const Tensor image = Sample(ElementType::kFloat32, {1, side, side, channels});
+  const Tensor bias = Sample(image.type(), {channels});
+  Tensor result(image.type(), {1, axis.output, axis.output, channels});
+  const ConvFilter filter(device, Sample(image.type(), {channels, 1, taps, taps}), bias.size(),
+                          ConvFilter::Use::kConstant);
+  const Epilogue epilogue{{.bias = bias.data(), .clamps = true, .high = 6}};
+  int64_t taps_along_axis = 0;
+  for (int64_t at = 0; at < axis.output; ++at) taps_along_axis += axis.TapsOf(at).size();
+  MeasureProduct(state, isa, taps_along_axis * taps_along_axis * channels, [&] {
+    filter.Convolve(device, {1, {WindowAxis(), axis, axis}}, image, epilogue, result);
+  });
+}
+
 }  // namespace
 
 void RegisterStructured() {
   for (const Isa isa : AvailableIsas()) {
+    for (const DepthwiseLayer& layer : kDepthwiseLayers) {
+      Register(Text("Depthwise/float32/", isa, "/", layer.channels, "x", layer.side, "x",
+                    layer.side, "/", layer.taps, "by", layer.stride),
+               [=](benchmark::State& state) { Depthwise(state, isa, layer); });
+    }
     for (const int64_t size : kSquareSizes) {
       Register(Text("Square/float32/", isa, "/", size),
                [=](benchmark::State& state) { Square(state, isa, size); });

@@ -31,8 +31,8 @@ set(LANEWISE_TARGETS "HWY_SSE2|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES|H
 add_library(lanewise_highway INTERFACE)
 target_include_directories(lanewise_highway SYSTEM INTERFACE "${LANEWISE_HIGHWAY_DIR}")
 target_compile_definitions(lanewise_highway INTERFACE
-  "HWY_DISABLED_TARGETS=(~(${LANEWISE_TARGETS}))" HWY_COMPILE_ALL_ATTAINABLE
-  HWY_HEADER_ONLY HWY_STATIC_DEFINE
+  "LANEWISE_TARGETS=(${LANEWISE_TARGETS})" "HWY_DISABLED_TARGETS=(~LANEWISE_TARGETS)"
+  HWY_COMPILE_ALL_ATTAINABLE HWY_HEADER_ONLY HWY_STATIC_DEFINE
   # No kernel uses these instructions, and virtual CPUs often lack them.
   HWY_DISABLE_PCLMUL_AES
   # In a static link, a host's Highway would otherwise supply the inline functions of the same name.

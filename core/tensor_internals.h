@@ -23,6 +23,13 @@ class TensorInternals {
     tensor.shape_ = shape;
   }
 
+  // A tensor in memory that the caller owns and has checked.
+  static Tensor Over(void* data, ElementType type, const Shape& shape) {
+    Tensor tensor;
+    Assign(tensor, type, shape, data, {});
+    return tensor;
+  }
+
   // Makes `tensor` refer to the memory of `source` without sharing in its ownership.
   static void AssignView(Tensor& tensor, const Tensor& source) {
     Assign(tensor, source.type_, source.shape_, source.data_, {});

@@ -2,6 +2,7 @@
 #define LANEWISE_DISPATCH_SCRATCH_H_
 
 #include "core/memory.h"
+#include "core/tensor_internals.h"
 #include "dispatch/device.h"
 #include "lanewise/tensor.h"
 
@@ -20,6 +21,10 @@ class Scratch {
   }
 
   void* Reserve(ElementType type, size_t count) { return Reserve(count * ElementSize(type)); }
+  // The same memory as a tensor of rank 1, which does not own it.
+  Tensor ReserveTensor(ElementType type, size_t count) {
+    return TensorInternals::Over(Reserve(type, count), type, {static_cast<int64_t>(count)});
+  }
 
  private:
   BufferCache& cache_;

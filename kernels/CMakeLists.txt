@@ -12,6 +12,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # tile's loads and spills its sums.
   set_source_files_properties(blockwise/blockwise.cc product/scaled.cc quantized/integer.cc PROPERTIES
     COMPILE_OPTIONS -fno-schedule-insns)
+  # The float tiles fill AVX2's registers. GCC would otherwise move their sums from one register to
+  # another in every turn of the loop, which costs 6%.
+  set_source_files_properties(product/matmul.cc PROPERTIES COMPILE_OPTIONS -fno-tree-coalesce-vars)
 endif()
 
 # Otherwise a short loop's speed moves by a fifth with where the linker happens to put it.

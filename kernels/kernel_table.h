@@ -70,10 +70,18 @@ struct TransposeKernels {
   }
 };
 
+// The most rows and columns of `b` in ReduceKernels::dot_with_few.
+inline constexpr size_t kFewDots = 4;
+inline constexpr size_t kLongestOfFewDots = 2048;
+
 struct ReduceKernels {
   std::array<ByType<ReduceKernel>, kReductionCount> by_reduction;
   // results[i] = the sum of row i of `a` times the row at b + i * b_stride.
   ByType<void (*)(const MatrixView& a, const void* b, size_t b_stride, void* results)> dot;
+  // results[i][r] = the dot product of float32 rows r of `a` and i of `b`, with the bits of `dot`.
+  // It reads `a` once. Null where the registers are too few.
+  void (*dot_with_few)(const MatrixView& a, const MatrixView& b, float* results,
+                       size_t results_stride);
   const ReduceKernel& For(Reduction reduction, ElementType type) const {
     return by_reduction[static_cast<size_t>(reduction)][TypeIndex(type)];
   }
@@ -94,6 +102,7 @@ struct ScanKernels {
   // For float64 alone. It is inclusive, and runs forward.
   ByType<LineKernel> running_log_sum_exp;
   ByType<FindBeyondFn> find_beyond;
+  ByType<LocateExtremeFn> locate_extreme;
 };
 
 struct WindowKernels {
@@ -101,6 +110,9 @@ struct WindowKernels {
   ByType<void (*)(const WindowRow& row)> max_pool;
   ByType<void (*)(const WindowRow& row)> average_pool;
   ByType<void (*)(const Blend& blend)> blend;
+  // A float32 depthwise convolution of two whole rows. It returns false, and does nothing, if it
+  // has no tile for the window. Null where the registers are too few.
+  bool (*depthwise_pair)(const WindowRow& row, RowBelow below);
 };
 
 struct WinogradKernels {
@@ -111,11 +123,13 @@ struct WinogradKernels {
 // Each of these is defined in the folder of its family.
 struct AttentionKernels;
 struct BlockwiseKernels;
+struct ChainKernel;
 struct EliminationKernels;
 struct FourierKernels;
 struct IntegerKernels;
 struct LstmKernels;
 struct NarrowKernels;
+struct PlaneKernels;
 struct QuantizeKernels;
 struct RandomKernels;
 struct RecurrenceKernels;
@@ -124,6 +138,7 @@ struct VisionKernels;
 
 struct KernelTable {
   std::span<const ElementwiseFamily* const> elementwise;
+  const ChainKernel& chain;
   const CastKernels& cast;
   const MovementKernels& movement;
   const ReduceKernels& reduce;
@@ -133,6 +148,7 @@ struct KernelTable {
   const ByType<MatMulKernel>& matmul;
   const ScaledKernels& scaled;
   const WindowKernels& window;
+  const PlaneKernels& plane;
   const WinogradKernels& winograd;
   const IntegerKernels& integer;
   const QuantizeKernels& quantize;

@@ -13,10 +13,30 @@ constexpr const ElementwiseFamily* kFamilies[] = {
 };
 
 constinit const KernelTable kTable = {
-    kFamilies,         kCastKernels,       kMovementKernels, kReduceKernels,  kTransposeKernels,
-    kNormalizeKernels, kScanKernels,       kMatMulKernels,   kScaledKernels,  kWindowKernels,
-    kWinogradKernels,  kIntegerKernels,    kQuantizeKernels, kNarrowKernels,  kBlockwiseKernels,
-    kAttentionKernels, kRecurrenceKernels, kLstmKernels,     kFourierKernels, kRandomKernels,
-    kVisionKernels,    kEliminationKernels};
+    .elementwise = kFamilies,
+    .chain = kChainKernel,
+    .cast = kCastKernels,
+    .movement = kMovementKernels,
+    .reduce = kReduceKernels,
+    .transpose = kTransposeKernels,
+    .normalize = kNormalizeKernels,
+    .scan = kScanKernels,
+    .matmul = kMatMulKernels,
+    .scaled = kScaledKernels,
+    .window = kWindowKernels,
+    .plane = kPlaneKernels,
+    .winograd = kWinogradKernels,
+    .integer = kIntegerKernels,
+    .quantize = kQuantizeKernels,
+    .narrow = kNarrowKernels,
+    .blockwise = kBlockwiseKernels,
+    .attention = kAttentionKernels,
+    .recurrence = kRecurrenceKernels,
+    .lstm = kLstmKernels,
+    .fourier = kFourierKernels,
+    .random = kRandomKernels,
+    .vision = kVisionKernels,
+    .elimination = kEliminationKernels,
+};
 
 }  // namespace lanewise::HWY_NAMESPACE

@@ -1,2 +1,2 @@
-lanewise_layer(platform USES Threads::Threads SOURCES
+lanewise_layer(platform SMALL USES Threads::Threads SOURCES
   cgroup.cc cpu_features.cc descriptor.cc pages.cc process.cc resources.cc)

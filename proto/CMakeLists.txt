@@ -22,5 +22,5 @@ add_library(lanewise_schema INTERFACE)
 target_include_directories(lanewise_schema SYSTEM INTERFACE "${generated}")
 target_link_libraries(lanewise_schema INTERFACE lanewise_protobuf)
 
-lanewise_layer(proto USES lanewise_schema SOURCES
+lanewise_layer(proto SMALL USES lanewise_schema SOURCES
   external_data.cc parse.cc reader.cc tensors.cc value_files.cc "${generated}/lanewise_onnx.pb.cc")

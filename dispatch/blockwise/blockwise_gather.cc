@@ -1,6 +1,7 @@
 #include "dispatch/blockwise/blockwise_gather.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "core/view.h"
@@ -44,8 +45,20 @@ void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t f
         g.zero_points != nullptr
             ? value_at(g.zero_points, row * g.zero_point_stride + column + block)
             : g.shared_zero_point;
-    for (const size_t end = i + std::min(sharing, count - i); i < end; ++i)
-      line[i] = (value_at(g.codes, first + i) - zero_point) * scales[block];
+    const float scale = scales[block];
+    const size_t end = i + std::min(sharing, count - i);
+    if (g.bits == 4 && end - i >= 16 && (first + i) % 2 == 0) {
+      // A block of 4-bit codes has only 16 results, which are looked up a byte at a time.
+      std::array<float, 16> results;
+      for (size_t code = 0; code < results.size(); ++code)
+        results[code] = (g.values[code] - zero_point) * scale;
+      for (const uint8_t* byte = g.codes + (first + i) / 2; i + 2 <= end; i += 2, ++byte) {
+        const uint8_t pair = *byte;
+        line[i] = results[pair & 15];
+        line[i + 1] = results[pair >> 4];
+      }
+    }
+    for (; i < end; ++i) line[i] = (value_at(g.codes, first + i) - zero_point) * scale;
   }
 }
 

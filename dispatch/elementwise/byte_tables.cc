@@ -70,6 +70,7 @@ void ProgramBuilder::TabulateBytes(std::span<const size_t> results) {
     auto table = std::make_shared<std::array<uint8_t, kTableEntries>>();
     std::memcpy(table->data(), args.output, kTableEntries);
     definition.kernel = kernels_.quantize.look_up;
+    definition.chain_op = ChainOp::kNone;
     definition.inputs = {*function.argument};
     definition.attachment = {table, table->data()};
     changed = true;

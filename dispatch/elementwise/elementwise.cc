@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
+#include "dispatch/elementwise/chains.h"
 #include "dispatch/interruption.h"
 
 namespace lanewise {
@@ -23,15 +24,28 @@ constexpr size_t kLongestUnbufferedChunk = 16384;
 // An operand that is constant along each row is either expanded, or passed as a scalar in a call
 // for each row. The calls cost less once a row has this many elements for each instruction.
 constexpr size_t kLeastRowForOwnCall = 128;
-// An output this large will have left the caches before it is read, so it is better written past
-// them, which spares reading its old contents.
-constexpr size_t kLeastStreamedBytes = size_t{24} << 20;
+// Operands this large will have left the caches before the output is read, so that is better
+// written past them, which spares reading its old contents.
+constexpr size_t kLeastStreamedTraffic = size_t{32} << 20;
+constexpr size_t kLeastStreamedBytes = size_t{8} << 20;
 
 // Whether to write past the caches. Not with several outputs, as an instruction may read one back.
 bool Streams(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
              const Tensor& output) {
-  return output.byte_size() >= kLeastStreamedBytes && program.output_types.size() == 1 &&
-         std::ranges::find(inputs, output.data(), &Tensor::data) == inputs.end();
+  size_t traffic = output.byte_size();
+  if (traffic < kLeastStreamedBytes || program.output_types.size() != 1) return false;
+  for (const Tensor* input : inputs) {
+    if (input->data() == output.data()) return false;
+    traffic += input->byte_size();
+  }
+  return traffic >= kLeastStreamedTraffic;
+}
+
+// Such a program needs its temporaries only for the few elements after the last whole tile.
+bool IsOneChain(const ElementwiseProgram& program) {
+  return program.chains.size() == 1 && program.chains[0].first == 0 &&
+         program.chains[0].last == program.instructions.size() &&
+         program.sizes.size() - program.first_temporary() <= 8;
 }
 
 void Call(const ElementwiseProgram::Instruction& instruction, const ElementwiseArgs& args) {
@@ -61,7 +75,9 @@ struct Chunking {
 // `bytes` is the sum of their element sizes.
 size_t ChunkCapacity(size_t bytes, size_t buffers) {
   if (bytes == 0) return kLongestUnbufferedChunk;
-  return std::min(kLongestChunk, (kArenaBytes - buffers * 2 * kRepeatSlack) / bytes / 16 * 16);
+  // Two floats for each element leave room in L1 for chunks of twice the length.
+  return std::min(bytes <= 8 ? 2 * kLongestChunk : kLongestChunk,
+                  (kArenaBytes - buffers * 2 * kRepeatSlack) / bytes / 16 * 16);
 }
 
 Chunking PlanChunks(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
@@ -74,11 +90,12 @@ Chunking PlanChunks(const ElementwiseProgram& program, std::span<const Tensor* c
   chunking.shape = MergeAxes(result, std::span(chunking.masks).first(inputs.size()));
   const size_t rank = chunking.shape.rank();
 
+  const bool is_one_chain = IsOneChain(program);
   size_t buffers = program.sizes.size() - program.first_temporary();
   size_t bytes = std::accumulate(program.sizes.end() - static_cast<ptrdiff_t>(buffers),
                                  program.sizes.end(), size_t{0});
 
-  const size_t row_capacity = ChunkCapacity(bytes, buffers);
+  const size_t row_capacity = ChunkCapacity(is_one_chain ? 0 : bytes, buffers);
   // Short rows share a chunk. An operand that repeats along only some of the chunk's axes is then
   // expanded into a buffer, by way of one staging buffer that all such operands share.
   bool has_column = false;
@@ -106,9 +123,11 @@ Chunking PlanChunks(const ElementwiseProgram& program, std::span<const Tensor* c
     }
   }
   chunking.steps = capacity / chunking.inner;
-  // Whole vectors keep the next chunk aligned.
-  const size_t whole = 16 / std::gcd<size_t>(chunking.inner, 16);
-  if (chunking.steps > whole) chunking.steps -= chunking.steps % whole;
+  // Whole vectors keep the next chunk aligned, and whole tiles suit the chains.
+  for (const size_t unit : {size_t{16}, program.chains.empty() ? 16 : kChainTile}) {
+    const size_t whole = unit / std::gcd(chunking.inner, unit);
+    if (chunking.steps > whole) chunking.steps -= chunking.steps % whole;
+  }
   chunking.chunks_per_axis =
       DivideUp(static_cast<size_t>(chunking.shape[chunking.axis]), chunking.steps);
   return chunking;
@@ -124,26 +143,30 @@ class ChunkRunner {
         program_(program),
         chunking_(chunking),
         inputs_(inputs),
-        outputs_(outputs) {
+        outputs_(outputs),
+        tiles_may_overlap_(IsOneChain(program) &&
+                           std::ranges::find(inputs, outputs[0]->data(), &Tensor::data) ==
+                               inputs.end()) {
+    const size_t length = chunking.steps * chunking.inner;
     size_t widest = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
       expanded_from_[i] = nullptr;
       if (chunking.Repeats(i)) {
         repeated_ |= Bit(i);
       } else if (!chunking.IsDense(i)) {
-        registers_[i] = TakeBuffer(program.sizes[i]);
+        registers_[i] = TakeBuffer(length * program.sizes[i]);
         widest = std::max<size_t>(widest, program.sizes[i]);
       }
     }
-    if (widest != 0) staging_ = TakeBuffer(widest);
+    if (widest != 0) staging_ = TakeBuffer(length * widest);
 
     for (size_t i = 0; i < program.constants.size(); ++i) {
       registers_[program.operand_count() + i] = const_cast<uint64_t*>(&program.constants[i]);
       repeated_ |= Bit(program.operand_count() + i);
     }
-    for (size_t i = program.first_temporary(); i < program.sizes.size(); ++i) {
-      registers_[i] = TakeBuffer(program.sizes[i]);
-    }
+    const size_t held = IsOneChain(program) ? std::min(length, kChainTile) : length;
+    for (size_t i = program.first_temporary(); i < program.sizes.size(); ++i)
+      registers_[i] = TakeBuffer(held * program.sizes[i]);
   }
 
   void Run(size_t first_chunk, size_t last_chunk) {
@@ -199,10 +222,9 @@ class ChunkRunner {
  private:
   static uint64_t Bit(size_t r) { return uint64_t{1} << r; }
 
-  void* TakeBuffer(size_t element_size) {
+  void* TakeBuffer(size_t bytes) {
     void* buffer = arena_ + arena_used_;
-    arena_used_ +=
-        RoundUp(chunking_.steps * chunking_.inner * element_size + kRepeatSlack, kAlignment);
+    arena_used_ += RoundUp(bytes + kRepeatSlack, kAlignment);
     return buffer;
   }
 
@@ -263,25 +285,89 @@ class ChunkRunner {
       advances[r] =
           moves ? program_.sizes[r] * (is_output || !chunking_.Repeats(r) ? count : 1) : 0;
     }
+    if (program_.instructions.size() == 1) return RepeatOnlyInstruction(chunks, advances, count);
     for (; chunks != 0; --chunks) {
       for (size_t r = 0; r < operands; ++r) registers_[r] = AddBytes(registers_[r], advances[r]);
       Execute(count);
     }
   }
 
+  // Rows can be so short that making the arguments anew for each would take as long as the kernel.
+  void RepeatOnlyInstruction(size_t chunks, std::span<const size_t> advances, size_t count) {
+    const ElementwiseProgram::Instruction& instruction = program_.instructions.front();
+    ElementwiseArgs args = ArgumentsOf(instruction, count);
+    std::array<size_t, 3> steps{};
+    for (size_t i = 0; i < instruction.input_count; ++i)
+      steps[i] = instruction.inputs[i] < inputs_.size() ? advances[instruction.inputs[i]] : 0;
+    for (; chunks != 0; --chunks) {
+      for (size_t i = 0; i < steps.size(); ++i) args.inputs[i] = AddBytes(args.inputs[i], steps[i]);
+      args.output = AddBytes(args.output, advances[instruction.output]);
+      Call(instruction, args);
+    }
+  }
+
   void Execute(size_t count) {
-    for (const ElementwiseProgram::Instruction& instruction : program_.instructions) {
-      ElementwiseArgs args{{},
-                           registers_[instruction.output],
-                           count,
-                           0,
-                           instruction.parameters,
-                           chunking_.streams && instruction.output == inputs_.size(),
-                           instruction.attachment.get()};
-      for (size_t i = 0; i < instruction.input_count; ++i) {
-        args.inputs[i] = registers_[instruction.inputs[i]];
-        args.repeated |= static_cast<uint32_t>((repeated_ >> instruction.inputs[i]) & 1) << i;
+    const size_t rest = program_.chains.empty()                     ? count
+                        : tiles_may_overlap_ && count >= kChainTile ? 0
+                                                                    : count % kChainTile;
+    if (rest == count) return ExecuteInstructions(0, program_.instructions.size(), count);
+    const size_t tiled = count - rest;
+    size_t done = 0;
+    for (const ElementwiseProgram::ChainOfInstructions& chain : program_.chains) {
+      ExecuteInstructions(std::exchange(done, chain.last), chain.first, tiled);
+      RunChain(kernels_, program_, chain, registers_.data(), repeated_, tiled, chunking_.streams);
+    }
+    ExecuteInstructions(done, program_.instructions.size(), tiled);
+    if (rest == 0) return;
+    const auto move_operands = [&](ptrdiff_t elements) {
+      for (size_t r = 0; r < program_.operand_count(); ++r) {
+        if ((repeated_ & Bit(r)) == 0)
+          registers_[r] = AddBytes(registers_[r], elements * program_.sizes[r]);
       }
+    };
+    move_operands(static_cast<ptrdiff_t>(tiled));
+    ExecuteInstructions(0, program_.instructions.size(), rest);
+    move_operands(-static_cast<ptrdiff_t>(tiled));
+  }
+
+  ElementwiseArgs ArgumentsOf(const ElementwiseProgram::Instruction& instruction,
+                              size_t count) const {
+    ElementwiseArgs args{{},
+                         registers_[instruction.output],
+                         count,
+                         0,
+                         instruction.parameters,
+                         chunking_.streams && instruction.output == inputs_.size(),
+                         instruction.attachment.get()};
+    for (size_t i = 0; i < instruction.input_count; ++i) {
+      args.inputs[i] = registers_[instruction.inputs[i]];
+      args.repeated |= static_cast<uint32_t>((repeated_ >> instruction.inputs[i]) & 1) << i;
+    }
+    return args;
+  }
+
+  // Only some instructions read the inputs, so memory would idle during the others. Instead each
+  // prefetches its share of the next chunk.
+  void FetchShareOfNextChunk(size_t instruction, size_t count) const {
+    const size_t shares = program_.instructions.size();
+    for (size_t i = 0; i < inputs_.size() && shares > 1; ++i) {
+      if (!chunking_.IsDense(i)) continue;
+      const size_t bytes = count * program_.sizes[i];
+      const size_t share = DivideUp(bytes, shares);
+      const uintptr_t first =
+          reinterpret_cast<uintptr_t>(registers_[i]) + bytes + instruction * share;
+      for (size_t done = 0; done < share; done += kAlignment) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch(reinterpret_cast<const void*>(first + done), 0, 2);
+      }
+    }
+  }
+
+  void ExecuteInstructions(size_t first, size_t last, size_t count) {
+    for (size_t i = first; i < last; ++i) {
+      const ElementwiseProgram::Instruction& instruction = program_.instructions[i];
+      if (chunking_.streams) FetchShareOfNextChunk(i, count);
+      ElementwiseArgs args = ArgumentsOf(instruction, count);
       // If all inputs are repeated scalars, so is the result, and it is computed once.
       repeated_ &= ~Bit(instruction.output);
       if (args.repeated == AxesBelow(instruction.input_count) &&
@@ -299,6 +385,7 @@ class ChunkRunner {
   const Chunking& chunking_;
   std::span<const Tensor* const> inputs_;
   std::span<Tensor* const> outputs_;
+  bool tiles_may_overlap_;
   size_t arena_used_ = 0;
   void* staging_ = nullptr;
 
@@ -411,10 +498,8 @@ void Transform(const KernelTable& kernels, const ElementwiseProgram& program, El
     return Call(only,
                 {{source}, destination, count, 0, only.parameters, false, only.attachment.get()});
   const Shape shape{static_cast<int64_t>(count)};
-  Tensor input;
-  Tensor output;
-  TensorInternals::Assign(input, type, shape, const_cast<void*>(source), {});
-  TensorInternals::Assign(output, program.output_types.front(), shape, destination, {});
+  const Tensor input = TensorInternals::Over(const_cast<void*>(source), type, shape);
+  Tensor output = TensorInternals::Over(destination, program.output_types.front(), shape);
   RunProgramSerially(kernels, program, std::array<const Tensor*, 1>{&input}, output);
 }
 

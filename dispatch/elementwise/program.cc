@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "dispatch/elementwise/block_caster.h"
+#include "dispatch/elementwise/chains.h"
 #include "dispatch/interruption.h"
 
 namespace lanewise {
@@ -62,7 +63,10 @@ Value ProgramBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, 
   result.kernel = kernel;
   result.parameters = parameters;
   result.attachment = std::move(attachment);
-  if (row != nullptr) result.fault = row->fault;
+  if (row != nullptr) {
+    result.fault = row->fault;
+    result.chain_op = ChainOpFor(row->name, inputs.back().type);
+  }
   for (const Value input : inputs) result.inputs.push_back(input.id);
   const size_t work =
       (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
@@ -72,10 +76,13 @@ Value ProgramBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, 
 }
 
 Value ProgramBuilder::Cast(Value value, ElementType to) {
+  const bool counts_bools = value.type == ElementType::kBool && to == ElementType::kFloat32;
   while (value.type != to) {
     const auto [kernel, type] = FirstCastStep(kernels_, value.type, to);
+
     value = kernel != nullptr ? Emit(kernel, {&value, 1}, type) : Reinterpret(value, type);
   }
+  if (counts_bools) definitions_[value.id].chain_op = ChainOp::kBoolToFloat;
   return value;
 }
 
@@ -115,7 +122,8 @@ std::vector<Value> ProgramBuilder::Inline(const ElementwiseProgram& program,
                           instruction.parameters,
                           instruction.fault,
                           {},
-                          instruction.attachment};
+                          instruction.attachment,
+                          instruction.chain_op};
     for (size_t i = 0; i < instruction.input_count; ++i)
       definition.inputs.push_back(held[instruction.inputs[i]]);
     held[instruction.output] = Define(std::move(definition), {}).id;
@@ -183,8 +191,8 @@ ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
     const Definition& definition = definitions_[id];
     if (definition.origin != Origin::kInstruction) continue;
     ElementwiseProgram::Instruction instruction{
-        definition.kernel,    definition.parameters, definition.fault, 0, {}, 0,
-        definition.attachment};
+        definition.kernel,     definition.parameters, definition.fault, 0, {}, 0,
+        definition.attachment, definition.chain_op};
     for (const size_t input : definition.inputs) {
       instruction.inputs[instruction.input_count++] = registers[input];
       if (last_use[input] == id && registers[input] >= program.first_temporary()) {
@@ -204,6 +212,7 @@ ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
     instruction.output = registers[id];
     program.instructions.push_back(std::move(instruction));
   }
+  program.chains = FindChains(program);
   return program;
 }
 

@@ -15,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/elementwise/chain_kernel.h"
 #include "kernels/kernel_table.h"
 #include "lanewise/tensor.h"
 
@@ -35,6 +36,24 @@ struct ElementwiseProgram {
     uint8_t output;
     // See ElementwiseArgs::attachment.
     std::shared_ptr<const void> attachment;
+    // What the chain kernel does in its place. With three inputs, kMax stands for Clamp.
+    ChainOp chain_op = ChainOp::kNone;
+  };
+
+  // The instructions from `first` up to `last`, as one call of the chain kernel.
+  struct ChainOfInstructions {
+    // How a chain's operand belongs to a register.
+    enum class Use : uint8_t { kRead, kWritten, kWithinChain };
+    struct Operand {
+      uint8_t index;
+      Use use;
+      bool operator==(const Operand&) const = default;
+    };
+
+    size_t first;
+    size_t last;
+    std::vector<ChainStep> steps;
+    std::vector<Operand> operands;
   };
 
   // Registers are numbered: inputs, outputs, constants, temporaries.
@@ -44,6 +63,8 @@ struct ElementwiseProgram {
   // The element size of each register.
   std::vector<uint8_t> sizes;
   std::vector<Instruction> instructions;
+  // A faster way to run some of the instructions, in their order.
+  std::vector<ChainOfInstructions> chains;
   // The usual and the worst cost of an element, as Device counts work.
   size_t work = 0;
   size_t worst_work = 0;
@@ -105,6 +126,7 @@ class ProgramBuilder {
     std::string_view fault{};
     std::vector<size_t> inputs{};
     std::shared_ptr<const void> attachment{};
+    ChainOp chain_op = ChainOp::kNone;
   };
 
   Value Define(Definition definition, ElementType type);

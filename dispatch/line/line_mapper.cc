@@ -3,6 +3,8 @@
 #include <cstring>
 #include <vector>
 
+#include "dispatch/line/narrow_lines.h"
+
 namespace lanewise {
 
 // One group of lines that are cut into pieces, and how far the passes over them have come. See
@@ -136,6 +138,13 @@ void MapLines(Device& device, const ByType<LineKernel>& kernels, ElementType com
               const LineOptions& options, const Tensor& input, const AxisSplit& split,
               Tensor& output) {
   if (input.size() == 0) return;
+  if (HasNarrowLines(split)) {
+    const auto map = [&](const Tensor& part, const AxisSplit& wide, Tensor& results) {
+      MapLines(device, kernels, compute_type, options, part, wide, results);
+    };
+    return WidenLines(device, input, split, output.type(), split.length, output.mutable_data(),
+                      std::cref(map));
+  }
   LineMapper(device, kernels[TypeIndex(compute_type)], compute_type, options, input, output,
              nullptr)
       .Run(split);

@@ -4,6 +4,7 @@
 #include "core/view.h"
 #include "dispatch/line/line_blocks.h"
 #include "dispatch/line/lines.h"
+#include "dispatch/line/narrow_lines.h"
 
 namespace lanewise {
 namespace {
@@ -25,6 +26,13 @@ size_t PartialIndex(const LineBlocks& blocks, const LineBlock& block) {
 
 void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const AxisSplit& split,
                 Tensor& output) {
+  if (HasNarrowLines(split)) {
+    const auto reduce = [&](const Tensor& part, const AxisSplit& wide, Tensor& results) {
+      ReduceAxis(device, reduction, part, wide, results);
+    };
+    return WidenLines(device, input, split, output.type(), 1, output.mutable_data(),
+                      std::cref(reduce));
+  }
   const KernelTable& kernels = device.kernels();
   const ElementType type = output.type();
   const ReduceKernel& kernel = kernels.reduce.For(reduction, type);
@@ -130,6 +138,12 @@ void Dot(Device& device, const Tensor& a, const Tensor& b, Tensor& output) {
 void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& input,
                     const AxisSplit& split, int64_t* positions) {
   if (input.size() == 0) return;
+  if (HasNarrowLines(split)) {
+    const auto locate = [&](const Tensor& part, const AxisSplit& wide, Tensor& results) {
+      LocateExtremes(device, extreme, last, part, wide, results.mutable_values<int64_t>().data());
+    };
+    return WidenLines(device, input, split, ElementType::kInt64, 1, positions, std::cref(locate));
+  }
   const KernelTable& kernels = device.kernels();
   const ElementType type = SearchType(input.type());
   const BlockCaster widen(kernels, input.type(), type);
@@ -142,6 +156,10 @@ void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& 
     offsets = AllocatePartials(device, ElementType::kInt64, blocks);
   }
   int64_t* found = offsets.defined() ? offsets.mutable_values<int64_t>().data() : positions;
+  const bool suits_one_pass =
+      blocks.AreWholeRowsInPlace() && !last && split.length >= kShortestOnePassRow;
+  const LocateExtremeFn in_one_pass =
+      suits_one_pass ? kernels.scan.locate_extreme[TypeIndex(type)] : nullptr;
   blocks.ForEach(device, 2, [&](const LineBlock& block, Scratch& scratch) {
     const size_t index = PartialIndex(blocks, block);
     alignas(kAlignment) std::byte buffer[kMostLinesInBlock * sizeof(double)];
@@ -149,6 +167,9 @@ void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& 
         extremes.defined() ? AddBytes(extremes.mutable_data(), index * ElementSize(type)) : buffer;
     blocks.Present(kernels, blocks.Read(input, block, widen, scratch), nullptr,
                    [&](const MatrixView& matrix, bool by_rows, void*) {
+                     if (in_one_pass != nullptr &&
+                         in_one_pass(matrix, extreme == Reduction::kMax, found + index))
+                       return;
                      kernels.reduce.For(extreme, type).For(by_rows)(matrix, targets);
                      kernels.scan.locate[TypeIndex(type)].For(by_rows)(matrix, targets, last,
                                                                        found + index);

@@ -1,6 +1,7 @@
 #include "dispatch/line/top_k.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -28,7 +29,7 @@ uint64_t AscendingKey(T value) {
     if (std::isnan(value)) return UINT64_MAX;
     // Adding +0 turns -0 into +0.
     const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);
-    return bits >= kSign ? ~bits : bits | kSign;
+    return bits ^ (static_cast<uint64_t>(static_cast<int64_t>(bits) >> 63) | kSign);
   } else {
     return static_cast<uint64_t>(value) ^ (std::is_signed_v<T> ? kSign : 0);
   }
@@ -73,7 +74,7 @@ class TopKSelector {
         task_(task),
         size_(ElementSize(task.input.type())),
         widen_(kernels_, task.input.type(), ElementTypeOf<T>()),
-        room_(std::min(task.split.length, 2 * task.k + 8)),
+        room_(std::min(task.split.length, std::max(2 * task.k + 8, kLongestRankedLine))),
         contenders_(device),
         transposed_(device) {}
 
@@ -81,7 +82,7 @@ class TopKSelector {
     const auto [outer, length, inner] = task_.split;
     auto* best = static_cast<Contender*>(contenders_.Reserve(room_ * sizeof(Contender)));
     // Columns are transposed in blocks, unless they are so long that few would fit.
-    const size_t fitting = inner == 1 ? 0 : 4 * kConvertedBlockElements / length;
+    const size_t fitting = inner == 1 || length <= 8 ? 0 : 4 * kConvertedBlockElements / length;
     for (size_t line = first_line; line < last_line;) {
       const void* first = AddBytes(task_.input.data(), task_.split.IndexOf(line, 0) * size_);
       if (fitting < 2) {
@@ -98,6 +99,7 @@ class TopKSelector {
 
  private:
   static constexpr size_t kPiece = 1024;
+  static constexpr size_t kLongestRankedLine = 20;
   // Up to this k, the best are kept sorted by insertion, and there are no further contenders.
   static constexpr size_t kMostInserted = 16;
 
@@ -113,9 +115,46 @@ class TopKSelector {
     return widened_;
   }
 
+  // Ranks a short line by counting the elements that beat each, with no branch on the data.
+  void RankAll(const T* line, Contender* best) const {
+    const size_t length = task_.split.length;
+    const uint64_t flip = task_.largest ? UINT64_MAX : 0;
+    std::array<uint64_t, kLongestRankedLine> keys;
+    std::array<size_t, kLongestRankedLine> places;
+    for (size_t i = 0; i < length; ++i) {
+      const uint64_t key = keys[i] = AscendingKey(line[i]) ^ flip;
+      size_t place = i;
+      for (size_t earlier = 0; earlier < i; ++earlier) {
+        const size_t beats = key < keys[earlier] ? 1 : 0;
+        places[earlier] += beats;
+        place -= beats;
+      }
+      places[i] = place;
+    }
+    for (size_t i = 0; i < length; ++i) best[places[i]].position = static_cast<int64_t>(i);
+  }
+
   // The elements of the line numbered `line` lie `stride` apart, from `data` on. `best` has space
   // for room_ contenders.
   void SelectIn(size_t line, const void* data, size_t stride, Contender* best) {
+    const size_t length = task_.split.length;
+    length <= kLongestRankedLine ? RankAll(Read(data, length, stride), best)
+                                 : Search(data, stride, best);
+    const size_t inner = task_.split.inner;
+    WithKnownSize(size_, [&](auto size) {
+      size_t index = AxisSplit{task_.split.outer, task_.k, inner}.IndexOf(line, 0);
+      for (size_t i = 0; i < task_.k; ++i, index += inner) {
+        const int64_t position = task_.positions[index] = best[i].position;
+        if (task_.values != nullptr) {
+          std::memcpy(AddBytes(task_.values, index * size),
+                      AddBytes(data, static_cast<size_t>(position) * stride * size), size);
+        }
+        meter_.Add(kContenderWork);
+      }
+    });
+  }
+
+  void Search(const void* data, size_t stride, Contender* best) {
     const FindBeyondFn find_beyond = kernels_.scan.find_beyond[TypeIndex(ElementTypeOf<T>())];
     const size_t length = task_.split.length;
     const size_t k = task_.k;
@@ -159,17 +198,6 @@ class TopKSelector {
       meter_.Add(count * kContenderWork);
     }
     if (k > kMostInserted) KeepBest(best, kept, k, true, meter_);
-
-    const size_t inner = task_.split.inner;
-    WithKnownSize(size_, [&](auto size) {
-      size_t index = AxisSplit{task_.split.outer, k, inner}.IndexOf(line, 0);
-      for (size_t i = 0; i < k; ++i, index += inner) {
-        task_.positions[index] = best[i].position;
-        if (task_.values != nullptr)
-          std::memcpy(AddBytes(task_.values, index * size), element(best[i].position), size);
-        meter_.Add(kContenderWork);
-      }
-    });
   }
 
   alignas(kAlignment) T gathered_[kPiece];

@@ -31,6 +31,7 @@ struct SliceGather {
         const void* from = AddBytes(data, outer * length * bytes);
         const size_t first = begin - outer * indices.size();
         const size_t count = std::min(end - begin, indices.size() - first);
+#pragma GCC unroll 4
         for (const int64_t index : indices.subspan(first, count)) {
           std::memcpy(to, AddBytes(from, Resolve(index) * bytes), bytes);
           to = AddBytes(to, size_t{bytes});

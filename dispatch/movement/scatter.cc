@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "core/memory.h"
 #include "dispatch/elementwise/block_caster.h"
@@ -59,6 +60,36 @@ void ScatterInOrder(ElementwiseFn combine, std::span<const int64_t> targets, con
       meter.Add(some.size() * work_each);
     }
   }
+}
+
+// The same for slices of a few elements, where a call of a kernel would cost more than its work.
+template <typename T, class Combine>
+void ScatterScalars(std::span<const int64_t> targets, const Tensor& updates, Tensor& data,
+                    const Combine& combine) {
+  const size_t length = updates.size() / targets.size();
+  const auto* next = static_cast<const T*>(updates.data());
+  auto* slices = static_cast<T*>(data.mutable_data());
+  ForEachWithChecks(targets.size(), [&](size_t update) {
+    T* slice = slices + static_cast<size_t>(targets[update]) * length;
+    for (size_t i = 0; i < length; ++i) slice[i] = combine(slice[i], *next++);
+  });
+}
+
+// Wrapping is the type in which T adds and multiplies.
+template <typename T, typename Wrapping = T>
+void ScatterScalars(ScatterReduction reduction, std::span<const int64_t> targets,
+                    const Tensor& updates, Tensor& data) {
+  if (reduction == ScatterReduction::kAdd)
+    return ScatterScalars<Wrapping>(targets, updates, data, std::plus());
+  if (reduction == ScatterReduction::kMul)
+    return ScatterScalars<Wrapping>(targets, updates, data, std::multiplies());
+  ScatterScalars<T>(targets, updates, data,
+                    [is_max = reduction == ScatterReduction::kMax](T a, T b) {
+                      // As in Max and Min, NaN propagates and -0 is less than +0.
+                      if (std::isunordered(a, b)) return std::isnan(a) ? a : b;
+                      if (a == b) return std::signbit(a) == is_max ? b : a;
+                      return is_max ? std::max(a, b) : std::min(a, b);
+                    });
 }
 
 // For each distinct target, a linked list of its updates in their order.
@@ -213,6 +244,16 @@ void Scatter(Device& device, ScatterReduction reduction, std::span<const int64_t
     if (kFloatTypes.contains(type)) return by_target(MeanAccumulator<double>());
     if (type == ElementType::kUint64) return by_target(MeanAccumulator<uint64_t>());
     return by_target(MeanAccumulator<int64_t>());
+  }
+  if (reduction != ScatterReduction::kNone && updates.size() <= 4 * targets.size()) {
+    if (type == ElementType::kFloat32)
+      return ScatterScalars<float>(reduction, targets, updates, data);
+    if (type == ElementType::kFloat64)
+      return ScatterScalars<double>(reduction, targets, updates, data);
+    if (type == ElementType::kInt32)
+      return ScatterScalars<int32_t, uint32_t>(reduction, targets, updates, data);
+    if (type == ElementType::kInt64)
+      return ScatterScalars<int64_t, uint64_t>(reduction, targets, updates, data);
   }
   const ElementwiseFn combine = ScatterKernel(device.kernels(), reduction, ComputeType(type));
   if (combine == nullptr || !kHalfTypes.contains(type))

@@ -23,8 +23,16 @@ std::optional<size_t> EvenStep(const Shape& batch, const Strides& strides) {
 }
 
 // Whether a batch of such products suits the kernel that takes many small dense ones in a call.
-bool IsTiny(const Product& p) {
-  return p.columns <= kMostTinyColumns && p.rows <= 8 && p.depth < 16 && p.a.column_stride == 1 &&
+bool IsTiny(const Device& device, const Product& p) {
+  // Wider ones must fit one vector.
+  const size_t most_columns =
+      kFloatTypes.contains(p.types.c)
+          ? std::clamp(ChooseProductKernel(device, p.types).functions.lanes(), kMostTinyColumns,
+                       kMostTinyFloatColumns)
+          : kMostTinyColumns;
+  // From a depth of 16, a product of one column is summed like Dot.
+  return p.columns <= most_columns && p.rows <= (p.columns > kMostTinyColumns ? 16 : 8) &&
+         p.depth <= (p.columns == 1 ? 15 : kMostTinyDepth) && p.a.column_stride == 1 &&
          p.a.row_stride == p.depth && !p.b.packed && p.b.column_stride == 1 &&
          p.b.row_stride == p.columns && p.c_stride == p.columns && !p.accumulate &&
          p.epilogue.empty();
@@ -117,6 +125,12 @@ PartOfC CutForThreads(const Device& device, const Product& p, size_t count) {
 void Multiply(Device& device, const Product& product, const Batch& batch) {
   auto count = static_cast<size_t>(batch.shape.element_count());
   if (product.rows == 0 || product.columns == 0 || count == 0) return;
+  // A tall product of short rows, such as points by a rotation, is a batch of rows.
+  if (count == 1 && product.rows >= 64 && product.depth <= 4) {
+    Product row = product;
+    row.rows = 1;
+    if (IsTiny(device, row)) return MultiplyTiny(device, row, product.rows, product.depth, 0);
+  }
   if (count == 1 && !WorthThreads(device, product, 1))
     return Multiplier(device, product.types).Run(product);
 
@@ -126,7 +140,7 @@ void Multiply(Device& device, const Product& product, const Batch& batch) {
   if (b_step == size_t{0} && a_step == p.rows * p.a.row_stride) {
     // With one B for all, the batch is just more rows.
     p.rows *= std::exchange(count, 1);
-  } else if (a_step && b_step && count > 1 && IsTiny(p)) {
+  } else if (a_step && b_step && count > 1 && IsTiny(device, p)) {
     return MultiplyTiny(device, p, count, *a_step, *b_step);
   }
 

@@ -27,6 +27,12 @@ bool IsDotProducts(const Product& p) {
          p.b.row_stride == 1 && p.c_stride == 1 && !p.accumulate;
 }
 
+// So do a few rows times a B that is stored by columns, which is then read once and in order.
+bool IsDotsWithColumns(const Product& p) {
+  return p.rows <= kFewDots && p.columns > 1 && p.depth >= 64 && p.a.column_stride == 1 &&
+         !p.b.packed && p.b.row_stride == 1 && !p.accumulate;
+}
+
 }  // namespace
 
 Multiplier::Multiplier(Device& device, ProductTypes types)
@@ -58,6 +64,7 @@ Multiplier::Blocking Multiplier::ChooseBlocking(const Product& p, size_t rows) c
   if (rows <= kernel_.tile_rows()) {
     if (!p.b.packed && !converts_b && p.b.column_stride == 1)
       blocking.columns = std::max<size_t>(blocking.columns, 1024);
+
     if (p.b.packed && rows > 3 && p.depth > blocking.depth) blocking.columns = panel_width_;
   }
   return blocking;
@@ -70,6 +77,8 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
     return scaled_->Run(p, first_row, last_row, first_column, last_column);
   }
   if (IsDotProducts(p)) return RunDotProducts(p, first_row, last_row);
+  if (IsDotsWithColumns(p))
+    return RunDotsWithColumns(p, first_row, last_row, first_column, last_column);
   if (p.types == kernel_.types && p.epilogue.activation == nullptr && first_row == 0 &&
       first_column == 0 && last_row <= kFewRows && p.depth == BlockDepth(p.depth) &&
       (last_column <= 2 * panel_width_ || (p.b.packed && (p.depth + 16) * last_column <= kSmallB)))
@@ -89,7 +98,8 @@ void Multiplier::RunOneBlock(const Product& p, size_t rows, size_t columns) {
                      .c = p.c,
                      .c_stride = p.c_stride,
                      .accumulate = p.accumulate,
-                     .finishing = p.epilogue.finishing};
+                     .finishing = p.epilogue.finishing,
+                     .a_runs = p.a_runs};
   p.b.packed ? RunWithPackedB(p, block, 0, 0) : RunWithPlainB(p.b, block);
   CountWork(block, 0);
 }
@@ -107,6 +117,7 @@ void Multiplier::RunInBlocks(const Product& p, size_t first_row, size_t last_row
       const ResultWriter::Sums sums = writer_.Begin(c, p.accumulate);
       block.c = sums.data;
       block.c_stride = sums.stride;
+      block.a_runs = p.a_runs;
       // There is one pass even at depth 0, to write the zeros and the bias.
       for (size_t k = 0; k == 0 || k < p.depth; k += blocking.depth) {
         block.depth = std::min(blocking.depth, p.depth - k);
@@ -114,8 +125,7 @@ void Multiplier::RunInBlocks(const Product& p, size_t first_row, size_t last_row
         block.finishing = k + block.depth == p.depth ? sums.finishing : Finishing{};
         // With a single block of depth, all columns meet the same block of A.
         if (column == first_column || p.depth > blocking.depth) {
-          const Matrix a = Converted(p.a.From(row, k, p.types.a), p.types.a, kernel_.types.a,
-                                     block.rows, block.depth, converted_a_);
+          const Matrix a = BlockOfA(p, row, block.rows, k, block.depth);
           block.a = a.data;
           block.a_row_stride = a.row_stride;
           block.a_depth_stride = a.column_stride;
@@ -128,6 +138,8 @@ void Multiplier::RunInBlocks(const Product& p, size_t first_row, size_t last_row
                         block);
         }
         CountWork(block, activation_work);
+        for (size_t left = block.depth; p.a_runs != nullptr && left != 0;)
+          left -= block.a_runs++->length;
       }
       writer_.End(c, sums);
       // With huge pages, the first block of these rows may have had all their memory cleared.
@@ -149,6 +161,16 @@ inline Matrix Multiplier::Converted(const Matrix& matrix, ElementType from, Elem
   if (from == to) return matrix;
   return CastMatrix({device_.kernels(), from, to}, matrix, rows, columns,
                     scratch.Reserve(to, rows * columns));
+}
+
+Matrix Multiplier::BlockOfA(const Product& p, size_t row, size_t rows, size_t k, size_t depth) {
+  const Matrix a = p.a.From(row, p.a_runs != nullptr ? 0 : k, p.types.a);
+  // The tiles are faster on an A that is stored by rows, which repays a copy if they are many.
+  if (p.types.a != kernel_.types.a || a.column_stride == 1 || p.columns < 128 || rows < 12)
+    return Converted(a, p.types.a, kernel_.types.a, rows, depth, converted_a_);
+  void* copy = converted_a_.Reserve(p.types.a, rows * depth);
+  CopyMatrix(device_.kernels(), p.types.a, a, rows, depth, copy, depth);
+  return {copy, depth};
 }
 
 void Multiplier::RunWithPackedB(const Product& p, BlockProduct& block, size_t k, size_t column) {
@@ -189,19 +211,33 @@ void Multiplier::RunWithNarrowB(ElementType type, BlockProduct block) {
   kernel_.functions.multiply(block);
 }
 
-// `b` starts at the block's corner.
-void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct& block) {
-  // Packing cannot pay for a block that is read once, or that fits in L1 as it is.
-  const bool is_compact = block.depth * b.row_stride * ElementSize(kernel_.types.b) <= size_t{16}
-                                                                                           << 10;
-  if (b.column_stride == 1 && block.columns % lanes_ == 0 &&
-      (block.rows <= kernel_.tile_rows() || is_compact)) {
-    block.b = b.data;
-    block.b_depth_stride = b.row_stride;
-    block.b_panel_stride = panel_width_;
-    return is_compact || block.columns <= 2 * panel_width_ ? kernel_.functions.multiply(block)
-                                                           : RunInBands(block);
+// `b` starts at the block's corner. Packing cannot pay for a block that is read once, or that fits
+// in L1 as it is. The kernels read such a block in place, but for its last few columns.
+void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct block) {
+  const size_t size = ElementSize(kernel_.types.b);
+  const bool is_compact = block.depth * b.row_stride * size <= size_t{16} << 10;
+  const bool is_read_once = block.rows <= kernel_.tile_rows();
+  BlockProduct whole = block;
+  whole.b = b.data;
+  if (b.column_stride == 1 && (is_read_once || (is_compact && block.columns % lanes_ == 0))) {
+    whole.columns -= block.columns % lanes_;
+    whole.b_depth_stride = b.row_stride;
+    whole.b_panel_stride = panel_width_;
+    is_compact || whole.columns <= (block.rows == 1 ? 8 * lanes_ : 2 * panel_width_)
+        ? kernel_.functions.multiply(whole)
+        : RunInBands(whole);
+  } else {
+    whole.columns = 0;
   }
+  if (whole.columns == block.columns) return;
+  block.columns -= whole.columns;
+  block.c = AddBytes(block.c, whole.columns * size);
+  block.finishing =
+      Epilogue{block.finishing}.At(whole.columns, whole.columns, kernel_.types.c).finishing;
+  PackAndRun(b.From(0, whole.columns, kernel_.types.b), block);
+}
+
+void Multiplier::PackAndRun(const Matrix& b, BlockProduct& block) {
   block.b_depth_stride = PackedWidth(lanes_, panel_width_, block.columns);
   block.b_panel_stride = block.depth * block.b_depth_stride;
   void* packed =
@@ -242,19 +278,54 @@ void Multiplier::RunDotProducts(const Product& p, size_t first_row, size_t last_
     const ResultWriter::Block c = BlockOfC(p, row, std::min(block_rows, last_row - row), 0, 1);
     const ResultWriter::Sums sums = writer_.Begin(c);
     Dot(p, row, c.rows, 0, p.depth, sums.data);
-    // The dot kernel has no finishing, so a product of depth 0 applies it.
-    if (!p.epilogue.empty()) {
-      kernel_.functions.multiply({.rows = c.rows,
-                                  .columns = 1,
-                                  .a = p.a.data,
-                                  .b = p.b.data,
-                                  .c = sums.data,
-                                  .c_stride = 1,
-                                  .accumulate = true,
-                                  .finishing = sums.finishing});
-    }
-    writer_.End(c, sums);
+    FinishDots(p, c, sums);
   }
+}
+
+void Multiplier::RunDotsWithColumns(const Product& p, size_t first_row, size_t last_row,
+                                    size_t first_column, size_t last_column) {
+  const auto dot_with_few = device_.kernels().reduce.dot_with_few;
+  const bool is_one_pass = dot_with_few != nullptr && p.rows > 1 &&
+                           p.types == ProductTypes(ElementType::kFloat32) &&
+                           p.depth <= kLongestOfFewDots;
+  // A block of B that is read several times stays in L1.
+  const size_t most = p.rows == 1 || is_one_pass ? kMostDotElements : size_t{4} << 10;
+  const size_t block_columns = std::max<size_t>(most / p.depth, 1);
+  // Each row is read again for every column, which is quicker from an aligned copy.
+  Matrix a = p.a.From(first_row, 0, p.types.a);
+  if (p.depth <= kMostDotElements && last_column - first_column >= 16) {
+    const size_t stride = RoundUp(p.depth, kAlignment / ElementSize(p.types.a));
+    void* copy = scratch_.Reserve(p.types.a, (last_row - first_row) * stride);
+    CopyMatrix(device_.kernels(), p.types.a, a, last_row - first_row, p.depth, copy, stride);
+    a = {copy, stride};
+  }
+  Product transposed{.types = {p.types.b, p.types.a, p.types.c},
+                     .a = {p.b.data, p.b.column_stride}};
+  for (size_t column = first_column; column < last_column; column += block_columns) {
+    const ResultWriter::Block c = BlockOfC(p, first_row, last_row - first_row, column,
+                                           std::min(block_columns, last_column - column));
+    const ResultWriter::Sums sums = writer_.Begin(c);
+    if (is_one_pass) {
+      dot_with_few({p.b.From(0, column, p.types.b).data, c.columns, p.depth, p.b.column_stride},
+                   {a.data, c.rows, p.depth, a.row_stride}, static_cast<float*>(sums.data),
+                   sums.stride);
+      meter_.Add(c.columns * p.depth * sizeof(float));
+    }
+    for (size_t row = 0; row < c.rows && !is_one_pass; ++row) {
+      transposed.b = {a.From(row, 0, p.types.a).data, 1};
+      Dot(transposed, column, c.columns, 0, p.depth,
+          AddBytes(sums.data, row * sums.stride * ElementSize(kernel_.types.c)));
+    }
+    FinishDots(p, c, sums);
+  }
+}
+
+// The dot kernel has no finishing of its own.
+void Multiplier::FinishDots(const Product& p, const ResultWriter::Block& c,
+                            const ResultWriter::Sums& sums) {
+  if (!p.epilogue.empty())
+    kernel_.functions.FinishInPlace(sums.data, c.rows, c.columns, sums.stride, sums.finishing);
+  writer_.End(c, sums);
 }
 
 // Sums `depth` products from `k` on, for each of `rows` rows. More than kMostDotElements must be in

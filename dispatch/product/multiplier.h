@@ -2,10 +2,11 @@
 //
 // The depth is cut into blocks of at most 512. Within a block, an element's sum is one chain of
 // multiply-adds, and the blocks' sums are then added in order. A matrix times a dense vector is
-// summed like Dot instead. Either order follows from the shapes and strides alone, so the bits do
-// not depend on which rows and columns are computed together, nor on the type an operand is stored
-// in. A long product checks the thread's Interruption as it goes. Scaled products are passed on to
-// a ScaledMultiplier.
+// summed like Dot instead, and so are up to four rows times an unpacked B that is stored by
+// columns. Either order follows from the shapes and strides alone, so the bits do not depend on
+// which rows and columns are computed together, nor on the type an operand is stored in. A long
+// product checks the thread's Interruption as it goes. Scaled products are passed on to a
+// ScaledMultiplier.
 #ifndef LANEWISE_DISPATCH_PRODUCT_MULTIPLIER_H_
 #define LANEWISE_DISPATCH_PRODUCT_MULTIPLIER_H_
 
@@ -40,11 +41,18 @@ class Multiplier {
   void RunOneBlock(const Product& product, size_t rows, size_t columns);
   void RunInBlocks(const Product& product, size_t first_row, size_t last_row, size_t first_column,
                    size_t last_column);
+  Matrix BlockOfA(const Product& product, size_t row, size_t rows, size_t k, size_t depth);
   void RunWithPackedB(const Product& product, BlockProduct& block, size_t k, size_t column);
-  void RunWithPlainB(const Matrix& b, BlockProduct& block);
+
+  void RunWithPlainB(const Matrix& b, BlockProduct block);
+  void PackAndRun(const Matrix& b, BlockProduct& block);
   void RunWithNarrowB(ElementType type, BlockProduct block);
   void RunInBands(const BlockProduct& whole);
   void RunDotProducts(const Product& product, size_t first_row, size_t last_row);
+  void RunDotsWithColumns(const Product& product, size_t first_row, size_t last_row,
+                          size_t first_column, size_t last_column);
+  void FinishDots(const Product& product, const ResultWriter::Block& c,
+                  const ResultWriter::Sums& sums);
   void Dot(const Product& product, size_t row, size_t rows, size_t k, size_t depth, void* sums);
   void CountWork(const BlockProduct& block, size_t activation_work);
   // `matrix` itself if it is in the type `to` already, or else a converted copy in `scratch`.

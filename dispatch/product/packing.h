@@ -73,6 +73,7 @@ class PackedMatrices {
   ElementType type() const { return type_; }
   bool is_scaled() const { return type_ == kScaledType; }
   size_t byte_size() const { return storage_.size(); }
+  size_t matrix_bytes() const { return matrix_bytes_; }
 
   Matrix operator[](size_t i) const {
     return {.data = AddBytes(storage_.data(), i * matrix_bytes_), .packed = true};

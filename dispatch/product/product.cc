@@ -25,9 +25,10 @@ bool ScalesProduct(const Device& device, ElementType type, size_t depth, size_t 
 
 size_t ProductWork(ElementType type, size_t rows, size_t depth, size_t columns) {
   // A core multiplies and adds about 32 bytes in the time that Add takes for an element, and a
-  // shorter row takes as long. Reading B costs as much as 8 more rows, and writing C 8 more depths.
+  // shorter row takes as long. Reading B costs as much as 14 more rows, and writing C 8 more
+  // depths.
   const size_t row_bytes = std::max<size_t>(columns * ElementSize(ComputeType(type)), 32);
-  const double work = static_cast<double>(rows + 8) * static_cast<double>(depth + 8) *
+  const double work = static_cast<double>(rows + 14) * static_cast<double>(depth + 8) *
                       static_cast<double>(row_bytes) / 32;
   return static_cast<size_t>(std::min(work, 1e12));
 }

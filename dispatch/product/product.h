@@ -66,6 +66,9 @@ struct Product {
   Epilogue epilogue{};
   // Says that a packed B is expected in the caches, where prefetching would only slow a few rows.
   bool b_is_cached = false;
+  // Null, or the runs that make up a row of A, none of which crosses a multiple of BlockDepth. A
+  // must then be in the compute type, and B packed but not scaled.
+  const DepthRun* a_runs = nullptr;
 };
 
 // A kernel, with the types that it reads and writes. The drivers convert an operand that is stored

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "core/memory.h"
 #include "dispatch/device.h"
 #include "dispatch/quantized/saturation.h"
 

@@ -43,7 +43,8 @@ void SampleAtGrid(Device& device, const SampledAxis& how, const Tensor& image, c
   const size_t type = TypeIndex(grid.type());
   const bool copies = how.interpolation == Interpolation::kNearest;
   const size_t taps = size_t{1} << (axes * (TapsPerAxis(how.interpolation) / 2));
-  const bool moves_channels = !copies && channels >= 6 && 2 * taps * points >= pixels;
+  // Gathering one element takes about as long as transposing four.
+  const bool moves_channels = !copies && channels >= 6 && 4 * taps * points >= pixels;
   const Tensor source =
       moves_channels
           ? Permuted(device, image.Reshaped({shape[0], shape[1], static_cast<int64_t>(pixels)}),

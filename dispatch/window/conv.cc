@@ -7,8 +7,12 @@
 #include "dispatch/movement/copy.h"
 #include "dispatch/product/matmul.h"
 #include "dispatch/window/conv_operands.h"
+#include "dispatch/window/direct_conv.h"
+#include "dispatch/window/image_order.h"
 #include "dispatch/window/patches.h"
+#include "dispatch/window/plane_conv.h"
 #include "dispatch/window/slide.h"
+#include "kernels/window/plane_kernels.h"
 
 namespace lanewise {
 namespace {
@@ -21,6 +25,34 @@ size_t PixelsPerBlock(size_t pixels, size_t patch_bytes, size_t tile_rows) {
   const size_t most = std::clamp<size_t>(L2CacheBytes() / 4 / bytes, 96, 264);
   const size_t even = RoundUp(DivideUp(pixels, DivideUp(pixels, most)), tile_rows);
   return std::clamp<size_t>(kMostBytes / bytes, 1, std::min(pixels, even));
+}
+
+// A pointwise window needs no rows, so each image becomes one.
+Window AsLongRows(const Window& window) {
+  if (!window.is_pointwise()) return window;
+  const auto pixels = static_cast<int64_t>(window.Product(&WindowAxis::output));
+  return {window.batch, {WindowAxis(), WindowAxis(), WindowAxis{pixels, pixels}}};
+}
+
+// Whether lanes along the width are quicker than lanes for channels, which need a result with its
+// channels first to be transposed. Costs are in multiply-adds for each output, and are estimates.
+bool PlanesSpareTransposes(const ConvCall& call, size_t inputs, size_t outputs) {
+  constexpr double kTransposeCost = 25;
+  // Against the plane kernel, when that wastes no lane.
+  constexpr double kProductCost = 0.92;
+  const Window& window = call.window;
+  if (call.order.output_last || window.Product(&WindowAxis::output) < 256) return false;
+  const auto width = static_cast<size_t>(window.width().output);
+  const size_t pitch = width + static_cast<size_t>(window.width().reach() / window.width().stride);
+  // Planes compute whole vectors, or else the padding between their rows.
+  const double plane_cost = static_cast<double>(std::min(RoundUp(width, kPlaneLanes), pitch)) /
+                            static_cast<double>(width);
+  // The input elements for each output. Planes transpose them if their channels are last.
+  const double reads = static_cast<double>(inputs * window.Product(&WindowAxis::stride)) /
+                       static_cast<double>(outputs);
+  const double spared_transposes = call.order.input_last ? 1 - reads : 1 + reads / 2;
+  return (plane_cost - kProductCost) * static_cast<double>(window.taps() * inputs) <
+         kTransposeCost * spared_transposes;
 }
 
 // Fills `by_tap`, which is [taps, outputs] in the compute type, from depthwise weights.
@@ -115,8 +147,57 @@ std::string_view ConvFilter::algorithm() const {
 }
 
 void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& input,
-                          const Epilogue& epilogue, Tensor& output) const {
+                          const Epilogue& epilogue, Tensor& output, ImageOrder order) const {
   if (output.size() == 0) return;
+  if (!winograd_ && ConvolveInBoxes(device, {AsLongRows(window), input, order, epilogue, output}))
+    return;
+  const auto convolve = [&](const Tensor& image, Tensor& result) {
+    ConvolveWhole(device, window, image, epilogue, result);
+  };
+  order.all_last() ? convolve(input, output)
+                   : WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
+}
+
+bool ConvFilter::ConvolveInBoxes(Device& device, const ConvCall& call) const {
+  if (ConvolveAlongWidth(device, call)) return true;
+  const bool is_one_product = groups_ == 1 && call.window.is_pointwise() && call.order.all_last();
+  return !is_depthwise() && !is_one_product && ConvolveDirectly(device, packed_, groups_, call);
+}
+
+bool ConvFilter::ConvolveAlongWidth(Device& device, const ConvCall& call) const {
+  constexpr ElementType kType = ElementType::kFloat32;
+  const Window& window = call.window;
+  if ((is_depthwise() ? by_tap_.type() : packed_.type()) != kType || call.input.type() != kType ||
+      call.output.type() != kType || call.input.size() == 0 ||
+      window.Product(&WindowAxis::output) < 32)
+    return false;
+  const bool all_first = !call.order.input_last && !call.order.output_last;
+  if (is_depthwise()) {
+    // Planes multiply their padding, which the other kernel leaves out. That shows if a weight is
+    // not finite, so the choice must not depend on the ISA.
+    const bool spares_transposes =
+        all_first && window.Product(&WindowAxis::stride) == 1 && window.width().output >= 24;
+    return (outputs() < 8 || spares_transposes) &&
+           ConvolvePlanes(
+               device,
+               {static_cast<const float*>(by_tap_.data()), groups_, group_outputs_, outputs()},
+               call);
+  }
+  const MatMulKernel& kernel = device.kernels().matmul[TypeIndex(kType)];
+  const size_t lanes = kernel.lanes();
+  const bool fills_few_lanes =
+      group_outputs_ <= (all_first ? lanes : lanes / 2) &&
+      !(window.is_pointwise() && call.order.input_last && groups_ == 1 && group_inputs_ >= 8);
+  if (!fills_few_lanes && !PlanesSpareTransposes(call, group_inputs_, group_outputs_)) return false;
+  return ConvolvePlanes(
+      device,
+      {static_cast<const float*>(packed_[0].data), groups_, packed_.matrix_bytes() / sizeof(float),
+       PackedWidth(lanes, kernel.panel_width(), group_outputs_)},
+      call);
+}
+
+void ConvFilter::ConvolveWhole(Device& device, const Window& window, const Tensor& input,
+                               const Epilogue& epilogue, Tensor& output) const {
   if (is_depthwise()) return ConvolveDepthwise(device, window, input, epilogue, output);
   const auto directly = [&](const WinogradSquares& squares) {
     ConvolveSquares(device, window, squares, input, epilogue, output);

@@ -6,7 +6,8 @@
 // The sum is over all taps t, and over the input channels i of o's group. window.h defines the
 // terms, and epilogue.h the epilogue, whose columns are the output channels.
 //
-// Images have their channels last, and the extents that the window states. The weights, the input
+// Images have the extents that the window states, and there is no residual for an output with its
+// channels first. The weights, the input
 // and the output are all float64, or each any of float16, bfloat16 and float32. Images stay
 // in their own type, and are converted block by block.
 #ifndef LANEWISE_DISPATCH_WINDOW_CONV_H_
@@ -15,6 +16,7 @@
 #include <optional>
 #include <string_view>
 
+#include "dispatch/window/boxes.h"
 #include "dispatch/window/conv_transpose.h"
 #include "dispatch/window/winograd.h"
 
@@ -35,14 +37,22 @@ class ConvFilter {
   ConvFilter(Device& device, const Tensor& weights, size_t groups, Use use = Use::kOnce);
 
   void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
-                Tensor& output) const;
+                Tensor& output, ImageOrder order = {}) const;
 
   std::string_view algorithm() const;
+  bool is_depthwise() const { return group_inputs_ == 1 && groups_ > 1; }
+  size_t outputs() const { return groups_ * group_outputs_; }
+  size_t byte_size() const { return is_depthwise() ? by_tap_.byte_size() : packed_.byte_size(); }
 
  private:
   class PatchMultiplier;
 
-  bool is_depthwise() const { return group_inputs_ == 1 && groups_ > 1; }
+  // Each returns false if its method does not suit.
+  bool ConvolveInBoxes(Device& device, const ConvCall& call) const;
+  bool ConvolveAlongWidth(Device& device, const ConvCall& call) const;
+  // These take whole images with their channels last.
+  void ConvolveWhole(Device& device, const Window& window, const Tensor& input,
+                     const Epilogue& epilogue, Tensor& output) const;
   void ConvolveDepthwise(Device& device, const Window& window, const Tensor& input,
                          const Epilogue& epilogue, Tensor& output) const;
   void ConvolvePatches(Device& device, const Window& window, const Tensor& input,

@@ -4,8 +4,11 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "dispatch/movement/copy.h"
 #include "dispatch/product/matmul.h"
 #include "dispatch/product/scaled_rows.h"
+#include "dispatch/window/image_order.h"
+#include "dispatch/window/narrow_conv_transpose.h"
 
 namespace lanewise {
 namespace {
@@ -32,6 +35,16 @@ TransposedConvFilter::TransposedConvFilter(Device& device, const Tensor& weights
       group_outputs_(static_cast<size_t>(weights.shape()[1])),
       sum_type_(ComputeType(weights.type())) {
   const auto taps = static_cast<size_t>(weights.shape().Product(2, weights.rank()));
+  constexpr size_t kMostNarrowOutputs = 8;
+  if (group_outputs_ <= kMostNarrowOutputs && weights.size() != 0) {
+    const Shape shape{static_cast<int64_t>(groups), static_cast<int64_t>(group_outputs_),
+                      static_cast<int64_t>(taps), static_cast<int64_t>(group_inputs_)};
+    by_output_ = use == PackedMatrices::Use::kOnce
+                     ? device.cache().Allocate(weights.type(), shape)
+                     : device.weights().Allocate(weights.type(), shape);
+    TransposeMatrices(device, weights, group_inputs_, group_outputs_ * taps, by_output_);
+    return;
+  }
   packed_ = PackedMatrices(device, use,
                            {weights.type(),
                             {weights.data(), group_outputs_ * taps, taps},
@@ -45,14 +58,15 @@ TransposedConvFilter::TransposedConvFilter(Device& device, const Tensor& weights
 // Computes parts of output rows on one thread. A part gets all of its taps before it is rounded.
 class TransposedConvFilter::Worker {
  public:
-  Worker(const TransposedConvFilter& filter, Device& device, const Window& window,
-         const Tensor& input, const void* bias)
+  Worker(const TransposedConvFilter& filter, const PackedMatrices& matrices, Device& device,
+         const Window& window, const Tensor& input, const void* bias)
       : filter_(filter),
+        matrices_(matrices),
         device_(device),
         window_(window),
         input_(input),
         bias_(bias),
-        types_(input.type(), filter.packed_.type(), filter.sum_type_),
+        types_(input.type(), matrices.type(), filter.sum_type_),
         channels_(filter.groups_ * filter.group_outputs_),
         multiplier_(device, types_),
         writer_(device, types_.c) {}
@@ -123,7 +137,7 @@ class TransposedConvFilter::Worker {
            .depth = filter_.group_inputs_,
            .columns = filter_.group_outputs_,
            .a = Matrix{input_.data(), inputs}.From(0, from + group * length, types_.a),
-           .b = filter_.packed_[matrix],
+           .b = matrices_[matrix],
            .c = AddBytes(sums, (to + group * filter_.group_outputs_) * ElementSize(types_.c)),
            .c_stride = static_cast<size_t>(width.stride) * channels_,
            .accumulate = true});
@@ -131,6 +145,7 @@ class TransposedConvFilter::Worker {
   }
 
   const TransposedConvFilter& filter_;
+  const PackedMatrices& matrices_;
   Device& device_;
   const Window& window_;
   const Tensor& input_;
@@ -143,8 +158,31 @@ class TransposedConvFilter::Worker {
 };
 
 void TransposedConvFilter::Convolve(Device& device, const Window& window, const Tensor& input,
-                                    const void* bias, Tensor& output) const {
+                                    const void* bias, Tensor& output, ImageOrder order) const {
   if (output.size() == 0) return;
+  PackedMatrices repacked;
+  if (by_output_.defined()) {
+    if (ConvTransposeByFolding(device, window, by_output_, bias, input, order, output)) return;
+    const size_t taps = window.taps();
+    repacked = PackedMatrices(
+        device, PackedMatrices::Use::kOnce,
+        {by_output_.type(),
+         {by_output_.data(), 1, taps * group_inputs_},
+         group_inputs_,
+         group_outputs_},
+        groups_ * taps,
+        [&](size_t i) { return (i / taps * group_outputs_ * taps + i % taps) * group_inputs_; });
+  }
+  const auto convolve = [&](const Tensor& image, Tensor& result) {
+    ConvolveTapByTap(device, window, by_output_.defined() ? repacked : packed_, image, bias,
+                     result);
+  };
+  WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
+}
+
+void TransposedConvFilter::ConvolveTapByTap(Device& device, const Window& window,
+                                            const PackedMatrices& matrices, const Tensor& input,
+                                            const void* bias, Tensor& output) const {
   const size_t channels = groups_ * group_outputs_;
   const auto width = static_cast<size_t>(window.width().input);
   const auto stride = static_cast<size_t>(window.width().stride);
@@ -160,13 +198,13 @@ void TransposedConvFilter::Convolve(Device& device, const Window& window, const 
       ProductWork(output.type(), DivideUp(part, stride), group_inputs_ * window.taps(), channels) +
       part * channels;
   // Every tap reads the same pixels, so they are converted once.
-  const Tensor image = packed_.is_scaled()
+  const Tensor image = matrices.is_scaled()
                            ? ScaleRows(device, {input.data(), group_inputs_}, input.type(),
                                        input.size() / group_inputs_, group_inputs_)
                            : input;
   void* results = output.mutable_data();
   device.ParallelFor(rows * parts, work, [&](size_t begin, size_t end) {
-    Worker worker(*this, device, window, image, bias);
+    Worker worker(*this, matrices, device, window, image, bias);
     for (size_t task = begin; task < end; ++task) {
       const size_t first = task % parts * part;
       worker.Run(static_cast<int64_t>(task / parts),

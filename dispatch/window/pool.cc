@@ -6,15 +6,29 @@
 #include <cmath>
 
 #include "dispatch/interruption.h"
+#include "dispatch/window/image_order.h"
+#include "dispatch/window/separable_pool.h"
 #include "dispatch/window/slide.h"
 
 namespace lanewise {
 namespace {
 
+// Fewer channels than this leave most lanes idle.
+constexpr size_t kFewPoolChannels = 8;
+
+bool SeparatingHalvesTaps(const Window& window) {
+  const WindowAxis& width = window.width();
+  const auto outer_taps = static_cast<double>(window.axes[0].taps * window.axes[1].taps);
+  const auto taps = static_cast<double>(width.taps);
+  const double columns = static_cast<double>(width.output) * static_cast<double>(width.stride);
+  return 2 * ((columns + taps) * outer_taps + columns * taps) <=
+         static_cast<double>(width.output) * outer_taps * taps;
+}
+
 // Each of these says whether `x` is what gave a window its `maximum`. A NaN always is.
 template <typename T>
 bool GivesMaximum(T x, T maximum) {
-  return x == maximum || std::isnan(x);
+  return static_cast<bool>(static_cast<int>(x == maximum) | static_cast<int>(std::isnan(x)));
 }
 
 bool GivesBFloat16Maximum(uint16_t x, uint16_t maximum) {
@@ -30,28 +44,28 @@ bool GivesFloat16Maximum(uint16_t x, uint16_t maximum) {
 
 // Comparing one tap, and setting out on one window, in Device's units.
 constexpr size_t kTapSearchWork = 10;
-constexpr size_t kWindowSearchWork = 200;
+constexpr size_t kWindowSearchWork = 50;
 
 // The place in one channel's image of the first tap that holds `maximum`, or -1 if all are padding.
+// The taps are searched backwards to their end, since a branch on the data cannot be predicted.
 template <typename T, bool (*kGivesMaximum)(T, T)>
-int64_t PlaceOfMaximum(T maximum, const T* image, const Window& window,
-                       const std::array<int64_t, 3>& at, bool by_columns, WorkMeter& meter) {
+int64_t PlaceOfMaximum(T maximum, const T* image, const Window& window, const Window::Row& row,
+                       int64_t at, const std::array<Interval, 3>& taps, WorkMeter& meter) {
   const auto& [depth, height, width] = window.axes;
-  const std::array taps = {depth.TapsOf(at[0]), height.TapsOf(at[1]), width.TapsOf(at[2])};
-  for (int64_t plane = taps[0].first; plane < taps[0].last; ++plane) {
-    for (int64_t line = taps[1].first; line < taps[1].last; ++line) {
-      for (int64_t column = taps[2].first; column < taps[2].last; ++column) {
-        const int64_t z = depth.Position(at[0], plane);
-        const int64_t y = height.Position(at[1], line);
-        const int64_t x = width.Position(at[2], column);
-        const int64_t place = (z * height.input + y) * width.input + x;
-        if (kGivesMaximum(image[place], maximum))
-          return by_columns ? (x * height.input + y) * depth.input + z : place;
+  int64_t found = -1;
+  for (int64_t plane = taps[0].last; plane-- > taps[0].first;) {
+    for (int64_t line = taps[1].last; line-- > taps[1].first;) {
+      const int64_t start =
+          (depth.Position(row.plane, plane) * height.input + height.Position(row.line, line)) *
+          width.input;
+      for (int64_t column = taps[2].last; column-- > taps[2].first;) {
+        const int64_t place = start + width.Position(at, column);
+        found += (place - found) & -static_cast<int64_t>(kGivesMaximum(image[place], maximum));
         meter.Add(kTapSearchWork);
       }
     }
   }
-  return -1;
+  return found;
 }
 
 template <typename T, bool (*kGivesMaximum)(T, T) = GivesMaximum<T>>
@@ -64,17 +78,27 @@ void FindPoolIndicesAs(Device& device, const Window& window, bool by_columns, co
   const auto* images = static_cast<const T*>(input.data());
   const auto* wanted = static_cast<const T*>(maxima.data());
   int64_t* found = indices.mutable_values<int64_t>().data();
+  const auto length = static_cast<size_t>(width.output);
+  const Interval interior = width.Interior();
   const size_t work = kWindowSearchWork + kTapSearchWork * std::min(window.taps(), pixels);
-  device.ParallelFor(indices.size(), work, [&](size_t begin, size_t end) {
+  device.ParallelFor(indices.size(), work, [&](size_t i, size_t end) {
     WorkMeter meter;
-    for (auto i = static_cast<int64_t>(begin); i < static_cast<int64_t>(end); ++i) {
-      const int64_t row = i / width.output;
-      const int64_t start = row / height.output / depth.output * static_cast<int64_t>(pixels);
-      const int64_t place = PlaceOfMaximum<T, kGivesMaximum>(
-          wanted[i], images + start, window,
-          {row / height.output % depth.output, row % height.output, i % width.output}, by_columns,
-          meter);
-      found[i] = place < 0 ? place : start + place;
+    while (i < end) {
+      const Window::Row row = window.OutputRow(i / length);
+      const int64_t start = row.image * static_cast<int64_t>(pixels);
+      std::array<Interval, 3> taps{depth.TapsOf(row.plane), height.TapsOf(row.line)};
+      for (auto at = static_cast<int64_t>(i % length); at < width.output && i < end; ++at, ++i) {
+        taps[2] =
+            at >= interior.first && at < interior.last ? Interval{0, width.taps} : width.TapsOf(at);
+        int64_t place = PlaceOfMaximum<T, kGivesMaximum>(wanted[i], images + start, window, row, at,
+                                                         taps, meter);
+        if (by_columns && place >= 0) {
+          const int64_t line = place / width.input;
+          place = (place % width.input * height.input + line % height.input) * depth.input +
+                  line / height.input;
+        }
+        found[i] = place < 0 ? place : start + place;
+      }
     }
   });
 }
@@ -84,6 +108,12 @@ void FindPoolIndicesAs(Device& device, const Window& window, bool by_columns, co
 void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& input,
           Tensor& output, const ElementwiseProgram* dequantize,
           const ElementwiseProgram* quantize) {
+  if (output.size() == 0) return;
+  // The choice fixes the order of additions, so it must not depend on the ISA.
+  if (kFloatTypes.contains(input.type()) &&
+      (SeparatingHalvesTaps(window) || output.size() / window.output_pixels() < kFewPoolChannels) &&
+      PoolSeparably(device, pooling, window, input, output))
+    return;
   const WindowKernels& kernels = device.kernels().window;
   const auto& by_type = pooling == Pooling::kMax ? kernels.max_pool : kernels.average_pool;
   const bool has_own_kernel = dequantize == nullptr && by_type[TypeIndex(input.type())] != nullptr;
@@ -95,6 +125,35 @@ void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& i
          .dequantize = dequantize,
          .quantize = quantize},
         input, output);
+}
+
+void PoolPlanes(Device& device, Pooling pooling, Window window, const Tensor& input,
+                Tensor& output) {
+  if (output.size() == 0) return;
+  constexpr int64_t kLeastWidth = 8;
+  const auto channels = static_cast<size_t>(input.shape()[1]);
+  if (kFloatTypes.contains(input.type()) &&
+      (window.width().output >= kLeastWidth || channels < kFewPoolChannels)) {
+    Window planes = window;
+    planes.batch *= channels;
+    // Planes of one row each are the rows of one plane, which takes fewer calls.
+    if (const WindowAxis& height = window.axes[1]; input.rank() == 3 && height.taps == 1)
+      planes.axes[1].input = planes.axes[1].output =
+          static_cast<int64_t>(std::exchange(planes.batch, 1));
+    if (PoolSeparably(device, pooling, planes, input, output)) return;
+  }
+  // The images of a batch of bytes are pooled as further channels, which fills more lanes.
+  const auto joined = [&](const Tensor& images) {
+    const Shape& shape = images.shape();
+    return kFloatTypes.contains(images.type())
+               ? images
+               : images.Reshaped(WithDim(WithDim(shape, 0, 1), 1, shape.Product(0, 2)));
+  };
+  Tensor results = joined(output);
+  window.batch = static_cast<size_t>(results.shape()[0]);
+  WithChannelsLast(device, joined(input), results, [&](const Tensor& image, Tensor& pooled) {
+    Pool(device, pooling, window, image, pooled);
+  });
 }
 
 void FindPoolIndices(Device& device, const Window& window, bool by_columns, const Tensor& input,

@@ -22,6 +22,10 @@ void Pool(Device& device, Pooling pooling, const Window& window, const Tensor& i
           Tensor& output, const ElementwiseProgram* dequantize = nullptr,
           const ElementwiseProgram* quantize = nullptr);
 
+// The same for tensors with their channels first.
+void PoolPlanes(Device& device, Pooling pooling, Window window, const Tensor& input,
+                Tensor& output);
+
 // Writes, for each of MaxPool's `maxima`, the int64 position in `input` of the first tap that holds
 // it, or -1 if all taps are in the padding. With `by_columns`, positions within one channel's image
 // count along the first spatial axis fastest. All three tensors have their channels first, and

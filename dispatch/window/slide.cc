@@ -79,16 +79,17 @@ class Slider {
         type_(options.type),
         writer_(device, type_) {}
 
-  void Run(size_t row, Interval pixels, ElementType output_type, void* output) {
+  // Returns how many rows it computed, which is at most `most_rows`.
+  size_t Run(size_t row, size_t most_rows, Interval pixels, ElementType output_type, void* output) {
     const auto& [depth, height, width] = window_.axes;
     const Window::Row at = window_.OutputRow(row);
     const size_t offset = row * Elements(width.output) + Elements(pixels.first);
-    const ResultWriter::Block block{output_type,
-                                    AddBytes(output, offset * ElementSize(output_type)),
-                                    static_cast<size_t>(pixels.size()),
-                                    channels_,
-                                    channels_,
-                                    options_.epilogue.At(offset, 0, output_type)};
+    ResultWriter::Block block{output_type,
+                              AddBytes(output, offset * ElementSize(output_type)),
+                              static_cast<size_t>(pixels.size()),
+                              channels_,
+                              channels_,
+                              options_.epilogue.At(offset, 0, output_type)};
     const ResultWriter::Sums sums = writer_.Begin(block);
     WindowRow call{
         .channels = channels_,
@@ -106,8 +107,14 @@ class Slider {
     const Interval taps = cut_.taps == width.taps ? Interval{0, width.taps}
                                                   : Interval{width.TapsOf(pixels.last - 1).first,
                                                              width.TapsOf(pixels.first).last};
+    size_t rows = 1;
     if (planes.size() > 0 && lines.size() > 0 && taps.size() > 0) {
-      FoldAllTaps(at, planes, lines, taps, call);
+      if (most_rows > 1 && output_type == type_ && FoldTwoRows(at, planes, lines, call)) {
+        rows = 2;
+        block.rows *= 2;
+      } else {
+        FoldAllTaps(at, planes, lines, taps, call);
+      }
     } else {
       call.finishes = true;
       kernel_(call);
@@ -121,10 +128,32 @@ class Slider {
     constexpr size_t kRowWork = 500;
     constexpr size_t kPixelWork = 100;
     meter_.Add(kRowWork + block.rows * (kPixelWork + 4 * channels_));
+    return rows;
   }
 
  private:
   size_t Elements(int64_t pixels) const { return static_cast<size_t>(pixels) * channels_; }
+
+  // For a depthwise convolution: two rows read mostly the same input, which they then fetch from L2
+  // once. Returns false, and does nothing, if the kernel cannot take them together.
+  bool FoldTwoRows(const Window::Row& at, Interval planes, Interval lines, WindowRow call) {
+    const auto& [depth, height, width] = window_.axes;
+    const auto kernel = device_.kernels().window.depthwise_pair;
+    if (kernel == nullptr || options_.weights == nullptr || type_ != ElementType::kFloat32 ||
+        input_.type() != type_ || height.stride != 1 || height.dilation != 1 ||
+        at.line + 1 == height.output || cut_.lines < lines.size() || cut_.taps != width.taps)
+      return false;
+    const Interval below = height.TapsOf(at.line + 1);
+    call.planes.count = static_cast<size_t>(planes.size());
+    call.rows.count = static_cast<size_t>(lines.size());
+    call.finishes = true;
+    PointAtOperands(at, planes.first, lines.first, call);
+    if (!kernel(call, {.reads_first = lines.first > 0, .reads_further = below.last == lines.last}))
+      return false;
+    meter_.Add(2 * call.rows.count * static_cast<size_t>(width.output * width.taps) *
+               MostTapWork(channels_));
+    return true;
+  }
 
   // Partial results stay in the output between calls.
   void FoldAllTaps(const Window::Row& at, Interval planes, Interval lines, Interval taps,
@@ -231,10 +260,10 @@ void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& windo
   void* results = output.mutable_data();
   device.ParallelFor(window.output_rows() * parts, work, [&](size_t begin, size_t end) {
     Slider slider(device, kernel, window, options, input, channels, cut);
-    for (size_t task = begin; task < end; ++task) {
+    for (size_t task = begin; task < end;) {
       const int64_t first = static_cast<int64_t>(task % parts) * cut.pixels;
-      slider.Run(task / parts, {first, std::min(first + cut.pixels, width)}, output.type(),
-                 results);
+      task += slider.Run(task / parts, parts == 1 ? end - task : 1,
+                         {first, std::min(first + cut.pixels, width)}, output.type(), results);
     }
   });
 }

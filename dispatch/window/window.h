@@ -19,6 +19,14 @@
 
 namespace lanewise {
 
+// Which of a driver's images have their channels last. The others have them first.
+struct ImageOrder {
+  bool input_last = true;
+  bool output_last = true;
+
+  bool all_last() const { return input_last && output_last; }
+};
+
 // An image of fewer dimensions has leading axes of size 1.
 struct Window {
   static constexpr size_t kAxes = 3;

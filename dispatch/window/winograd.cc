@@ -67,7 +67,7 @@ bool AreHandMade(const Device& device, const Tensor& weights) {
 bool WinogradFilter::Suits(const Device& device, const Tensor& weights) {
   const Shape& shape = weights.shape();
   const auto fits = [](int64_t channels) {
-    return channels >= 32 && channels % kWinogradChannels == 0;
+    return channels >= static_cast<int64_t>(kWinogradChannels);
   };
   return ComputeType(weights.type()) == kWinogradType && shape.rank() == 4 && shape[2] == 3 &&
          shape[3] == 3 && fits(shape[0]) && fits(shape[1]) && !AreHandMade(device, weights);
@@ -162,7 +162,7 @@ class WinogradFilter::Run {
  private:
   // Planes lie an odd number of cache lines apart, so that they fall in different sets of L1.
   static size_t PlaneStride(size_t squares, size_t channels) {
-    return squares * channels | kWinogradChannels;
+    return RoundUp(squares * channels, kWinogradChannels) | kWinogradChannels;
   }
 
   void RunBlock(size_t first, size_t count, bool uses_threads, float* spread) {

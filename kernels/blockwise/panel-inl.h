@@ -134,8 +134,8 @@ class WeightStream {
 HWY_INLINE void FinishAt(const PanelProduct& p, size_t row, size_t column, FloatVec sum) {
   const size_t offset = row * p.c_stride + column;
   if (HWY_LIKELY(column + kLanes <= p.columns)) {
-    FinishVectors<1>(FloatTag(), p.finishing, column, offset, 0, p.c, std::index_sequence<0>(),
-                     sum);
+    FinishVectors(TileAccess<FloatTag, 1>(), p.finishing, column, offset, 0, p.c,
+                  std::index_sequence<0>(), sum);
   } else if (column < p.columns) {
     FinishPart(FloatTag(), sum, p.finishing, column, offset, p.columns - column, p.c);
   }

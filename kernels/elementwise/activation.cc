@@ -1,7 +1,7 @@
 // Activation functions.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise/activation.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/elementwise/map-inl.h"
 #include "kernels/math/gaussian-inl.h"
@@ -120,23 +120,51 @@ struct CeluOp : Functor {
   }
 };
 
-struct SigmoidOp : Functor {
+struct SigmoidOp : RareLanesFunctor {
   static constexpr std::string_view kName = "Sigmoid";
+  // Logits that a mask or a confident model has driven far down are common.
+  static constexpr bool kUnrollsAnything = true;
+  template <class D, class V>
+  auto IsUsual(D d, V x) const {
+    return Ge(x, SigmoidUnderflow(d));
+  }
   template <class D, class V>
   V operator()(D d, V x) const {
+    return SigmoidBounded(d, x);
+  }
+  template <class D, class V>
+  V Anything(D d, V x) const {
     return Sigmoid(d, x);
   }
 };
 
-struct SwishOp : Functor {
-  static constexpr std::string_view kName = "Swish";
+// x sigmoid(Op::Argument(x)).
+template <class Op>
+struct SelfGatedFunctor : RareLanesFunctor {
+  template <class D, class V>
+  auto IsUsual(D d, V x) const {
+    return HasNormalExp(d, Op::Argument(d, x, parameters));
+  }
   template <class D, class V>
   V operator()(D d, V x) const {
-    return TimesSigmoid(d, x, Mul(x, Splat(d, parameters[0])));
+    return TimesSigmoidOfModerate(d, x, Op::Argument(d, x, parameters));
+  }
+  template <class D, class V>
+  V Anything(D d, V x) const {
+    return IfThenElse(IsUsual(d, x), (*this)(d, x),
+                      TimesSigmoid(d, x, Op::Argument(d, x, parameters)));
   }
 };
 
-struct SoftplusOp : Functor {
+struct SwishOp : SelfGatedFunctor<SwishOp> {
+  static constexpr std::string_view kName = "Swish";
+  template <class D, class V>
+  static V Argument(D d, V x, Parameters alpha) {
+    return Mul(x, Splat(d, alpha[0]));
+  }
+};
+
+struct SoftplusOp : LongFunctor {
   static constexpr std::string_view kName = "Softplus";
   template <class D, class V>
   V operator()(D d, V x) const {
@@ -144,7 +172,7 @@ struct SoftplusOp : Functor {
   }
 };
 
-struct MishOp : Functor {
+struct MishOp : LongFunctor {
   static constexpr std::string_view kName = "Mish";
   // With e = e^x and s = e^2 + 2e + 2, Mish is x (1 - 2 / s), or for negative x better
   // x e (1 - (e^2 + e) / s). The fraction is then a correction, whose error counts for little.
@@ -167,7 +195,7 @@ struct MishOp : Functor {
   }
 };
 
-struct GeluOp : Functor {
+struct GeluOp : LongFunctor {
   static constexpr std::string_view kName = "Gelu";
   template <class D, class V>
   V operator()(D d, V x) const {
@@ -175,11 +203,11 @@ struct GeluOp : Functor {
   }
 };
 
-struct GeluTanhOp : Functor {
+struct GeluTanhOp : SelfGatedFunctor<GeluTanhOp> {
   static constexpr std::string_view kName = "GeluTanh";
   template <class D, class V>
-  V operator()(D d, V x) const {
-    return GeluTanh(d, x);
+  static V Argument(D d, V x, Parameters) {
+    return GeluTanhArgument(d, x);
   }
 };
 

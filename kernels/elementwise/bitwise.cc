@@ -41,16 +41,29 @@ struct BitwiseNotOp : WrappingFunctor {
   }
 };
 
-struct AndOp : BitwiseAndOp {
+// The logical operators read any byte but 0 as true, which spares the Python module a check.
+struct AndOp : Functor {
   static constexpr std::string_view kName = "And";
+  template <class D, class V>
+  V operator()(D d, V a, V b) const {
+    return Min(Min(a, b), Set(d, 1));
+  }
 };
 
-struct OrOp : BitwiseOrOp {
+struct OrOp : Functor {
   static constexpr std::string_view kName = "Or";
+  template <class D, class V>
+  V operator()(D d, V a, V b) const {
+    return Min(Or(a, b), Set(d, 1));
+  }
 };
 
-struct XorOp : BitwiseXorOp {
+struct XorOp : Functor {
   static constexpr std::string_view kName = "Xor";
+  template <class D, class V>
+  V operator()(D d, V a, V b) const {
+    return Xor(Min(a, Set(d, 1)), Min(b, Set(d, 1)));
+  }
 };
 
 struct NotOp : Functor {

@@ -112,25 +112,46 @@ template <bool kFloored>
 struct FloatRemainder : RareLanesFunctor {
   static constexpr std::string_view kName = kFloored ? "Mod" : "Fmod";
 
-  // In the usual lanes the rounded quotient is at most 1 too large, and no product overflows or
-  // vanishes.
+  // With such a divisor, no product overflows or vanishes.
+  template <class D, class V>
+  static auto IsModerate(D d, V b) {
+    return And(Gt(Abs(b), Splat(d, 0x1p-60)), Lt(Abs(b), Splat(d, 0x1p60)));
+  }
+  // In the usual lanes the rounded quotient is at most 1 too large.
   template <class D, class V>
   auto IsUsual(D d, V a, V b) const {
-    const auto moderate = And(Gt(Abs(b), Splat(d, 0x1p-60)), Lt(Abs(b), Splat(d, 0x1p60)));
-    return And(moderate, Lt(Abs(a), Mul(Abs(b), Splat(d, 0x1p22f, 0x1p51))));
+    return And(IsModerate(d, b), Lt(Abs(a), Mul(Abs(b), Splat(d, 0x1p22f, 0x1p51))));
+  }
+  template <class D, class V>
+  static V OfMagnitudes(D d, V a, V b) {
+    const V quotient = Trunc(Div(a, b));
+    const V product = Mul(quotient, b);
+    const V rest = Sub(Sub(a, product), ProductError(d, quotient, b, product));
+    return IfThenElse(Lt(rest, Zero(d)), Add(rest, b), rest);
   }
   template <class D, class V>
   V operator()(D d, V a, V b) const {
-    const V quotient = Trunc(Div(Abs(a), Abs(b)));
-    const V product = Mul(quotient, Abs(b));
-    const V rest = Sub(Sub(Abs(a), product), ProductError(d, quotient, Abs(b), product));
-    const V remainder = CopySign(IfThenElse(Lt(rest, Zero(d)), Add(rest, Abs(b)), rest), a);
+    const V remainder = CopySign(OfMagnitudes(d, Abs(a), Abs(b)), a);
     return kFloored ? WithSignOfDivisor(d, remainder, b) : remainder;
+  }
+  template <class D, class V>
+  V Anything(D d, V a, V b) const {
+    if (!AllTrue(d, And(IsModerate(d, b), Lt(Abs(a), Splat(d, 0x1p110f, 0x1p990)))))
+      return LaneByLane(d, a, b);
+    // A large dividend is first reduced by the divisor times a power of two, as in long division.
+    const RebindToSigned<D> di;
+    const auto exponent_of = [&](V v)
+                                 LANEWISE_INLINE_LAMBDA { return BitCast(di, And(v, Inf(d))); };
+    const auto reach = exponent_of(Mul(b, Splat(d, 0x1p21f, 0x1p50)));
+    while (!AllTrue(d, IsUsual(d, a, b))) {
+      const auto lift = Max(Sub(exponent_of(a), reach), Zero(di));
+      a = CopySign(OfMagnitudes(d, Abs(a), BitCast(d, Add(BitCast(di, Abs(b)), lift))), a);
+    }
+    return (*this)(d, a, b);
   }
   // fmod is exact, so every C library gives the same bits.
   template <class D, class V>
-  V Anything(D d, V a, V b) const {
-    if (AllTrue(d, IsUsual(d, a, b))) return (*this)(d, a, b);
+  static V LaneByLane(D d, V a, V b) {
     HWY_ALIGN TFromD<D> dividends[HWY_MAX_LANES_D(D)];
     HWY_ALIGN TFromD<D> divisors[HWY_MAX_LANES_D(D)];
     Store(a, d, dividends);

@@ -1,7 +1,7 @@
 // Exponentials, logarithms, and the hyperbolic functions and Erf, which are made of them.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise/exponential.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/elementwise/map-inl.h"
 #include "kernels/math/gaussian-inl.h"
@@ -12,10 +12,20 @@ HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 namespace {
 
-struct ExpOp : Functor {
+struct ExpOp : RareLanesFunctor {
   static constexpr std::string_view kName = "Exp";
+  // Masks of -infinity are common.
+  static constexpr bool kUnrollsAnything = true;
+  template <class D, class V>
+  auto IsUsual(D d, V x) const {
+    return HasNormalExp(d, x);
+  }
   template <class D, class V>
   V operator()(D d, V x) const {
+    return ExpOfModerate(d, x);
+  }
+  template <class D, class V>
+  V Anything(D d, V x) const {
     return Exp(d, x);
   }
 };
@@ -67,7 +77,7 @@ struct Log1pOp : Functor {
   }
 };
 
-struct ErfOp : Functor {
+struct ErfOp : LongFunctor {
   static constexpr std::string_view kName = "Erf";
   template <class D, class V>
   V operator()(D d, V x) const {
@@ -75,7 +85,7 @@ struct ErfOp : Functor {
   }
 };
 
-struct TanhOp : Functor {
+struct TanhOp : LongFunctor {
   static constexpr std::string_view kName = "Tanh";
   template <class D, class V>
   V operator()(D d, V x) const {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/elementwise/lockstep-inl.h"
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -30,6 +31,11 @@ struct Functor {
   // IsUsual(d, vectors...). Anything(d, vectors...) is right for all lanes, and must give the usual
   // ones the same bits as operator().
   static constexpr bool kHasRareLanes = false;
+  // Set where Anything is short, and data that is full of rare lanes is common enough to unroll it.
+  static constexpr bool kUnrollsAnything = false;
+
+  // If not 0, operator() gets so many vectors at a time, as a lockstep::Bundle.
+  static constexpr size_t kBundle = 0;
 
   Parameters parameters;
   const void* attachment;
@@ -50,6 +56,11 @@ struct BitsFunctor : Functor {
 
 struct RareLanesFunctor : Functor {
   static constexpr bool kHasRareLanes = true;
+};
+
+// For the longest functors. With fewer registers than AVX-512 has, a bundle gains nothing.
+struct LongFunctor : Functor {
+  static constexpr size_t kBundle = kHasAvx512 ? 8 : 0;
 };
 
 // Stands for the functor F with its two inputs exchanged, and shares F's kernels.
@@ -134,8 +145,16 @@ HWY_INLINE auto ApplyAt(F& functor, D d, const Cursors&... inputs) {
 template <size_t... kVector, class F, class D, class DOut, class... Cursors>
 HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d_out, bool streams,
                         TFromD<DOut>* out, const Cursors&... inputs) {
-  StoreAll(d_out, sizeof...(kVector) > 1 && streams, out,
-           ApplyAt<kVector>(functor, d, inputs...)...);
+  constexpr size_t kCount = sizeof...(kVector);
+  if constexpr (requires { requires F::kBundle != 0; }) {
+    const auto load = [](const auto& input) LANEWISE_INLINE_LAMBDA {
+      return lockstep::Bundle<Vec<D>, kCount>{{input.Whole(kVector)...}};
+    };
+    const auto results = functor(lockstep::BundleTag<D, kCount>(), load(inputs)...);
+    StoreAll(d_out, streams, out, results.members[kVector]...);
+  } else {
+    StoreAll(d_out, kCount > 1 && streams, out, ApplyAt<kVector>(functor, d, inputs...)...);
+  }
 }
 
 template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
@@ -147,21 +166,35 @@ HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors
   auto* const end = out + args.count;
   const size_t step = kUnroll * Lanes(d);
   const bool streams = args.streams && IsAligned(d_out, out);
+  auto* const steps_end = end - args.count % step;
   while (out != end) {
-    for (auto* const steps_end = end - static_cast<size_t>(end - out) % step;
-         out != steps_end && HWY_LIKELY(AllUsual<kUnroll>(functor, d, inputs...)); out += step) {
+    for (; out != steps_end && HWY_LIKELY(AllUsual<kUnroll>(functor, d, inputs...)); out += step) {
       MapStep(std::make_index_sequence<kUnroll>(), functor, d, d_out, streams, out, inputs...);
       (inputs.Advance(step), ...);
     }
-    if (out == end) break;
-    const size_t count = HWY_MIN(static_cast<size_t>(end - out), Lanes(d));
-    if constexpr (F::kHasRareLanes) {
-      StorePartial(functor.Anything(d, inputs.Part(count)...), d_out, out, count);
-    } else {
-      StorePartial(functor(d, inputs.Part(count)...), d_out, out, count);
+    if constexpr (F::kUnrollsAnything) {
+      if (out != steps_end) {
+        const auto anything = [&](D, auto... x)
+                                  LANEWISE_INLINE_LAMBDA { return functor.Anything(d, x...); };
+        MapStep(std::make_index_sequence<kUnroll>(), anything, d, d_out, streams, out, inputs...);
+        (inputs.Advance(step), ...);
+        out += step;
+        continue;
+      }
     }
-    (inputs.Advance(count), ...);
-    out += count;
+    // A step with a rare lane, or what is left at the end, goes vector by vector.
+    for (auto* const stop = out + HWY_MIN(static_cast<size_t>(end - out), step); out != stop;) {
+      const size_t count = HWY_MIN(static_cast<size_t>(stop - out), Lanes(d));
+      if constexpr (F::kHasRareLanes) {
+        StorePartial(
+            functor.Anything(d, (count == Lanes(d) ? inputs.Whole(0) : inputs.Part(count))...),
+            d_out, out, count);
+      } else {
+        StorePartial(functor(d, inputs.Part(count)...), d_out, out, count);
+      }
+      (inputs.Advance(count), ...);
+      out += count;
+    }
   }
   return functor.ok;
 }
@@ -198,18 +231,19 @@ template <typename T>
 consteval size_t UnrollFor(const ElementwiseRow& row) {
   if (row.cost == 1) return std::is_same_v<T, float> ? 4 : 2;
   if (!hwy::IsFloat<T>() || !HWY_NATIVE_FMA) return 1;
-  return kHasAvx512 || (HWY_ARCH_X86 && std::is_same_v<T, float>) ? 4 : 2;
+  if (!HWY_ARCH_X86) return 2;
+  return !kHasAvx512 && std::is_same_v<T, float> && row.cost >= 4 ? 6 : 4;
 }
 
 template <class F, typename T>
 consteval ElementwiseFn KernelFor() {
   constexpr Form kForm = FindRow(F::kName)->form;
-  constexpr size_t kUnroll = UnrollFor<T>(*FindRow(F::kName));
   if constexpr (requires { typename F::Original; }) {
     return MapMirrored<KernelFor<typename F::Original, T>()>;
   } else if constexpr (requires { typename F::template For<T>; }) {
     return KernelFor<typename F::template For<T>, T>();
   } else {
+    constexpr size_t kUnroll = F::kBundle != 0 ? F::kBundle : UnrollFor<T>(*FindRow(F::kName));
     if constexpr (kForm == Form::kUnary) return Map<F, kUnroll, T, T>;
     if constexpr (kForm == Form::kBinary) return Map<F, kUnroll, T, T, T>;
     if constexpr (kForm == Form::kTernary) return Map<F, kUnroll, T, T, T, T>;

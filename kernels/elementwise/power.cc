@@ -1,7 +1,7 @@
 // Powers of floats and of integers.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise/power.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/elementwise/convert-inl.h"
 #include "kernels/elementwise/map-inl.h"
@@ -28,6 +28,7 @@ HWY_INLINE V WrappingPow(D d, V base, V exponent) {
 
 struct FloatPowOp : RareLanesFunctor {
   static constexpr std::string_view kName = "Pow";
+  static constexpr size_t kBundle = kHasAvx512 ? 6 : HWY_TARGET == HWY_AVX2 ? 4 : 0;
   template <typename T>
   using Widest = double;
 
@@ -37,13 +38,44 @@ struct FloatPowOp : RareLanesFunctor {
   }
   template <class D, class V>
   V operator()(D d, V base, V exponent) const {
-    const Rebind<double, D> wide;
-    return Convert(d, PowOfUsual<TFromD<D>>(wide, Convert(wide, base), Convert(wide, exponent)));
+    if constexpr (kIsFloat32<D>) {
+      const Rebind<double, D> wide;
+      return Convert(d, PowOfUsual<float>(wide, Convert(wide, base), Convert(wide, exponent)));
+    } else {
+      return PowOfUsual<double>(d, base, exponent);
+    }
   }
   template <class D, class V>
   V Anything(D d, V base, V exponent) const {
     const Rebind<double, D> wide;
     return Convert(d, PowOfAnything<TFromD<D>>(wide, Convert(wide, base), Convert(wide, exponent)));
+  }
+};
+
+// Pairs of float32 take half the time of float64, which is left for the rare lanes.
+struct PairedPowOp : RareLanesFunctor {
+  static constexpr std::string_view kName = "Pow";
+  static constexpr size_t kBundle = kHasAvx512 ? 6 : 0;
+
+  template <class D, class V>
+  auto IsUsual(D d, V base, V exponent) const {
+    return SuitsPairs(d, base, exponent);
+  }
+  template <class D, class V>
+  V operator()(D d, V base, V exponent) const {
+    return PowInPairs(d, base, exponent);
+  }
+  template <class D, class V>
+  V Anything(D d, V base, V exponent) const {
+    const auto usual = IsUsual(d, base, exponent);
+    const V quick = PowInPairs(d, base, exponent);
+    if (AllTrue(d, usual)) return quick;
+    const Half<D> half;
+    const auto slowly = [&](auto x, auto y)
+                            LANEWISE_INLINE_LAMBDA { return FloatPowOp().Anything(half, x, y); };
+    return IfThenElse(usual, quick,
+                      Combine(d, slowly(UpperHalf(half, base), UpperHalf(half, exponent)),
+                              slowly(LowerHalf(half, base), LowerHalf(half, exponent))));
   }
 };
 
@@ -58,6 +90,12 @@ struct IntegerPowOp : Functor {
     const V power = WrappingPow(d, base, IfThenElse(negative, And(exponent, one), exponent));
     return IfThenZeroElse(And(negative, Ne(Abs(base), one)), power);
   }
+};
+
+struct PowOp : IntegerPowOp {
+  template <typename T>
+  using For = std::conditional_t<std::is_same_v<T, float> && HWY_NATIVE_FMA, PairedPowOp,
+                                 std::conditional_t<hwy::IsFloat<T>(), FloatPowOp, IntegerPowOp>>;
 };
 
 struct PowThreeOp : Functor {
@@ -96,8 +134,7 @@ struct CopySignIfOddOp : Functor {
 }  // namespace
 
 constinit const ElementwiseFamily kPowerFamily =
-    kEntries<ByKind<FloatPowOp, IntegerPowOp>, PowThreeOp, PowHalfOp, PowUnsignedOp,
-             CopySignIfOddOp>;
+    kEntries<PowOp, PowThreeOp, PowHalfOp, PowUnsignedOp, CopySignIfOddOp>;
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

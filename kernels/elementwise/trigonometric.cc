@@ -1,9 +1,8 @@
 // The circular functions and their inverses.
-#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise/trigonometric.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/elementwise/map-inl.h"
 #include "kernels/math/basics-inl.h"
@@ -14,10 +13,9 @@ namespace lanewise::HWY_NAMESPACE {
 namespace {
 
 // The largest angle that subtracting the parts of pi / 2 reduces with full precision.
-template <class D>
-HWY_INLINE Vec<D> HugeAngle(D d) {
-  return HWY_NATIVE_FMA ? Splat(d, 0x1p18f, 0x1p40) : Splat(d, 0x1p13f, 0x1p20);
-}
+template <typename T>
+constexpr double kHugeAngle =
+    sizeof(T) == 4 ? (HWY_NATIVE_FMA ? 0x1p18 : 0x1p13) : (HWY_NATIVE_FMA ? 0x1p40 : 0x1p20);
 
 // Splits an angle into n pi / 2 + r with |r| <= pi / 4. Returns r, and gives n + extra in the low
 // bits of `quarter_turns`.
@@ -32,25 +30,45 @@ HWY_INLINE V ReduceAngle(D d, V angle, int extra, V& quarter_turns) {
   return angle;
 }
 
+// The same for float32 angles up to kHugeAngle<double>, by way of float64.
+template <class D, class V = Vec<D>>
+HWY_INLINE V ReduceAngleInFloat64(D d, V angle, int extra, V& quarter_turns) {
+  const Repartition<double, D> wide;
+  const Half<D> half;
+  auto lower_turns = Zero(wide);
+  auto upper_turns = Zero(wide);
+  const auto lower = ReduceAngle(wide, PromoteLowerTo(wide, angle), extra, lower_turns);
+  const auto upper = ReduceAngle(wide, PromoteUpperTo(wide, angle), extra, upper_turns);
+  quarter_turns = ConcatEven(d, BitCast(d, upper_turns), BitCast(d, lower_turns));
+  return Combine(d, DemoteTo(half, upper), DemoteTo(half, lower));
+}
+
 template <class D, class V = Vec<D>>
 HWY_NOINLINE V ReduceAnyAngle(D d, V angle, int extra, V& quarter_turns) {
   using T = TFromD<D>;
+  V rest = ReduceAngle(d, angle, extra, quarter_turns);
+  if constexpr (kIsFloat32<D>) {
+    const auto is_large = Gt(angle, Splat(d, kHugeAngle<float>));
+    V turns = angle;
+    rest = IfThenElse(is_large, ReduceAngleInFloat64(d, angle, extra, turns), rest);
+    quarter_turns = IfThenElse(is_large, turns, quarter_turns);
+  }
+  // ReduceAngle has made NaN of infinity.
+  const V limit = Splat(d, kHugeAngle<double>);
+  const auto is_huge = And(Gt(angle, limit), Lt(angle, Inf(d)));
+  if (AllFalse(d, is_huge)) return rest;
   HWY_ALIGN T angles[HWY_MAX_LANES_D(D)];
   HWY_ALIGN T rests[HWY_MAX_LANES_D(D)];
   HWY_ALIGN T turns[HWY_MAX_LANES_D(D)];
-  Store(angle, d, angles);
-  Store(ReduceAngle(d, angle, extra, quarter_turns), d, rests);
-  Store(quarter_turns, d, turns);
-  const T huge = GetLane(HugeAngle(d));
+  // Every lane is reduced, as a branch on the data could not be predicted.
+  Store(IfThenElse(is_huge, angle, limit), d, angles);
   for (size_t i = 0; i < Lanes(d); ++i) {
-    // Infinity has become NaN already.
-    if (angles[i] <= huge || !std::isfinite(angles[i])) continue;
     const ReducedAngle reduced = ReduceHugeAngle(angles[i]);
     rests[i] = static_cast<T>(reduced.rest);
     turns[i] = static_cast<T>(kRoundingShift<D> + extra + reduced.quarter_turns);
   }
-  quarter_turns = Load(d, turns);
-  return Load(d, rests);
+  quarter_turns = IfThenElse(is_huge, Load(d, turns), quarter_turns);
+  return IfThenElse(is_huge, Load(d, rests), rest);
 }
 
 template <class D, class V = Vec<D>>
@@ -91,7 +109,7 @@ template <class Op, int kExtraQuarterTurns>
 struct PeriodicFunctor : RareLanesFunctor {
   template <class D, class V>
   auto IsUsual(D d, V x) const {
-    return Le(Abs(x), HugeAngle(d));
+    return Le(Abs(x), Splat(d, kHugeAngle<TFromD<D>>));
   }
   template <class D, class V>
   V operator()(D d, V x) const {

@@ -41,6 +41,12 @@ using ReduceKernel = AxisKernel<void*>;
 // 2^32 elements.
 using LocateKernel = AxisKernel<const void*, bool, int64_t*>;
 
+// Finds the position of the first maximum of each row, or minimum unless `largest`, in one pass.
+// Returns false if it met a NaN, and the positions are then undefined. Rows have from
+// kShortestOnePassRow to 2^31 elements.
+using LocateExtremeFn = bool (*)(const MatrixView& matrix, bool largest, int64_t* positions);
+inline constexpr size_t kShortestOnePassRow = 64;
+
 // Lets a LineKernel work on lines that are cut into pieces. A piece is one row, or at most
 // kMostColumns columns.
 //

@@ -9,7 +9,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/line/normalize.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/line/reduce-inl.h"
 #include "kernels/math/exp-inl.h"
@@ -53,8 +53,11 @@ struct SumOfExpBelowMax : SumOverShiftedLine {
   template <class V>
   static HWY_INLINE V Absorb(V total, V x) {
     const DFromV<V> d;
-    return MulAdd(IfThenZeroElse(Eq(x, Zero(d)), LiftedExp()(d, x, Zero(d), x, x)),
-                  Splat(d, 0x1p-64), total);
+    // From this limit down the term rounds to 0, and its lifted power of two is still normal.
+    V shifted = x;
+    const V r = ReduceByLn2(d, AtLeast(x, Splat(d, -120.0f, -750.0)), shifted, 64);
+    const V scale = IfThenZeroElse(Eq(x, Zero(d)), Pow2FromShifted(d, shifted));
+    return MulAdd(Mul(ExpReduced(d, r), scale), Splat(d, 0x1p-64), total);
   }
 };
 

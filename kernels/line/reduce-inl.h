@@ -14,6 +14,7 @@
 #define LANEWISE_KERNELS_LINE_REDUCE_INL_H_
 #endif
 
+#include <array>
 #include <bit>
 
 #include "kernels/vector-inl.h"
@@ -154,10 +155,14 @@ HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_en
                             T* results, std::index_sequence<kTotal...>,
                             Repeated<Vec<D>, kTotal>... totals) {
   const size_t lanes = Lanes(d);
-  for (; at < groups_end; at += kGroup<T>)
+  for (; at < groups_end; at += kGroup<T>) {
+    if constexpr (requires { terms.FetchAhead(at); })
+      ((kTotal % kWide == 0 ? terms.FetchAhead(at + kTotal / kWide * kPerCacheLine<T>) : void()),
+       ...);
     ((totals =
           terms.Absorb(d, totals, at + kTotal / kWide * kPerCacheLine<T> + kTotal % kWide * lanes)),
      ...);
+  }
   // The cache lines after the last whole group, which may be partial, all go to the fourth set of
   // totals, so that the code for a partial one exists only once.
   for (; at < end; at += kPerCacheLine<T>) {
@@ -274,6 +279,39 @@ void ReduceEachRow(const MatrixView& matrix, void* results) {
 template <typename T>
 inline constexpr size_t kStrip = 2048 / sizeof(T);
 
+// The extremes of four vectors of columns, at these offsets. A bare Max or Min is right unless
+// there is a NaN or the result is a zero. Returns false then, and stores nothing.
+template <bool kMax, typename T>
+HWY_INLINE bool QuickExtremes(const T* data, size_t end, size_t stride,
+                              const std::array<size_t, 4>& offsets, T* results) {
+  const ScalableTag<T> d;
+  const auto pick = [](auto a, auto b)
+                        LANEWISE_INLINE_LAMBDA { return kMax ? Max(a, b) : Min(a, b); };
+  const auto load = [&](size_t at, size_t i) LANEWISE_INLINE_LAMBDA {
+    return InRegister(LoadU(d, data + at + offsets[i]));
+  };
+  auto total0 = load(0, 0);
+  auto total1 = load(0, 1);
+  auto total2 = load(0, 2);
+  auto total3 = load(0, 3);
+  auto doubtful = Or(IsEitherNaN(total0, total1), IsEitherNaN(total2, total3));
+  for (size_t at = stride; at < end; at += stride) {
+    doubtful = Or(doubtful,
+                  Or(IsEitherNaN(load(at, 0), load(at, 1)), IsEitherNaN(load(at, 2), load(at, 3))));
+    total0 = pick(total0, load(at, 0));
+    total1 = pick(total1, load(at, 1));
+    total2 = pick(total2, load(at, 2));
+    total3 = pick(total3, load(at, 3));
+  }
+  const auto least = Min(Min(Abs(total0), Abs(total1)), Min(Abs(total2), Abs(total3)));
+  if (!AllFalse(d, Or(doubtful, Eq(least, Zero(d))))) return false;
+  StoreU(total0, d, results + offsets[0]);
+  StoreU(total1, d, results + offsets[1]);
+  StoreU(total2, d, results + offsets[2]);
+  StoreU(total3, d, results + offsets[3]);
+  return true;
+}
+
 // Reduces the columns of at most kChain rows, taking the rows in order.
 template <class Op, typename T>
 HWY_INLINE void ReduceColumnBlock(const T* data, size_t rows, size_t columns, size_t stride,
@@ -283,31 +321,36 @@ HWY_INLINE void ReduceColumnBlock(const T* data, size_t rows, size_t columns, si
   const Elements<Op, T> terms{data};
   const auto identity = Set(d, Op::template kIdentity<T>);
   const size_t end = rows * stride;
-  size_t column = 0;
-  for (; column + 4 * lanes <= columns; column += 4 * lanes) {
-    auto total0 = identity;
-    auto total1 = identity;
-    auto total2 = identity;
-    auto total3 = identity;
-    for (size_t at = column; at < end; at += stride) {
-      total0 = terms.Absorb(d, total0, at);
-      total1 = terms.Absorb(d, total1, at + lanes);
-      total2 = terms.Absorb(d, total2, at + 2 * lanes);
-      total3 = terms.Absorb(d, total3, at + 3 * lanes);
-    }
-    StoreU(total0, d, results + column);
-    StoreU(total1, d, results + column + lanes);
-    StoreU(total2, d, results + column + 2 * lanes);
-    StoreU(total3, d, results + column + 3 * lanes);
-  }
-  for (; column < columns; column += lanes) {
+  if (columns < lanes) {
     auto total = identity;
     // Lanes past the last column read the next row, and are dropped. Only the last row must
     // not be read past its end.
     const size_t readable = end - stride + columns;
-    for (size_t at = column; at < end; at += stride)
-      total = AbsorbUpTo(d, terms, total, at, readable);
-    StoreU(total, d, results + column);
+    for (size_t at = 0; at < end; at += stride) total = AbsorbUpTo(d, terms, total, at, readable);
+    return StoreU(total, d, results);
+  }
+  for (size_t column = 0; column < columns; column += 4 * lanes) {
+    // The last vectors may overlap.
+    const auto offset = [&](size_t i) { return HWY_MIN(column + i * lanes, columns - lanes); };
+    const std::array<size_t, 4> offsets{offset(0), offset(1), offset(2), offset(3)};
+    if constexpr (std::is_same_v<T, float> &&
+                  (std::is_same_v<Op, MaxOf> || std::is_same_v<Op, MinOf>)) {
+      if (QuickExtremes<std::is_same_v<Op, MaxOf>>(data, end, stride, offsets, results)) continue;
+    }
+    auto total0 = identity;
+    auto total1 = identity;
+    auto total2 = identity;
+    auto total3 = identity;
+    for (size_t at = 0; at < end; at += stride) {
+      total0 = terms.Absorb(d, total0, at + offsets[0]);
+      total1 = terms.Absorb(d, total1, at + offsets[1]);
+      total2 = terms.Absorb(d, total2, at + offsets[2]);
+      total3 = terms.Absorb(d, total3, at + offsets[3]);
+    }
+    StoreU(total0, d, results + offsets[0]);
+    StoreU(total1, d, results + offsets[1]);
+    StoreU(total2, d, results + offsets[2]);
+    StoreU(total3, d, results + offsets[3]);
   }
 }
 

@@ -1,9 +1,8 @@
 // The kernels of Dot, and the table of all reductions.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/line/reduce.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
-#include <hwy/cache_control.h>
 #include "kernels/line/reduce-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,9 +14,11 @@ struct Products {
   const T* a;
   const T* b;
 
+  HWY_INLINE void FetchAhead(size_t at) const {
+    Fetch<3>(reinterpret_cast<uintptr_t>(a + at) + 2048);
+  }
   template <class D>
   HWY_INLINE Vec<D> Absorb(D d, Vec<D> total, size_t at) const {
-    hwy::Prefetch(a + at + 4 * kGroup<T>);
     return MulAdd(LoadU(d, a + at), LoadU(d, b + at), total);
   }
   template <class D>
@@ -32,10 +33,47 @@ void Dot(const MatrixView& a, const void* b, size_t b_stride, void* results) {
   for (size_t row = 0; row < a.rows; ++row) {
     const Products<T> terms{static_cast<const T*>(a.data) + row * a.stride,
                             static_cast<const T*>(b) + row * b_stride};
-    static_cast<T*>(results)[row] =
-        a.columns == 0 ? T{0} : ReduceRange<SumOf, T>(terms, 0, a.columns);
+    T& result = static_cast<T*>(results)[row];
+    if (std::is_same_v<T, float> && a.columns - 1 < kChain * kGroup<T>) {
+      result = ReduceBlock<SumOf, T>(terms, 0, a.columns);
+    } else {
+      result = a.columns == 0 ? T{0} : ReduceRange<SumOf, T>(terms, 0, a.columns);
+    }
   }
 }
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+// A vector is a cache line here, so each dot product has the four totals that ReduceBlock gives it.
+void DotWithFew(const MatrixView& a, const MatrixView& b, float* results, size_t results_stride) {
+  const ScalableTag<float> d;
+  const size_t groups_end = a.columns - a.columns % kGroup<float>;
+  for (size_t row = 0; row < a.rows; ++row) {
+    const auto terms = [&](size_t i) LANEWISE_INLINE_LAMBDA {
+      return Products<float>{static_cast<const float*>(a.data) + row * a.stride,
+                             static_cast<const float*>(b.data) + HWY_MIN(i, b.rows - 1) * b.stride};
+    };
+    Vec<decltype(d)> totals[kFewDots * 4];
+    HWY_UNROLL(16)
+    for (auto& total : totals) total = Set(d, SumOf::kIdentity<float>);
+    for (size_t group = 0; group < groups_end; group += kGroup<float>) {
+      HWY_UNROLL(16)
+      for (size_t i = 0; i < kFewDots * 4; ++i) {
+        const size_t at = group + i % 4 * Lanes(d);
+        if (i < 4) terms(0).FetchAhead(at);
+        totals[i] = terms(i / 4).Absorb(d, totals[i], at);
+      }
+    }
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < kFewDots; ++i) {
+      auto* own = totals + 4 * i;
+      for (size_t at = groups_end; at < a.columns; at += Lanes(d))
+        own[3] = AbsorbUpTo(d, terms(i), own[3], at, a.columns);
+      results[HWY_MIN(i, b.rows - 1) * results_stride + row] =
+          CombineHalves<SumOf>(d, Add(Add(own[0], own[1]), Add(own[2], own[3])));
+    }
+  }
+}
+#endif
 
 template <class Op, typename T>
 constexpr ReduceKernel kKernel = {ReduceEachRow<Op, T>, ReduceEachColumn<Op, T>};
@@ -60,6 +98,10 @@ consteval ReduceKernels MakeReduceKernels() {
       slot(Reduction::kMin) = kKernel<MinOf, T>;
     }
   });
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  static_assert(kLongestOfFewDots == kChain * kGroup<float>);
+  kernels.dot_with_few = DotWithFew;
+#endif
   return kernels;
 }
 

@@ -5,7 +5,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/line/scan.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/elementwise/convert-inl.h"
 #include "kernels/math/exp-inl.h"
@@ -96,6 +96,53 @@ void LocateInEachRow(const MatrixView& matrix, const void* targets, bool last, i
         LocateInRow(static_cast<const T*>(matrix.data) + row * matrix.stride, matrix.columns,
                     static_cast<const T*>(targets)[row], last));
   }
+}
+
+// Each lane keeps its extreme so far and the block of four vectors that held it. Only the winning
+// block is read again. Returns -1 if the row holds a NaN.
+template <bool kLargest>
+HWY_INLINE int64_t LocateExtreme(const float* row, size_t count) {
+  const CappedTag<float, kShortestOnePassRow / 4> d;
+  const RebindToSigned<decltype(d)> di;
+  const size_t lanes = Lanes(d);
+  const auto pick = [](auto a, auto b)
+                        LANEWISE_INLINE_LAMBDA { return kLargest ? Max(a, b) : Min(a, b); };
+  auto best = LoadU(d, row);
+  auto blocks = Zero(di);
+  auto unordered = IsNaN(best);
+  for (size_t next = 0; next < count; next += 4 * lanes) {
+    const size_t start = HWY_MIN(next, count - 4 * lanes);
+    const auto at = [&](size_t i) LANEWISE_INLINE_LAMBDA {
+      return InRegister(LoadU(d, row + start + i * lanes));
+    };
+    unordered = Or(unordered, Or(IsEitherNaN(at(0), at(1)), IsEitherNaN(at(2), at(3))));
+    const auto extreme = pick(pick(at(0), at(1)), pick(at(2), at(3)));
+    const auto beats = RebindMask(di, kLargest ? Gt(extreme, best) : Lt(extreme, best));
+    blocks = Max(blocks, IfThenElseZero(beats, Set(di, static_cast<int32_t>(start))));
+    best = pick(best, extreme);
+  }
+  if (HWY_UNLIKELY(!AllFalse(d, unordered))) return -1;
+  const auto target = kLargest ? MaxOfLanes(d, best) : MinOfLanes(d, best);
+  const auto none = Set(di, INT32_MAX);
+  const int32_t start = ReduceMin(di, IfThenElse(RebindMask(di, Eq(best, target)), blocks, none));
+  auto found = none;
+  HWY_UNROLL(4)
+  for (size_t back = 1; back <= 4; ++back) {
+    const size_t i = 4 - back;
+    const auto matches = Eq(LoadU(d, row + start + i * lanes), target);
+    found = IfThenElse(RebindMask(di, matches), Iota(di, i * lanes), found);
+  }
+  return int64_t{start} + ReduceMin(di, found);
+}
+
+bool LocateExtremeInEachRow(const MatrixView& matrix, bool largest, int64_t* positions) {
+  for (size_t row = 0; row < matrix.rows; ++row) {
+    const float* line = static_cast<const float*>(matrix.data) + row * matrix.stride;
+    positions[row] = largest ? LocateExtreme<true>(line, matrix.columns)
+                             : LocateExtreme<false>(line, matrix.columns);
+    if (positions[row] < 0) return false;
+  }
+  return true;
 }
 
 template <typename T>
@@ -206,6 +253,11 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
         const auto add_row = [&](ptrdiff_t row) LANEWISE_INLINE_LAMBDA {
           const T* x = static_cast<const T*>(data) + offset + i + row * step;
           T* y = static_cast<T*>(output) + offset + i + row * step;
+          if (is_usual) {
+            const size_t lead = kBand * static_cast<size_t>(step) * sizeof(T);
+            // A cache line holds two vectors or more, which take turns for the two arrays.
+            Fetch<3>(reinterpret_cast<uintptr_t>(i / lanes % 2 == 0 ? x : y) + lead);
+          }
           const auto before = total;
           const auto next =
               Convert(wide, is_whole ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i));
@@ -341,6 +393,7 @@ consteval ScanKernels MakeScanKernels() {
       kernels.find_beyond[kType] = FindBeyond<T>;
     }
   });
+  kernels.locate_extreme[TypeIndex(ElementType::kFloat32)] = LocateExtremeInEachRow;
   kernels.running_log_sum_exp[TypeIndex(ElementType::kFloat64)] = {LogSumExpAlongEachRow,
                                                                    LogSumExpDownEachColumn};
   return kernels;

@@ -35,21 +35,46 @@ HWY_INLINE Vec<D> Splat(D d, float float32, double float64) {
   return Splat(d, kIsFloat32<D> ? float32 : float64);
 }
 
-template <class D, size_t kTerms, size_t... kStep>
-HWY_INLINE Vec<D> Horner(D d, Vec<D> x, const std::array<TFromD<D>, kTerms>& coefficients,
-                         std::index_sequence<kStep...>) {
-  Vec<D> sum = Set(d, coefficients[kTerms - 1]);
-  ((sum = MulAdd(sum, x, Set(d, coefficients[kTerms - 2 - kStep]))), ...);
-  return sum;
+// The polynomial whose coefficients are every kStride-th from kFirst on.
+template <size_t kFirst, size_t kStride, class D, size_t kTerms>
+HWY_INLINE Vec<D> Horner(D d, Vec<D> x, const std::array<TFromD<D>, kTerms>& coefficients) {
+  const Vec<D> term = Set(d, coefficients[kFirst]);
+  if constexpr (kFirst + kStride >= kTerms) {
+    return term;
+  } else {
+    return MulAdd(Horner<kFirst + kStride, kStride>(d, x, coefficients), x, term);
+  }
+}
+
+// A long polynomial is split into its even and odd terms, whose chains of multiply-adds run side by
+// side. The leading terms, whose rounding counts most, are still added one by one.
+template <class D, size_t kTerms, class V = Vec<D>>
+HWY_INLINE V Evaluate(D d, V x, const std::array<TFromD<D>, kTerms>& coefficients) {
+  if constexpr (kTerms < 9) {
+    return Horner<0, 1>(d, x, coefficients);
+  } else {
+    const V square = Mul(x, x);
+    const V rest =
+        MulAdd(Horner<2, 2>(d, square, coefficients), x, Horner<1, 2>(d, square, coefficients));
+    return MulAdd(rest, x, Set(d, coefficients[0]));
+  }
 }
 
 template <class D, size_t kFloat32Terms, size_t kFloat64Terms>
 HWY_INLINE Vec<D> Polynomial(D d, Vec<D> x, const Coefficients<kFloat32Terms, kFloat64Terms>& p) {
   if constexpr (kIsFloat32<D>) {
-    return Horner(d, x, p.float32, std::make_index_sequence<kFloat32Terms - 1>());
+    return Evaluate(d, x, p.float32);
   } else {
-    return Horner(d, x, p.float64, std::make_index_sequence<kFloat64Terms - 1>());
+    return Evaluate(d, x, p.float64);
   }
+}
+
+// A polynomial times a power of two.
+template <class P>
+consteval P Scaled(P p, double factor) {
+  for (float& coefficient : p.float32) coefficient *= static_cast<float>(factor);
+  for (double& coefficient : p.float64) coefficient *= factor;
+  return p;
 }
 
 // x + x^3 P(x^2).

@@ -68,6 +68,16 @@ inline constexpr Coefficients<0, 5> kLog2Ratio = {
     {0x1.71547652bee7bp+1, 0x1.ec709d123ed91p-1, 0x1.2777804871c44p-1, 0x1.a58d6011d47dap-2,
      0x1.5ceb07bd73af5p-2}};
 
+// log2((1 + s) / (1 - s)) = 2s / ln 2 + s^3 P(s^2).
+// Error of the fit: 2^-36.4 on [0, 0.02944] in float32.
+inline constexpr Coefficients<4, 0> kLog2RatioTail = {
+    {0x1.ec709ep-1f, 0x1.2776ep-1f, 0x1.a5d044p-2f, 0x1.5890b6p-2f}, {}};
+
+// 2^r = 1 + r ln 2 + r^2 P(r).
+// Error of the fit: 2^-27.9 on [-0.52, 0.52] in float32.
+inline constexpr Coefficients<5, 0> kExp2Tail = {
+    {0x1.ebfbdap-3f, 0x1.c6af6p-5f, 0x1.3b2ef8p-7f, 0x1.5f20e6p-10f, 0x1.40f7e6p-13f}, {}};
+
 // tanh(x) = x + x^3 P(x^2).
 // Error of the fit: 2^-26.1 on [0, 0.4808] in float32.
 inline constexpr Coefficients<5, 0> kTanh = {
@@ -103,25 +113,17 @@ inline constexpr Coefficients<5, 12> kAtan = {
      -0x1.745cf4cb380f3p-4, 0x1.3b113dc134b7fp-4, -0x1.10f31f1c7d3c8p-4, 0x1.dfe977b5a7bdp-5,
      -0x1.a398649595b01p-5, 0x1.56f5bf408da37p-5, -0x1.c17fb3b9f04e9p-6, 0x1.4b83d88a995fep-7}};
 
-// erf(x) = x + x P(x^2).
-// Error of the fit: 2^-26.1 on [0, 0.7656] in float32, 2^-55.3 on [0, 0.7656] in float64.
-inline constexpr Coefficients<6, 11> kErfCentre = {
-    {0x1.06eba6p-3f, -0x1.8126eep-2f, 0x1.ce1beep-4f, -0x1.b6a216p-6f, 0x1.47c52ap-8f,
-     -0x1.3c566ap-11f},
-    {0x1.06eba8214db68p-3, -0x1.812746b03796dp-2, 0x1.ce2f21a03c3b5p-4, -0x1.b82ce3106d82ep-6,
-     0x1.565bccb5af758p-8, -0x1.c02da2ffbe987p-11, 0x1.f9a11ea4f4cacp-14, -0x1.f4aa4b00cfe58p-17,
-     0x1.b7e84b7b18113p-20, -0x1.4f7a2d24838cp-23, 0x1.6783f98968f8p-27}};
-
-// 1 - erf(a) = e^P(a - 0.875).
-// Error of the fit: 2^-25.0 on [0, 3.125] in float32, 2^-52.8 on [0, 5.125] in float64.
-inline constexpr Coefficients<6, 17> kErfTail = {
-    {-0x1.88673p+0f, -0x1.37111ap+1f, -0x1.a742dcp-1f, -0x1.7b22f6p-5f, 0x1.4e7ce6p-7f,
-     -0x1.506c4p-10f},
-    {-0x1.88672ea9b34dep+0, -0x1.3711709c179bbp+1, -0x1.a730790b61fd5p-1, -0x1.802c2778d6515p-5,
-     0x1.730b0a31ef53fp-7, -0x1.19042cd18bc85p-9, 0x1.a4f813107653bp-13, 0x1.f28237517bb85p-15,
-     -0x1.4c8c873bb86bcp-15, 0x1.a4a07a195a48cp-17, -0x1.44715b342a97cp-19, 0x1.3bd8f9f5e1d41p-23,
-     0x1.554f2be0bd233p-24, -0x1.0ed0a54867b8p-25, 0x1.93ed899da36a8p-28, -0x1.48104bb0dd502p-31,
-     0x1.d0f041b5a28d1p-36}};
+// 1 - erf(a) = e^-(a + a P(a)).
+// Error of the fit: 2^-27.8 on [1e-09, 4] in float32, 2^-53.2 on [1e-09, 6] in float64.
+inline constexpr Coefficients<9, 23> kErfExponent = {
+    {0x1.06eba8p-3f, 0x1.45f3p-1f, 0x1.a4f8c4p-4f, -0x1.39b7cap-6f, -0x1.63797p-13f,
+     0x1.b7448ep-10f, -0x1.4e291p-11f, 0x1.f288dep-14f, -0x1.3afffep-17f},
+    {0x1.06eba8214db65p-3,   0x1.45f306dc9c9ecp-1,   0x1.a4f4e2a188ce8p-4,   -0x1.3966858454c38p-6,
+     -0x1.b6b6ed93f0c0bp-13, 0x1.bca6d8f6a8c49p-10,  -0x1.3568fd09d2fd2p-11, 0x1.b3cd2a339dc8ap-16,
+     0x1.0d710e19789ebp-14,  -0x1.ea6fc65be2a2p-16,  0x1.663ee6b202375p-19,  0x1.f0bc1a170afb4p-19,
+     -0x1.55801c5094768p-19, 0x1.f2fff6d7024bbp-21,  -0x1.ca8d8d0ce079bp-23, 0x1.a4fb26c5feb43p-26,
+     0x1.69ebc60f1973p-29,   -0x1.036c018163b3ap-29, 0x1.eb185f5285f6p-32,   -0x1.18e97c8b3a4c5p-34,
+     0x1.97f7e7bcd42bap-38,  -0x1.5cdc770e9842bp-42, 0x1.0d221ac05779fp-47}};
 
 // Phi(x) = 1/2 + x P(x^2).
 // Error of the fit: 2^-55.9 on [0, 1] in float64.

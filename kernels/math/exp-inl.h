@@ -96,6 +96,21 @@ HWY_INLINE V Exp(D d, V x) {
   return ExpOfNonPositive(d, AtMost(x, Neg(ExpUnderflow(d))));
 }
 
+// Whether e^x and e^-x are both normal numbers, with room to spare.
+template <class D>
+HWY_INLINE Mask<D> HasNormalExp(D d, Vec<D> x) {
+  return Lt(Abs(x), Splat(d, 86.0f, 706.0));
+}
+
+// The bits of Exp for such an x. The power of two is added to the exponent field.
+template <class D, class V = Vec<D>>
+HWY_INLINE V ExpOfModerate(D d, V x) {
+  const RebindToUnsigned<D> du;
+  V shifted = x;
+  const V r = ReduceByLn2(d, x, shifted, -kExponentBias<D>);
+  return BitCast(d, Add(BitCast(du, ExpReduced(d, r)), BitCast(du, Pow2FromShifted(d, shifted))));
+}
+
 // 2^x to about 2^-23 in float32 and 2^-28 in float64, where x is within TimesPow2's range.
 template <class D, class V = Vec<D>>
 HWY_INLINE V Exp2Coarse(D d, V x) {
@@ -126,8 +141,17 @@ HWY_INLINE Vec<D> TailUnderflow(D d) {
   return Splat(d, -120.0f, -760.0);
 }
 
-// factor / (1 + e^-x), as 2^n factor / (2^n + e^-r). Scaling last keeps the bits of a result that
-// is normal though the sigmoid is not.
+// factor / (1 + e^-x), where HasNormalExp(x).
+template <class D, class V = Vec<D>>
+HWY_INLINE V TimesSigmoidOfModerate(D d, V factor, V x) {
+  const V shifted = NegMulAdd(x, Splat(d, std::numbers::log2e), ExponentShift(d));
+  const V n = Sub(ExponentShift(d), shifted);
+  const V r = MulAdd(n, Ln2Low(d), MulSub(n, Ln2High(d), x));
+  return Div(factor, MulAdd(ExpReduced(d, r), Pow2FromShifted(d, shifted), Splat(d, 1)));
+}
+
+// factor / (1 + e^-x) for any x, as 2^n factor / (2^n + e^-r). Scaling last keeps the bits of a
+// result that is normal though the sigmoid is not.
 template <class D, class V = Vec<D>>
 HWY_INLINE V TimesSigmoid(D d, V factor, V x) {
   V shifted = x;

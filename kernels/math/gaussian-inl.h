@@ -12,16 +12,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
+// 1 - e^-z for z = -log(erfc(a)), which is computed as Expm1 does, so one polynomial serves all
+// inputs. Where the error in ln 2 has grown, the term that it affects is small.
 template <class D, class V = Vec<D>>
 HWY_INLINE V Erf(D d, V x) {
-  const V edge = Splat(d, 0.875);
   // Beyond this limit the result rounds to 1.
   const V a = AtMost(Abs(x), Splat(d, 4.0f, 6.0));
-  const V centre = MulAdd(a, Polynomial(d, Mul(a, a), kErfCentre), a);
-  V shifted = a;
-  const V r = ReduceByLn2(d, Polynomial(d, Sub(a, edge), kErfTail), shifted);
-  const V tail = NegMulAdd(ExpReduced(d, r), Pow2FromShifted(d, shifted), Splat(d, 1));
-  return CopySignToAbs(IfThenElse(Gt(a, edge), tail, centre), x);
+  const V z = MulAdd(a, Polynomial(d, a, kErfExponent), a);
+  const V shifted = NegMulAdd(z, Splat(d, std::numbers::log2e), ExponentShift(d));
+  const V r = MulSub(Sub(ExponentShift(d), shifted), Splat(d, std::numbers::ln2), z);
+  const V scale = Pow2FromShifted(d, shifted);
+  return CopySignToAbs(NegMulAdd(scale, Expm1Reduced(d, r), Sub(Splat(d, 1), scale)), x);
 }
 
 // x Phi(x), which is max(x, 0) - |x| Phi(-|x|).
@@ -34,11 +35,13 @@ HWY_INLINE V Gelu(D d, V x) {
     // A polynomial in `a` itself would cancel too much for the far tail.
     const V ratio = Div(a, Add(a, Splat(d, 4)));
     const V slope = MulSub(a, Polynomial(d, ratio, kGeluExponent), Splat(d, 0x1.26aec2p+0));
-    const V shift = Splat(d, kRoundingShift<D>);
-    const V shifted = MulAdd(a, slope, shift);
-    const V r = MulSub(a, slope, Sub(shifted, shift));
-    const V product = MulAdd(Mul(a, r), Polynomial(d, r, kExp2), a);
-    return Sub(positive_part, TimesPow2(d, product, Sub(shifted, Splat(d, kRoundingShift<D> + 1))));
+    // The power of two is lifted and the polynomial lowered, so that the power stays normal up to
+    // the limit of `a`. There it is exactly 0, which is quicker than a product that underflows.
+    constexpr auto kLowered = Scaled(kExp2, 0x1p-30);
+    const V shifted = MulAdd(a, slope, ExponentShift(d, 29));
+    const V r = MulSub(a, slope, Sub(shifted, ExponentShift(d, 29)));
+    const V power = MulAdd(r, Polynomial(d, r, kLowered), Splat(d, 0x1p-30));
+    return NegMulAdd(a, Mul(power, Pow2FromShifted(d, shifted)), positive_part);
   } else {
     const V square = Mul(a, a);
     const V centre = Mul(x, MulAdd(x, Polynomial(d, square, kGeluCentre), Splat(d, 0.5)));
@@ -49,12 +52,11 @@ HWY_INLINE V Gelu(D d, V x) {
   }
 }
 
-// x (1 + tanh(u)) / 2 with u = sqrt(2 / pi) (x + 0.044715 x^3), which is x sigmoid(2u).
+// x (1 + tanh(u)) / 2 with u = sqrt(2 / pi) (x + 0.044715 x^3) is x sigmoid(2u). This gives 2u.
 template <class D, class V = Vec<D>>
-HWY_INLINE V GeluTanh(D d, V x) {
+HWY_INLINE V GeluTanhArgument(D d, V x) {
   constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const V slope = MulAdd(Mul(x, x), Splat(d, kLinear * 0.044715), Splat(d, kLinear));
-  return TimesSigmoid(d, x, Mul(x, slope));
+  return Mul(x, MulAdd(Mul(x, x), Splat(d, kLinear * 0.044715), Splat(d, kLinear)));
 }
 
 }  // namespace lanewise::HWY_NAMESPACE

@@ -13,11 +13,24 @@ __extension__ using Wide = unsigned __int128;
 // 64 bits of 1 / (2 pi), from `first` bits after the point on.
 uint64_t TurnBits(int first) {
   const size_t position = static_cast<size_t>(first) + 128;
-  const Wide pair = Wide{kTurnsPerRadian[position / 64]} << 64 | kTurnsPerRadian[position / 64 + 1];
-  return static_cast<uint64_t>(pair >> (64 - position % 64));
+  const size_t shift = position % 64;
+  return kTurnsPerRadian[position / 64] << shift |
+         kTurnsPerRadian[position / 64 + 1] >> 1 >> (63 - shift);
 }
 
 }  // namespace
+
+ReducedAngle ReduceHugeAngle(float angle) {
+  const auto bits = std::bit_cast<uint32_t>(angle);
+  const int exponent = static_cast<int>(bits >> 23) - 150;
+  const uint64_t significand = (bits & 0x7F'FFFF) | 0x80'0000;
+  // In units of 2^-64 of a turn. That leaves 30 bits even for the float32 that lies closest to a
+  // multiple of pi / 2.
+  const uint64_t turn =
+      significand * TurnBits(exponent) + (significand * (TurnBits(exponent + 64) >> 32) >> 32);
+  return {static_cast<uint32_t>((turn + (uint64_t{1} << 61)) >> 62),
+          static_cast<double>(static_cast<int64_t>(turn << 2)) * (0x1p-64 * kHalfPi.float64[0])};
+}
 
 ReducedAngle ReduceHugeAngle(double angle) {
   const auto bits = std::bit_cast<uint64_t>(angle);

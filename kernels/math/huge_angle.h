@@ -15,6 +15,8 @@ struct ReducedAngle {
 // Payne and Hanek's reduction, for a finite angle of 1 or more. It gives the same bits everywhere,
 // which the C library does not.
 ReducedAngle ReduceHugeAngle(double angle);
+// The same, with a rest that is good only for rounding to float32.
+ReducedAngle ReduceHugeAngle(float angle);
 
 }  // namespace lanewise
 

@@ -1,5 +1,6 @@
-// x^y, in float64 lanes. The exponential multiplies the logarithm's error by up to 745, so that
-// needs a dozen more bits than the result: float64 for float32, and pairs of float64 for float64.
+// x^y. The exponential multiplies the logarithm's error by up to 745, so that needs a dozen more
+// bits than the result: float64 for float32, and pairs of float64 for float64. A small exponent
+// needs fewer, and gets by with pairs of float32.
 #if defined(LANEWISE_KERNELS_MATH_POW_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LANEWISE_KERNELS_MATH_POW_INL_H_
 #undef LANEWISE_KERNELS_MATH_POW_INL_H_
@@ -12,6 +13,48 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
+
+// Whether PowInPairs takes these float32 lanes: the error stays small, and the result normal.
+template <class D, class V = Vec<D>>
+HWY_INLINE Mask<D> SuitsPairs(D d, V x, V y) {
+  V exponent = x;
+  ExponentField(d, x, exponent);
+  const V bound = Mul(Abs(y), Add(Abs(exponent), Splat(d, 4)));
+  return And(IsPositiveAndNormal(d, x), Lt(bound, Splat(d, 124)));
+}
+
+// x^y in float32 lanes, on a target with FMA. A value and its `_low` are a pair, whose sum has
+// about twice the bits.
+template <class D, class V = Vec<D>>
+HWY_INLINE V PowInPairs(D d, V x, V y) {
+  constexpr double kSlope = 2 * std::numbers::log2e;
+  const V one = Splat(d, 1);
+  V exponent = x;
+  const V m = SplitExponent(d, x, exponent);
+  // s = f / (2 + f). Its remainder, f - 2s - s f, cancels exactly.
+  const V f = Sub(m, one);
+  const V inverse = Div(one, Add(m, one));
+  const V s = Mul(f, inverse);
+  const V s_low = Mul(NegMulAdd(s, f, NegMulAdd(s, Splat(d, 2), f)), inverse);
+  const V square = Mul(s, s);
+  const V slope = Splat(d, kSlope);
+  const V log = MulAdd(s, slope, exponent);
+  const V rest = MulAdd(square, Polynomial(d, square, kLog2RatioTail),
+                        Splat(d, kSlope - static_cast<float>(kSlope)));
+  const V log_low = MulAdd(
+      s, rest, MulAdd(s_low, MulAdd(square, slope, slope), MulAdd(s, slope, Sub(exponent, log))));
+
+  // y log2(x) = n + r, with n whole.
+  const V shift = Splat(d, kRoundingShift<D>);
+  const V shifted = MulAdd(y, Add(log, log_low), shift);
+  const V r = MulAdd(y, log_low, MulSub(y, log, Sub(shifted, shift)));
+  const V ln2 = Splat(d, std::numbers::ln2);
+  const V lead = MulAdd(r, ln2, one);
+  const V power =
+      Add(lead, MulAdd(Mul(r, r), Polynomial(d, r, kExp2Tail), MulAdd(r, ln2, Sub(one, lead))));
+  const RebindToUnsigned<D> du;
+  return BitCast(d, Add(BitCast(du, power), BitCast(du, Pow2FromShifted(d, shifted))));
+}
 
 // (m 2^exponent)^y, good for rounding to float32.
 template <class D, class V = Vec<D>>

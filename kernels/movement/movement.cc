@@ -148,10 +148,31 @@ HWY_INLINE void CopyShortRuns(const RunCopy copy) {
   const auto* from = static_cast<const uint8_t*>(copy.source);
   auto* to = static_cast<uint8_t*>(copy.destination);
   const size_t last = copy.run_bytes - kBytes;
+  if (last == 0) {
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < copy.runs; ++i, from += copy.source_step, to += copy.destination_step)
+      std::memcpy(to, from, kBytes);
+    return;
+  }
   for (size_t i = 0; i < copy.runs; ++i, from += copy.source_step, to += copy.destination_step) {
     std::memcpy(to, from, kBytes);
-    if (last != 0) std::memcpy(to + last, from + last, kBytes);
+    std::memcpy(to + last, from + last, kBytes);
   }
+}
+
+// Copies every second 4-byte element, as a stride of 2 asks for. `count` is more than the lanes.
+HWY_INLINE void CopyEvenElements(const uint8_t* from, size_t count, uint8_t* to) {
+  const ScalableTag<uint32_t> d;
+  const Repartition<uint8_t, decltype(d)> d8;
+  // The element after the last may not be readable, so the last is copied by itself.
+  const size_t last = count - 1;
+  for (size_t next = 0; next < last; next += Lanes(d)) {
+    const size_t i = HWY_MIN(next, last - Lanes(d));
+    const auto low = BitCast(d, LoadU(d8, from + 8 * i));
+    const auto high = BitCast(d, LoadU(d8, from + 8 * i + Lanes(d8)));
+    StoreU(BitCast(d8, ConcatEven(d, high, low)), d8, to + 4 * i);
+  }
+  std::memcpy(to + 4 * last, from + 8 * last, 4);
 }
 
 void CopyRuns(const RunCopy& copy) {
@@ -159,6 +180,11 @@ void CopyRuns(const RunCopy& copy) {
   const size_t bytes = copy.run_bytes;
   if (bytes < 2) return CopyShortRuns<1>(copy);
   if (bytes < 4) return CopyShortRuns<2>(copy);
+  if (bytes == 4 && copy.source_step == 8 && copy.destination_step == 4 &&
+      copy.runs > Lanes(ScalableTag<uint32_t>())) {
+    return CopyEvenElements(static_cast<const uint8_t*>(copy.source), copy.runs,
+                            static_cast<uint8_t*>(copy.destination));
+  }
   if (bytes < 8) return CopyShortRuns<4>(copy);
   if (bytes < 16) return CopyShortRuns<8>(copy);
   if (bytes <= 32) return CopyShortRuns<16>(copy);

@@ -1,7 +1,7 @@
 // destination[c][r] = matrix[r][c], with one kernel for each element size. The two may not overlap.
 //
 // The matrix is transposed in registers, a patch at a time. A patch is one or two squares, each of
-// whose rows fills 128 bits.
+// whose rows fills 128 bits, or with AVX-512 one square of whole cache lines.
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -22,19 +22,40 @@ constexpr size_t kSide = 16 / sizeof(T);
 constexpr size_t kSquares = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 ? 2 : 1;
 
 // The loops have fixed counts, so `rows` lives in registers.
-template <class D, typename T, size_t kLanes>
-HWY_INLINE void TransposeSquares(D d, T (&rows)[kSide<T>][kLanes]) {
-  constexpr size_t kHalf = kSide<T> / 2;
+template <class D, typename T, size_t kRows, size_t kLanes>
+HWY_INLINE void TransposeSquares(D d, T (&rows)[kRows][kLanes]) {
+  constexpr size_t kHalf = kRows / 2;
+  constexpr bool kWhole = kRows > kSide<T>;
   HWY_UNROLL(4)
-  for (size_t round = 1; round < kSide<T>; round *= 2) {
-    alignas(32) T next[kSide<T>][kLanes];
+  for (size_t round = 1; round < kRows; round *= 2) {
+    alignas(64) T next[kRows][kLanes];
     HWY_UNROLL(8)
     for (size_t i = 0; i < kHalf; ++i) {
-      Store(InterleaveLower(d, Load(d, rows[i]), Load(d, rows[kHalf + i])), d, next[2 * i]);
-      Store(InterleaveUpper(d, Load(d, rows[i]), Load(d, rows[kHalf + i])), d, next[2 * i + 1]);
+      const auto a = Load(d, rows[i]);
+      const auto b = Load(d, rows[kHalf + i]);
+      Store(kWhole ? InterleaveWholeLower(d, a, b) : InterleaveLower(d, a, b), d, next[2 * i]);
+      Store(kWhole ? InterleaveWholeUpper(d, a, b) : InterleaveUpper(d, a, b), d, next[2 * i + 1]);
     }
     HWY_UNROLL(16)
-    for (size_t i = 0; i < kSide<T>; ++i) Store(Load(d, next[i]), d, rows[i]);
+    for (size_t i = 0; i < kRows; ++i) Store(Load(d, next[i]), d, rows[i]);
+  }
+}
+
+// A square whose rows are whole vectors.
+template <size_t kLanes, typename T>
+HWY_INLINE void TransposeVectors(const T* from, size_t from_stride, T* to, size_t to_stride) {
+  const FixedTag<T, kLanes> d;
+  alignas(64) T rows[kLanes][kLanes];
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < kLanes; ++i, from += from_stride) {
+    asm("" : "+r"(from));
+    Store(InRegister(LoadU(d, from)), d, rows[i]);
+  }
+  TransposeSquares(d, rows);
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < kLanes; ++i, to += to_stride) {
+    asm("" : "+r"(to));
+    StoreU(Load(d, rows[i]), d, to);
   }
 }
 
@@ -76,14 +97,30 @@ HWY_NOINLINE void TransposeInPatches(const MatrixView matrix, T* to, size_t to_s
   // Within a band, each cache line is used up on both sides before it is evicted.
   constexpr size_t kBand = 128 / sizeof(T);
   const auto* from = static_cast<const T*>(matrix.data);
+  const bool is_gathered = matrix.stride * sizeof(T) >= 1024;
+  const bool is_scattered = to_stride * sizeof(T) >= 1024;
   for (size_t top = 0; top < matrix.rows; top += kBand) {
     const size_t bottom = HWY_MIN(top + kBand, matrix.rows);
     for (size_t left = 0; left < matrix.columns; left += kColumns) {
       const size_t column = HWY_MIN(left, matrix.columns - kColumns);
+      // The next band writes to more places than the CPU's prefetcher can follow.
+      for (size_t i = 0; i < kColumns && is_scattered; ++i) {
+        const auto ahead = reinterpret_cast<uintptr_t>(to + (column + i) * to_stride + bottom);
+        Fetch<2>(ahead + 32);
+        Fetch<2>(ahead + 96);
+      }
+      // The same holds for the places that this band reads.
+      for (size_t row = top; row < bottom && is_gathered && left * sizeof(T) % 64 == 0; ++row)
+        Fetch<3>(reinterpret_cast<uintptr_t>(from + row * matrix.stride + column) + 128);
       for (size_t next = top; next < bottom; next += kRows) {
         const size_t row = HWY_MIN(next, matrix.rows - kRows);
-        TransposePatch<kDown, kAcross>(from + row * matrix.stride + column, matrix.stride,
-                                       to + column * to_stride + row, to_stride);
+        const T* source = from + row * matrix.stride + column;
+        T* target = to + column * to_stride + row;
+        if constexpr (kDown > 1 && kAcross > 1) {
+          TransposeVectors<kRows>(source, matrix.stride, target, to_stride);
+        } else {
+          TransposePatch<kDown, kAcross>(source, matrix.stride, target, to_stride);
+        }
       }
     }
   }
@@ -115,8 +152,11 @@ HWY_NOINLINE void Interleave(const T* from, size_t stride, size_t columns, T* to
     const auto b = LoadU(d, from + stride + column);
     if constexpr (kWidth == 2) {
       StoreInterleaved2(a, b, d, to + 2 * column);
-    } else {
+    } else if constexpr (kWidth == 3) {
       StoreInterleaved3(a, b, LoadU(d, from + 2 * stride + column), d, to + 3 * column);
+    } else {
+      StoreInterleaved4(a, b, LoadU(d, from + 2 * stride + column),
+                        LoadU(d, from + 3 * stride + column), d, to + 4 * column);
     }
   }
 }
@@ -126,6 +166,8 @@ void Transpose(const MatrixView& matrix, void* destination, size_t to_stride) {
   const auto [data, rows, columns, stride] = matrix;
   const auto* from = static_cast<const T*>(data);
   auto* to = static_cast<T*>(destination);
+  if (rows == kSide<T> && columns == kSide<T> && sizeof(T) >= 4)
+    return TransposePatch<1, 1>(from, stride, to, to_stride);
   const size_t lanes = Lanes(ScalableTag<T>());
   if (columns == stride && rows >= lanes) {
     if (columns == 2) return Deinterleave<2>(from, rows, to, to_stride);
@@ -134,11 +176,20 @@ void Transpose(const MatrixView& matrix, void* destination, size_t to_stride) {
   if (rows == to_stride && columns >= lanes) {
     if (rows == 2) return Interleave<2>(from, stride, columns, to);
     if (rows == 3) return Interleave<3>(from, stride, columns, to);
+    if constexpr (sizeof(T) == 4) {
+      if (rows == 4) return Interleave<4>(from, stride, columns, to);
+    }
+  }
+  if constexpr (kHasAvx512 && sizeof(T) >= 4) {
+    // Rows that lie a multiple of 2 KiB apart would compete for two sets of L1.
+    if (rows >= lanes && columns >= lanes && to_stride * sizeof(T) % 2048 != 0)
+      return TransposeInPatches<4, 4>(matrix, to, to_stride);
   }
   if (rows >= kSquares * kSide<T> && columns >= kSide<T>)
     return TransposeInPatches<kSquares, 1>(matrix, to, to_stride);
   if (rows >= kSide<T> && columns >= kSquares * kSide<T>)
     return TransposeInPatches<1, kSquares>(matrix, to, to_stride);
+
   for (size_t column = 0; column < columns; ++column) {
     for (size_t row = 0; row < rows; ++row)
       std::memcpy(to + column * to_stride + row, from + row * stride + column, sizeof(T));

@@ -6,9 +6,11 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/product/matmul.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/product/finishing-inl.h"
+#include "kernels/product/tiny-inl.h"
+
 #include "kernels/table_parts-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -41,28 +43,66 @@ size_t PanelWidth() {
   return kTileVectors<T> * LaneCount<T>();
 }
 
-// Finishes a tile that overhangs the last column of C. Its `sums` are in memory, with the rows
-// `stride` apart.
+// Finishes a tile that overhangs the last column of C. Its `sums` are in memory, column by column.
 template <typename T>
-HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t stride,
-                                   size_t first_row, size_t rows, size_t first_column) {
+HWY_NOINLINE void FinishRaggedTile(const BlockProduct& p, const T* sums, size_t first_row,
+                                   size_t rows, size_t column) {
   const ScalableTag<T> d;
+  const size_t stride = p.c_stride;
+  const bool accumulate = p.accumulate;
+  const Finishing finishing = p.finishing;
+  const auto low = Splat(d, hwy::IsFloat<T>() ? finishing.low : 0);
+  const auto high = Splat(d, hwy::IsFloat<T>() ? finishing.high : 0);
   auto* c = static_cast<T*>(p.c);
-  for (size_t row = first_row; row < first_row + rows; ++row, sums += stride) {
-    for (size_t column = first_column; column < p.columns; column += Lanes(d)) {
-      const size_t count = HWY_MIN(Lanes(d), p.columns - column);
-      const size_t offset = row * p.c_stride + column;
-      auto sum = Load(d, sums + column - first_column);
-      if (p.accumulate) sum = Add(LoadPartial(d, Zero(d), c + offset, count), sum);
-      FinishPart(d, sum, p.finishing, column, offset, count, c);
+  // Where adjoining rows are shorter than a vector, a store may run over into rows that follow.
+  const size_t may_overrun =
+      stride == p.columns && stride < Lanes(d) && !accumulate ? p.rows * stride : 0;
+  const auto finish = [&](size_t count) LANEWISE_INLINE_LAMBDA {
+    const auto load = [&](const void* from, size_t offset) LANEWISE_INLINE_LAMBDA {
+      const T* first = static_cast<const T*>(from) + offset;
+      return count == Lanes(d) ? LoadU(d, first) : LoadPartial(d, Zero(d), first, count);
+    };
+    const auto bias =
+        finishing.bias != nullptr ? load(finishing.bias, column) : Set(d, static_cast<T>(-0.0));
+    size_t offset = first_row * stride + column;
+    for (size_t row = 0; row < rows; ++row, offset += stride, sums += Lanes(d)) {
+      auto sum = Load(d, sums);
+      if (accumulate) sum = Add(load(c, offset), sum);
+      sum = Add(sum, bias);
+      if (finishing.residual != nullptr) sum = Add(sum, load(finishing.residual, offset));
+      if constexpr (hwy::IsFloat<T>()) {
+        if (finishing.clamps) sum = Clamped(sum, low, high);
+      }
+      count == Lanes(d) || offset + Lanes(d) <= may_overrun ? StoreU(sum, d, c + offset)
+                                                            : StoreN(sum, d, c + offset, count);
     }
-  }
+  };
+  for (const size_t whole = p.columns - p.columns % Lanes(d); column < whole; column += Lanes(d))
+    finish(Lanes(d));
+  finish(p.columns % Lanes(d));
 }
 
-// The part of the next block of B that one tile fetches: from `offset` on, `step` bytes at a time.
+// Memory that the tiles prefetch as they go. The distances are in bytes: from one step of depth to
+// the next, from a tile to its neighbour, and from a row of tiles to the one below.
 struct Lookahead {
-  ptrdiff_t offset;
-  size_t step;
+  uintptr_t address = 0;
+  size_t step = 0;
+  size_t across = 0;
+  size_t down = 0;
+};
+
+// How the tiles go through a block.
+struct Walk {
+  const DepthRun* runs;
+  // The next block of B.
+  Lookahead first;
+  // The next rows of A, or else more of that block of B.
+  Lookahead second;
+
+  void MoveDown() {
+    first.address += first.down;
+    second.address += second.down;
+  }
 };
 
 template <class D, typename B>
@@ -74,154 +114,282 @@ HWY_INLINE Vec<D> LoadWidened(D d, const B* b) {
   }
 }
 
+// The steps of depth in one turn of a dense tile's loop. Wider tiles have enough work for each
+// step. Longer turns are slower while another thread shares the core's cache of decoded
+// instructions.
+template <typename T>
+constexpr size_t kUnroll = kTileVectors<T> == 2 ? 2 : 1;
+
+// What a tile may assume, which makes its offsets constants.
+enum class Layout : uint8_t {
+  kAny,
+  // The runs of A and the panels of B are contiguous.
+  kDenseRuns,
+  // A is also one run.
+  kDense,
+};
+
 // Computes one tile. Sum i is at row i / kVectors and vector i % kVectors. Each sum spells out its
-// own loads, and the compiler merges the equal ones. kDense says that A's rows and B's panels are
-// contiguous, so that offsets are constants.
-template <size_t kVectors, bool kDense, class D, typename B, size_t... kSum, typename T = TFromD<D>>
-HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, size_t row, size_t column, const B* b,
-                             Lookahead lookahead, std::index_sequence<kSum...>,
+// own loads, and the compiler merges the equal ones.
+template <size_t kVectors, Layout kLayout, class D, typename B, size_t... kSum,
+          typename T = TFromD<D>>
+HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, const Walk& walk, size_t row,
+                             size_t column, const B* b, uintptr_t first_ahead,
+                             uintptr_t second_ahead, std::index_sequence<kSum...> indices,
                              Repeated<Vec<D>, kSum>... sums) {
   constexpr size_t kRows = sizeof...(kSum) / kVectors;
   constexpr size_t kPerPanel = kTileVectors<T>;
+  constexpr bool kDense = kLayout != Layout::kAny;
   const size_t lanes = Lanes(d);
-  const auto at = [=](size_t sum, size_t stride) {
-    return sum / kVectors * stride + sum % kVectors * lanes;
-  };
-  if (p.start != nullptr) {
-    const T* start = static_cast<const T*>(p.start) + row * p.start_stride + column;
-    ((sums = LoadU(d, start + at(kSum, p.start_stride))), ...);
+  if (HWY_UNLIKELY(p.start != nullptr)) {
+    TileCursor<kVectors, const T> start{
+        static_cast<const T*>(p.start) + row * p.start_stride + column, p.start_stride};
+    ((sums = LoadU(d, start.template At<kSum>(lanes))), ...);
   }
-  const size_t c_stride = p.c_stride;
-  T* c = static_cast<T*>(p.c) + row * c_stride + column;
   const size_t a_row_stride = p.a_row_stride;
   const size_t a_depth_stride = kDense ? 1 : p.a_depth_stride;
   const size_t b_depth_stride = kDense ? kPerPanel * lanes : p.b_depth_stride;
   const size_t b_panel_stride = p.b_panel_stride;
-  const T* a = static_cast<const T*>(p.a) + row * a_row_stride;
+  const T* a = nullptr;
+  // A tall tile has a second pointer, as the offsets of all its rows would not fit in registers.
+  const T* a_below = nullptr;
+  constexpr size_t kUpper = kTileRows<T>;
 
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + static_cast<uintptr_t>(lookahead.offset);
   const auto load_b = [&](size_t vector) LANEWISE_INLINE_LAMBDA {
     const auto loaded =
         LoadWidened(d, b + vector / kPerPanel * b_panel_stride + vector % kPerPanel * lanes);
     return kRows == 2 ? InRegister(loaded) : loaded;
   };
+  const auto load_a = [&](size_t i) LANEWISE_INLINE_LAMBDA {
+    return Set(d, (i < kUpper ? a : a_below)[i % kUpper * a_row_stride]);
+  };
   const auto multiply_add = [&](Repeated<Vec<D>, kSum>&... running) LANEWISE_INLINE_LAMBDA {
-    ((running =
-          MulAdd(Set(d, a[kSum / kVectors * a_row_stride]), load_b(kSum % kVectors), running)),
-     ...);
+    ((running = MulAdd(load_a(kSum / kVectors), load_b(kSum % kVectors), running)), ...);
     a += a_depth_stride;
+    if constexpr (kRows > kUpper) {
+      a_below += a_depth_stride;
+      asm("" : "+r"(a_below));
+    }
     b += b_depth_stride;
   };
-  size_t left = p.depth;
-  if constexpr (kDense) {
-    // Between them, the tiles in one row prefetch the rows of A that the next row of tiles reads.
-    const size_t next_a = (kRows + column / (kVectors * lanes) % kRows) * a_row_stride * sizeof(T);
-    if (left >= 64)
-      ((kSum % kVectors * lanes * sizeof(T) % 64 == 0
-            ? Fetch<3>(reinterpret_cast<uintptr_t>(c + at(kSum, c_stride)))
-            : void()),
-       ...);
-    const size_t step = lookahead.step * (kPerPanel == 2 ? 2 : 1);
-    // Wider tiles have enough work for each step, and unrolling them spills sums.
-    constexpr size_t kUnroll = kPerPanel == 2 ? 4 : 1;
-    for (const T* end = a + left / kUnroll * kUnroll; a != end;) {
-      Fetch<3>(reinterpret_cast<uintptr_t>(a) + next_a);
-      Fetch<2>(ahead += step);
-      multiply_add(sums...);
-      if constexpr (kUnroll == 4) {
+  if (kDense && p.depth >= 64) {
+    TileCursor<kVectors, const T> c{static_cast<const T*>(p.c) + row * p.c_stride + column,
+                                    p.c_stride};
+    ((kSum % kVectors * lanes * sizeof(T) % 64 == 0
+          ? Fetch<3>(reinterpret_cast<uintptr_t>(c.template At<kSum>(lanes)))
+          : void()),
+     ...);
+  }
+  const DepthRun* run = walk.runs;
+  constexpr bool kOneRun = kLayout == Layout::kDense;
+  size_t depths = p.depth;
+  do {
+    a = static_cast<const T*>(p.a) + row * a_row_stride + (kOneRun ? 0 : run->offset);
+    if constexpr (kRows > kUpper) a_below = a + kUpper * a_row_stride;
+    size_t left = kOneRun ? depths : run->length;
+    if constexpr (kDense) {
+      for (const T* end = a + left / kUnroll<T> * kUnroll<T>; a != end;) {
+        Fetch<2>(first_ahead += kUnroll<T> * walk.first.step);
+        Fetch<2>(second_ahead += kUnroll<T> * walk.second.step);
         multiply_add(sums...);
-        Fetch<2>(ahead += step);
-        multiply_add(sums...);
+        if constexpr (kUnroll<T> == 2) multiply_add(sums...);
+      }
+      if (left % kUnroll<T> != 0) multiply_add(sums...);
+    } else {
+      for (; left != 0; --left) {
+        if constexpr (kVectors <= kPerPanel) Fetch<2>(first_ahead += walk.first.step);
         multiply_add(sums...);
       }
     }
-    left %= kUnroll;
-  }
-  for (; left != 0; --left) {
-    if constexpr (!kDense && kVectors <= kPerPanel) Fetch<2>(ahead += lookahead.step);
-    multiply_add(sums...);
-  }
-  if (HWY_UNLIKELY(column + kVectors * lanes > p.columns)) {
+  } while (!kOneRun && (depths -= run++->length) != 0);
+  if (!kHasCheapMasks && HWY_UNLIKELY(column + kVectors * lanes > p.columns)) {
     HWY_ALIGN T spilled[sizeof...(kSum) * HWY_MAX_LANES_D(D)];
-    (Store(sums, d, spilled + kSum * lanes), ...);
-    return FinishRaggedTile(p, spilled, kVectors * lanes, row, kRows, column);
+    (Store(sums, d, spilled + (kSum % kVectors * kRows + kSum / kVectors) * lanes), ...);
+    return FinishRaggedTile(p, spilled, row, kRows, column);
   }
-  if (p.accumulate) ((sums = Add(LoadU(d, c + at(kSum, c_stride)), sums)), ...);
-  FinishVectors<kVectors>(d, p.finishing, column, row * c_stride + column, c_stride,
-                          static_cast<T*>(p.c), std::index_sequence<kSum...>(), sums...);
+  auto* c = static_cast<T*>(p.c);
+  const size_t offset = row * p.c_stride + column;
+  const TileAccess<D, kVectors, kHasCheapMasks> tile{p.columns - column};
+  if (p.accumulate) {
+    TileCursor<kVectors, const T> before{c + offset, p.c_stride};
+    ((sums = Add(tile.template Load<kSum>(before.template At<kSum>(lanes)), sums)), ...);
+  }
+  FinishVectors(tile, p.finishing, column, offset, p.c_stride, c, indices, sums...);
 }
 
-template <typename T, size_t kVectors, bool kDense, typename B, size_t... kSum>
-HWY_INLINE void MultiplyFromZero(const BlockProduct& p, size_t row, size_t column, const B* b,
-                                 Lookahead lookahead, std::index_sequence<kSum...> sums) {
+template <typename T, size_t kVectors, Layout kLayout, typename B, size_t... kSum>
+HWY_INLINE void MultiplyFromZero(const BlockProduct& p, const Walk& walk, size_t row, size_t column,
+                                 const B* b, uintptr_t first_ahead, uintptr_t second_ahead,
+                                 std::index_sequence<kSum...> sums) {
   const ScalableTag<T> d;
-  MultiplyTile<kVectors, kDense>(d, p, row, column, b, lookahead, sums,
-                                 (static_cast<void>(kSum), Zero(d))...);
+  MultiplyTile<kVectors, kLayout>(d, p, walk, row, column, b, first_ahead, second_ahead, sums,
+                                  (static_cast<void>(kSum), Zero(d))...);
 }
 
 // Computes one row of tiles from `column` on: those that need all kVectors vectors, and then
 // narrower ones for the rest.
-template <typename T, size_t kRows, size_t kVectors, bool kDense = false, typename B = T>
-HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, size_t row, size_t column, const B* b,
-                                 Lookahead lookahead) {
+template <typename T, size_t kRows, size_t kVectors, Layout kLayout = Layout::kAny, typename B = T>
+HWY_NOINLINE void MultiplyAcross(const BlockProduct& p, const Walk& walk, size_t row, size_t column,
+                                 const B* b) {
   const size_t lanes = LaneCount<T>();
+  const size_t panel = column / PanelWidth<T>();
+  uintptr_t first_ahead = walk.first.address + panel * walk.first.across;
+  uintptr_t second_ahead = walk.second.address + panel * walk.second.across;
   for (; column + (kVectors - 1) * lanes < p.columns; column += kVectors * lanes) {
-    MultiplyFromZero<T, kVectors, kDense>(p, row, column, b, lookahead,
-                                          std::make_index_sequence<kRows * kVectors>());
+    MultiplyFromZero<T, kVectors, kLayout>(p, walk, row, column, b, first_ahead, second_ahead,
+                                           std::make_index_sequence<kRows * kVectors>());
     b += HWY_MAX(kVectors / kTileVectors<T>, size_t{1}) * p.b_panel_stride;
+    first_ahead += walk.first.across;
+    second_ahead += walk.second.across;
   }
   if constexpr (kVectors > 1) {
     constexpr size_t kNarrower = kVectors > kTileVectors<T> ? kVectors / 2 : kVectors - 1;
-    if (column < p.columns) MultiplyAcross<T, kRows, kNarrower>(p, row, column, b, lookahead);
+    if (column < p.columns) MultiplyAcross<T, kRows, kNarrower>(p, walk, row, column, b);
   }
+}
+
+template <typename T>
+HWY_INLINE bool IsDense(const BlockProduct& p) {
+  return p.a_depth_stride == 1 && p.b_depth_stride == PanelWidth<T>();
+}
+
+// The MultiplyAcross for a block. Only the tiles that do most of the work have special ones.
+template <typename T, size_t kRows, size_t kVectors>
+HWY_INLINE auto ChooseAcross(const BlockProduct& p) {
+  constexpr bool kHasDense = kRows >= 4 && HWY_NATIVE_FMA;
+  constexpr bool kHasDenseRuns =
+      kHasDense && std::is_same_v<T, float> && kRows * kVectors >= 12 && kRows != 5;
+  if (!IsDense<T>(p)) return MultiplyAcross<T, kRows, kVectors>;
+  constexpr Layout kForRuns = kHasDenseRuns ? Layout::kDenseRuns : Layout::kAny;
+  constexpr Layout kForOneRun = kHasDense ? Layout::kDense : Layout::kAny;
+  if (p.a_runs != nullptr) return MultiplyAcross<T, kRows, kVectors, kForRuns>;
+  return MultiplyAcross<T, kRows, kVectors, kForOneRun>;
 }
 
 // Computes the block from `row` on: in tiles of kRows rows while they fit, and then in one row of
 // shorter tiles.
 template <typename T, size_t kRows>
-HWY_INLINE void MultiplyDown(const BlockProduct& p, size_t row, Lookahead lookahead) {
-  constexpr bool kHasDense = kRows >= 4 && HWY_NATIVE_FMA;
-  constexpr size_t kVectors = PanelsFor<T>(kRows) * kTileVectors<T>;
-  const bool dense = p.a_depth_stride == 1 && p.b_depth_stride == PanelWidth<T>();
-  for (; row + kRows <= p.rows; row += kRows) {
-    (dense ? MultiplyAcross<T, kRows, kVectors, kHasDense>
-           : MultiplyAcross<T, kRows, kVectors>)(p, row, 0, static_cast<const T*>(p.b), lookahead);
-    lookahead.offset += static_cast<ptrdiff_t>(lookahead.step * p.depth);
-  }
+HWY_INLINE void MultiplyDown(const BlockProduct& p, Walk& walk, size_t row) {
+  const auto across = ChooseAcross<T, kRows, PanelsFor<T>(kRows) * kTileVectors<T>>(p);
+  for (; row + kRows <= p.rows; row += kRows, walk.MoveDown())
+    across(p, walk, row, 0, static_cast<const T*>(p.b));
   if constexpr (kRows > 1) {
-    if (row != p.rows) MultiplyDown<T, kRows - 1>(p, row, lookahead);
+    if (row != p.rows) MultiplyDown<T, kRows - 1>(p, walk, row);
   }
+}
+
+// The rows of tiles share the prefetching of the next block of B evenly. Where there are enough of
+// them, each also prefetches the rows of A for the next.
+template <typename T, typename B = T>
+HWY_INLINE Walk PlanWalk(const BlockProduct& p, const DepthRun& whole, size_t tile_rows) {
+  const auto a = reinterpret_cast<uintptr_t>(p.a);
+  Walk walk{p.a_runs != nullptr ? p.a_runs : &whole, {a}, {a}};
+  constexpr size_t kLongestStep = 64 / kUnroll<T>;
+  size_t step = 0;
+  if (p.b_ahead != 0) {
+    const size_t tiles = HWY_MAX((p.rows + 2) / tile_rows, size_t{1});
+    step = HWY_MIN(hwy::DivCeil(p.b_depth_stride * sizeof(B), tiles), 2 * kLongestStep);
+    walk.first = {reinterpret_cast<uintptr_t>(p.b) + static_cast<uintptr_t>(p.b_ahead), step,
+                  p.b_panel_stride * sizeof(B), step * p.depth};
+  }
+  if (step > kLongestStep) {
+    walk.second = walk.first;
+    walk.second.address += kUnroll<T> * step / 2;
+  } else if (p.rows > tile_rows && p.a_runs == nullptr) {
+    // A tile takes one row, or more where the rows adjoin and the tiles are few.
+    const size_t row_bytes = p.a_row_stride * sizeof(T);
+    const size_t panels = hwy::DivCeil(p.columns, PanelWidth<T>());
+    const size_t rows = p.a_row_stride != p.depth || panels >= 6 ? 1 : panels >= 3 ? 2 : 6 / panels;
+    walk.second = {a + tile_rows * row_bytes, rows * sizeof(T), rows * row_bytes,
+                   tile_rows * row_bytes};
+  }
+  return walk;
+}
+
+// Rows that suit tiles of 4, 6 and 12 rows alike, and stay in L1.
+constexpr size_t kTallRows = 12;
+
+// For tiles two vectors wide. One of a single vector would wait for its sums, so an odd vector
+// joins the last panel, in tiles of 4 x 3. Returns how many rows it computed.
+template <typename T>
+HWY_INLINE size_t MultiplyWithOddVector(const BlockProduct& p, Walk& walk, size_t vectors) {
+  BlockProduct left = p;
+  left.columns = (vectors - 3) * LaneCount<T>();
+  const T* b = static_cast<const T*>(p.b);
+  size_t row = 0;
+  for (; row + kTallRows <= p.rows; row += kTallRows) {
+    for (size_t i = 0; i < 3; ++i) {
+      if (i < 2 && vectors > 3) ChooseAcross<T, 6, 2>(p)(left, walk, row + 6 * i, 0, b);
+      ChooseAcross<T, 4, 3>(p)(p, walk, row + 4 * i, left.columns,
+                               b + (vectors - 3) / 2 * p.b_panel_stride);
+      if (i < 2) walk.MoveDown();
+    }
+  }
+  return row;
+}
+
+// For a last panel of kVectors vectors, at most half the usual, which takes tiles of twice the
+// height. Returns how many rows it computed.
+template <typename T, size_t kVectors>
+HWY_NOINLINE size_t MultiplyWithTallTiles(const BlockProduct& p, Walk& walk) {
+  const size_t panels = p.columns / PanelWidth<T>();
+  BlockProduct left = p;
+  left.columns = panels * PanelWidth<T>();
+  const auto across = ChooseAcross<T, kTileRows<T>, kTileVectors<T>>(p);
+  const T* b = static_cast<const T*>(p.b);
+  // Without whole panels, it falls to the tall tiles to prefetch the next rows of A.
+  const bool fetches = panels == 0 && p.a_runs == nullptr && p.a_row_stride == p.depth;
+  const Walk tall{walk.runs, {.step = fetches ? kTallRows * sizeof(T) : 0}};
+  size_t row = 0;
+  for (; row + kTallRows <= p.rows; row += kTallRows) {
+    for (size_t i = 0; i < 2 && panels != 0; ++i, walk.MoveDown())
+      across(left, walk, row + kTileRows<T> * i, 0, b);
+    const size_t ahead = fetches ? (row + 2 * kTallRows) * p.depth * sizeof(T) : 0;
+    MultiplyFromZero<T, kVectors, Layout::kAny>(p, tall, row, left.columns,
+                                                b + panels * p.b_panel_stride,
+                                                reinterpret_cast<uintptr_t>(p.a) + ahead, 0,
+                                                std::make_index_sequence<kTallRows * kVectors>());
+  }
+  return row;
 }
 
 template <typename T>
 void MultiplyBlock(const BlockProduct& p) {
-  size_t step = 0;
-  if (p.b_ahead != 0) {
-    // The rows of tiles share the prefetching of the next block evenly, at up to a cache line for
-    // each step of depth. Tiles that span several panels take no part.
-    const size_t tiles = HWY_MAX((p.rows + 2) / kTileRows<T>, size_t{1});
-    step = HWY_MIN(hwy::DivCeil(p.b_depth_stride * sizeof(T), tiles), size_t{64});
+  if (p.columns == 0) return;
+  const DepthRun whole{0, p.depth};
+  Walk walk = PlanWalk<T>(p, whole, kTileRows<T>);
+  size_t row = 0;
+  if constexpr (std::is_same_v<T, float> && HWY_NATIVE_FMA) {
+    const size_t vectors = hwy::DivCeil(p.columns, LaneCount<T>());
+    const size_t spare = p.rows < kTallRows ? 0 : vectors % kTileVectors<T>;
+    if constexpr (kTileVectors<T> == 4) {
+      if (spare == 1) row = MultiplyWithTallTiles<T, 1>(p, walk);
+      if (spare == 2) row = MultiplyWithTallTiles<T, 2>(p, walk);
+    } else if (vectors == 1) {
+      row = MultiplyWithTallTiles<T, 1>(p, walk);
+    } else if (spare == 1 && IsDense<T>(p)) {
+      row = MultiplyWithOddVector<T>(p, walk, vectors);
+    }
   }
-  MultiplyDown<T, kTileRows<T>>(p, 0, {p.b_ahead, step});
+  MultiplyDown<T, kTileRows<T>>(p, walk, row);
 }
 
 // Computes the block from `row` on, for a B of 16-bit floats. Tiles have 4, 2 or 1 rows, which
 // keeps the code short.
 template <typename B, size_t kRows>
-HWY_INLINE void MultiplyDownWidening(const BlockProduct& p, size_t row, Lookahead lookahead) {
-  for (; row + kRows <= p.rows; row += kRows) {
+HWY_INLINE void MultiplyDownWidening(const BlockProduct& p, Walk& walk, size_t row) {
+  for (; row + kRows <= p.rows; row += kRows, walk.MoveDown()) {
     MultiplyAcross<float, kRows, PanelsFor<float>(kRows) * kTileVectors<float>>(
-        p, row, 0, static_cast<const B*>(p.b), lookahead);
-    lookahead.offset += static_cast<ptrdiff_t>(lookahead.step * p.depth);
+        p, walk, row, 0, static_cast<const B*>(p.b));
   }
-  if constexpr (kRows > 1) MultiplyDownWidening<B, kRows / 2>(p, row, lookahead);
+  if constexpr (kRows > 1) MultiplyDownWidening<B, kRows / 2>(p, walk, row);
 }
 
 template <typename B>
 void MultiplyBlockWidening(const BlockProduct& p) {
-  // The rows of tiles share the prefetching, as in MultiplyBlock.
-  const size_t tiles = HWY_MAX(p.rows / 4, size_t{1});
-  MultiplyDownWidening<B, 4>(p, 0, {p.b_ahead, hwy::DivCeil(p.b_depth_stride * sizeof(B), tiles)});
+  const DepthRun whole{0, p.depth};
+  Walk walk = PlanWalk<float, B>(p, whole, 4);
+  MultiplyDownWidening<B, 4>(p, walk, 0);
 }
 
 template <typename T>
@@ -261,51 +429,6 @@ void PackBlock(const Packing& packing) {
   }
 }
 
-// Each row of B and of C is one short vector. Whole vectors are loaded and stored, though they run
-// over into the rows that follow. The last few products take partial ones, to stay in the buffers.
-// A kDepth of 0 means that the depth is known only at run time.
-template <size_t kDepth, typename T>
-HWY_INLINE void MultiplyTinyOfDepth(const TinyProducts p) {
-  const CappedTag<T, kMostTinyColumns> d;
-  const size_t depth = kDepth != 0 ? kDepth : p.depth;
-  const auto* a = static_cast<const T*>(p.a);
-  const auto* b = static_cast<const T*>(p.b);
-  auto* c = static_cast<T*>(p.c);
-  const size_t last_few =
-      p.b_step == 0 || p.columns > Lanes(d) ? p.count : HWY_MIN(p.count, Lanes(d));
-  for (size_t left = p.count; left > last_few; --left, a += p.a_step, b += p.b_step) {
-    for (size_t row = 0; row < p.rows; ++row, c += p.columns) {
-      auto sum = Zero(d);
-      HWY_UNROLL(4)
-      for (size_t k = 0; k < depth; ++k)
-        sum = MulAdd(Set(d, a[row * depth + k]), LoadU(d, b + k * p.columns), sum);
-      StoreU(sum, d, c);
-    }
-  }
-  for (size_t left = last_few; left != 0; --left, a += p.a_step, b += p.b_step) {
-    for (size_t row = 0; row < p.rows; ++row, c += p.columns) {
-      for (size_t column = 0; column < p.columns; column += Lanes(d)) {
-        const size_t count = p.columns - column;
-        auto sum = Zero(d);
-        for (size_t k = 0; k < p.depth; ++k)
-          sum =
-              MulAdd(Set(d, a[row * depth + k]), LoadN(d, b + k * p.columns + column, count), sum);
-        StoreN(sum, d, c + column, count);
-      }
-    }
-  }
-}
-
-template <typename T>
-void MultiplyTiny(const TinyProducts& p) {
-  if constexpr (hwy::IsFloat<T>()) {
-    if (p.depth == 2) return MultiplyTinyOfDepth<2, T>(p);
-    if (p.depth == 3) return MultiplyTinyOfDepth<3, T>(p);
-    if (p.depth == 4) return MultiplyTinyOfDepth<4, T>(p);
-  }
-  MultiplyTinyOfDepth<0, T>(p);
-}
-
 consteval ByType<MatMulKernel> MakeMatMulKernels() {
   ByType<MatMulKernel> kernels{};
   ForEachLaneType([&]<typename Element>() {
@@ -320,6 +443,7 @@ consteval ByType<MatMulKernel> MakeMatMulKernels() {
   MatMulKernel& float32 = kernels[TypeIndex(ElementType::kFloat32)];
   float32.multiply_by_float16 = MultiplyBlockWidening<hwy::float16_t>;
   float32.multiply_by_bfloat16 = MultiplyBlockWidening<hwy::bfloat16_t>;
+
 #endif
   return kernels;
 }

@@ -31,6 +31,12 @@ struct Finishing {
   double high = 0;
 };
 
+// Depths that follow one another in a row of A, from `offset` on.
+struct DepthRun {
+  size_t offset;
+  size_t length;
+};
+
 // A product of blocks. Each element of A B is one chain of
 // multiply-adds in order of depth, on every target.
 struct BlockProduct {
@@ -54,6 +60,8 @@ struct BlockProduct {
   size_t c_stride;
   bool accumulate;
   Finishing finishing;
+  // Null, or the runs that make up the depth, as the lines of a convolution's window do.
+  const DepthRun* a_runs = nullptr;
 };
 
 // Copies `depth` rows of B into panels, and pads each row with zeros to a whole number of vectors.
@@ -68,8 +76,10 @@ struct Packing {
   size_t packed_panel_stride;
 };
 
-// The most columns of a TinyProducts.
+// The most columns of a TinyProducts, for integers and for floats.
 inline constexpr size_t kMostTinyColumns = 4;
+inline constexpr size_t kMostTinyFloatColumns = 16;
+inline constexpr size_t kMostTinyDepth = 32;
 
 // `count` products of small dense matrices, with the same bits as BlockProduct gives. A step leads
 // from one matrix to the next, and is 0 for one that repeats. The results follow one another.
@@ -97,6 +107,19 @@ struct MatMulKernel {
   // Null except for float32 on targets with FMA.
   void (*multiply_by_float16)(const BlockProduct& product) = nullptr;
   void (*multiply_by_bfloat16)(const BlockProduct& product) = nullptr;
+
+  // Finishes sums that another kernel has stored, as a product of depth 0.
+  void FinishInPlace(void* c, size_t rows, size_t columns, size_t stride,
+                     const Finishing& finishing) const {
+    multiply({.rows = rows,
+              .columns = columns,
+              .a = c,
+              .b = c,
+              .c = c,
+              .c_stride = stride,
+              .accumulate = true,
+              .finishing = finishing});
+  }
 };
 
 }  // namespace lanewise

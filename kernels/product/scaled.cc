@@ -5,7 +5,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/product/scaled.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/product/finishing-inl.h"
 #include "kernels/product/scaling-inl.h"
@@ -105,7 +105,8 @@ HWY_INLINE void FinishTile(const ScaledBlock& p, size_t row, size_t column,
   } else {
     ((sums = Mul(sums, Set(d, a.scale_of(kSum / kVectors)))), ...);
   }
-  FinishVectors<kVectors>(d, p.finishing, column, offset, stride, p.c, indices, sums...);
+  FinishVectors(TileAccess<std::remove_const_t<decltype(d)>, kVectors>(), p.finishing, column,
+                offset, stride, p.c, indices, sums...);
 }
 
 // Between them, the tiles in one row prefetch rows of A that come later: in float32 and a band

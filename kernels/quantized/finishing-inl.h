@@ -43,25 +43,20 @@ HWY_INLINE void StoreRowsOfCodes(ByteCoding coding, size_t count, uint8_t* out, 
     StoreRowsOfCodes<kVectors, kFirst + 4>(coding, count, out, stride, rounded...);
 }
 
-// Whether FinishTile can take a tile that is `width` columns wide.
-HWY_INLINE bool FinishesInRegisters(const IntegerFinishing& finishing, const TilePlace& place,
-                                    size_t width) {
-  return place.count >= width || (!HWY_MEM_OPS_MIGHT_FAULT && ElementBits(finishing.type) == 8);
-}
-
 template <size_t kVectors, class DF, size_t... kSum>
 HWY_INLINE void FinishScaled(DF df, const IntegerFinishing& finishing, const TilePlace& place,
                              std::index_sequence<kSum...> indices,
                              Repeated<Vec<DF>, kSum>... values) {
   if (finishing.type == ElementType::kFloat32) {
-    return FinishVectors<kVectors>(df, finishing.floats, place.column, place.offset, place.stride,
-                                   static_cast<float*>(place.result), indices, values...);
+    return FinishVectors(TileAccess<DF, kVectors, kHasCheapMasks>{place.count}, finishing.floats,
+                         place.column, place.offset, place.stride,
+                         static_cast<float*>(place.result), indices, values...);
   }
   if (const float* shifts = finishing.shifts)
     ((values = Add(values, LoadU(df, shifts + place.column + kSum % kVectors * Lanes(df)))), ...);
   if (HWY_UNLIKELY(finishing.may_be_huge)) ((values = Limited(values)), ...);
   StoreRowsOfCodes<kVectors, 0>(
-      finishing.bytes, HWY_MEM_OPS_MIGHT_FAULT ? kVectors * Lanes(df) : place.count,
+      finishing.bytes, kHasCheapMasks ? place.count : kVectors * Lanes(df),
       static_cast<uint8_t*>(place.result) + place.offset, place.stride, RoundToCode(values)...);
 }
 
@@ -72,7 +67,10 @@ HWY_INLINE void FinishTile(D d, const IntegerFinishing& finishing, const TilePla
   const size_t lanes = Lanes(d);
   if (finishing.type == ElementType::kInt32) {
     int32_t* out = static_cast<int32_t*>(place.result) + place.offset;
-    (StoreU(sums, d, out + kSum / kVectors * place.stride + kSum % kVectors * lanes), ...);
+    const TileAccess<D, kVectors, kHasCheapMasks> tile{place.count};
+    (tile.template Store<kSum>(sums,
+                               out + kSum / kVectors * place.stride + kSum % kVectors * lanes),
+     ...);
     return;
   }
   const RebindToFloat<D> df;
@@ -141,7 +139,7 @@ HWY_INLINE void Finish(D d, const IntegerFinishing& finishing, const RowTerms* t
                        const TilePlace& place, size_t first_row,
                        std::index_sequence<kSum...> indices, Repeated<Vec<D>, kSum>... sums) {
   if constexpr (kIsUsual) {
-    if (HWY_LIKELY(terms == nullptr && FinishesInRegisters(finishing, place, kVectors * Lanes(d))))
+    if (HWY_LIKELY(terms == nullptr && (kHasCheapMasks || place.count >= kVectors * Lanes(d))))
       return FinishTile<kVectors>(d, finishing, place, indices, sums...);
   }
   HWY_ALIGN int32_t spilled[sizeof...(kSum) * HWY_MAX_LANES_D(D)];

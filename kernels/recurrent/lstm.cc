@@ -3,7 +3,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/recurrent/lstm.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/math/sigmoid-inl.h"
 #include "kernels/recurrent/lstm_kernels.h"
@@ -30,14 +30,17 @@ HWY_INLINE void FinishUnits(const LstmGates& g, size_t first) {
     return Add(load(g.input_shares + gate * g.input_gate_stride, vector),
                load(g.state_shares + gate * g.units, vector));
   };
+  const auto gate = [&](size_t index, size_t vector) LANEWISE_INLINE_LAMBDA {
+    return SigmoidBounded(d, AtLeast(sum(index, vector), ExpUnderflow(d)));
+  };
   const auto finish = [&](Repeated<Vec<decltype(d)>, kVector>... memory) LANEWISE_INLINE_LAMBDA {
     [&](Repeated<Vec<decltype(d)>, kVector>... hidden) LANEWISE_INLINE_LAMBDA {
       (store(memory, g.memory, kVector), ...);
       (store(hidden, g.hidden, kVector), ...);
-    }(Mul(Sigmoid(d, sum(1, kVector)), Tanh(d, memory))...);
+    }(Mul(gate(1, kVector), Tanh(d, memory))...);
   };
-  finish(Add(Mul(Sigmoid(d, sum(2, kVector)), load(g.memory, kVector)),
-             Mul(Sigmoid(d, sum(0, kVector)), Tanh(d, sum(3, kVector))))...);
+  finish(Add(Mul(gate(2, kVector), load(g.memory, kVector)),
+             Mul(gate(0, kVector), Tanh(d, sum(3, kVector))))...);
 }
 
 void FinishGates(const LstmGates& given) {

@@ -6,7 +6,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/signal/fourier.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/signal/fourier_kernels.h"
 #include "kernels/vector-inl.h"

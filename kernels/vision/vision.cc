@@ -3,7 +3,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/vision/vision.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/vector-inl.h"
 #include "kernels/vision/vision_kernels.h"

@@ -5,9 +5,10 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/window/window.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/product/finishing-inl.h"
+#include "kernels/window/depthwise-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -75,7 +76,8 @@ HWY_INLINE void FoldTaps(D d, const WindowRow& row, int64_t pixel, size_t channe
     (FinishPart(d, sums, finishing, channel, offset + kSum * channels, channels - channel, output),
      ...);
   } else {
-    FinishVectors<kVectors>(d, finishing, channel, offset, channels, output, indices, sums...);
+    FinishVectors(TileAccess<D, kVectors>(), finishing, channel, offset, channels, output, indices,
+                  sums...);
   }
 }
 
@@ -110,6 +112,9 @@ HWY_NOINLINE void SlidePixels(const WindowRow& row, int64_t pixel, Interval taps
 
 template <Kind kKind, typename T>
 void Slide(const WindowRow& row) {
+  if constexpr (kKind == Kind::kDepthwise && std::is_same_v<T, float> && HWY_NATIVE_FMA) {
+    if (SlideUsualDepthwise<1>(row, {})) return;
+  }
   constexpr size_t kVectorsOfOnePixel = kKind == Kind::kDepthwise ? 6 : 4;
   if (HWY_UNLIKELY(row.resumes || !row.finishes)) {
     for (int64_t pixel = row.outputs.first; pixel < row.outputs.last; ++pixel)
@@ -178,6 +183,9 @@ consteval WindowKernels MakeWindowKernels() {
       kernels.blend[kType] = BlendLines<T>;
     }
   });
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  kernels.depthwise_pair = SlideUsualDepthwise<2>;
+#endif
   return kernels;
 }
 

@@ -53,6 +53,10 @@ struct WindowAxis {
   constexpr int64_t Position(int64_t at, int64_t tap) const {
     return at * stride + tap * dilation - pad_before;
   }
+  // The distance from the first tap to the last.
+  constexpr int64_t reach() const { return (taps - 1) * dilation; }
+  // How many inputs and places of padding lie under so many neighbouring outputs.
+  constexpr int64_t Span(int64_t outputs) const { return (outputs - 1) * stride + reach() + 1; }
   // The taps of the output `at` that read the input and not its padding.
   constexpr Interval TapsOf(int64_t at) const {
     return StepsWithin(Position(at, 0), dilation, taps, input);
@@ -109,10 +113,18 @@ struct WindowRow {
   bool finishes;
 };
 
+// The output row after a WindowRow's, for a window that moves down by one row of the input. Which
+// rows it reads depends on the padding.
+struct RowBelow {
+  // Whether it reads the first row that the WindowRow reads, and the row after the last.
+  bool reads_first;
+  bool reads_further;
+};
+
 // Winograd's F(m x m, 3 x 3) computes a Winograd square of m x m output pixels. It spreads the
 // (m + 2) x (m + 2) pixels that they read into as many planes. The convolution is then one product
 // for each plane, whose results are gathered into the square. Elements are float32, and the number
-// of channels is a multiple of kWinogradChannels.
+// of channels is at least kWinogradChannels.
 inline constexpr size_t kWinogradChannels = 16;
 inline constexpr size_t kMostWinogradPlanes = 36;
 // F(4 x 4) interpolates at 0, infinity and both signs of these, which lose fewer bits than 1 and 2.

@@ -1,10 +1,10 @@
 // The transforms of Winograd's convolution. Each applies a one-dimensional transform down the
 // columns, and then along the rows. kOutputs is the side of a Winograd square, and kInputs the side
-// of the pixels that it reads.
+// of the pixels that it reads. The last vector of channels may overlap the one before.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/window/winograd.cc"
-#include <hwy/foreach_target.h>
+#include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/product/finishing-inl.h"
 
@@ -75,7 +75,8 @@ template <size_t kOutputs>
 void Spread(const float* const* pixels, size_t channels, float* planes, size_t plane_stride) {
   constexpr size_t kInputs = kOutputs + 2;
   const D d;
-  for (size_t channel = 0; channel < channels; channel += Lanes(d)) {
+  for (size_t next = 0; next < channels; next += Lanes(d)) {
+    const size_t channel = HWY_MIN(next, channels - Lanes(d));
     alignas(64) float columns_done[kInputs][kInputs][HWY_MAX_LANES_D(D)];
     for (size_t x = 0; x < kInputs; ++x) {
       SpreadLine<kOutputs>(
@@ -105,7 +106,8 @@ bool Gather(const float* planes, size_t plane_stride, size_t channels, size_t ro
   const V high = Splat(d, finishing.high);
   // x - x has no bit set unless x is infinite or NaN.
   V not_finite = Zero(d);
-  for (size_t channel = 0; channel < channels; channel += Lanes(d)) {
+  for (size_t next = 0; next < channels; next += Lanes(d)) {
+    const size_t channel = HWY_MIN(next, channels - Lanes(d));
     alignas(64) float columns_done[kOutputs][kInputs][HWY_MAX_LANES_D(D)];
     for (size_t x = 0; x < kInputs; ++x) {
       GatherLine<kOutputs>(

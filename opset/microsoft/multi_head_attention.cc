@@ -144,10 +144,9 @@ class MultiHeadRoutine {
     if (!call.has_input(kBias) || (part != kQuery && tensor.rank() == 4) || x.empty()) return x;
     biased = call.device().cache().Allocate(x.type, {x.batch, x.tokens, heads * x.size});
     CopyHeads(call.device(), x, HeadsOf(biased, heads));
-    Tensor bias;
     const size_t skipped = part * static_cast<size_t>(heads * key_size) * ElementSize(x.type);
-    TensorInternals::Assign(bias, x.type, {heads * x.size},
-                            const_cast<void*>(AddBytes(call.input(kBias).data(), skipped)), {});
+    const Tensor bias = TensorInternals::Over(
+        const_cast<void*>(AddBytes(call.input(kBias).data(), skipped)), x.type, {heads * x.size});
     RunProgram(call.device(), add_, {&biased, &bias}, biased);
     return HeadsOf(biased, heads);
   }

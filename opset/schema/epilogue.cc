@@ -37,6 +37,22 @@ size_t FusedEpilogue::TakeAddends(const RoutineCall& call, const Shape& shape, R
   return taken;
 }
 
+void FusedEpilogue::TakeRest(Epilogue& epilogue) const {
+  epilogue.finishing.clamps = clamp_.has_value();
+  if (clamp_) std::tie(epilogue.finishing.low, epilogue.finishing.high) = *clamp_;
+  epilogue.activation = activation_.get();
+}
+
+std::optional<Epilogue> FusedEpilogue::Whole(const RoutineCall& call, const Shape& shape,
+                                             Room room) const {
+  Epilogue epilogue;
+  Tensor unused;
+  if (!addends_.empty() && TakeAddends(call, shape, room, unused, epilogue) != addends_.size())
+    return std::nullopt;
+  TakeRest(epilogue);
+  return epilogue;
+}
+
 Shape FusedEpilogue::BroadcastWithAddends(const RoutineCall& call, const Shape& shape) const {
   const ElementwiseWork addition{.channels_last = channels_last_};
   Shape sum = shape;

@@ -31,9 +31,7 @@ class FusedEpilogue {
     const size_t taken = addends_.empty() ? 0 : TakeAddends(call, shape, room, wide_bias, epilogue);
     if (taken == addends_.size() &&
         (room != Room::kNone || (addends_.empty() && !clamp_ && !activation_))) {
-      epilogue.finishing.clamps = clamp_.has_value();
-      if (clamp_) std::tie(epilogue.finishing.low, epilogue.finishing.high) = *clamp_;
-      epilogue.activation = activation_.get();
+      TakeRest(epilogue);
       return produce(call.Output(0, type_, shape), epilogue);
     }
     Tensor& output = call.Output(0, type_, BroadcastWithAddends(call, shape));
@@ -42,7 +40,11 @@ class FusedEpilogue {
     RunSecondPass(call, taken, result, output);
   }
 
+  // All of the epilogue, for a float32 result of `shape`. Absent if some needs a second pass.
+  std::optional<Epilogue> Whole(const RoutineCall& call, const Shape& shape, Room room) const;
+
  private:
+  void TakeRest(Epilogue& epilogue) const;
   // Returns how many of the addends it has put into `epilogue`.
   size_t TakeAddends(const RoutineCall& call, const Shape& shape, Room room, Tensor& wide_bias,
                      Epilogue& epilogue) const;

@@ -33,6 +33,9 @@ struct Fusion {
   std::shared_ptr<const ElementwiseProgram> gate{};
   // The node's images, in and out, are stored with their channels last.
   bool channels_last = false;
+  // Exceptions to that, where the node has taken in the Transpose before or after it.
+  bool input_first = false;
+  bool output_first = false;
   // For the normalisations: the input may stretch to the scale, as it would in a Mul.
   bool broadcasts_both_ways = false;
 

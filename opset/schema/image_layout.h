@@ -13,9 +13,13 @@ namespace lanewise {
 class ImageLayout {
  public:
   explicit ImageLayout(const NodeSetup& node, Ports images = Input(0))
-      : channels_last_(node.fusion().channels_last), images_(channels_last_ ? images : Ports()) {}
+      : channels_last_(node.fusion().channels_last && !node.fusion().output_first),
+        input_last_(node.fusion().channels_last && !node.fusion().input_first),
+        images_(input_last_ ? images : Ports()) {}
 
+  // Of the outputs, and also of the inputs unless the operator has the trait `mixes_orders`.
   bool channels_last() const { return channels_last_; }
+  bool input_last() const { return input_last_; }
   ShapeCall InModelOrder(const ShapeCall& call) const { return call.WithChannelsLast(images_); }
 
   // These convert a shape, an axis or a list from the model's order of axes to the stored one.
@@ -35,6 +39,7 @@ class ImageLayout {
 
  private:
   bool channels_last_;
+  bool input_last_;
   Ports images_;
 };
 

@@ -110,6 +110,8 @@ struct ElementwiseWork {
   Shape ResultShape(std::span<const Shape* const> shapes) const;
 };
 
+struct ConvWork;
+
 struct Routine {
   // Checks the shapes, and throws Error without naming the node. Called concurrently.
   std::function<void(const RoutineCall&)> run;
@@ -117,6 +119,8 @@ struct Routine {
   std::shared_ptr<const ElementwiseWork> elementwise{};
   // The algorithm, for `lanewise explain`, where an operator has several.
   std::string_view method{};
+  // Set for a Conv of float32 with constant weights and its channels last.
+  std::shared_ptr<const ConvWork> conv{};
 };
 
 // The routine that broadcasts the operands and applies the program.

@@ -25,6 +25,9 @@ struct Traits {
   bool takes_epilogue = false;
   // Its `images` are so much faster with their channels last that a Transpose pays.
   bool prefers_channels_last = false;
+  // Its first input and its output may each have their channels first while the other has them
+  // last.
+  bool mixes_orders = false;
   // It takes or gives sequences or optional values, which only a Session can hold.
   bool needs_model = false;
   // The inputs that may be stored with their channels last, which all outputs then are too.

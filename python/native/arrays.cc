@@ -172,11 +172,21 @@ nb::object FromDlpack(nb::handle value) {
 bool HasBytesAboveOne(PyArrayObject* array) {
   const auto* bytes = static_cast<const char*>(PyArray_DATA(array));
   const auto count = static_cast<size_t>(PyArray_SIZE(array));
-  uint64_t all = 0;
-  size_t i = 0;
-  for (uint64_t word = 0; i + sizeof(word) <= count; i += sizeof(word), all |= word)
-    std::memcpy(&word, bytes + i, sizeof(word));
-  for (; i < count; ++i) all |= static_cast<uint8_t>(bytes[i]);
+  // Backwards, so that the start of the array is in the cache when the run begins.
+  using Words = uint64_t __attribute__((vector_size(16)));
+  std::array<Words, 4> lanes{};
+  size_t left = count;
+  for (; left >= sizeof(lanes); left -= sizeof(lanes)) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      Words words;
+      std::memcpy(&words, bytes + left - (i + 1) * sizeof(words), sizeof(words));
+      lanes[i] |= words;
+    }
+  }
+  const Words joined = lanes[0] | lanes[1] | lanes[2] | lanes[3];
+  uint64_t all = joined[0] | joined[1];
+  for (size_t i = 0; i < left; ++i) all |= static_cast<uint8_t>(bytes[i]);
   return (all & ~uint64_t{0x0101'0101'0101'0101}) != 0;
 }
 
@@ -249,10 +259,10 @@ nb::object AsArray(nb::handle value, ElementType type) {
   return FromPythonValues(value, HasAttribute(value, "__array__") ? kUndefined : type);
 }
 
-Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner) {
+Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner, bool takes_any_byte) {
   Tensor tensor = BorrowDense(AsArray(value, type), owner);
   if (IsPacked(tensor.type())) Pack(static_cast<const uint8_t*>(PyArray_DATA(Raw(owner))), tensor);
-  if (tensor.type() != kBool || !HasBytesAboveOne(Raw(owner))) return tensor;
+  if (tensor.type() != kBool || takes_any_byte || !HasBytesAboveOne(Raw(owner))) return tensor;
   const nb::object bytes = Own(PyArray_View(Raw(owner), NewDescr(kUint8), nullptr));
   return BorrowDense(Converted(bytes, kBool, NPY_ARRAY_FORCECAST), owner);
 }

@@ -23,7 +23,9 @@ nb::object AsArray(nb::handle value, ElementType type);
 
 // Views an array's memory if it is dense, aligned and in native order, and else a copy of it.
 // Elements of under 8 bits are packed into a copy. `owner` is set to what must outlive the tensor.
-Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner);
+// Bools with bytes above 1 are copied too, unless the caller `takes_any_byte`.
+Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner,
+                   bool takes_any_byte = false);
 // Like BorrowInput, for an array that will be overwritten. Once the tensor is written, FinishOutput
 // makes sure that `owner` holds its elements.
 Tensor BorrowOutput(nb::handle value, nb::object& owner);

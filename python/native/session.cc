@@ -2,7 +2,9 @@
 
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <memory_resource>
+#include <set>
 
 #include "lanewise/error.h"
 #include "python/native/arrays.h"
@@ -53,10 +55,33 @@ nb::object ToPython(const AnyValue& value) {
   return arrays;
 }
 
+// The bool inputs that only logical operators read. Those take any byte but 0 as true, and checking
+// an array's bytes first would take half as long as they do.
+std::set<std::string> LogicalInputs(const Session& session) {
+  std::set<std::string> names;
+  for (const ValueInfo& info : session.inputs()) {
+    if (info.type == ElementType::kBool) names.insert(info.name);
+  }
+  if (names.empty()) return names;
+  constexpr std::string_view kLogical[] = {"And", "Or", "Xor", "Not"};
+  std::set<std::string> computed;
+  for (const StepInfo& step : session.steps()) {
+    computed.insert(step.outputs.begin(), step.outputs.end());
+    if (std::ranges::count(kLogical, step.operators) != 0) continue;
+    for (const std::string& name : step.inputs) names.erase(name);
+  }
+  // An output that no step gives may be an input under another name.
+  for (const ValueInfo& info : session.outputs()) {
+    if (!computed.contains(info.name)) return {};
+  }
+  return names;
+}
+
 class PythonSession {
  public:
   template <class Source>
-  PythonSession(const Source& source, const Options& options) : session_(Load(source, options)) {
+  PythonSession(const Source& source, const Options& options)
+      : session_(Load(source, options)), logical_inputs_(LogicalInputs(session_)) {
     for (const auto infos : {session_.inputs(), session_.optional_inputs()}) {
       for (const ValueInfo& info : infos) {
         input_positions_[ToStr(info.name)] = inputs_.size();
@@ -175,7 +200,7 @@ class PythonSession {
     return tensor;
   }
 
-  static void Borrow(const ValueInfo& info, nb::handle value, AnyValue& into, nb::object& owner) {
+  void Borrow(const ValueInfo& info, nb::handle value, AnyValue& into, nb::object& owner) const {
     if (!IsSequence(info.kind)) {
       Tensor tensor;
       Borrow(info, value, tensor, owner);
@@ -196,12 +221,11 @@ class PythonSession {
     into = AnyValue(std::move(tensors));
   }
 
-  static void Borrow(const ValueInfo& info, nb::handle value, Tensor& into, nb::object& owner) {
+  void Borrow(const ValueInfo& info, nb::handle value, Tensor& into, nb::object& owner) const {
     std::string cause;
     try {
-      into = BorrowInput(value, info.type, owner);
+      into = BorrowInput(value, info.type, owner, logical_inputs_.contains(info.name));
       return;
-
     } catch (const nb::python_error& error) {
       // Its what() runs Python code within a noexcept function; see thread_exit.h.
       cause = std::string(reinterpret_cast<PyTypeObject*>(error.type().ptr())->tp_name) + ": " +
@@ -213,6 +237,7 @@ class PythonSession {
   }
 
   Session session_;
+  std::set<std::string> logical_inputs_;
   std::vector<const ValueInfo*> inputs_;
   nb::dict input_positions_;
   nb::dict output_positions_;

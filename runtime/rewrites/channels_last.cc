@@ -214,6 +214,36 @@ class LayoutMover {
 
 }  // namespace
 
+bool FoldTransposesIntoConvolutions(Editor& editor) {
+  const auto mixes_orders = [](const FlatNode* node) {
+    return node != nullptr && node->traits().mixes_orders && node->fusion != nullptr &&
+           node->fusion->channels_last;
+  };
+  return editor.ForEachNode([&](FlatNode& transpose) {
+    const Permutation order = PermutationOf(&transpose);
+    if (order.size() < 3) return false;
+    FlatNode* before = editor.Producer(transpose.inputs[0]);
+    if (order == ToChannelsFirst(order.size()) && mixes_orders(before) &&
+        !before->fusion->output_first && before->fusion->addends.empty() &&
+        editor.SoleReader(transpose.inputs[0]) == &transpose) {
+      FlatNode fused = *before;
+      fused.outputs = transpose.outputs;
+      EditFusion(fused, [](Fusion& fusion) { fusion.output_first = true; });
+      editor.Replace(transpose, std::move(fused));
+      return true;
+    }
+    FlatNode* after = editor.SoleReader(transpose.outputs[0]);
+    if (order != ToChannelsLast(order.size()) || !mixes_orders(after) ||
+        after->inputs[0] != transpose.outputs[0] || after->fusion->input_first)
+      return false;
+    FlatNode fused = *after;
+    fused.inputs[0] = transpose.inputs[0];
+    EditFusion(fused, [](Fusion& fusion) { fusion.input_first = true; });
+    editor.Replace(*after, std::move(fused));
+    return true;
+  });
+}
+
 bool MoveChannelsLast(Editor& editor) {
   bool changed = false;
   for (FlatGraph& graph : editor.model().graphs) {

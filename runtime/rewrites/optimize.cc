@@ -19,12 +19,27 @@ void Optimize(FlatModel& model, Device& device) {
   apply(FuseIntegerProducts);
   apply(FuseBlockwiseProducts);
   if (apply(KeepInBytes)) apply(FoldSmallDequantizations);
-  for (Rewrite* rewrite :
-       {RemoveNoOps, SqueezeConstants, MergeDuplicates, RecogniseActivations,
-        RecogniseNormalizations, SplitSkipNormalizations, FoldIntoWeights, MoveChannelsLast,
-        MergeTransposes, FoldTransposesIntoProducts, TieEmbeddings, MarkShapeArithmetic,
-        FuseAttention, FuseEpilogues, FuseGatedProducts, FuseRowNorms, FuseElementwiseRegions,
-        ShareScaledRows}) {
+  for (Rewrite* rewrite : {RemoveNoOps,
+                           SqueezeConstants,
+                           MergeDuplicates,
+                           RecogniseActivations,
+                           RecogniseNormalizations,
+                           SplitSkipNormalizations,
+                           FoldIntoWeights,
+                           MoveChannelsLast,
+                           SimplifyHeadSplits,
+                           MergeTransposes,
+                           FoldTransposesIntoProducts,
+                           TieEmbeddings,
+                           MarkShapeArithmetic,
+                           FuseAttention,
+                           FuseEpilogues,
+                           FoldTransposesIntoConvolutions,
+                           FuseConvChains,
+                           FuseGatedProducts,
+                           FuseRowNorms,
+                           FuseElementwiseRegions,
+                           ShareScaledRows}) {
     apply(rewrite);
   }
 }

@@ -49,6 +49,8 @@ Rewrite SplitSkipNormalizations;
 Rewrite FoldIntoWeights;
 // Has convolutions take and give their channels last, and keeps them so from one to the next.
 Rewrite MoveChannelsLast;
+// The cuts and Reshapes that hide the Transposes of attention's heads.
+Rewrite SimplifyHeadSplits;
 Rewrite MergeTransposes;
 Rewrite FoldTransposesIntoProducts;
 // Has an embedding read the packed weights of a product that holds the same numbers.
@@ -58,6 +60,10 @@ Rewrite MarkShapeArithmetic;
 Rewrite FuseAttention;
 // Bias, residual and activation, into the operator before them.
 Rewrite FuseEpilogues;
+// The Transposes to and from channels last, into the convolution beside them.
+Rewrite FoldTransposesIntoConvolutions;
+// Pointwise and depthwise Convs with a wide image between them, into one step.
+Rewrite FuseConvChains;
 // Two MatMulNBits of one input and the elementwise node that joins them, into one.
 Rewrite FuseGatedProducts;
 // RMS normalisation, into the MatMulNBits after it.

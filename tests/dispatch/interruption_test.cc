@@ -115,7 +115,9 @@ TEST_P(LongWork, ConvolutionsAlongOneRow) {
 TEST_P(LongWork, PackingWeights) {
   const Tensor weights = ZeroFilled(kFloat16, {2, 1, 1 << 20});
   EXPECT_TRUE(StopsWithin([&] { const ConvFilter filter(device_, weights, 1); }));
-  EXPECT_TRUE(StopsWithin([&] { const TransposedConvFilter filter(device_, weights, 1); }));
+  // With fewer outputs, the weights would only be transposed, which takes no time to speak of.
+  const Tensor wider = ZeroFilled(kFloat16, {2, 16, 1 << 18});
+  EXPECT_TRUE(StopsWithin([&] { const TransposedConvFilter filter(device_, wider, 1); }));
 }
 
 TEST_P(LongWork, NestedLoopsStopOnEveryThread) {

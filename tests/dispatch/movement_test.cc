@@ -77,6 +77,29 @@ TEST_P(MovementDrivers, TransposeMatrices) {
   EXPECT_NO_THROW(TransposeMatrices(device_, empty, 19, 0, empty));
 }
 
+TEST_P(MovementDrivers, TransposesOfWideElementsStayInTheirBuffers) {
+  for (const ElementType type : {kInt32, kInt64}) {
+    for (const size_t rows : {2, 3, 4, 8, 15, 16, 17, 50}) {
+      for (const size_t columns : {4, 16, 23, 67}) {
+        const Tensor source = Guarded(Iota(type, {static_cast<int64_t>(rows * columns)}));
+        Tensor output = Blank(type, source.shape());
+        TransposeMatrices(device_, source, rows, columns, output);
+        for (size_t i = 0; i < output.size(); ++i)
+          ASSERT_EQ(GetElement(output, i), i % rows * columns + i / rows);
+      }
+    }
+  }
+}
+
+TEST_P(MovementDrivers, EverySecondElementIsCopiedWithoutReadingPastTheLast) {
+  for (size_t runs = 1; runs < 70; ++runs) {
+    const Tensor source = Guarded(Iota(kInt32, {static_cast<int64_t>(2 * runs - 1)}));
+    Tensor output = Blank(kInt32, {static_cast<int64_t>(runs)});
+    device_.kernels().movement.copy_runs({source.data(), 8, output.mutable_data(), 4, runs, 4});
+    for (size_t i = 0; i < runs; ++i) ASSERT_EQ(GetElement(output, i), 2 * i);
+  }
+}
+
 std::vector<ResizedAxis> AxesBetween(const Shape& from, const Shape& to) {
   std::vector<ResizedAxis> axes;
   for (size_t axis = 0; axis < from.rank(); ++axis)

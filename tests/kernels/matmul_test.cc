@@ -112,6 +112,47 @@ TEST_P(MatMul, FewRowsOrOneColumn) {
   Check(kFloat64, {40, 600}, {600, 1});
 }
 
+TEST_P(MatMul, FewRowsTimesATransposedMatrix) {
+  for (const ElementType type : {kFloat32, kFloat64, kInt32}) {
+    for (int64_t rows = 1; rows < 6; ++rows) {
+      const Tensor a = Guarded(Whole(type, {rows, 62 + rows * rows}));
+      const Tensor b = Whole(type, {62 + rows * rows, 139});
+      const Tensor bias = Guarded(Whole(type, {139}));
+      EXPECT_TRUE(Same(Run("Gemm", {a, Guarded(Run("Transpose", {b})), bias}, {{"transB", 1}}),
+                       Run("Add", {Naive(a, b, {}), bias})));
+    }
+  }
+}
+
+TEST_P(MatMul, EachOfFewRowsTimesATransposedMatrixHasTheBitsOfDot) {
+  for (const int64_t depth : {64, 77, 300, 2048, 2049}) {
+    const Tensor b = Guarded(Uniform(kFloat32, {37, depth}, random_));
+    for (const int64_t rows : {2, 3, 4}) {
+      const Tensor a = Guarded(Uniform(kFloat32, {rows, depth}, random_));
+      const Tensor shape = List({rows, 37, depth});
+      const Tensor dots = Run(
+          "Dot", {Run("Expand", {a.Reshaped({rows, 1, depth}), shape}), Run("Expand", {b, shape})});
+      EXPECT_TRUE(Same(Run("Gemm", {a, b}, {{"transB", 1}}), dots.Reshaped({rows, 37})));
+    }
+  }
+}
+
+TEST_P(MatMul, TallProductsOfFewColumnsAndBatchesOfSmallOnes) {
+  for (const ElementType type : {kFloat32, kFloat64}) {
+    for (int64_t columns = 1; columns < 58; columns += columns < 18 ? 1 : 3) {
+      Check(type, {70, 1 + columns % 6}, {1 + columns % 6, columns});
+      Check(type, {19, 17 - columns % 16, 33 - columns / 2}, {19, 33 - columns / 2, columns}, {19});
+    }
+  }
+}
+
+TEST_P(MatMul, NarrowLastPanelsOfManyRows) {
+  for (const int64_t columns : {7, 16, 24, 32, 70, 96, 144, 151}) {
+    Check(kFloat32, {41, 70}, {70, columns});
+    Check(kFloat32, {25, 530}, {530, columns});
+  }
+}
+
 TEST_P(MatMul, IntegersWrap) {
   const Tensor large = Make(kInt32, {1, 2}, {INT32_MAX, 65536});
   EXPECT_TRUE(Same(Run("MatMul", {large, large.Reshaped({2, 1})}), Make(kInt32, {1, 1}, {1})));
@@ -129,7 +170,12 @@ TEST_P(MatMul, TransposedAndPackedOperandsGiveTheSameBits) {
         const Attributes attributes = {{"transA", flags % 2}, {"transB", flags / 2}};
         const Tensor left = Guarded(flags % 2 != 0 ? Run("Transpose", {a}) : a);
         const Tensor right = Guarded(flags / 2 != 0 ? Run("Transpose", {b}) : b);
-        EXPECT_TRUE(Same(Run("Gemm", {left, right}, attributes), expected));
+        // One row and a fed B that is stored by columns are summed like Dot instead.
+        const bool is_like_dot = rows == 1 && flags / 2 != 0;
+        EXPECT_TRUE(Same(
+            Run("Gemm", {left, right}, attributes),
+            is_like_dot ? Run("Dot", {Run("Expand", {a, List({75, 600})}), right}).Reshaped({1, 75})
+                        : expected));
         const Session packed = ModelBuilder()
                                    .Input("a", type)
                                    .Initializer("b", right)

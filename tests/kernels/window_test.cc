@@ -123,6 +123,52 @@ class Windows : public IsaTest {
     return FromDoubles(data.type(), shape, y);
   }
 
+  // Relu of a Conv, whose images have their channels last where the flags say so. Such an output
+  // also gets a residual, which is the Conv's own result. The tensors here have their channels
+  // first.
+  Tensor ConvolveInOrder(const Tensor& data, const Tensor& weights, const Tensor& bias,
+                         const Attributes& attributes, bool input_last, bool output_last) {
+    Ints to_last{0};
+    Ints to_first{0, static_cast<int64_t>(data.rank()) - 1};
+    for (int64_t axis = 2; axis < static_cast<int64_t>(data.rank()); ++axis) {
+      to_last.push_back(axis);
+      to_first.push_back(axis - 1);
+    }
+    to_last.push_back(1);
+    const auto transposed = [&](const Tensor& image, const Ints& order) {
+      return Guarded(Run("Transpose", {image}, {{"perm", order}}));
+    };
+    ModelBuilder model;
+    model.Input("x").Initializer("w", weights).Initializer("b", bias);
+    NamedTensors inputs{{"x", input_last ? transposed(data, to_last) : data}};
+    if (input_last) model.Node("Transpose", {"x"}, {"image"}, {{"perm", to_first}});
+    model.Node("Conv", {input_last ? "image" : "x", "w", "b"}, {"c"}, attributes);
+    if (!output_last)
+      return model.Node("Relu", {"c"}, {"y"}).Output("y").Load(options()).Run(inputs)[0];
+    inputs["r"] = transposed(Run("Conv", {data, weights, bias}, attributes), to_last);
+    model.Input("r").Node("Transpose", {"r"}, {"residual"}, {{"perm", to_first}});
+    model.Node("Add", {"c", "residual"}, {"s"}).Node("Relu", {"s"}, {"z"});
+    model.Node("Transpose", {"z"}, {"y"}, {{"perm", to_last}}).Output("y");
+    return transposed(model.Load(options()).Run(inputs)[0], to_first);
+  }
+
+  void ExpectRightInEachOrder(const Geometry& g, int64_t groups, int64_t depth, int64_t filters) {
+    const Tensor weights = Whole(kFloat32, Image(filters, depth, g.taps));
+    const Tensor bias = Whole(kFloat32, {filters});
+    const Tensor data = Whole(kFloat32, Image(2, depth * groups, g.extents));
+    const Tensor sums = Convolve(g, data, weights, bias, static_cast<size_t>(groups), false);
+    Attributes attributes = g.attributes();
+    attributes["group"] = groups;
+    for (const bool input_last : {false, true}) {
+      for (const bool output_last : {false, true}) {
+        EXPECT_TRUE(Same(ConvolveInOrder(data, weights, bias, attributes, input_last, output_last),
+                         Run("Relu", {output_last ? Run("Add", {sums, sums}) : sums})))
+            << ToString(data) << " by " << ToString(weights) << " " << input_last << " "
+            << output_last;
+      }
+    }
+  }
+
   Session WithConstantWeights(const std::string& op, const Tensor& weights, const Tensor& bias,
                               const Attributes& attributes) const {
     return ModelBuilder(22)
@@ -135,6 +181,53 @@ class Windows : public IsaTest {
   }
 };
 LANEWISE_ON_EACH_ISA(Windows);
+
+// Rows this long are convolved in boxes, by planes, or by the tiles for the usual depthwise
+// windows.
+TEST_P(Windows, ConvolutionsOfLongRowsInEitherOrder) {
+  for (size_t trial = 0; trial < 96; ++trial) {
+    Geometry g = RandomGeometry(1 + trial % 3);
+    g.taps.back() = std::array{1, 2, 3, 3, 3, 5, 5, 7}[trial % 8];
+    g.extents.back() = trial % 12 == 0 ? Between(900, 2000) : Between(20, 70);
+    const bool depthwise = trial % 4 >= 2;
+    const int64_t groups = depthwise ? Between(2, 21) : Between(1, 3);
+    const int64_t depth = depthwise ? 1 : trial % 24 == 4 ? 100 : Between(1, 9);
+    const int64_t filters = groups * (depthwise ? 1 : Between(1, trial % 2 == 0 ? 6 : 26));
+    ExpectRightInEachOrder(g, groups, depth, filters);
+  }
+}
+
+// These have enough rows for tiles of several, and enough outputs for several panels of weights.
+TEST_P(Windows, ConvolutionsOfLargeImagesInEitherOrder) {
+  for (size_t trial = 0; trial < 36; ++trial) {
+    const int64_t taps = std::array{3, 1, 3, 5, 3, 7}[trial % 6];
+    const int64_t stride = trial % 5 == 4 ? 2 : 1;
+    const Geometry g{{Between(7, 15) * stride, Between(16, 50) * stride},
+                     {taps, taps},
+                     {stride, stride},
+                     {1, 1},
+                     {taps / 2, taps / 2, Between(0, taps / 2), Between(0, taps / 2)}};
+    const bool depthwise = trial / 6 % 2 == 0;
+    const int64_t groups = depthwise ? Between(1, 37) : 1;
+    const int64_t filters = depthwise ? groups : Between(1, taps < 5 ? 80 : 10);
+    const int64_t depth = depthwise ? 1 : Between(1, 3);
+    ExpectRightInEachOrder(g, groups, depth, filters);
+  }
+}
+
+TEST_P(Windows, ConvTransposeOfFewOutputsInSeveralBands) {
+  for (const auto& [g, groups] :
+       {std::pair{Geometry{{122, 131}, {4, 3}, {2, 2}, {1, 1}, {1, 0, 1, 0}}, 1},
+        {Geometry{{40002}, {9}, {3}, {2}, {5, 0}}, 2}}) {
+    const Tensor weights = Whole(kFloat32, Image(2 * groups, 3, g.taps));
+    const Tensor bias = Whole(kFloat32, {3 * groups});
+    const Tensor data = Whole(kFloat32, Image(1, 2 * groups, g.Outputs()));
+    Attributes attributes = g.attributes();
+    attributes["group"] = groups;
+    EXPECT_TRUE(Near(Run("ConvTranspose", {data, weights, bias}, attributes),
+                     Convolve(g, data, weights, bias, static_cast<size_t>(groups), true), 0));
+  }
+}
 
 TEST_P(Windows, ConvAndConvTransposeOfRandomGeometries) {
   for (size_t trial = 0; trial < 150; ++trial) {
@@ -168,14 +261,16 @@ TEST_P(Windows, ConvAndConvTransposeOfRandomGeometries) {
 }
 
 TEST_P(Windows, WinogradIsAccurateAndKeepsInfinityInItsPlace) {
-  for (const auto& [inputs, filters, extents] :
-       {std::tuple{32, 48, Ints{9, 14}}, {32, 32, Ints{23, 21}}, {2064, 32, Ints{5, 5}}}) {
+  for (const auto& [inputs, filters, extents] : {std::tuple{32, 48, Ints{9, 14}},
+                                                 {32, 32, Ints{23, 21}},
+                                                 {19, 24, Ints{12, 13}},
+                                                 {2064, 32, Ints{5, 5}}}) {
     const Geometry g{extents, {3, 3}, {1, 1}, {1, 1}, {1, 0, 1, 2}};
     const Tensor weights = Uniform(kFloat32, Image(filters, inputs, g.taps), random_, 1);
     const Tensor bias = Uniform(kFloat32, {filters}, random_);
     Tensor data = Guarded(Uniform(kFloat32, Image(1, inputs, extents), random_, 1));
     const Session session = WithConstantWeights("Conv", weights, bias, g.attributes());
-    ASSERT_EQ(session.steps()[1].method, "Winograd");
+    ASSERT_EQ(session.steps()[0].method, "Winograd");
     // The results have a spread of sqrt(inputs).
     EXPECT_TRUE(Near(session.Run({{"x", data}})[0], Convolve(g, data, weights, bias, 1, false),
                      2e-5 * std::sqrt(inputs)));
@@ -220,15 +315,21 @@ TEST_P(Windows, WithoutWinogradAHugePixelStaysInItsWindows) {
                               .Node("Relu", {"c"}, {"y"})
                               .Output("y")
                               .Load(direct);
-  EXPECT_EQ(session.steps()[1].operators, "Conv+Relu");
+  EXPECT_EQ(session.steps()[0].operators, "Conv+Relu");
   EXPECT_TRUE(Same(session.Run({{"x", data}})[0], Run("Relu", {Run("Conv", {data, weights})})));
 }
 
 TEST_P(Windows, PoolsOfRandomGeometries) {
-  for (size_t trial = 0; trial < 90; ++trial) {
+  for (size_t trial = 0; trial < 150; ++trial) {
     const ElementType type = trial % 4 == 0 ? kFloat64 : kFloat32;
-    const Geometry g = RandomGeometry(1 + trial % 3);
-    const size_t channels = 1 + trial % 71;
+    Geometry g = RandomGeometry(1 + trial % 3);
+    const size_t channels = 1 + trial % (trial < 90 ? 71 : 5);
+    // The later trials have long rows and wide windows, which are pooled separably.
+    if (trial >= 90) {
+      g.extents.back() = trial % 9 == 0 ? 9000 : Between(41, 90);
+      g.taps.back() = Between(1, 20);
+      g.strides.back() = std::array{1, 2, 2, 3, 17}[trial / 3 % 5];
+    }
     Tensor data =
         Guarded(Uniform(type, Image(1, static_cast<int64_t>(channels), g.extents), random_));
     SetElement(data, random_() % data.size(), kNan);

@@ -158,20 +158,28 @@ TEST(Limits, LoopsOverIndicesAreCheckedWithin) {
   constexpr int64_t kCount = 1 << 20;
   const Context context;
   const Tensor zeros = Call(context, "Zeros", {}, {{"dims", Ints{kCount, 1}}, {"dtype", 7}});
+  const Tensor bools = Call(context, "Zeros", {}, {{"dims", Ints{8 * kCount}}, {"dtype", 9}});
   const std::map<std::string, Names> calls = {{"Gather", {"x", "x"}},
                                               {"GatherElements", {"x", "x"}},
                                               {"GatherND", {"x", "x"}},
-                                              {"NonZero", {"x"}},
+                                              {"NonZero", {"bools"}},
                                               {"OneHot", {"x", "one", "marks"}},
                                               {"ScatterElements", {"x", "x", "x"}}};
   for (const auto& [op, inputs] : calls) {
     ModelBuilder model;
-    model.Input("x", kInt64).Initializer("one", List({1})).Initializer("marks", List({0, 1}));
+    // Bools are searched eight at a time, so it takes more of them.
+    model.Input("bools", kBool)
+        .Input("x", kInt64)
+        .Initializer("one", List({1}))
+        .Initializer("marks", List({0, 1}));
     const Session session = model.Node(op, inputs, {"y"}).Output("y").Load({.threads = 1});
     int checks = 0;
-    EXPECT_TRUE(
-        Fails([&] { session.Run({{"x", zeros}}, {.is_cancelled = [&] { return ++checks == 4; }}); },
-              {op, "cancelled"}))
+    EXPECT_TRUE(Fails(
+        [&] {
+          session.Run({{"x", zeros}, {"bools", bools}},
+                      {.is_cancelled = [&] { return ++checks == 4; }});
+        },
+        {op, "cancelled"}))
         << op;
   }
 }

@@ -223,6 +223,51 @@ TEST_F(Rewrites, TransposesCancelAndGoIntoProducts) {
   ExpectSameResults({{"x", {2, 9, 5}}}, 0);
 }
 
+TEST_F(Rewrites, HeadsAreCutOutBeforeTheirTranspose) {
+  Restart(kFloat32, {{"x", {-1, -1, 3, 4, 8}}});
+  const std::string heads = Op("Transpose", {"x"}, {{"perm", Ints{2, 0, 3, 1, 4}}});
+  const auto part = [&](int64_t i) {
+    const std::string zero = Constant(List({0}));
+    return Op("Squeeze",
+              {Op("Slice", {heads, Constant(List({i})), Constant(List({i + 1})), zero}), zero});
+  };
+  const std::string keys = part(2);
+  const auto dims = [&](int64_t start, int64_t end) {
+    return Op("Slice", {Op("Shape", {keys}), Constant(List({start})), Constant(List({end}))});
+  };
+  const auto reshaped = [&](const std::string& x, const Names& parts) {
+    return Op("Reshape", {x, Op("Concat", parts, {{"axis", 0}})});
+  };
+  const std::string turned = Op("Transpose", {reshaped(keys, {Constant(List({-1})), dims(-2, 99)})},
+                                {{"perm", Ints{0, 2, 1}}});
+  model_.Output(
+      Op("MatMul", {part(1), reshaped(turned, {dims(0, -2), dims(-1, 99), dims(-2, -1)})}));
+  EXPECT_EQ(Plan(), "Gather Gather MatMul");
+  ExpectSameResults({{"x", {2, 5, 3, 4, 8}}}, 0);
+}
+
+TEST_F(Rewrites, ReshapesThatRegroupMatricesStayAroundTheirTranspose) {
+  Restart(kFloat32, {{"x", {2, 3, 4, 6}}});
+  const std::string turned = Op("Transpose", {Op("Reshape", {"x", Constant(List({-1, 2, 12}))})},
+                                {{"perm", Ints{0, 2, 1}}});
+  model_.Output(Op("Reshape", {turned, Constant(List({2, 3, 6, 4}))}));
+  EXPECT_EQ(Plan(), "Reshape Transpose Reshape");
+  ExpectSameResults({{"x", {2, 3, 4, 6}}}, 0);
+}
+
+TEST_F(Rewrites, ANegativeSizeIsNotTakenForAnOpenDimension) {
+  Restart(kFloat32, {{"x", {-1, 3, 4, 6}}});
+  const std::string turned = Op("Transpose", {Op("Reshape", {"x", Constant(List({-1, 4, 6}))})},
+                                {{"perm", Ints{0, 2, 1}}});
+  const std::string heads =
+      Op("Slice", {Op("Shape", {"x"}), Constant(List({1})), Constant(List({2}))});
+  model_.Output(
+      Op("Reshape", {turned, Op("Concat", {Constant(List({-2})), heads, Constant(List({6, 4}))},
+                                {{"axis", 0}})}));
+  EXPECT_TRUE(
+      Fails([&] { model_.Load().Run({{"x", Iota(kFloat32, {2, 3, 4, 6})}}); }, {"Reshape", "-2"}));
+}
+
 TEST_F(Rewrites, EpiloguesGiveTheUnfusedBits) {
   model_.Input("r");
   const std::string biased = Op("Add", {Weights({70}), Op("MatMul", {"x", Weights({9, 70})})});

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "dispatch/movement/copy.h"
+#include "dispatch/movement/join.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
 #include "opset/schema/image_layout.h"
@@ -46,11 +47,7 @@ Routine PrepareConcat(NodeSetup& node) {
             call.Output(0, call.input(0).type(), layout.Stored(rule(layout.InModelOrder(call))));
         if (output.size() == 0) return;
         const size_t axis = layout.StoredAxis(rule.axis(output.rank()), output.rank());
-        int64_t start = 0;
-        for (const Tensor* input : call.inputs()) {
-          PlaceAlong(call.device(), *input, axis, start, input->shape()[axis], output);
-          start += input->shape()[axis];
-        }
+        JoinAlong(call.device(), call.inputs(), axis, output);
       }};
 }
 

@@ -1,9 +1,10 @@
 // Operators that make a tensor from attributes, shapes or a few numbers.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "dispatch/elementwise/block_caster.h"
 #include "dispatch/elementwise/elementwise.h"
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
@@ -161,24 +162,56 @@ PartialShape RangeShape(const ShapeCall& call) {
   return Dims{RangeLength(call.device(), *call.known(0), *call.known(1), *call.known(2))};
 }
 
-// Each element is start + i * delta, so that rounding does not add up.
+// A fixed count lets the compiler use vectors.
+constexpr size_t kRangeBlock = 512;
+
+void CountUp(double first, double start, double delta, double* values) {
+  for (int32_t i = 0; i < int32_t{kRangeBlock}; ++i) values[i] = (first + i) * delta + start;
+}
+
+void CountUp(uint64_t first, uint64_t start, uint64_t delta, uint64_t* values) {
+  // Offsets from one counter, so that no vector of values waits for the one before. GCC 12 gives
+  // wrong values for eight separate counters.
+  std::array<uint64_t, 8> offsets;
+  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = i * delta;
+  for (size_t done = 0; done < kRangeBlock; done += offsets.size()) {
+    const uint64_t value = (first + done) * delta + start;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < offsets.size(); ++i) values[done + i] = value + offsets[i];
+  }
+}
+
+// Each element is start + i * delta in the type Wide, so that rounding does not add up. Integers
+// wrap around as unsigned ones.
+template <typename Wide>
+void FillRange(const RoutineCall& call, ElementType wide, Tensor& output) {
+  const BlockCaster widen(call.device().kernels(), output.type(), wide);
+  const BlockCaster narrow(call.device().kernels(), wide, output.type());
+  Wide start{};
+  Wide delta{};
+  widen(call.input(0).data(), 1, &start);
+  widen(call.input(2).data(), 1, &delta);
+  void* results = output.mutable_data();
+  ParallelForRuns(call.device(), output.size(), 3, [&](size_t first, size_t count) {
+    std::array<Wide, kRangeBlock> block;
+    for (const size_t end = first + count; first < end; first += kRangeBlock) {
+      const size_t length = std::min(kRangeBlock, end - first);
+      void* target = AddBytes(results, first * narrow.destination_element_size());
+      const bool is_direct = length == kRangeBlock && wide == output.type();
+      Wide* values = is_direct ? static_cast<Wide*>(target) : block.data();
+      CountUp(static_cast<Wide>(first), start, delta, values);
+      if (!is_direct) narrow(values, length, target);
+    }
+  });
+}
+
 Routine PrepareRange(NodeSetup& node) {
   if (node.opset() >= 27) node.Ignore("stash_type");
-  const ElementType type = node.input_type(0);
-  const ElementType wide = kFloatTypes.contains(type) ? ElementType::kFloat64 : ElementType::kInt64;
-  ProgramBuilder builder(node.kernels());
-  const auto input = [&](ElementType given) { return builder.Cast(builder.Input(given), wide); };
-  const ProgramBuilder::Value distance =
-      builder.Apply("Mul", {input(ElementType::kInt64), input(type)});
-  return {
-      [type, program = builder.Finish(builder.Cast(builder.Apply("Add", {distance, input(type)}),
-                                                   type))](const RoutineCall& call) {
-        Tensor& output = call.Output(0, type, RangeShape(call));
-        Tensor steps = call.device().cache().Allocate(ElementType::kInt64, output.shape());
-        const std::span numbers = steps.mutable_values<int64_t>();
-        std::iota(numbers.begin(), numbers.end(), int64_t{0});
-        RunProgram(call.device(), program, {&steps, &call.input(2), &call.input(0)}, output);
-      }};
+  return {[type = node.input_type(0)](const RoutineCall& call) {
+    Tensor& output = call.Output(0, type, RangeShape(call));
+    kFloatTypes.contains(type) ? FillRange<double>(call, ElementType::kFloat64, output)
+                               : FillRange<uint64_t>(call, ElementType::kInt64, output);
+  }};
 }
 
 // For the operator Shape, which gives some of its input's dimensions.

@@ -1,4 +1,5 @@
 // Operators that read or write where a tensor of indices says.
+#include <cstring>
 #include <utility>
 
 #include "dispatch/interruption.h"
@@ -85,29 +86,59 @@ class ElementIndices {
   }
 
   Places Find(const RoutineCall& call) const {
-    const Shape& data = call.input(0).shape();
-    const Shape& shape = call.input(1).shape();
-    const size_t axis = ResolveAxis(axis_, data.rank());
-    Places places{call.device().cache().Allocate(ElementType::kInt64, shape), 1};
-    Strides strides = DenseStrides(data);
-    const int64_t axis_stride = std::exchange(strides[axis], 0);
-    const IntList indices(call.input(1));
-    int64_t* numbers = places.numbers.mutable_values<int64_t>().data();
-    const auto columns = static_cast<size_t>(shape.back());
-    const int64_t column_stride = strides[shape.rank() - 1];
-    WorkMeter meter;
-    for (size_t first = 0, row = 0; first < indices.size(); first += columns, ++row) {
-      const int64_t start = OffsetAt(shape, shape.rank() - 1, strides, static_cast<int64_t>(row));
-      ForEachWithChecks(columns, [&](size_t column) {
-        numbers[first + column] = start + static_cast<int64_t>(column) * column_stride +
-                                  ResolveIndex(indices[first + column], data, axis) * axis_stride;
-      });
-      meter.Add((columns + 4 * shape.rank()) * kUncachedWork);
-    }
+    Places places{call.device().cache().Allocate(ElementType::kInt64, call.input(1).shape()), 1};
+    ForEachPlace(call, [numbers = places.numbers.mutable_values<int64_t>().data()](
+                           size_t i, int64_t place) { numbers[i] = place; });
     return places;
   }
 
+  // Calls visit(i, the place in the data that index i names) for all indices, on any thread.
+  template <class Visit>
+  void ForEachPlace(const RoutineCall& call, const Visit& visit) const {
+    const Tensor& indices = call.input(1);
+    const Shape& data = call.input(0).shape();
+    const size_t axis = ResolveAxis(axis_, data.rank());
+    Strides strides = DenseStrides(data);
+    const int64_t axis_stride = std::exchange(strides[axis], 0);
+    // At worst, each place misses all the caches.
+    ParallelForWithChecks(call.device(), indices.size(), 6, 2000, [&](size_t first, size_t end) {
+      indices.type() == ElementType::kInt32
+          ? VisitPlaces<int32_t>(indices, data, axis, strides, axis_stride, first, end, visit)
+          : VisitPlaces<int64_t>(indices, data, axis, strides, axis_stride, first, end, visit);
+    });
+  }
+
  private:
+  // `strides` are those of the data, but 0 along `axis`.
+  template <typename Index, class Visit>
+  static void VisitPlaces(const Tensor& indices, const Shape& data, size_t axis,
+                          const Strides& strides, int64_t axis_stride, size_t i, size_t end,
+                          const Visit visit) {
+    const Shape& shape = indices.shape();
+    const size_t last = shape.rank() - 1;
+    const auto* values = static_cast<const Index*>(indices.data());
+    const auto columns = static_cast<size_t>(shape[last]);
+    const auto rows = static_cast<size_t>(last == 0 ? 1 : shape[last - 1]);
+    const int64_t row_stride = last == 0 ? 0 : strides[last - 1];
+    const int64_t column_stride = strides[last];
+    const auto length = static_cast<uint64_t>(data[axis]);
+    // Each turn takes what is left of one matrix, since finding its start takes divisions.
+    while (i < end) {
+      const size_t matrix_end = std::min(end, RoundUp(i + 1, rows * columns));
+      int64_t start = OffsetAt(shape, last, strides, static_cast<int64_t>(i / columns));
+      for (size_t column = i % columns; i < matrix_end; column = 0, start += row_stride) {
+        int64_t place = start + static_cast<int64_t>(column) * column_stride;
+        for (const size_t stop = std::min(matrix_end, i + columns - column); i < stop;
+             ++i, place += column_stride) {
+          int64_t index = values[i];
+          if (static_cast<uint64_t>(index) >= length) [[unlikely]]
+            index = ResolveIndex(index, data, axis);
+          visit(i, place + index * axis_stride);
+        }
+      }
+    }
+  }
+
   int64_t axis_;
 };
 
@@ -159,9 +190,21 @@ class CoordinateIndices {
   size_t batch_rank_;
 };
 
-template <class Indices>
-Routine PrepareGatherBy(NodeSetup& node) {
-  return {[indices = Indices(node)](const RoutineCall& call) {
+Routine PrepareGatherElements(NodeSetup& node) {
+  return {[indices = ElementIndices(node)](const RoutineCall& call) {
+    const void* data = call.input(0).data();
+    Tensor& output = call.Output(0, call.input(0).type(), indices(call));
+    WithKnownSize(ElementSize(output.type()), [&, results = output.mutable_data()](auto size) {
+      indices.ForEachPlace(call, [=](size_t i, int64_t place) {
+        std::memcpy(AddBytes(results, i * size), AddBytes(data, static_cast<size_t>(place) * size),
+                    size);
+      });
+    });
+  }};
+}
+
+Routine PrepareGatherSlices(NodeSetup& node) {
+  return {[indices = CoordinateIndices<true>(node)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     const Shape shape = ShapeOf(indices(call));
     const Places places = indices.Find(call);
@@ -207,11 +250,11 @@ OperatorList GatherOperators() {
       {{"GatherElements", kAllTypes, relations::kIndexed, {2}},
        kPureMove,
        Infer<ElementIndices>,
-       PrepareGatherBy<ElementIndices>},
+       PrepareGatherElements},
       {{"GatherND", kAllTypes, kGatherSlices, {2}},
        kPureMove,
        Infer<CoordinateIndices<true>>,
-       PrepareGatherBy<CoordinateIndices<true>>},
+       PrepareGatherSlices},
       {{"Scatter", kAllTypes, kScatterElements, {3}},
        kPure,
        Infer<FirstInputShape>,

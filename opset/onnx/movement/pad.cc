@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "dispatch/elementwise/elementwise.h"
+#include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
@@ -192,11 +193,28 @@ Routine PrepareTrilu(NodeSetup& node) {
     Tensor& output = call.OutputFromInput();
     if (output.size() == 0) return;
     const size_t size = ElementSize(data.type());
-    for (int64_t row = 0; row < data.shape().element_count() / columns; ++row) {
-      const int64_t edge = std::clamp<int64_t>(row % rows + diagonal + (upper ? 0 : 1), 0, columns);
-      std::memset(AddBytes(output.mutable_data(),
-                           static_cast<size_t>(row * columns + (upper ? 0 : edge)) * size),
-                  0, static_cast<size_t>(upper ? edge : columns - edge) * size);
+    static constexpr std::array<std::byte, 256> kZeros{};
+    const int64_t matrices = data.shape().element_count() / (rows * columns);
+    // Small matrices are cleared one row of many at a time.
+    const int64_t together = static_cast<size_t>(columns) * size <= kZeros.size() ? 64 : 1;
+    const auto matrix_bytes = static_cast<ptrdiff_t>(static_cast<size_t>(rows * columns) * size);
+    WorkMeter meter;
+    for (int64_t first = 0; first < matrices; first += together) {
+      const auto count = static_cast<size_t>(std::min(together, matrices - first));
+      for (int64_t row = 0; row < rows; ++row) {
+        const int64_t edge = std::clamp<int64_t>(row + diagonal + (upper ? 0 : 1), 0, columns);
+        const size_t bytes = static_cast<size_t>(upper ? edge : columns - edge) * size;
+        void* start = AddBytes(
+            output.mutable_data(),
+            static_cast<size_t>((first * rows + row) * columns + (upper ? 0 : edge)) * size);
+        if (count == 1 || bytes == 0) {
+          std::memset(start, 0, bytes);
+        } else {
+          call.device().kernels().movement.copy_runs(
+              {kZeros.data(), 0, start, matrix_bytes, count, bytes});
+        }
+        meter.Add(count * (bytes + 100));
+      }
     }
   }};
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/tensor_internals.h"
 #include "dispatch/elementwise/elementwise.h"
 #include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
@@ -27,22 +28,32 @@ constexpr TypeRelation kOneHot[] = {
 };
 
 Tensor TruePositions(Device& device, const Tensor& bools) {
-  // The bools are read as bytes, so that one that is neither 0 nor 1 cannot cause a write past the
-  // end.
-  const std::span conditions(static_cast<const uint8_t*>(bools.data()), bools.size());
+  // The bools go by words of 8, in which any byte but 0 counts as true.
+  constexpr uint64_t kOnes = 0x0101'0101'0101'0101;
+  const size_t words = DivideUp(bools.size(), 8);
+  const auto flags_of = [bytes = bools.data(), size = bools.size()](size_t i) {
+    uint64_t word = 0;
+    8 * i + 8 <= size ? std::memcpy(&word, AddBytes(bytes, 8 * i), 8)
+                      : std::memcpy(&word, AddBytes(bytes, 8 * i), size % 8);
+    return (((word & 0x7F * kOnes) + 0x7F * kOnes) | word) >> 7 & kOnes;
+  };
   int64_t count = 0;
-  ForEachWithChecks(conditions.size(), [&](size_t i) { count += conditions[i] != 0 ? 1 : 0; });
-  Tensor positions = device.cache().Allocate(kInt64, {count});
-  if (count == 0) return positions;
-  size_t end = conditions.size();
-  while (conditions[end - 1] == 0) --end;
+  ForEachWithChecks(words,
+                    [&](size_t i) { count += static_cast<int64_t>(flags_of(i) * kOnes >> 56); });
+  // Writing each position whether it counts or not spares a branch that could not be predicted. It
+  // takes room for one more.
+  Tensor positions = device.cache().Allocate(kInt64, {count + 1});
   int64_t* next = positions.mutable_values<int64_t>().data();
-  // Writing each position whether it counts or not spares a branch that could not be predicted.
-  ForEachWithChecks(end, [&](size_t i) {
-    *next = static_cast<int64_t>(i);
-    next += conditions[i] != 0 ? 1 : 0;
+  ForEachWithChecks(words, [&](size_t i) {
+    const uint64_t flags = flags_of(i);
+    if (flags == 0) return;
+#pragma GCC unroll 8
+    for (size_t byte = 0; byte < 8; ++byte) {
+      *next = static_cast<int64_t>(8 * i + byte);
+      next += flags >> 8 * byte & 1;
+    }
   });
-  return positions;
+  return TensorInternals::PartOf(positions, 0, {count});
 }
 
 // In these two shape rules, `found` is the number of true elements, which only a run can count.

@@ -59,9 +59,13 @@ Routine PrepareBlocks(NodeSetup& node) {
                            1,
                            within_block};
     const Strides in_space = DenseStrides(parts);
-    CopyNest(ElementSize(data.type()))
-        .Axes(parts, kToSpace ? in_depth : in_space, kToSpace ? in_space : in_depth)
-        .Run(call.device(), data.data(), output.mutable_data());
+    const Strides& from = kToSpace ? in_depth : in_space;
+    const Strides& to = kToSpace ? in_space : in_depth;
+    // With the destination dense along the last loop, the last two are a transposition.
+    CopyNest nest(ElementSize(data.type()));
+    for (const size_t axis : {0, 1, 2, 3, kToSpace ? 4 : 5, kToSpace ? 5 : 4})
+      nest.Axis(parts[axis], from[axis], to[axis]);
+    nest.Run(call.device(), data.data(), output.mutable_data());
   }};
 }
 

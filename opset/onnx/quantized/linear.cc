@@ -126,12 +126,9 @@ class LinearMap {
         if (tensor.rank() == 0) return tensor;
         const void* data =
             AddBytes(tensor.data(), start * split.inner * ElementSize(tensor.type()));
-        Tensor view;
-        TensorInternals::Assign(view, tensor.type(),
-                                {static_cast<int64_t>(blocks), static_cast<int64_t>(middle),
-                                 static_cast<int64_t>(split.inner)},
-                                const_cast<void*>(data), {});
-        return view;
+        return TensorInternals::Over(const_cast<void*>(data), tensor.type(),
+                                     {static_cast<int64_t>(blocks), static_cast<int64_t>(middle),
+                                      static_cast<int64_t>(split.inner)});
       };
       const size_t start = line * split.length + first_block * block;
       const Tensor x = part(*inputs[0], start, length);

@@ -4,6 +4,7 @@
 
 #include "dispatch/window/conv.h"
 #include "opset/onnx/window/conv_shape.h"
+#include "opset/onnx/window/conv_work.h"
 #include "opset/onnx/window/window_attributes.h"
 #include "opset/schema/definition.h"
 #include "opset/schema/epilogue.h"
@@ -62,6 +63,8 @@ class ConvOperands {
   const Shape& weights_shape(const RoutineCall& call) const {
     return packed_ ? shape_ : call.input(1).shape();
   }
+  // Null unless the weights are constant.
+  const std::shared_ptr<const Filter>& packed() const { return packed_; }
   std::string_view method() const { return packed_ ? packed_->algorithm() : ""; }
 
   // Calls convolve(filter, bias), where the bias is null or in the compute type.
@@ -90,23 +93,30 @@ Routine PrepareConv(NodeSetup& node) {
                                               ? ConvFilter::Use::kConstantWithUnitStride
                                               : ConvFilter::Use::kConstant);
   Routine routine{[rule, operands, layout = ImageLayout(node),
+                   adds = !node.fusion().addends.empty(),
                    fused = FusedEpilogue(node)](const RoutineCall& call) {
     using enum FusedEpilogue::Room;
     const WindowGeometry geometry =
         rule.Measure(layout.InModelOrder(call).dims(0), operands.weights_shape(call));
-    const auto room = !layout.channels_last() ? kNone : call.has_input(2) ? kAllButBias : kAll;
+    // An addend is laid out like the result, and the drivers take it only with channels last.
+    const auto room = adds && !layout.channels_last() ? kNone
+                      : call.has_input(2)             ? kAllButBias
+                                                      : kAll;
     operands.With(call, geometry.result[1], [&](const ConvFilter& filter, const void* bias) {
       fused.Run(call, layout.Stored(geometry.result), room, [&](Tensor& result, Epilogue epilogue) {
         if (bias != nullptr) epilogue.finishing.bias = bias;
-        const auto convolve = [&](const Tensor& image, Tensor& output) {
-          filter.Convolve(call.device(), geometry.window, image, epilogue, output);
-        };
-        layout.channels_last() ? convolve(call.input(0), result)
-                               : WithChannelsLast(call.device(), call.input(0), result, convolve);
+        filter.Convolve(call.device(), geometry.window, call.input(0), epilogue, result,
+                        {layout.input_last(), layout.channels_last()});
       });
     });
   }};
   routine.method = operands.method();
+  if (const ImageLayout layout(node); operands.packed() && layout.input_last() &&
+                                      layout.channels_last() &&
+                                      node.input_type(0) == ElementType::kFloat32) {
+    routine.conv = std::make_shared<const ConvWork>(
+        ConvWork{rule, node.constant(1)->shape(), operands.packed(), FusedEpilogue(node)});
+  }
   return routine;
 }
 
@@ -118,14 +128,11 @@ Routine PrepareConvTranspose(NodeSetup& node) {
     const WindowGeometry geometry =
         rule.Measure(layout.InModelOrder(call).dims(0), operands.weights_shape(call));
     Tensor& result = call.Output(0, call.input(0).type(), layout.Stored(geometry.result));
-    operands.With(
-        call, geometry.result[1], [&](const TransposedConvFilter& filter, const void* bias) {
-          const auto convolve = [&](const Tensor& image, Tensor& output) {
-            filter.Convolve(call.device(), geometry.window, image, bias, output);
-          };
-          layout.channels_last() ? convolve(call.input(0), result)
-                                 : WithChannelsLast(call.device(), call.input(0), result, convolve);
-        });
+    operands.With(call, geometry.result[1],
+                  [&](const TransposedConvFilter& filter, const void* bias) {
+                    filter.Convolve(call.device(), geometry.window, call.input(0), bias, result,
+                                    {layout.input_last(), layout.channels_last()});
+                  });
   }};
   routine.method = operands.method();
   return routine;
@@ -136,11 +143,11 @@ Routine PrepareConvTranspose(NodeSetup& node) {
 OperatorList ConvOperators() {
   return {
       {{"Conv", kFloatTypes, relations::kOneElementType, {2, 3}},
-       kConvolves.With(&Traits::takes_epilogue),
+       kConvolves.With(&Traits::takes_epilogue).With(&Traits::mixes_orders),
        Infer<ConvShape>,
        PrepareConv},
       {{"ConvTranspose", kFloatTypes, relations::kOneElementType, {2, 3}},
-       kConvolves,
+       kConvolves.With(&Traits::mixes_orders),
        Infer<ConvTransposeShape>,
        PrepareConvTranspose},
   };

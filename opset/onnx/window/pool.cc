@@ -38,12 +38,14 @@ using MaxPoolShape = PoolShape<10>;
 using AveragePoolShape = PoolShape<19>;
 using LpPoolShape = PoolShape<18, 18>;
 
-// Pools an image that has its channels last.
-using PoolImage = std::function<void(Device&, const Window&, const Tensor& image, Tensor& output)>;
+using PoolImage = std::function<void(Device&, const Window&, bool channels_last,
+                                     const Tensor& image, Tensor& output)>;
 
 PoolImage PoolBy(Pooling pooling) {
-  return [=](Device& device, const Window& window, const Tensor& image, Tensor& output) {
-    Pool(device, pooling, window, image, output);
+  return [=](Device& device, const Window& window, bool channels_last, const Tensor& image,
+             Tensor& output) {
+    channels_last ? Pool(device, pooling, window, image, output)
+                  : PoolPlanes(device, pooling, window, image, output);
   };
 }
 
@@ -52,24 +54,12 @@ Routine PreparePool(NodeSetup& node, const PoolImage& pool_image, bool indexes_b
   return {[=, rule = Rule(node), layout = ImageLayout(node)](const RoutineCall& call) {
     Device& device = call.device();
     const Tensor& input = call.input(0);
-    WindowGeometry geometry = rule.Measure(layout.InModelOrder(call));
+    const WindowGeometry geometry = rule.Measure(layout.InModelOrder(call));
     Tensor& result = call.Output(0, input.type(), layout.Stored(geometry.result));
     Tensor* indices =
         call.output_count() > 1 ? &call.Output(1, ElementType::kInt64, result.shape()) : nullptr;
     if (result.size() == 0) return;
-    const auto pool = [&](const Tensor& image, Tensor& output) {
-      pool_image(device, geometry.window, image, output);
-    };
-    if (layout.channels_last()) return pool(input, result);
-    // With channels first, the images of a batch can be pooled as further channels, which fills
-    // more lanes.
-    geometry.window.batch = 1;
-    const auto as_one_image = [](const Tensor& images) {
-      return images.Reshaped(
-          WithDim(WithDim(images.shape(), 0, 1), 1, images.shape().Product(0, 2)));
-    };
-    Tensor output = as_one_image(result);
-    WithChannelsLast(device, as_one_image(input), output, pool);
+    pool_image(device, geometry.window, layout.channels_last(), input, result);
     if (indices != nullptr)
       FindPoolIndices(device, geometry.window, indexes_by_columns, input, result, *indices);
   }};
@@ -89,12 +79,14 @@ Routine PrepareAveragePool(NodeSetup& node) {
 }
 
 Routine PrepareLpPool(NodeSetup& node) {
-  return PreparePool<LpPoolShape>(node, [norm = LpNorm(node)](Device& device, const Window& window,
-                                                              const Tensor& image, Tensor& output) {
-    norm.Run(device, image, output, [&](const Tensor& powers, Tensor& sums) {
-      Pool(device, Pooling::kSum, window, powers, sums);
-    });
-  });
+  return PreparePool<LpPoolShape>(
+      node, [norm = LpNorm(node), sum = PoolBy(Pooling::kSum)](
+                Device& device, const Window& window, bool channels_last, const Tensor& image,
+                Tensor& output) {
+        norm.Run(device, image, output, [&](const Tensor& powers, Tensor& sums) {
+          sum(device, window, channels_last, powers, sums);
+        });
+      });
 }
 
 }  // namespace

@@ -10,8 +10,6 @@ constexpr int64_t kLargestWindowValue = int64_t{1} << 31;
 // Low enough that adding padding, or multiplying by a stride, cannot overflow.
 constexpr int64_t kLongestImageAxis = int64_t{1} << 48;
 
-int64_t Reach(const WindowAxis& axis) { return (axis.taps - 1) * axis.dilation + 1; }
-
 void SplitPadding(WindowAxis& axis, int64_t total, bool more_after) {
   axis.pad_before = more_after ? total / 2 : total - total / 2;
   axis.pad_after = total - axis.pad_before;
@@ -95,13 +93,12 @@ Window WindowAttributes::ForConv(const Dims& input, const Dims& taps) const {
     if (!IsKnown(axis.input) || !IsKnown(axis.taps)) continue;
     if (padding_ == Padding::kSameUpper || padding_ == Padding::kSameLower) {
       axis.output = (axis.input + axis.stride - 1) / axis.stride;
-      SplitPadding(axis,
-                   std::max<int64_t>((axis.output - 1) * axis.stride + Reach(axis) - axis.input, 0),
+      SplitPadding(axis, std::max<int64_t>(axis.Span(axis.output) - axis.input, 0),
                    padding_ == Padding::kSameUpper);
       continue;
     }
     const bool rounds_up = rounds_up_ && padding_ == Padding::kGiven;
-    const int64_t room = axis.pad_before + axis.input + axis.pad_after - Reach(axis);
+    const int64_t room = axis.pad_before + axis.input + axis.pad_after - axis.Span(1);
     // As in ONNX Runtime, floor mode truncates. A pool's window that is too long by less than a
     // stride thus gives one output, of what it covers.
     axis.output = (rounds_up && room > 0 ? room + axis.stride - 1 : room) / axis.stride + 1;
@@ -128,8 +125,7 @@ Window WindowAttributes::ForConvTranspose(const Dims& input, const Dims& taps,
     if (!IsKnown(axis.output) || !IsKnown(axis.taps)) continue;
     if (axis.output > kLongestImageAxis / axis.stride)
       FailArgument("the result for ", input, " is too large");
-    const int64_t whole = (axis.output - 1) * axis.stride + Reach(axis) +
-                          (output_padding.empty() ? 0 : output_padding[i]);
+    const int64_t whole = axis.Span(axis.output) + (output_padding.empty() ? 0 : output_padding[i]);
     if (!output_shape.empty() || padding_ == Padding::kSameUpper ||
         padding_ == Padding::kSameLower) {
       axis.input = output_shape.empty() ? axis.output * axis.stride : output_shape[i];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dispatch/movement/copy.h"
+#include "dispatch/window/image_order.h"
 #include "dispatch/window/window.h"
 #include "opset/schema/channel_order.h"
 #include "opset/schema/node_setup.h"
@@ -71,22 +72,6 @@ struct WindowGeometry {
 
 // A list whose elements are from `least` to 2^31, so that no product of two overflows.
 std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t least);
-
-// Calls compute(input, output) on copies with their channels last, which is how the drivers take
-// them.
-template <class Compute>
-void WithChannelsLast(Device& device, const Tensor& input, Tensor& output, const Compute& compute) {
-  const auto channels = [](const Tensor& image) { return static_cast<size_t>(image.shape()[1]); };
-  const auto pixels = [](const Tensor& image) {
-    return static_cast<size_t>(image.shape().Product(2, image.rank()));
-  };
-  Tensor image = device.cache().Allocate(input.type(), ChannelsLast(input.shape().dims()).shape());
-  Tensor result =
-      device.cache().Allocate(output.type(), ChannelsLast(output.shape().dims()).shape());
-  TransposeMatrices(device, input, channels(input), pixels(input), image);
-  compute(image, result);
-  TransposeMatrices(device, result, pixels(output), channels(output), output);
-}
 
 }  // namespace lanewise
 

@@ -1,0 +1,206 @@
+#include "dispatch/elementwise/chains.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "core/memory.h"
+
+namespace lanewise {
+namespace {
+
+using ChainOfInstructions = ElementwiseProgram::ChainOfInstructions;
+
+constexpr size_t kMostChainOperands = 48;
+
+// The operation that gives the same result with its operands exchanged.
+ChainOp Exchanged(ChainOp op) {
+  using enum ChainOp;
+  constexpr std::pair<ChainOp, ChainOp> kMirrors[] = {
+      {kSub, kSubFrom}, {kDiv, kDivInto}, {kLess, kGreater}, {kLessOrEqual, kGreaterOrEqual}};
+  for (const auto& [one, other] : kMirrors) {
+    if (op == one || op == other) return op == one ? other : one;
+  }
+  return op;
+}
+
+// Turns instructions into steps, while it follows where each register's value is.
+class ChainCompiler {
+ public:
+  ChainCompiler(const ElementwiseProgram& program, size_t first, size_t last)
+      : program_(program), chain_{first, last} {
+    places_.fill(kNone);
+    for (at_ = first; at_ < last; ++at_) Add(program.instructions[at_]);
+    chain_.steps.push_back({ChainOp::kEnd});
+    for (size_t i = 0; i + 1 < chain_.steps.size(); ++i) {
+      const ChainOp pair = PairOf(chain_.steps[i].op, chain_.steps[i + 1].op);
+      if (pair != ChainOp::kNone) chain_.steps[i++].op = pair;
+    }
+  }
+
+  ChainOfInstructions chain() && { return std::move(chain_); }
+
+ private:
+  using Instruction = ElementwiseProgram::Instruction;
+  using Use = ChainOfInstructions::Use;
+  static constexpr uint8_t kNone = 255;
+
+  bool IsBool(uint8_t r) const { return program_.sizes[r] == 1; }
+
+  uint8_t OperandFor(uint8_t r, Use use) {
+    const ChainOfInstructions::Operand operand{r, use};
+    const auto index = std::ranges::find(chain_.operands, operand) - chain_.operands.begin();
+    if (index == std::ssize(chain_.operands)) chain_.operands.push_back(operand);
+    return static_cast<uint8_t>(index);
+  }
+
+  // The last instruction that reads the value which the current one gives, or the current one.
+  size_t LastReader() const {
+    const uint8_t r = program_.instructions[at_].output;
+    size_t reader = at_;
+    for (size_t i = at_ + 1; i < program_.instructions.size(); ++i) {
+      const Instruction& next = program_.instructions[i];
+      if (std::ranges::count(std::span(next.inputs).first(next.input_count), r) != 0) reader = i;
+      if (next.output == r) break;
+    }
+    return reader;
+  }
+
+  // Stores the accumulator, unless its value is in memory already.
+  void Spill() {
+    if (held_ == kNone || places_[held_] != kNone) return;
+    places_[held_] = OperandFor(held_, Use::kWithinChain);
+    chain_.steps.push_back({ChainOp::kStore, places_[held_]});
+  }
+
+  // The operand that has a register's value. A bool from outside is first widened to lanes.
+  uint8_t PlaceOf(uint8_t r) {
+    if (r == held_) Spill();
+    if (places_[r] != kNone) return places_[r];
+    if (!IsBool(r)) {
+      places_[r] = OperandFor(r, Use::kRead);
+      if (r < program_.input_count)
+        chain_.steps.insert(chain_.steps.begin(), {ChainOp::kFetch, places_[r]});
+      return places_[r];
+    }
+    Spill();
+    chain_.steps.push_back({.op = ChainOp::kLoadBools, .operand = OperandFor(r, Use::kRead)});
+    held_ = r;
+    Spill();
+    return places_[r];
+  }
+
+  void Add(const Instruction& instruction) {
+    auto [a, b, c] = instruction.inputs;
+    ChainOp op = instruction.chain_op;
+    if (instruction.input_count == 2 && b == held_) {
+      std::swap(a, b);
+      op = Exchanged(op);
+    }
+    if (held_until_ > at_) Spill();
+    const uint8_t second = instruction.input_count > 1 ? PlaceOf(b) : 0;
+    const uint8_t third = instruction.input_count > 2 ? PlaceOf(c) : 0;
+    if (a != held_) {
+      const uint8_t first = PlaceOf(a);
+      if (a != held_) chain_.steps.push_back({ChainOp::kLoad, first});
+    }
+    chain_.steps.push_back({op, second});
+    if (instruction.input_count > 2)
+      chain_.steps.push_back({op == ChainOp::kMax ? ChainOp::kMin : ChainOp::kNone, third});
+
+    held_ = instruction.output;
+    held_until_ = LastReader();
+    places_[held_] = kNone;
+    const bool is_result = held_ < program_.operand_count();
+    if (!is_result && held_until_ < chain_.last) return;
+    const uint8_t written = OperandFor(held_, Use::kWritten);
+    if (IsBool(held_)) {
+      chain_.steps.push_back({.op = ChainOp::kStoreBools, .operand = written});
+    } else if (is_result && held_until_ == at_) {
+      chain_.steps.push_back({.op = ChainOp::kStoreResult, .operand = written});
+    } else {
+      places_[held_] = written;
+      chain_.steps.push_back({ChainOp::kStore, written});
+    }
+  }
+
+  const ElementwiseProgram& program_;
+  ChainOfInstructions chain_;
+  // The instruction in hand.
+  size_t at_ = 0;
+  // The register whose value is in the accumulator, and the last instruction that reads it.
+  uint8_t held_ = kNone;
+  size_t held_until_ = 0;
+  std::array<uint8_t, ElementwiseProgram::kMaxRegisters> places_;
+};
+
+}  // namespace
+
+ChainOp ChainOpFor(std::string_view name, ElementType type) {
+  using enum ChainOp;
+  using Entry = std::pair<std::string_view, ChainOp>;
+  static constexpr Entry kOfFloats[] = {{"Add", kAdd},         {"Sub", kSub},
+                                        {"Mul", kMul},         {"Div", kDiv},
+                                        {"Max", kMax},         {"Min", kMin},
+                                        {"Clamp", kMax},       {"Neg", kNeg},
+                                        {"Abs", kAbs},         {"Relu", kRelu},
+                                        {"Sqrt", kSqrt},       {"Where", kWhere},
+                                        {"Less", kLess},       {"LessOrEqual", kLessOrEqual},
+                                        {"Greater", kGreater}, {"GreaterOrEqual", kGreaterOrEqual},
+                                        {"Equal", kEqual}};
+  static constexpr Entry kOfBools[] = {{"And", kAnd}, {"Or", kOr}, {"Xor", kXor}, {"Not", kNot}};
+  std::span<const Entry> entries;
+  if (type == ElementType::kFloat32) entries = kOfFloats;
+  if (type == ElementType::kBool) entries = kOfBools;
+  const auto found = std::ranges::find(entries, name, &Entry::first);
+  return found != entries.end() ? found->second : kNone;
+}
+
+std::vector<ChainOfInstructions> FindChains(const ElementwiseProgram& program) {
+  const auto& instructions = program.instructions;
+  std::vector<ChainOfInstructions> chains;
+  for (size_t first = 0, last = 0; first < instructions.size(); first = std::max(last, first + 1)) {
+    // Bools alone are faster as bytes.
+    size_t on_floats = 0;
+    for (last = first; last < instructions.size() && instructions[last].chain_op != ChainOp::kNone;
+         ++last)
+      on_floats +=
+          program.sizes[instructions[last].inputs[instructions[last].input_count - 1]] == 4 ? 1 : 0;
+    if (on_floats < 2) continue;
+    ChainOfInstructions chain = ChainCompiler(program, first, last).chain();
+    if (chain.operands.size() <= kMostChainOperands) chains.push_back(std::move(chain));
+  }
+  return chains;
+}
+
+void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
+              const ChainOfInstructions& chain, void* const* registers, uint64_t& repeated,
+              size_t count, bool streams) {
+  using enum ChainOfInstructions::Use;
+  alignas(kAlignment) std::array<std::array<uint32_t, kLongChainTile>, kMostChainOperands> tiles;
+  std::array<ChainOperand, kMostChainOperands> operands;
+  uint64_t written = 0;
+  for (size_t i = 0; i < chain.operands.size(); ++i) {
+    const auto [r, use] = chain.operands[i];
+    const bool repeats = use == kRead && ((repeated >> r) & 1) != 0;
+    const bool is_array = !repeats && use != kWithinChain;
+    operands[i] = {is_array ? registers[r] : tiles[i].data(), is_array  ? ChainOperand::kArray
+                                                              : repeats ? ChainOperand::kRepeated
+                                                                        : ChainOperand::kTile};
+    if (repeats) {
+      uint32_t word = 0x0101'0101 * uint32_t{*static_cast<const uint8_t*>(registers[r])};
+      if (program.sizes[r] != 1) std::memcpy(&word, registers[r], sizeof(word));
+      kernels.chain.fill(word, tiles[i].data());
+    }
+    if (use != kWritten) continue;
+    written |= uint64_t{1} << r;
+    if (r < program.operand_count())
+      streams &= reinterpret_cast<uintptr_t>(registers[r]) % kAlignment == 0;
+  }
+  repeated &= ~written;
+  kernels.chain.run({chain.steps.data(), operands.data(), count, streams});
+}
+
+}  // namespace lanewise

@@ -1,0 +1,49 @@
+// Joins the layers of an inverted residual block, and any two of them, into a ConvChain.
+#include <utility>
+#include <vector>
+
+#include "runtime/rewrites/fused_node.h"
+#include "runtime/rewrites/rewrites.h"
+
+namespace lanewise {
+namespace {
+
+enum class ConvRole : uint8_t { kNone, kWidens, kDepthwise, kNarrows };
+
+// A Conv's role in a chain, judged by its weights alone. ConvChain checks the windows when it runs.
+ConvRole RoleOf(const Editor& editor, const FlatNode* node) {
+  if (node == nullptr || !node->Is("Conv") || node->fusion == nullptr ||
+      !node->fusion->channels_last || node->fusion->input_first || node->fusion->output_first)
+    return ConvRole::kNone;
+  const Tensor weights = editor.Constant(node->inputs[1]);
+  if (weights.type() != ElementType::kFloat32 || weights.rank() != 4) return ConvRole::kNone;
+  const Shape& shape = weights.shape();
+  const int64_t groups = AttributeOr<int64_t>(node->attributes, "group", 1).value_or(0);
+  if (groups > 1 && groups == shape[0] && shape[1] == 1) return ConvRole::kDepthwise;
+  if (groups != 1 || shape[2] != 1 || shape[3] != 1) return ConvRole::kNone;
+  return shape[0] > shape[1] ? ConvRole::kWidens : ConvRole::kNarrows;
+}
+
+}  // namespace
+
+bool FuseConvChains(Editor& editor) {
+  return editor.ForEachNode([&](FlatNode& node) {
+    ConvRole role = RoleOf(editor, &node);
+    if (role != ConvRole::kWidens && role != ConvRole::kDepthwise) return false;
+    std::vector<FlatNode*> members{&node};
+    while (role != ConvRole::kNarrows) {
+      const ValueId result = members.back()->outputs[0];
+      FlatNode* reader = editor.SoleReader(result);
+      const ConvRole next = RoleOf(editor, reader);
+      if (next <= role || reader->inputs[0] != result) break;
+      members.push_back(reader);
+      role = next;
+    }
+    if (members.size() == 1) return false;
+    Fusion fusion{.channels_last = true, .output_members = {members.size() - 1}};
+    FusedNodeBuilder(editor, std::move(members)).Replace("ConvChain", std::move(fusion));
+    return true;
+  });
+}
+
+}  // namespace lanewise

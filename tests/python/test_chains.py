@@ -1,0 +1,81 @@
+"""Fused chains of elementwise nodes and of convolutions keep the bits of their nodes."""
+
+import lanewise
+import numpy as np
+import pytest
+from onnx import helper
+from single_node import serialized
+
+UNARY = ("Neg", "Abs", "Relu", "Sqrt", "Sigmoid", "Floor")
+BINARY = ("Add", "Sub", "Mul", "Div", "Min", "Max")
+COMPARISONS = ("Less", "Greater", "LessOrEqual", "Equal")
+
+
+def assert_same_as_unfused(model, feed, isa):
+    settings = {"isa": isa, "precision": "exact"}
+    expected = lanewise.InferenceSession(model, optimize=False, **settings).run(None, feed)
+    for threads in (1, 3):
+        results = lanewise.InferenceSession(model, threads=threads, **settings).run(None, feed)
+        for result, wanted in zip(results, expected, strict=True):
+            np.testing.assert_array_equal(result, wanted)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_random_elementwise_chains(seed):
+    random = np.random.default_rng(seed)
+    length = random.choice([random.integers(1, 200), random.integers(200, 40000)])
+    feed = {name: random.standard_normal((3, length), np.float32) for name in "ab"}
+    feed["row"] = random.standard_normal(length, np.float32)
+    feed["a"].flat[random.integers(0, 3 * length, 4)] = [np.nan, np.inf, -0.0, 0.0]
+    weights = {"half": np.array(0.5, np.float32)}
+    values, nodes = ["half", "row", "b", "a"], []
+
+    def add(op, *inputs):
+        nodes.append(helper.make_node(op, inputs, [f"v{len(nodes)}"]))
+        return nodes[-1].output[0]
+
+    def pair():
+        return random.permutation([values[-1], random.choice(values)]).tolist()
+
+    for _ in range(random.integers(2, 10)):
+        kind = random.random()
+        if kind < 0.2:
+            # A product with a Sigmoid could be taken for Swish, which rounds differently.
+            values.append(add("Neg", add(str(random.choice(UNARY)), values[-1])))
+        elif kind < 0.8:
+            values.append(add(str(random.choice(BINARY)), *pair()))
+        else:
+            mask = add(str(random.choice(COMPARISONS)), *pair())
+            values.append(add("Where", add("Not", mask) if kind < 0.9 else mask, *pair()))
+    outputs = sorted({values[-1], str(random.choice([node.output[0] for node in nodes]))})
+    isa = str(random.choice(lanewise.available_isas()))
+    assert_same_as_unfused(serialized(nodes, feed, outputs, weights), feed, isa)
+
+
+@pytest.mark.parametrize("isa", lanewise.available_isas())
+@pytest.mark.parametrize(
+    ("batch", "size", "window", "stride"),
+    [(1, 112, 3, 1), (1, 111, 3, 2), (2, 57, 5, 1), (1, 90, 5, 2), (3, 5, 7, 1)],
+)
+def test_inverted_residual_blocks(isa, batch, size, window, stride, normal):
+    narrow, wide = 12, 100
+    weights = {
+        "stem": normal(narrow, 3, 1, 1),
+        "widen": normal(wide, narrow, 1, 1),
+        "depthwise": normal(wide, 1, window, window),
+        "bias": normal(wide),
+        "narrow": normal(narrow, wide, 1, 1),
+    }
+    sliding = {"group": wide, "pads": [window // 2] * 4, "strides": [stride] * 2}
+    nodes = [
+        helper.make_node("Conv", ["x", "stem"], ["start"]),
+        helper.make_node("Conv", ["start", "widen", "bias"], ["a"]),
+        helper.make_node("Relu", ["a"], ["b"]),
+        helper.make_node("Conv", ["b", "depthwise", "bias"], ["c"], **sliding),
+        helper.make_node("HardSwish", ["c"], ["d"]),
+        helper.make_node("Conv", ["d", "narrow"], ["e"]),
+        helper.make_node("Add", ["e", "start" if stride == 1 else "e"], ["f"]),
+        helper.make_node("GlobalMaxPool", ["f"], ["peaks"]),
+    ]
+    feed = {"x": normal(batch, 3, size, size + 3)}
+    assert_same_as_unfused(serialized(nodes, feed, ["f", "peaks"], weights), feed, isa)

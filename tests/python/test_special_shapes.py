@@ -1,0 +1,107 @@
+"""The kinds of shape and value that have a kernel of their own, against NumPy on each ISA."""
+
+import lanewise
+import numpy as np
+import pytest
+from onnx import helper
+from single_node import Node, serialized
+
+pytestmark = pytest.mark.parametrize("isa", lanewise.available_isas())
+same = np.testing.assert_array_equal
+
+
+def run(isa, op, *inputs, **attributes):
+    return Node(op, list(inputs), opset=21, **attributes).run(isa=isa, threads=3)[0]
+
+
+@pytest.mark.parametrize("columns", [2, 3, 5, 9, 33])
+def test_lines_down_few_columns(isa, columns, normal):
+    x = normal(3, 1001, columns)
+    axis = np.array([1])
+    wide = x.astype(np.float64)
+    np.testing.assert_allclose(
+        run(isa, "ReduceSum", x, axis), wide.sum(1, keepdims=True), atol=1e-4
+    )
+    powers = np.exp(wide)
+    np.testing.assert_allclose(
+        run(isa, "Softmax", x, axis=1), powers / powers.sum(1, keepdims=True), rtol=1e-5
+    )
+    x[1, 777, columns - 1] = np.nan
+    same(run(isa, "ReduceMax", x, axis), x.max(1, keepdims=True))
+    same(run(isa, "ReduceMin", x, axis), x.min(1, keepdims=True))
+
+
+@pytest.mark.parametrize("length", [25, 63, 64, 65, 1000, 70001])
+def test_ties_in_arg_max(isa, length):
+    x = np.random.default_rng(length).integers(-40, 40, (5, length)).astype(np.float32)
+    for op, find in (("ArgMax", np.argmax), ("ArgMin", np.argmin)):
+        same(run(isa, op, x, axis=1, keepdims=0), find(x, 1))
+        last = run(isa, op, x, axis=1, keepdims=0, select_last_index=1)
+        same(last, length - 1 - find(x[:, ::-1], 1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_remainders_of_large_quotients_are_exact(isa, dtype):
+    random = np.random.default_rng(2)
+    x, y = (random.standard_normal((2, 4099)) * 10.0 ** random.uniform(-30, 30, (2, 4099))).astype(
+        dtype
+    )
+    same(run(isa, "Mod", x, y, fmod=1), np.fmod(x, y))
+
+
+def test_powers_of_small_whole_numbers_are_exact(isa):
+    base, exponent = np.meshgrid(np.arange(-10.0, 11), np.arange(8.0))
+    same(run(isa, "Pow", base.astype(np.float32), exponent.astype(np.float32)), base**exponent)
+
+
+def test_huge_angles_among_small_ones(isa, normal):
+    x = normal(1003)
+    x[::3] *= np.logspace(4, 37, x[::3].size, dtype=np.float32)
+    for op, function in (("Sin", np.sin), ("Cos", np.cos)):
+        np.testing.assert_allclose(run(isa, op, x), function(x.astype(np.float64)), rtol=3e-7)
+
+
+def test_movement_of_single_elements_and_bands(isa, normal):
+    x = normal(300, 701)
+    random = np.random.default_rng(3)
+    indices = random.permuted(np.tile(np.arange(-701, 0), (300, 1)), axis=1)[:, :333].copy()
+    same(run(isa, "GatherElements", x, indices, axis=1), np.take_along_axis(x, indices, 1))
+    updates, scattered = normal(*indices.shape), x.copy()
+    np.put_along_axis(scattered, indices, updates, 1)
+    same(run(isa, "ScatterElements", x, indices, updates, axis=1), scattered)
+    for diagonal in (-400, -3, 0, 5, 800):
+        same(run(isa, "Trilu", x, np.array(diagonal)), np.triu(x, diagonal))
+        same(run(isa, "Trilu", x, np.array(diagonal), upper=0), np.tril(x, diagonal))
+    parts = [normal(70001, width) for width in (1, 2, 5)]
+    same(run(isa, "Concat", *parts, axis=1), np.concatenate(parts, 1))
+    same(run(isa, "Range", *map(np.array, (5, -900000, -3))), np.arange(5, -900000, -3))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_subnormal_sigmoids(isa, dtype):
+    limits = np.finfo(dtype)
+    x = np.linspace(
+        np.log(limits.smallest_subnormal) - 3, np.log(limits.tiny) + 3, 1001, dtype=dtype
+    )
+    expected = np.exp(x.astype(np.longdouble)).astype(dtype)
+    np.testing.assert_array_max_ulp(run(isa, "Sigmoid", x), expected, 4)
+    flushed = Node("Sigmoid", [x], opset=21).run(isa=isa, flush_to_zero=True)[0]
+    same(flushed == 0, expected < limits.tiny)
+
+
+@pytest.mark.parametrize("op", ["And", "Or", "Xor", "Equal"])
+def test_any_byte_but_zero_is_true(isa, op):
+    a, b = np.random.default_rng(4).choice(np.uint8([0, 0, 1, 2, 128, 255]), (2, 3, 333))
+    function = np.equal if op == "Equal" else getattr(np, f"logical_{op.lower()}")
+    for other in (b, b[:, :1].copy()):
+        result = run(isa, op, a.view(bool), other.view(bool))
+        same(result.view(np.uint8), function(a != 0, other != 0))
+
+
+def test_a_bool_input_that_is_also_passed_on_becomes_zeros_and_ones(isa):
+    feed = {"a": np.uint8([0, 1, 2, 255] * 500).view(bool)}
+    nodes = [helper.make_node("Not", ["a"], ["b"]), helper.make_node("Identity", ["a"], ["c"])]
+    for passed_on in "ac":
+        model = serialized(nodes, feed, ["b", passed_on], {})
+        results = lanewise.InferenceSession(model, isa=isa).run(None, feed)
+        same(np.stack(results).view(np.uint8), [[1, 0, 0, 0] * 500, [0, 1, 1, 1] * 500])
