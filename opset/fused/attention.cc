@@ -42,26 +42,43 @@ bool TraceScores(const RoutineCall& call, const AttentionPattern& pattern,
   return true;
 }
 
+bool Fits(const Permutation& order, size_t rank) { return order.empty() || order.size() == rank; }
+
+// Absent unless the operand is a batch of matrices, whose last axis is that of its input.
+std::optional<Attention::Operand> FindOperand(const RoutineCall& call,
+                                              const AttentionPattern::Operand& operand) {
+  const Tensor& tensor = call.input(operand.input);
+  const auto& pick = operand.pick;
+  if (pick && (pick->axis + 1 >= tensor.rank() || pick->index >= tensor.shape()[pick->axis]))
+    return std::nullopt;
+  const Shape shape = pick ? WithoutAxis(tensor.shape(), pick->axis) : tensor.shape();
+  if (shape.rank() < 2 || tensor.size() == 0 || !Fits(operand.permutation, shape.rank()))
+    return std::nullopt;
+  Attention::Operand found{tensor.type(), tensor.data(), View(shape, operand.permutation)};
+  if (!pick) return found;
+  const int64_t offset = pick->index * DenseStrides(tensor.shape())[pick->axis];
+  found.data = AddBytes(found.data, static_cast<size_t>(offset) * ElementSize(found.type));
+  // A step along an outer axis passes over the parts that are not picked too.
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    const size_t stored =
+        operand.permutation.empty() ? axis : static_cast<size_t>(operand.permutation[axis]);
+    if (stored < pick->axis) found.view.strides[axis] *= tensor.shape()[pick->axis];
+  }
+  return found;
+}
+
 // Returns false, having done nothing, unless the shapes are those of attention.
 bool TryAttention(const RoutineCall& call, const AttentionPattern& pattern,
                   const RoutineSequence& sequence) {
-  const auto fits = [](const Permutation& order, size_t rank) {
-    return order.empty() || order.size() == rank;
-  };
-  const auto is_usable = [&](const AttentionPattern::Operand& operand) {
-    const Tensor& tensor = call.input(operand.input);
-    return tensor.rank() >= 2 && tensor.size() != 0 && fits(operand.permutation, tensor.rank());
-  };
-  if (!std::ranges::all_of(pattern.qkv, is_usable)) return false;
-  const auto operand = [&](size_t i) {
-    const Tensor& tensor = call.input(pattern.qkv[i].input);
-    return Attention::Operand{tensor.type(), tensor.data(),
-                              View(tensor.shape(), pattern.qkv[i].permutation)};
-  };
+  const auto queries = FindOperand(call, pattern.qkv[0]);
+  const auto keys = FindOperand(call, pattern.qkv[1]);
+  const auto values = FindOperand(call, pattern.qkv[2]);
+  if (!queries || !keys || !values) return false;
   Attention attention{
-      .q = operand(0),
-      .k = operand(1),
-      .v = operand(2),
+      .q = *queries,
+      .k = *keys,
+      .v = *values,
+      .scale = pattern.scale,
       .scoring = pattern.scoring ? &*pattern.scoring : nullptr,
       .empty_rows = pattern.clears_nan ? EmptyRows::kZerosAlsoForNan : EmptyRows::kNotANumber};
   const Shape& q = attention.q.view.shape;
@@ -73,7 +90,7 @@ bool TryAttention(const RoutineCall& call, const AttentionPattern& pattern,
   Shape scores = WithDim(q, q.rank() - 1, k.back());
   if (!TraceScores(call, pattern, sequence, scores, attention) ||
       !BroadcastsTo(BatchOf(v), BatchOf(scores)) ||
-      !fits(pattern.output_permutation, scores.rank()))
+      !Fits(pattern.output_permutation, scores.rank()))
     return false;
 
   View result(WithDim(scores, scores.rank() - 1, v.back()));

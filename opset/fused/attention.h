@@ -11,10 +11,19 @@
 namespace lanewise {
 
 // The part that each member of a fused Attention node plays. The first and the last product are
-// among them, and so is all that lies between. Operands are positions among the node's inputs.
+// among them, and so is all that lies between. Before those come the nodes that cut out and scale
+// Q, K and V. Operands are positions among the node's inputs.
 struct AttentionPattern {
+  struct Pick {
+    size_t axis;
+    int64_t index;
+  };
+
   struct Operand {
     size_t input;
+    // The Gather of one index that cuts the operand out of that input, if any. Exporters keep Q, K
+    // and V in one tensor.
+    std::optional<Pick> pick;
     // The Transpose that was folded into the product, if any.
     Permutation permutation;
   };
@@ -32,6 +41,8 @@ struct AttentionPattern {
 
   // K is as the first product takes it: [..., depth, keys].
   std::array<Operand, 3> qkv;
+  // The product of the constants that Q and K are multiplied by.
+  double scale = 1;
   std::vector<Step> steps;
   // See Attention in the driver's header.
   std::optional<ElementwiseProgram> scoring;

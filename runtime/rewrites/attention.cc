@@ -1,5 +1,7 @@
 // Recognises attention: MatMul, elementwise steps on the scores, Softmax, perhaps a guard against
-// NaN, and MatMul. Views may regroup the heads anywhere between the two products.
+// NaN, and MatMul. It also takes the nodes that pick Q, K and V from one tensor, and those that
+// scale Q and K. Views may regroup the heads anywhere between the two products.
+#include <array>
 #include <utility>
 
 #include "dispatch/attention/attention.h"
@@ -39,9 +41,12 @@ class AttentionMatcher {
   }
 
  private:
-  // These keep the members, and their inputs, within the limits of RoutineSequence.
+  // The nodes that cut out and scale the operands come first among the members.
+  static constexpr size_t kMostPreparing = 5;
+  // These keep the other members, and their inputs, within the limits of RoutineSequence.
   static constexpr size_t kMostBeforeSoftmax = 9;
   static constexpr size_t kMostBeforeSecondProduct = 14;
+  static_assert(kMostPreparing + kMostBeforeSecondProduct + 3 <= RoutineSequence::kMostMembers);
 
   // The value that the members so far give, and the node that alone reads it.
   ValueId result() const { return members_.back()->outputs[0]; }
@@ -64,11 +69,12 @@ class AttentionMatcher {
   // 16-bit scores may pass through float32, in which the driver holds them anyway.
   bool IsScoreType(ElementType type) const { return type == type_ || type == ComputeType(type_); }
 
+  bool HasRoomForInput() const { return input_count_ < RoutineSequence::kMostInputs; }
+
   bool TakeView() {
     FlatNode* next = Next();
     if (next == nullptr || !next->traits().view || next->inputs[0] != result() ||
-        next->inputs.size() > 2 || next->outputs.size() != 1 ||
-        input_count_ == RoutineSequence::kMostInputs)
+        next->inputs.size() > 2 || next->outputs.size() != 1 || !HasRoomForInput())
       return false;
     ++input_count_;
     AddStep(next).is_view = true;
@@ -146,16 +152,55 @@ class AttentionMatcher {
     return false;
   }
 
+  // A member may absorb a constant, which is then no input of the fused node.
+  bool CanReadDirectly(ValueId source) const {
+    return HasRoomForInput() && !editor_.Constant(source).defined();
+  }
+
+  // Takes the Mul by an ordinary number that gives `value`, if there is one. Returns what the Mul
+  // reads, or else `value`.
+  ValueId TakeScale(ValueId value) {
+    FlatNode* mul = editor_.ReadCount(value) == 1 ? editor_.Producer(value, "Mul") : nullptr;
+    for (size_t i = 0; mul != nullptr && i < 2; ++i) {
+      const double factor = editor_.Scalar(mul->inputs[i]).value_or(0);
+      if (!(factor >= 0x1p-10 && factor <= 0x1p10) || !CanReadDirectly(mul->inputs[1 - i]))
+        continue;
+      ++input_count_;
+      pattern_.scale *= factor;
+      preparing_.insert(preparing_.begin(), mul);
+      return mul->inputs[1 - i];
+    }
+    return value;
+  }
+
+  // The same for a Gather of one index.
+  ValueId TakePick(ValueId value, AttentionPattern::Operand& operand) {
+    FlatNode* gather =
+        editor_.ReadCount(value) == 1 ? editor_.Producer(value, "Gather", {"axis"}) : nullptr;
+    if (gather == nullptr || !CanReadDirectly(gather->inputs[0])) return value;
+    const int64_t axis = AttributeOr<int64_t>(gather->attributes, "axis", 0).value_or(-1);
+    const double index = editor_.Scalar(gather->inputs[1]).value_or(-1);
+    if (axis < 0 || index < 0 || index > INT32_MAX) return value;
+    ++input_count_;
+    operand.pick = {static_cast<size_t>(axis), static_cast<int64_t>(index)};
+    preparing_.insert(preparing_.begin(), gather);
+    return gather->inputs[0];
+  }
+
   void Replace(const FlatNode& first, const FlatNode& second) {
+    std::array sources{TakeScale(first.inputs[0]), TakeScale(first.inputs[1]), second.inputs[1]};
+    for (size_t i = 0; i < sources.size(); ++i) sources[i] = TakePick(sources[i], pattern_.qkv[i]);
+    members_.insert(members_.begin(), preparing_.begin(), preparing_.end());
     FusedNodeBuilder builder(editor_, members_);
-    const auto operand = [&](const FlatNode& product, size_t i) {
-      return AttentionPattern::Operand{builder.PositionOf(product.inputs[i]),
-                                       PermutationBefore(product, i)};
-    };
-    pattern_.qkv = {operand(first, 0), operand(first, 1), operand(second, 1)};
+    for (size_t i = 0; i < sources.size(); ++i) {
+      pattern_.qkv[i].input = builder.PositionOf(sources[i]);
+      pattern_.qkv[i].permutation =
+          i < 2 ? PermutationBefore(first, i) : PermutationBefore(second, 1);
+    }
     // The steps have listed their other operands as value ids, which become positions among the
     // fused node's inputs.
     for (AttentionPattern::Step& step : pattern_.steps) {
+      step.member += preparing_.size();
       for (size_t& other : step.others) other = builder.PositionOf(other);
     }
     builder.Replace("Attention",
@@ -165,8 +210,10 @@ class AttentionMatcher {
 
   Editor& editor_;
   std::vector<FlatNode*> members_;
+  std::vector<FlatNode*> preparing_;
   ElementType type_;
-  // An upper bound: Q, K, V, the guard's zero, the other operands, and one for each view so far.
+  // An upper bound: Q, K, V, the guard's zero, the other operands, and one for each view, scale and
+  // pick so far.
   size_t input_count_ = 4 + Attention::kMostOthers;
   AttentionPattern pattern_;
 };

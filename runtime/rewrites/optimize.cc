@@ -25,6 +25,7 @@ void Optimize(FlatModel& model, Device& device) {
                            RecogniseActivations,
                            RecogniseNormalizations,
                            SplitSkipNormalizations,
+                           FoldPadsIntoConvolutions,
                            FoldIntoWeights,
                            MoveChannelsLast,
                            SimplifyHeadSplits,

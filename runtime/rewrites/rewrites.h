@@ -45,6 +45,8 @@ Rewrite RecogniseNormalizations;
 // SkipSimplifiedLayerNormalization after a MatMulNBits, into an Add and an RMSNormalization, which
 // can then join the products on both sides.
 Rewrite SplitSkipNormalizations;
+// A Pad with zeros, into the `pads` of the Conv after it.
+Rewrite FoldPadsIntoConvolutions;
 // BatchNormalization, and Mul and Add by channel, into the constant weights of a Conv.
 Rewrite FoldIntoWeights;
 // Has convolutions take and give their channels last, and keeps them so from one to the next.

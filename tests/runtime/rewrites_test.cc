@@ -1,9 +1,11 @@
 // Each rewrite alone: what it leaves of a graph, and that the results stay.
+#include <functional>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "core/view.h"
 #include "opset/schema/registry.h"
 #include "proto/reader.h"
 #include "runtime/graph/flatten.h"
@@ -279,6 +281,63 @@ TEST_F(Rewrites, EpiloguesGiveTheUnfusedBits) {
     ExpectSameResults({{"x", {13, 9}}, {"r", residual}}, 0);
   model_.Output(biased);
   EXPECT_EQ(After({FuseEpilogues}), "MatMul+Add Add Clip Tanh Mul");
+}
+
+TEST_F(Rewrites, APadWithZerosJoinsTheConvAfterIt) {
+  const auto plan_for = [&](int64_t opset, const std::function<std::string()>& pad,
+                            const Attributes& window = {}) {
+    Restart(kFloat32, {{"x", {2, 3, 6, 7}}}, opset);
+    model_.Output(Op("Conv", {pad(), Weights({4, 3, 3, 2})}, window));
+    ExpectSameResults({{"x", {2, 3, 6, 7}}}, 1e-6);
+    return After({FoldPadsIntoConvolutions});
+  };
+  const auto pad_by = [&](const Ints& pads, double value = 0, const Attributes& attributes = {}) {
+    return [=, this] { return Op("Pad", {"x", Constant(List(pads)), Number(value)}, attributes); };
+  };
+  const Ints uneven{0, 0, 1, 0, 0, 0, 2, 3};
+  EXPECT_EQ(plan_for(21, pad_by(uneven)), "Conv");
+  EXPECT_EQ(plan_for(21, pad_by(uneven), {{"pads", Ints{0, 1, 2, 0}}, {"strides", Ints{2, 2}}}),
+            "Conv");
+  EXPECT_EQ(plan_for(21, pad_by(uneven), {{"auto_pad", "VALID"}, {"pads", Ints{1, 1, 1, 1}}}),
+            "Conv");
+  EXPECT_EQ(plan_for(10, [&] { return Op("Pad", {"x"}, {{"pads", uneven}}); }), "Conv");
+  EXPECT_EQ(plan_for(21,
+                     [&] {
+                       return Op("Pad",
+                                 {"x", Constant(List({1, 0, 2, 3})), "", Constant(List({-1, 2}))});
+                     }),
+            "Conv");
+
+  EXPECT_EQ(plan_for(21, pad_by(uneven, 0.5)), "Pad Conv");
+  EXPECT_EQ(plan_for(21, pad_by(uneven, 0, {{"mode", "edge"}})), "Pad Conv");
+  EXPECT_EQ(plan_for(21, pad_by(uneven), {{"auto_pad", "SAME_UPPER"}}), "Pad Conv");
+  EXPECT_EQ(plan_for(21, pad_by({0, 0, -1, 0, 0, 0, 2, 3})), "Pad Conv");
+  EXPECT_EQ(plan_for(21, pad_by({1, 0, 1, 0, 0, 0, 2, 3})), "Pad Conv");
+  EXPECT_EQ(plan_for(10, [&] { return Op("Pad", {"x"}, {{"pads", uneven}, {"value", 1.0f}}); }),
+            "Pad Conv");
+}
+
+TEST_F(Rewrites, AttentionPicksAndScalesItsOperands) {
+  for (const int64_t axis : {0, 2, 4}) {
+    Restart(kFloat32, {});
+    model_.Input("x");
+    const auto part = [&](int64_t index, const Ints& order) {
+      const std::string picked =
+          Op("Gather", {"x", Constant(Make(kInt64, {}, {static_cast<double>(index)}))},
+             {{"axis", axis}});
+      return Op("Transpose", {picked}, {{"perm", order}});
+    };
+    const std::string q = Op("Mul", {part(2, {0, 2, 1, 3}), Number(0.5)});
+    const std::string k = Op("Mul", {Number(1.5), part(0, {0, 2, 3, 1})});
+    model_.Output(Op("MatMul", {Op("Softmax", {Op("MatMul", {q, k})}), part(1, {0, 2, 1, 3})}));
+    EXPECT_EQ(Plan(), "Gather+Gather+Gather+Mul+Mul+MatMul+Softmax+MatMul");
+    // A pick along the last axis leaves no matrices, and so the members run one by one.
+    for (const int64_t tokens : {1, 3, 20}) {
+      const Shape heads{2, tokens, 4, 9};
+      ExpectSameResults({{"x", WithNewAxis(heads, static_cast<size_t>(axis), 3)}}, 1e-6);
+    }
+    EXPECT_THROW(model_.Load().Run({{"x", Uniform(type_, {2, 2, 2, 2, 2}, random_, 1)}}), Error);
+  }
 }
 
 TEST_F(Rewrites, AttentionRunsHeadByHeadOrFallsBack) {
