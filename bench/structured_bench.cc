@@ -121,9 +121,10 @@ struct DepthwiseLayer {
 };
 
 // From MobileNet, EfficientNet and ConvNeXt.
-constexpr DepthwiseLayer kDepthwiseLayers[] = {
-    {32, 112, 3, 1}, {144, 56, 3, 1}, {144, 56, 3, 2}, {192, 28, 3, 1}, {384, 14, 3, 1},
-    {960, 7, 3, 1},  {240, 28, 5, 1}, {672, 14, 5, 1}, {96, 56, 7, 1},  {384, 14, 7, 1}};
+constexpr DepthwiseLayer kDepthwiseLayers[] = {{32, 112, 3, 1}, {144, 56, 3, 1}, {144, 56, 3, 2},
+                                               {192, 28, 3, 1}, {384, 14, 3, 1}, {960, 7, 3, 1},
+                                               {256, 28, 3, 1}, {240, 28, 5, 1}, {672, 14, 5, 1},
+                                               {96, 56, 7, 1},  {384, 14, 7, 1}};
 
 // As within a model: with its channels last, a bias and a clamp. Taps in the padding are not
 // counted.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/view.h"
 #include "dispatch/interruption.h"
 #include "dispatch/window/image_order.h"
 #include "dispatch/window/separable_pool.h"

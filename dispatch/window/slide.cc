@@ -109,12 +109,10 @@ class Slider {
                                                              width.TapsOf(pixels.first).last};
     size_t rows = 1;
     if (planes.size() > 0 && lines.size() > 0 && taps.size() > 0) {
-      if (most_rows > 1 && output_type == type_ && FoldTwoRows(at, planes, lines, call)) {
-        rows = 2;
-        block.rows *= 2;
-      } else {
-        FoldAllTaps(at, planes, lines, taps, call);
-      }
+      if (most_rows > 1 && output_type == type_)
+        rows = FoldTwoRows(at, planes, lines, call) ? 2 : FoldBand(at, lines, most_rows, call);
+      if (rows == 1) FoldAllTaps(at, planes, lines, taps, call);
+      block.rows *= rows;
     } else {
       call.finishes = true;
       kernel_(call);
@@ -153,6 +151,40 @@ class Slider {
     meter_.Add(2 * call.rows.count * static_cast<size_t>(width.output * width.taps) *
                MostTapWork(channels_));
     return true;
+  }
+
+  // The same for several rows of a 3 x 3 window. Returns how many, or 1 if it has done nothing.
+  size_t FoldBand(const Window::Row& at, Interval lines, size_t most_rows, const WindowRow& call) {
+    const auto& [depth, height, width] = window_.axes;
+    const auto kernel = device_.kernels().window.depthwise_band;
+    const auto suits = [](const WindowAxis& axis) {
+      return axis.taps == 3 && axis.dilation == 1 && axis.stride <= 2 && axis.pad_before <= 1 &&
+             axis.output >= 2 && axis.Position(axis.output - 1, 1) < axis.input;
+    };
+    const size_t left = std::min(most_rows, static_cast<size_t>(height.output - at.line));
+    if (kernel == nullptr || options_.weights == nullptr || type_ != ElementType::kFloat32 ||
+        input_.type() != type_ || depth.taps != 1 || !suits(height) || !suits(width) ||
+        height.stride != width.stride || channels_ < DepthwiseBand::kLeastChannels ||
+        call.finishing.residual != nullptr || cut_.lines < std::min<int64_t>(3, height.input) ||
+        left < 2)
+      return 1;
+    // Each row is a stream of its own. The prefetcher follows only so many, and those that lie a
+    // multiple of 4 KiB apart compete for one set of L1.
+    const bool competes = Elements(width.input) * sizeof(float) % 4096 == 0;
+    const size_t most = height.stride == 2 ? 3 : competes ? 4 : 7;
+    const size_t rows = DivideUp(left, DivideUp(left, most));
+    kernel({.channels = channels_,
+            .width = width,
+            .rows = rows,
+            .reads_above = lines.first == 0,
+            .reads_below = height.TapsOf(at.line + static_cast<int64_t>(rows) - 1).last == 3,
+            .input =
+                input_.values<float>().data() + window_.InputPixel(at, 0, lines.first) * channels_,
+            .weights = static_cast<const float*>(options_.weights),
+            .output = static_cast<float*>(call.output),
+            .finishing = call.finishing});
+    meter_.Add(rows * 9 * static_cast<size_t>(width.output) * MostTapWork(channels_));
+    return rows;
   }
 
   // Partial results stay in the output between calls.

@@ -9,6 +9,7 @@
 
 #include "kernels/product/finishing-inl.h"
 #include "kernels/window/depthwise-inl.h"
+#include "kernels/window/depthwise_band-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -185,6 +186,8 @@ consteval WindowKernels MakeWindowKernels() {
   });
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   kernels.depthwise_pair = SlideUsualDepthwise<2>;
+#elif HWY_TARGET == HWY_AVX2
+  kernels.depthwise_band = SlideDepthwiseBand;
 #endif
   return kernels;
 }

@@ -121,6 +121,26 @@ struct RowBelow {
   bool reads_further;
 };
 
+// Two or more whole rows of a float32 depthwise convolution, with a window of 3 x 3. Both axes have
+// the same stride, 1 or 2, and no dilation, and no window has its middle in the padding. A row has
+// two pixels or more, and `finishing` has no residual.
+struct DepthwiseBand {
+  static constexpr size_t kLeastChannels = 8;
+
+  size_t channels;
+  WindowAxis width;
+  size_t rows;
+  // False where the top line of the first row's windows is padding, or the bottom one of the
+  // last's.
+  bool reads_above;
+  bool reads_below;
+  // Points to the first row that is read.
+  const float* input;
+  const float* weights;
+  float* output;
+  Finishing finishing;
+};
+
 // Winograd's F(m x m, 3 x 3) computes a Winograd square of m x m output pixels. It spreads the
 // (m + 2) x (m + 2) pixels that they read into as many planes. The convolution is then one product
 // for each plane, whose results are gathered into the square. Elements are float32, and the number

@@ -215,6 +215,29 @@ TEST_P(Windows, ConvolutionsOfLargeImagesInEitherOrder) {
   }
 }
 
+TEST_P(Windows, DepthwiseThreeByThreeWithEachEdgePaddedOrNot) {
+  for (int64_t trial = 0; trial < 96; ++trial) {
+    const int64_t stride = 1 + trial / 16 % 2;
+    const Geometry g{{Between(3, 19), Between(3, 9)},
+                     {3, 3},
+                     {stride, stride},
+                     {1, 1},
+                     {trial % 2, trial / 2 % 2, trial / 4 % 2, trial / 8 % 2}};
+    const int64_t channels = Between(8, 25);
+    ExpectRightInEachOrder(g, channels, 1, channels);
+    // The padding is left out, where an infinite weight would make NaN of it.
+    Tensor weights = Whole(kFloat32, Image(channels, 1, g.taps));
+    SetElement(weights, static_cast<size_t>(trial % 9), HUGE_VAL);
+    const Tensor bias = Whole(kFloat32, {channels});
+    const Tensor data = Whole(kFloat32, Image(1, channels, g.extents));
+    Attributes attributes = g.attributes();
+    attributes["group"] = channels;
+    EXPECT_TRUE(Same(Run("Conv", {data, weights, bias}, attributes),
+                     Convolve(g, data, weights, bias, bias.size(), false)))
+        << trial;
+  }
+}
+
 TEST_P(Windows, ConvTransposeOfFewOutputsInSeveralBands) {
   for (const auto& [g, groups] :
        {std::pair{Geometry{{122, 131}, {4, 3}, {2, 2}, {1, 1}, {1, 0, 1, 0}}, 1},
