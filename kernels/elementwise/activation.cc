@@ -120,7 +120,7 @@ struct CeluOp : Functor {
   }
 };
 
-struct SigmoidOp : RareLanesFunctor {
+struct SigmoidOp : LeanFunctor {
   static constexpr std::string_view kName = "Sigmoid";
   // Logits that a mask or a confident model has driven far down are common.
   static constexpr bool kUnrollsAnything = true;
@@ -140,7 +140,7 @@ struct SigmoidOp : RareLanesFunctor {
 
 // x sigmoid(Op::Argument(x)).
 template <class Op>
-struct SelfGatedFunctor : RareLanesFunctor {
+struct SelfGatedFunctor : LeanFunctor {
   template <class D, class V>
   auto IsUsual(D d, V x) const {
     return HasNormalExp(d, Op::Argument(d, x, parameters));

@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 namespace {
 
-struct ExpOp : RareLanesFunctor {
+struct ExpOp : LeanFunctor {
   static constexpr std::string_view kName = "Exp";
   // Masks of -infinity are common.
   static constexpr bool kUnrollsAnything = true;
@@ -26,11 +26,14 @@ struct ExpOp : RareLanesFunctor {
   }
   template <class D, class V>
   V Anything(D d, V x) const {
-    return Exp(d, x);
+    // A product that underflows is slow, so the lanes that vanish compute e^0 instead.
+    const auto vanishes = Lt(x, ExpUnderflow(d));
+    const V bounded = IfThenZeroElse(vanishes, AtMost(x, Neg(ExpUnderflow(d))));
+    return IfThenZeroElse(vanishes, ExpBounded(d, bounded));
   }
 };
 
-struct LogOp : RareLanesFunctor {
+struct LogOp : LeanFunctor {
   static constexpr std::string_view kName = "Log";
   template <class D, class V>
   auto IsUsual(D d, V x) const {
@@ -87,6 +90,7 @@ struct ErfOp : LongFunctor {
 
 struct TanhOp : LongFunctor {
   static constexpr std::string_view kName = "Tanh";
+  static constexpr size_t kBundle = HWY_TARGET == HWY_AVX2 ? 4 : LongFunctor::kBundle;
   template <class D, class V>
   V operator()(D d, V x) const {
     return Tanh(d, x);

@@ -35,6 +35,9 @@ struct BundleTag {
 template <size_t kCount, class Make>
 HWY_INLINE auto MakeBundle(Make make) {
   return [&]<size_t... kMember>(std::index_sequence<kMember...>) LANEWISE_INLINE_LAMBDA {
+    // With 16 registers, GCC's scheduler would pull the chains apart again to save some. It moves
+    // nothing across this.
+    if constexpr (!kHasAvx512) asm volatile("");
     return Bundle<decltype(make(0)), kCount>{{make(kMember)...}};
   }(std::make_index_sequence<kCount>());
 }
@@ -84,6 +87,8 @@ LANEWISE_BINARY(Max, V)
 LANEWISE_BINARY(And, V)
 LANEWISE_BINARY(AndNot, V)
 LANEWISE_BINARY(Or, V)
+LANEWISE_BINARY(Xor, V)
+LANEWISE_BINARY(TestBit, V)
 LANEWISE_BINARY(CopySign, V)
 LANEWISE_BINARY(CopySignToAbs, V)
 LANEWISE_BINARY(MulByFloorPow2, V)
@@ -92,13 +97,14 @@ LANEWISE_BINARY(Lt, V)
 LANEWISE_BINARY(Le, V)
 LANEWISE_BINARY(Gt, V)
 LANEWISE_BINARY(IfThenElseZero, M)
+LANEWISE_BINARY(IfThenZeroElse, M)
 LANEWISE_TERNARY(MulAdd, V)
 LANEWISE_TERNARY(MulSub, V)
 LANEWISE_TERNARY(NegMulAdd, V)
-LANEWISE_TERNARY(IfNegativeThenElse, V)
 LANEWISE_TERNARY(IfThenElse, M)
 LANEWISE_CONVERSION(BitCast)
 LANEWISE_CONVERSION(ConvertTo)
+LANEWISE_CONVERSION(RebindMask)
 LANEWISE_SHIFT(ShiftLeft)
 LANEWISE_SHIFT(ShiftRight)
 
@@ -115,6 +121,11 @@ HWY_INLINE auto Zero(BundleTag<D, kCount>) {
 template <class D, size_t kCount>
 HWY_INLINE auto SignBit(BundleTag<D, kCount>) {
   return LANEWISE_EACH(SignBit(D()));
+}
+
+template <class V, size_t kCount, class F>
+HWY_INLINE auto ForEachVector(Bundle<V, kCount> a, F f) {
+  return LANEWISE_EACH(f(a.members[i]));
 }
 
 #undef LANEWISE_SHIFT

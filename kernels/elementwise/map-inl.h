@@ -58,7 +58,12 @@ struct RareLanesFunctor : Functor {
   static constexpr bool kHasRareLanes = true;
 };
 
-// For the longest functors. With fewer registers than AVX-512 has, a bundle gains nothing.
+// For math functions with few values live at once, so that AVX2's registers hold a bundle of them.
+struct LeanFunctor : RareLanesFunctor {
+  static constexpr size_t kBundle = HWY_TARGET == HWY_AVX2 ? 4 : 0;
+};
+
+// For the longest functors. With fewer registers than AVX-512 has, a bundle of them spills.
 struct LongFunctor : Functor {
   static constexpr size_t kBundle = kHasAvx512 ? 8 : 0;
 };
@@ -146,7 +151,7 @@ template <size_t... kVector, class F, class D, class DOut, class... Cursors>
 HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d_out, bool streams,
                         TFromD<DOut>* out, const Cursors&... inputs) {
   constexpr size_t kCount = sizeof...(kVector);
-  if constexpr (requires { requires F::kBundle != 0; }) {
+  if constexpr (F::kBundle != 0) {
     const auto load = [](const auto& input) LANEWISE_INLINE_LAMBDA {
       return lockstep::Bundle<Vec<D>, kCount>{{input.Whole(kVector)...}};
     };
@@ -156,6 +161,18 @@ HWY_INLINE void MapStep(std::index_sequence<kVector...>, F& functor, D d, DOut d
     StoreAll(d_out, kCount > 1 && streams, out, ApplyAt<kVector>(functor, d, inputs...)...);
   }
 }
+
+// The slow path of F, as a functor of its own.
+template <class F>
+struct AnythingOf {
+  static constexpr size_t kBundle = F::kBundle;
+  F& functor;
+
+  template <class D, class... V>
+  HWY_INLINE auto operator()(D d, V... inputs) const {
+    return functor.Anything(d, inputs...);
+  }
+};
 
 template <class F, size_t kUnroll, class D, class DOut, class... Cursors>
 HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors... inputs) {
@@ -174,8 +191,7 @@ HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors
     }
     if constexpr (F::kUnrollsAnything) {
       if (out != steps_end) {
-        const auto anything = [&](D, auto... x)
-                                  LANEWISE_INLINE_LAMBDA { return functor.Anything(d, x...); };
+        const AnythingOf<F> anything{functor};
         MapStep(std::make_index_sequence<kUnroll>(), anything, d, d_out, streams, out, inputs...);
         (inputs.Advance(step), ...);
         out += step;

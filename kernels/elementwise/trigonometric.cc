@@ -106,7 +106,7 @@ HWY_INLINE V SinFromParts(D d, V r, V quarter_turns, V signs) {
 
 // Reduces |x|, and leaves the rest to Op::FromParts.
 template <class Op, int kExtraQuarterTurns>
-struct PeriodicFunctor : RareLanesFunctor {
+struct PeriodicFunctor : LeanFunctor {
   template <class D, class V>
   auto IsUsual(D d, V x) const {
     return Le(Abs(x), Splat(d, kHugeAngle<TFromD<D>>));

@@ -89,6 +89,28 @@ HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
   return Splat(d, p.float32[i], p.float64[i]);
 }
 
+// f(v). lockstep-inl.h has the same for a bundle, so that f need take only single vectors.
+template <class V, class F>
+HWY_INLINE V ForEachVector(V v, F f) {
+  return f(v);
+}
+
+// table[n], for an n below 8 that kRoundingShift has left in the low bits of `shifted`.
+template <class V>
+HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {
+  const DFromV<V> d;
+  const RebindToSigned<decltype(d)> di;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  static_assert(HWY_MAX_LANES_V(V) >= 8);
+  // The instruction ignores the high bits, which Highway would want cleared.
+  using Indices = decltype(IndicesFromVec(d, Zero(di)));
+  return TableLookupLanes(ResizeBitCast(d, LoadU(FixedTag<float, 8>(), table.data())),
+                          Indices{BitCast(di, shifted).raw});
+#else
+  return Lookup8(d, table.data(), And(BitCast(di, shifted), Set(di, 7)));
+#endif
+}
+
 // a * b - product, where `product` is a * b rounded. Exact, barring overflow and underflow.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ProductError([[maybe_unused]] D d, V a, V b, V product) {

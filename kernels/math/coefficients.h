@@ -83,6 +83,11 @@ inline constexpr Coefficients<5, 0> kExp2Tail = {
 inline constexpr Coefficients<5, 0> kTanh = {
     {-0x1.5554fcp-2f, 0x1.10fc3p-3f, -0x1.b6e4c6p-5f, 0x1.49f42cp-6f, -0x1.53a3f2p-8f}, {}};
 
+// x coth(x) = 1 + x^2 P(x^2).
+// Error of the fit: 2^-29.6 on [0, 0.4808] in float32.
+inline constexpr Coefficients<4, 0> kCoth = {
+    {0x1.55555p-2f, -0x1.6c102p-6f, 0x1.141f0ap-9f, -0x1.89836ap-13f}, {}};
+
 // sin(x) = x + x^3 P(x^2).
 // Error of the fit: 2^-27.7 on [0, 0.64] in float32, 2^-57.5 on [0, 0.64] in float64.
 inline constexpr Coefficients<3, 6> kSin = {

@@ -51,26 +51,44 @@ HWY_INLINE V Sigmoid(D d, V x) {
   return IfThenZeroElse(Eq(result, Zero(d)), result);
 }
 
-// With a = n ln 4 + h and t = tanh(h), e^2a is 16^n (1 + t) / (1 - t). One polynomial then serves
-// both as the result near 0, and in 1 - 2 / (e^2a + 1) from where that no longer cancels.
+// tanh(n ln 4), which is (16^n - 1) / (16^n + 1). Each is within an eighth of an ULP of a float32,
+// which matters as TanhFloat32 magnifies that error up to four times.
+alignas(32) inline constexpr std::array<float, 8> kTanhOfSteps = [] {
+  std::array<float, 8> table{};
+  double power = 1;
+  for (size_t n = 0; n < table.size(); ++n, power *= 16)
+    table[n] = static_cast<float>((power - 1) / (power + 1));
+  return table;
+}();
+
+// For a = n ln 4 + h, from 0 to 10. With t = tanh(h) and c = tanh(n ln 4), the result is
+// c + (1 - c^2) t / (1 + c t). The polynomial is for h / t, which converges faster than one for t.
 template <class D, class V = Vec<D>>
 HWY_INLINE V TanhFloat32(D d, V a) {
   const V one = Splat(d, 1);
-  const V shift = Splat(d, kRoundingShift<D> + 32);
-  const V shifted = NegMulAdd(a, Splat(d, std::numbers::log2e / 2), shift);
-  const V minus_n = Sub(shifted, shift);
-  const V h = MulAdd(minus_n, Splat(d, 2 * std::numbers::ln2), a);
+  const V shift = Splat(d, kRoundingShift<D>);
+  const V shifted = MulAdd(a, Splat(d, std::numbers::log2e / 2), shift);
+  const V h = NegMulAdd(Sub(shifted, shift), Splat(d, 2 * std::numbers::ln2), a);
   const V square = Mul(h, h);
-  const V cube = Mul(h, square);
+#if HWY_NATIVE_FMA
+  const V h_over_t = MulAdd(Polynomial(d, square, kCoth), square, one);
+  const V c = ForEachVector(shifted, [](auto steps) LANEWISE_INLINE_LAMBDA {
+    return LookUpLowBits(kTanhOfSteps, steps);
+  });
+  return MulAdd(NegMulAdd(c, c, one), Div(h, MulAdd(c, h, h_over_t)), c);
+#else
+  // Unfused, 1 - c^2 and 1 + c t would cancel. This is 1 - 2 / (e^2a + 1), where e^2a is
+  // 16^n (1 + t) / (1 - t). Computing 1 + t from t would magnify its rounding error.
   const V rest = Polynomial(d, square, kTanh);
+  const V cube = Mul(h, square);
   const V t = MulAdd(cube, rest, h);
-  // 1 + t is not computed from t, whose rounding error would be magnified where the sum cancels.
   const V one_plus_t = MulAdd(cube, rest, Add(one, h));
-  // 2 / 16^n, as the low bits land two places up in the exponent field.
-  const V scale = BitCast(d, ShiftLeft<25>(BitCast(RebindToUnsigned<D>(), shifted)));
+  const RebindToUnsigned<D> du;
+  const V scale = BitCast(d, Sub(BitCast(du, Splat(d, 2)), ShiftLeft<25>(BitCast(du, shifted))));
   const V twice = NegMulAdd(t, scale, scale);
   const V far = Sub(one, Div(twice, MulAdd(twice, Splat(d, 0.5), one_plus_t)));
-  return IfNegativeThenElse(minus_n, far, t);
+  return IfThenElse(Gt(shifted, shift), far, t);
+#endif
 }
 
 template <class D, class V = Vec<D>>

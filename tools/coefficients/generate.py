@@ -164,6 +164,14 @@ POLYNOMIALS = [
         float32_terms=5,
     ),
     odd_series("kTanh", "tanh", tanh, 2 * HALF_LN2, (5, 0)),
+    Polynomial(
+        "kCoth",
+        "x coth(x) = 1 + x^2 P(x^2)",
+        lambda z: (sqrt(z) / tanh(sqrt(z)) - 1) / z,
+        lambda z: sqrt(z) * tanh(sqrt(z)),
+        (0, (2 * HALF_LN2) ** 2),
+        float32_terms=4,
+    ),
     odd_series("kSin", "sin", sin, 0.8, (3, 6)),
     Polynomial(
         "kCos",
