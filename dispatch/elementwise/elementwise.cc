@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
+#include "dispatch/elementwise/affine_rows.h"
 #include "dispatch/elementwise/chains.h"
 #include "dispatch/interruption.h"
 
@@ -346,27 +347,9 @@ class ChunkRunner {
     return args;
   }
 
-  // Only some instructions read the inputs, so memory would idle during the others. Instead each
-  // prefetches its share of the next chunk.
-  void FetchShareOfNextChunk(size_t instruction, size_t count) const {
-    const size_t shares = program_.instructions.size();
-    for (size_t i = 0; i < inputs_.size() && shares > 1; ++i) {
-      if (!chunking_.IsDense(i)) continue;
-      const size_t bytes = count * program_.sizes[i];
-      const size_t share = DivideUp(bytes, shares);
-      const uintptr_t first =
-          reinterpret_cast<uintptr_t>(registers_[i]) + bytes + instruction * share;
-      for (size_t done = 0; done < share; done += kAlignment) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch(reinterpret_cast<const void*>(first + done), 0, 2);
-      }
-    }
-  }
-
   void ExecuteInstructions(size_t first, size_t last, size_t count) {
     for (size_t i = first; i < last; ++i) {
       const ElementwiseProgram::Instruction& instruction = program_.instructions[i];
-      if (chunking_.streams) FetchShareOfNextChunk(i, count);
       ElementwiseArgs args = ArgumentsOf(instruction, count);
       // If all inputs are repeated scalars, so is the result, and it is computed once.
       repeated_ &= ~Bit(instruction.output);
@@ -423,6 +406,9 @@ bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* cons
                                    std::span<const Tensor* const> inputs,
                                    std::span<Tensor* const> outputs) {
   const Chunking chunking = PlanChunks(program, inputs, outputs);
+  if (!chunking.streams &&
+      TryAffineRows(device, program, chunking.shape, chunking.masks, inputs, *outputs[0]))
+    return;
   const size_t chunks = chunking.count();
   const size_t elements = outputs[0]->size() / chunks;
   ParallelForWithChecks(

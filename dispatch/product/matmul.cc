@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "core/memory.h"
+#include "dispatch/interruption.h"
 #include "dispatch/product/scaled_rows.h"
+#include "kernels/elementwise/chain_kernel.h"
 
 namespace lanewise {
 namespace {
@@ -90,6 +92,27 @@ void MultiplyTiny(Device& device, const Product& p, size_t count, size_t a_step,
   });
 }
 
+// Whether the product is of a column and a row, and is written fastest row by row.
+bool IsPlainOuterProduct(const Product& p) {
+  return p.depth == 1 && p.types == ProductTypes(ElementType::kFloat32) && !p.b.packed &&
+         p.b.column_stride == 1 && p.columns >= AffineRows::kLeastColumns && p.columns <= 1 << 16 &&
+         p.c_stride == p.columns && !p.accumulate && p.epilogue.empty();
+}
+
+void MultiplyOuter(Device& device, const Product& p) {
+  // Like every sum, these start from +0.
+  static constexpr float kZero = 0;
+  ParallelForWithChecks(
+      device, p.rows, p.columns, p.columns * kUncachedWork, [&](size_t begin, size_t end) {
+        const auto* column = static_cast<const float*>(p.a.From(begin, 0, p.types.a).data);
+        device.kernels().chain.affine_rows({end - begin,
+                                            p.columns,
+                                            {static_cast<const float*>(p.b.data), 0},
+                                            {{{&kZero, 0}, {column, p.a.row_stride}, {&kZero, 0}}},
+                                            static_cast<float*>(p.c) + begin * p.columns});
+      });
+}
+
 bool WorthThreads(const Device& device, const Product& p, size_t count) {
   return device.threads() > 1 &&
          device.WorthThreads(2, count * ProductWork(p.types.c, p.rows, p.depth, p.columns) / 2);
@@ -131,6 +154,7 @@ void Multiply(Device& device, const Product& product, const Batch& batch) {
     row.rows = 1;
     if (IsTiny(device, row)) return MultiplyTiny(device, row, product.rows, product.depth, 0);
   }
+  if (count == 1 && IsPlainOuterProduct(product)) return MultiplyOuter(device, product);
   if (count == 1 && !WorthThreads(device, product, 1))
     return Multiplier(device, product.types).Run(product);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "core/memory.h"
 #include "dispatch/cpu.h"
@@ -219,6 +220,16 @@ void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct block) {
   const bool is_read_once = block.rows <= kernel_.tile_rows();
   BlockProduct whole = block;
   whole.b = b.data;
+  if (block.rows == 1 && b.column_stride == 1 && block.columns > 8 * lanes_ &&
+      block.a_runs == nullptr && kernel_.functions.multiply_row != nullptr) {
+    whole.b_depth_stride = b.row_stride;
+    void* sums = scratch_.Reserve(kernel_.types.c, RoundUp(block.columns, lanes_));
+    kernel_.functions.multiply_row(whole, sums);
+    // A product of depth 0 finishes and stores them.
+    whole.depth = 0;
+    whole.start = sums;
+    return kernel_.functions.multiply(whole);
+  }
   if (b.column_stride == 1 && (is_read_once || (is_compact && block.columns % lanes_ == 0))) {
     whole.columns -= block.columns % lanes_;
     whole.b_depth_stride = b.row_stride;
@@ -274,10 +285,16 @@ void Multiplier::RunInBands(const BlockProduct& whole) {
 
 void Multiplier::RunDotProducts(const Product& p, size_t first_row, size_t last_row) {
   const size_t block_rows = std::max<size_t>(kMostDotElements / p.depth, 1);
+  // B is read again for every row, which is quicker from an aligned copy.
+  Product aligned = p;
+  if (p.depth <= kMostDotElements && last_row - first_row >= 16) {
+    aligned.b.data = std::memcpy(scratch_.Reserve(p.types.b, p.depth), p.b.data,
+                                 p.depth * ElementSize(p.types.b));
+  }
   for (size_t row = first_row; row < last_row; row += block_rows) {
     const ResultWriter::Block c = BlockOfC(p, row, std::min(block_rows, last_row - row), 0, 1);
     const ResultWriter::Sums sums = writer_.Begin(c);
-    Dot(p, row, c.rows, 0, p.depth, sums.data);
+    Dot(aligned, row, c.rows, 0, p.depth, sums.data);
     FinishDots(p, c, sums);
   }
 }

@@ -1,5 +1,6 @@
 // The interpreter that chain_kernel.h describes.
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,8 +15,8 @@ namespace lanewise::HWY_NAMESPACE {
 namespace {
 
 constexpr size_t kTileVectors = 8;
-constexpr size_t kMostTileVectors =
-    kHasAvx512 ? kLongChainTile / kChainTile * kTileVectors : kTileVectors;
+// Longer tiles take fewer jumps.
+constexpr size_t kMostTileVectors = kHasAvx512 ? 16 : HWY_TARGET == HWY_AVX2 ? 12 : kTileVectors;
 using D = CappedTag<float, kChainTile / kTileVectors>;
 using V = Vec<D>;
 
@@ -194,8 +195,10 @@ HWY_INLINE void InterpretFromZero(const Chain& chain, size_t first, size_t limit
 
 void RunChain(const Chain& chain) {
   size_t done = 0;
-  if constexpr (kHasAvx512) {
-    done = chain.count - chain.count % kLongChainTile;
+  if constexpr (kMostTileVectors != kTileVectors) {
+    constexpr size_t kLongTile = kMostTileVectors * HWY_MAX_LANES_D(D);
+    static_assert(kLongTile <= kLongChainTile);
+    done = chain.count - chain.count % std::lcm(kLongTile, kChainTile);
     InterpretFromZero(chain, 0, done, std::make_index_sequence<kMostTileVectors>());
   }
   InterpretFromZero(chain, done, chain.count, std::make_index_sequence<kTileVectors>());
@@ -208,9 +211,38 @@ void FillTile(uint32_t word, void* tile) {
     StoreU(Set(d, word), d, static_cast<uint32_t*>(tile) + i * Lanes(d));
 }
 
+void RunAffineRows(const AffineRows& given) {
+  // A copy cannot alias what is stored.
+  const AffineRows p = given;
+  const CappedTag<float, AffineRows::kLeastColumns> d;
+  const size_t lanes = Lanes(d);
+  const size_t last = p.columns - lanes;
+  for (size_t row = 0; row < p.rows; ++row) {
+    const float* x = p.x.data + row * p.x.step;
+    float* y = p.y + row * p.columns;
+    const auto subtrahend = Set(d, p.terms[0].data[row * p.terms[0].step]);
+    const auto factor = Set(d, p.terms[1].data[row * p.terms[1].step]);
+    const auto addend = Set(d, p.terms[2].data[row * p.terms[2].step]);
+    const auto at = [&](size_t i) LANEWISE_INLINE_LAMBDA {
+      return Add(Mul(Sub(LoadU(d, x + i), subtrahend), factor), addend);
+    };
+    // The last vector may overlap the others, so it is read before they are overwritten.
+    const auto end = at(last);
+    size_t i = 0;
+    for (; i + lanes < last; i += 2 * lanes) {
+      const auto first = at(i);
+      const auto second = at(i + lanes);
+      StoreU(first, d, y + i);
+      StoreU(second, d, y + i + lanes);
+    }
+    if (i < last) StoreU(at(i), d, y + i);
+    StoreU(end, d, y + last);
+  }
+}
+
 }  // namespace
 
-constinit const ChainKernel kChainKernel = {RunChain, FillTile};
+constinit const ChainKernel kChainKernel = {RunChain, FillTile, RunAffineRows};
 
 }  // namespace lanewise::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

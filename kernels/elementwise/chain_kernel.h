@@ -7,6 +7,7 @@
 #ifndef LANEWISE_KERNELS_ELEMENTWISE_CHAIN_KERNEL_H_
 #define LANEWISE_KERNELS_ELEMENTWISE_CHAIN_KERNEL_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -86,7 +87,7 @@ struct ChainOperand {
 
 // A whole number of tiles on every target.
 inline constexpr size_t kChainTile = 128;
-// The room for an operand that is one tile. AVX-512 takes tiles this long while they fit.
+// The room for an operand that is one tile. Some targets take longer tiles while they fit.
 inline constexpr size_t kLongChainTile = 256;
 
 struct Chain {
@@ -100,10 +101,31 @@ struct Chain {
   bool streams;
 };
 
+// y[r][c] = (x[r][c] - subtrahend[r]) * factor[r] + addend[r], with each operation rounded. This is
+// the commonest chain whose operands are constant along short rows, and it spares writing those
+// out. y is dense, and may be x.
+struct AffineRows {
+  static constexpr size_t kLeastColumns = 16;
+
+  // `step` leads to the next row's elements, and may be 0.
+  struct Operand {
+    const float* data;
+    size_t step;
+  };
+
+  size_t rows;
+  size_t columns;
+  Operand x;
+  // The subtrahend, the factor and the addend.
+  std::array<Operand, 3> terms;
+  float* y;
+};
+
 struct ChainKernel {
   void (*run)(const Chain& chain);
   // Fills a tile with one word, for an operand that repeats.
   void (*fill)(uint32_t word, void* tile);
+  void (*affine_rows)(const AffineRows& rows);
 };
 
 }  // namespace lanewise

@@ -112,6 +112,15 @@ TEST_P(MatMul, FewRowsOrOneColumn) {
   Check(kFloat64, {40, 600}, {600, 1});
 }
 
+TEST_P(MatMul, OneRowOrOneDepthWithEveryTail) {
+  for (int64_t columns = 15; columns < 150; ++columns) {
+    const int64_t depth = 1 + columns % 11;
+    Check(columns % 3 == 0 ? kFloat64 : kFloat32, {2, 1, depth}, {2, depth, columns}, {2});
+    Check(kFloat32, {depth, 1}, {1, columns});
+  }
+  Check(kFloat32, {1, 1100}, {1100, 1500});
+}
+
 TEST_P(MatMul, FewRowsTimesATransposedMatrix) {
   for (const ElementType type : {kFloat32, kFloat64, kInt32}) {
     for (int64_t rows = 1; rows < 6; ++rows) {
