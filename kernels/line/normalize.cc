@@ -32,6 +32,8 @@ struct QuickMaxOf : MaxOf {
 // 2^64 e^(x - max). The factor keeps the results from being subnormal, which would be slow and need
 // a second scaling. It cancels in the division by their sum.
 struct LiftedExp {
+  // This step is slow enough to hide the reading of the next block of rows.
+  static constexpr bool kFetchesNextBlock = true;
   template <class D, class V>
   HWY_INLINE V operator()(D d, V x, V max, V, V) const {
     x = Sub(x, max);
@@ -253,6 +255,10 @@ class Lines {
       const auto end = at(last);
       size_t i = 0;
       for (; i + 3 * lanes < last; i += 4 * lanes) {
+        if constexpr (kRows && requires { requires F::kFetchesNextBlock; }) {
+          for (size_t line = 0; line < 4 * lanes * sizeof(T); line += 64)
+            Fetch<2>(reinterpret_cast<uintptr_t>(x + i) + rows * stride * sizeof(T) + line);
+        }
         const auto first = at(i);
         const auto second = at(i + lanes);
         const auto third = at(i + 2 * lanes);

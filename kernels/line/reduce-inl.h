@@ -17,6 +17,7 @@
 #include <array>
 #include <bit>
 
+#include "kernels/elementwise/lockstep-inl.h"
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -329,7 +330,23 @@ HWY_INLINE void ReduceColumnBlock(const T* data, size_t rows, size_t columns, si
     for (size_t at = 0; at < end; at += stride) total = AbsorbUpTo(d, terms, total, at, readable);
     return StoreU(total, d, results);
   }
-  for (size_t column = 0; column < columns; column += 4 * lanes) {
+  size_t column = 0;
+  if constexpr (HWY_TARGET == HWY_AVX2 && std::is_same_v<T, float> && std::is_same_v<Op, SumOf>) {
+    // Four sums would wait for each other's additions, and leave half of a short row for later.
+    for (; column + 4 * lanes < columns; column += 8 * lanes) {
+      const auto offset = [&](size_t i) { return HWY_MIN(column + i * lanes, columns - lanes); };
+      auto totals =
+          lockstep::MakeBundle<8>([&](size_t) LANEWISE_INLINE_LAMBDA { return identity; });
+      for (size_t at = 0; at < end; at += stride) {
+        HWY_UNROLL(8)
+        for (size_t i = 0; i < 8; ++i)
+          totals.members[i] = terms.Absorb(d, totals.members[i], at + offset(i));
+      }
+      HWY_UNROLL(8)
+      for (size_t i = 0; i < 8; ++i) StoreU(totals.members[i], d, results + offset(i));
+    }
+  }
+  for (; column < columns; column += 4 * lanes) {
     // The last vectors may overlap.
     const auto offset = [&](size_t i) { return HWY_MIN(column + i * lanes, columns - lanes); };
     const std::array<size_t, 4> offsets{offset(0), offset(1), offset(2), offset(3)};

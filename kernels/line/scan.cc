@@ -1,4 +1,5 @@
 // Kernels that walk along a line in order: searches, and running sums and products.
+#include <bit>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -98,41 +99,70 @@ void LocateInEachRow(const MatrixView& matrix, const void* targets, bool last, i
   }
 }
 
-// Each lane keeps its extreme so far and the block of four vectors that held it. Only the winning
-// block is read again. Returns -1 if the row holds a NaN.
+// The position of the first `target` in a block of kShortestOnePassRow elements, or else that many.
+template <class D>
+HWY_INLINE size_t LocateInBlock(D d, const float* block, Vec<D> target) {
+  static_assert(kShortestOnePassRow == 64);
+#if HWY_ARCH_X86
+  uint64_t found = 0;
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < kShortestOnePassRow; i += Lanes(d))
+    found |= BitsFromMask(d, Eq(LoadU(d, block + i), target)) << i;
+  return static_cast<size_t>(std::countr_zero(found));
+#else
+  const RebindToUnsigned<D> du;
+  auto found = Set(du, kShortestOnePassRow);
+  for (size_t end = kShortestOnePassRow; end != 0; end -= Lanes(d)) {
+    const auto matches = Eq(LoadU(d, block + end - Lanes(d)), target);
+    found = IfThenElse(RebindMask(du, matches), Iota(du, end - Lanes(d)), found);
+  }
+  return ReduceMin(du, found);
+#endif
+}
+
+// Each lane keeps its extreme so far and the block that held it. Only the winning block is read
+// again. Returns -1 if the row holds a NaN.
 template <bool kLargest>
 HWY_INLINE int64_t LocateExtreme(const float* row, size_t count) {
-  const CappedTag<float, kShortestOnePassRow / 4> d;
+  constexpr size_t kBlock = kShortestOnePassRow;
+  const CappedTag<float, kBlock / 4> d;
   const RebindToSigned<decltype(d)> di;
   const size_t lanes = Lanes(d);
   const auto pick = [](auto a, auto b)
                         LANEWISE_INLINE_LAMBDA { return kLargest ? Max(a, b) : Min(a, b); };
-  auto best = LoadU(d, row);
-  auto blocks = Zero(di);
-  auto unordered = IsNaN(best);
-  for (size_t next = 0; next < count; next += 4 * lanes) {
-    const size_t start = HWY_MIN(next, count - 4 * lanes);
-    const auto at = [&](size_t i) LANEWISE_INLINE_LAMBDA {
-      return InRegister(LoadU(d, row + start + i * lanes));
-    };
+  auto unordered = MaskFalse(d);
+  const auto extreme_of_four = [&](const float* first) LANEWISE_INLINE_LAMBDA {
+    const auto at = [&](size_t i)
+                        LANEWISE_INLINE_LAMBDA { return InRegister(LoadU(d, first + i * lanes)); };
     unordered = Or(unordered, Or(IsEitherNaN(at(0), at(1)), IsEitherNaN(at(2), at(3))));
-    const auto extreme = pick(pick(at(0), at(1)), pick(at(2), at(3)));
+    return pick(pick(at(0), at(1)), pick(at(2), at(3)));
+  };
+  const auto extreme_of_block = [&](const float* block) LANEWISE_INLINE_LAMBDA {
+    auto extreme = extreme_of_four(block);
+    HWY_UNROLL(4)
+    for (size_t i = 4 * lanes; i < kBlock; i += 4 * lanes)
+      extreme = pick(extreme, extreme_of_four(block + i));
+    return extreme;
+  };
+  auto best = extreme_of_block(row);
+  // Blocks are counted, and the last one may overlap the one before.
+  auto blocks = Zero(di);
+  auto block = blocks;
+  for (size_t next = kBlock; next < count; next += kBlock) {
+    const auto extreme = extreme_of_block(row + HWY_MIN(next, count - kBlock));
     const auto beats = RebindMask(di, kLargest ? Gt(extreme, best) : Lt(extreme, best));
-    blocks = Max(blocks, IfThenElseZero(beats, Set(di, static_cast<int32_t>(start))));
+    block = Add(block, Set(di, 1));
+    blocks = Max(blocks, IfThenElseZero(beats, block));
     best = pick(best, extreme);
   }
   if (HWY_UNLIKELY(!AllFalse(d, unordered))) return -1;
   const auto target = kLargest ? MaxOfLanes(d, best) : MinOfLanes(d, best);
-  const auto none = Set(di, INT32_MAX);
-  const int32_t start = ReduceMin(di, IfThenElse(RebindMask(di, Eq(best, target)), blocks, none));
-  auto found = none;
-  HWY_UNROLL(4)
-  for (size_t back = 1; back <= 4; ++back) {
-    const size_t i = 4 - back;
-    const auto matches = Eq(LoadU(d, row + start + i * lanes), target);
-    found = IfThenElse(RebindMask(di, matches), Iota(di, i * lanes), found);
+  size_t start = 0;
+  if (count != kBlock) {
+    const auto winner = ReduceMin(di, IfThenElse(RebindMask(di, Eq(best, target)), blocks, block));
+    start = HWY_MIN(static_cast<size_t>(winner) * kBlock, count - kBlock);
   }
-  return int64_t{start} + ReduceMin(di, found);
+  return static_cast<int64_t>(start + LocateInBlock(d, row + start, target));
 }
 
 bool LocateExtremeInEachRow(const MatrixView& matrix, bool largest, int64_t* positions) {
@@ -228,8 +258,7 @@ void AccumulateAlongEachRow(const MatrixView& matrix, const LineOptions& options
 template <typename T, bool kMultiplies>
 void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& options, void* output) {
   const ScalableTag<RunningTotal<T>> wide;
-  const Rebind<T, decltype(wide)> d;
-  const size_t lanes = Lanes(d);
+  const size_t lanes = Lanes(wide);
   const auto [data, rows, columns, stride] = matrix;
   constexpr size_t kStripColumns = 512;
   for (size_t first = 0; first < columns; first += kStripColumns) {
@@ -240,30 +269,25 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
     const LinePiece* piece = options.piece;
     if (piece != nullptr && !piece->is_first)
       std::memcpy(totals, piece->running_sums, width * sizeof(totals[0]));
-    const auto exclusive = FirstN(wide, options.exclusive ? lanes : 0);
     const auto step = static_cast<ptrdiff_t>(options.reverse ? 0 - stride : stride);
     // A total stays in a register for a band of rows, as many as the prefetcher can follow.
     constexpr size_t kBand = 4;
     for (size_t n = 0; n < rows; n += kBand) {
       const size_t offset = (options.reverse ? rows - 1 - n : n) * stride + first;
       const auto band = static_cast<ptrdiff_t>(HWY_MIN(kBand, rows - n));
+      const T* const x = static_cast<const T*>(data) + offset;
+      T* const y = static_cast<T*>(output) + offset;
       // The usual walk is a full band of inclusive totals, which is unrolled and needs no blend.
-      const auto walk = [&](size_t i, bool is_whole, bool is_usual) LANEWISE_INLINE_LAMBDA {
-        auto total = Load(wide, totals + i);
+      const auto walk = [&](auto wide_part, size_t i, bool is_usual) LANEWISE_INLINE_LAMBDA {
+        const Rebind<T, decltype(wide_part)> d;
+        const auto exclusive = FirstN(wide_part, options.exclusive ? lanes : 0);
+        auto total = LoadU(wide_part, totals + i);
         const auto add_row = [&](ptrdiff_t row) LANEWISE_INLINE_LAMBDA {
-          const T* x = static_cast<const T*>(data) + offset + i + row * step;
-          T* y = static_cast<T*>(output) + offset + i + row * step;
-          if (is_usual) {
-            const size_t lead = kBand * static_cast<size_t>(step) * sizeof(T);
-            // A cache line holds two vectors or more, which take turns for the two arrays.
-            Fetch<3>(reinterpret_cast<uintptr_t>(i / lanes % 2 == 0 ? x : y) + lead);
-          }
           const auto before = total;
-          const auto next =
-              Convert(wide, is_whole ? LoadU(d, x) : LoadPartial(d, Zero(d), x, width - i));
+          const auto next = Convert(wide_part, LoadU(d, x + i + row * step));
           total = kMultiplies ? Mul(before, next) : Add(before, next);
-          const auto result = Convert(d, is_usual ? total : IfThenElse(exclusive, before, total));
-          is_whole ? StoreU(result, d, y) : StorePartial(result, d, y, width - i);
+          StoreU(Convert(d, is_usual ? total : IfThenElse(exclusive, before, total)), d,
+                 y + i + row * step);
         };
         if (is_usual) {
           HWY_UNROLL(4)
@@ -271,14 +295,24 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
         } else {
           for (ptrdiff_t row = 0; row < band; ++row) add_row(row);
         }
-        Store(total, wide, totals + i);
+        StoreU(total, wide_part, totals + i);
       };
       size_t i = 0;
       if (std::is_same_v<T, float> && band == kBand && !options.exclusive) {
-        for (; i + lanes <= width; i += lanes) walk(i, true, true);
+        constexpr size_t kPerLine = 64 / sizeof(T);
+        for (const size_t unit = HWY_MAX(kPerLine, lanes); i + unit <= width; i += unit) {
+          HWY_UNROLL(4)
+          for (size_t row = kBand; row < 2 * kBand; ++row) {
+            const size_t lead = row * static_cast<size_t>(step) * sizeof(T);
+            Fetch<3>(reinterpret_cast<uintptr_t>(x + i) + lead);
+            Fetch<3>(reinterpret_cast<uintptr_t>(y + i) + lead);
+          }
+          HWY_UNROLL(4)
+          for (size_t part = 0; part < unit; part += lanes) walk(wide, i + part, true);
+        }
       }
-      for (; i + lanes <= width; i += lanes) walk(i, true, false);
-      if (i < width) walk(i, false, false);
+      for (; i + lanes <= width; i += lanes) walk(wide, i, false);
+      for (; i < width; ++i) walk(CappedTag<RunningTotal<T>, 1>(), i, false);
     }
     if (piece != nullptr) std::memcpy(piece->running_sums, totals, width * sizeof(totals[0]));
   }

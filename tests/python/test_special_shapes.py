@@ -40,6 +40,17 @@ def test_ties_in_arg_max(isa, length):
         same(last, length - 1 - find(x[:, ::-1], 1))
 
 
+@pytest.mark.parametrize("length", [64, 65, 127, 128, 200])
+def test_arg_max_at_each_position(isa, length):
+    x = np.eye(length, dtype=np.float32)
+    for op, marked in (
+        ("ArgMax", x),
+        ("ArgMin", -x),
+        ("ArgMax", np.where(x, np.float32("nan"), x)),
+    ):
+        same(run(isa, op, marked, axis=1, keepdims=0), np.arange(length))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_remainders_of_large_quotients_are_exact(isa, dtype):
     random = np.random.default_rng(2)
@@ -105,3 +116,33 @@ def test_a_bool_input_that_is_also_passed_on_becomes_zeros_and_ones(isa):
         model = serialized(nodes, feed, ["b", passed_on], {})
         results = lanewise.InferenceSession(model, isa=isa).run(None, feed)
         same(np.stack(results).view(np.uint8), [[1, 0, 0, 0] * 500, [0, 1, 1, 1] * 500])
+
+
+@pytest.mark.parametrize(
+    "ops", ["Sub", "Mul", "Add", "Sub Mul Add", "Mul Add", "Add Mul", "Sub Add"]
+)
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_shifted_and_scaled_by_columns(isa, ops, seed):
+    random = np.random.default_rng(seed)
+    batch, rows, columns = 3, random.integers(8, 300), random.integers(16, 70)
+
+    def operand(*shapes):
+        x = random.standard_normal(shapes[random.integers(len(shapes))], np.float32)
+        x.flat[random.integers(0, x.size, x.size // 5)] = -0.0
+        return x
+
+    feed = {"x": operand((batch, rows, columns), (rows, columns), (columns,), (batch, 1, columns))}
+    # Neg has the others work in place.
+    nodes = [helper.make_node("Neg", ["x"], ["v"])] if seed % 2 else []
+    expected = -feed["x"] if nodes else feed["x"]
+    functions = {"Sub": np.subtract, "Mul": np.multiply, "Add": np.add}
+    for op in ops.split():
+        feed[op] = operand((rows, 1), (batch, rows, 1), (batch, 1, 1), (1,))
+        order = -1 if random.random() < 0.3 else 1
+        inputs = [nodes[-1].output[0] if nodes else "x", op][::order]
+        nodes.append(helper.make_node(op, inputs, [f"after {op}"]))
+        expected = functions[op](*[expected, feed[op]][::order])
+    model = serialized(nodes, feed, nodes[-1].output, {})
+    for optimize in (False, True):
+        session = lanewise.InferenceSession(model, isa=isa, threads=3, optimize=optimize)
+        same(session.run(None, feed)[0].view(np.uint32), expected.view(np.uint32))
