@@ -1,6 +1,5 @@
 // The interpreter that chain_kernel.h describes.
 #include <iterator>
-#include <numeric>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -15,8 +14,8 @@ namespace lanewise::HWY_NAMESPACE {
 namespace {
 
 constexpr size_t kTileVectors = 8;
-// Longer tiles take fewer jumps.
-constexpr size_t kMostTileVectors = kHasAvx512 ? 16 : HWY_TARGET == HWY_AVX2 ? 12 : kTileVectors;
+constexpr size_t kMostTileVectors =
+    kHasAvx512 ? kLongChainTile / kChainTile * kTileVectors : kTileVectors;
 using D = CappedTag<float, kChainTile / kTileVectors>;
 using V = Vec<D>;
 
@@ -195,10 +194,8 @@ HWY_INLINE void InterpretFromZero(const Chain& chain, size_t first, size_t limit
 
 void RunChain(const Chain& chain) {
   size_t done = 0;
-  if constexpr (kMostTileVectors != kTileVectors) {
-    constexpr size_t kLongTile = kMostTileVectors * HWY_MAX_LANES_D(D);
-    static_assert(kLongTile <= kLongChainTile);
-    done = chain.count - chain.count % std::lcm(kLongTile, kChainTile);
+  if constexpr (kHasAvx512) {
+    done = chain.count - chain.count % kLongChainTile;
     InterpretFromZero(chain, 0, done, std::make_index_sequence<kMostTileVectors>());
   }
   InterpretFromZero(chain, done, chain.count, std::make_index_sequence<kTileVectors>());

@@ -87,7 +87,7 @@ struct ChainOperand {
 
 // A whole number of tiles on every target.
 inline constexpr size_t kChainTile = 128;
-// The room for an operand that is one tile. Some targets take longer tiles while they fit.
+// The room for an operand that is one tile. AVX-512 takes tiles this long while they fit.
 inline constexpr size_t kLongChainTile = 256;
 
 struct Chain {
