@@ -36,8 +36,10 @@ class CopyNest::Runner {
     piece_ = static_cast<int64_t>(
         RoundUp(DivideUp(kLongestPiece, step_bytes), kind_ == Kind::kTranspose ? 32 : 1));
     pieces_ = DivideUp(static_cast<size_t>(inner_.count), static_cast<size_t>(piece_));
+    // Each step costs as much as 8 more bytes, unless the kernel writes whole vectors regardless.
+    const bool is_dense = kind_ == Kind::kBytes || kind_ == Kind::kRepeat;
     work_ = static_cast<size_t>(std::min(piece_, inner_.count)) *
-                (kind_ == Kind::kBytes ? 1 : step_bytes + 8) / 4 +
+                (is_dense ? step_bytes : step_bytes + 8) / 4 +
             1;
   }
 
