@@ -100,7 +100,7 @@ bool IsPlainOuterProduct(const Product& p) {
 }
 
 void MultiplyOuter(Device& device, const Product& p) {
-  // Like every sum, these start from +0.
+  // Like every sum, these start from +0. Unlike a fused one, a product that underflows is then +0.
   static constexpr float kZero = 0;
   ParallelForWithChecks(
       device, p.rows, p.columns, p.columns * kUncachedWork, [&](size_t begin, size_t end) {

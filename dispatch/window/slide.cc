@@ -153,7 +153,8 @@ class Slider {
     return true;
   }
 
-  // The same for several rows of a 3 x 3 window. Returns how many, or 1 if it has done nothing.
+  // For a 3 x 3 depthwise convolution: computes a band of whole rows in one call. Returns how many,
+  // or 1 if the kernel cannot take them and nothing is done.
   size_t FoldBand(const Window::Row& at, Interval lines, size_t most_rows, const WindowRow& call) {
     const auto& [depth, height, width] = window_.axes;
     const auto kernel = device_.kernels().window.depthwise_band;

@@ -36,7 +36,7 @@ template <size_t kCount, class Make>
 HWY_INLINE auto MakeBundle(Make make) {
   return [&]<size_t... kMember>(std::index_sequence<kMember...>) LANEWISE_INLINE_LAMBDA {
     // With 16 registers, GCC's scheduler would pull the chains apart again to save some. It moves
-    // nothing across this.
+    // no instruction across a volatile `asm`.
     if constexpr (!kHasAvx512) asm volatile("");
     return Bundle<decltype(make(0)), kCount>{{make(kMember)...}};
   }(std::make_index_sequence<kCount>());

@@ -83,6 +83,7 @@ HWY_INLINE V TanhFloat32(D d, V a) {
   const V cube = Mul(h, square);
   const V t = MulAdd(cube, rest, h);
   const V one_plus_t = MulAdd(cube, rest, Add(one, h));
+  // 2 / 16^n, as the low bits land two places up in the exponent field.
   const RebindToUnsigned<D> du;
   const V scale = BitCast(d, Sub(BitCast(du, Splat(d, 2)), ShiftLeft<25>(BitCast(du, shifted))));
   const V twice = NegMulAdd(t, scale, scale);
