@@ -55,11 +55,12 @@ struct SumOfExpBelowMax : SumOverShiftedLine {
   template <class V>
   static HWY_INLINE V Absorb(V total, V x) {
     const DFromV<V> d;
-    // From this limit down the term rounds to 0, and its lifted power of two is still normal.
     V shifted = x;
-    const V r = ReduceByLn2(d, AtLeast(x, Splat(d, -120.0f, -750.0)), shifted, 64);
-    const V scale = IfThenZeroElse(Eq(x, Zero(d)), Pow2FromShifted(d, shifted));
-    return MulAdd(Mul(ExpReduced(d, r), scale), Splat(d, 0x1p-64), total);
+    const V r = ReduceByLn2(d, x, shifted, 64);
+    // A term that would round to 0 is left out, as a product that underflows is slow.
+    const V lifted = IfThenZeroElse(Or(Eq(x, Zero(d)), Lt(x, ExpUnderflow(d))),
+                                    Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted)));
+    return MulAdd(lifted, Splat(d, 0x1p-64), total);
   }
 };
 

@@ -73,6 +73,48 @@ void DotWithFew(const MatrixView& a, const MatrixView& b, float* results, size_t
     }
   }
 }
+#elif HWY_TARGET == HWY_AVX2
+// The registers hold only one of ReduceBlock's four cache lines of totals for each dot product, so
+// a row of A is read in four passes.
+void DotWithFew(const MatrixView& a, const MatrixView& b, float* results, size_t results_stride) {
+  const ScalableTag<float> d;
+  constexpr size_t kLanes = HWY_LANES(float);
+  const size_t columns = a.columns;
+  const size_t groups_end = columns - columns % kGroup<float>;
+  const float* others[kFewDots];
+  for (size_t i = 0; i < kFewDots; ++i)
+    others[i] = static_cast<const float*>(b.data) + HWY_MIN(i, b.rows - 1) * b.stride;
+  for (size_t row = 0; row < a.rows; ++row) {
+    const float* own = static_cast<const float*>(a.data) + row * a.stride;
+    Vec<decltype(d)> lines[4][2 * kFewDots];
+    HWY_UNROLL(1)
+    for (size_t line = 0; line < 4; ++line) {
+      auto totals = lockstep::MakeBundle<2 * kFewDots>(
+          [&](size_t) LANEWISE_INLINE_LAMBDA { return Set(d, SumOf::kIdentity<float>); });
+      for (size_t at = line * kPerCacheLine<float>; at < groups_end; at += kGroup<float>) {
+        Products<float>{own}.FetchAhead(at);
+        HWY_UNROLL(8)
+        for (size_t i = 0; i < 2 * kFewDots; ++i) {
+          totals.members[i] =
+              Products<float>{own, others[i / 2]}.Absorb(d, totals.members[i], at + i % 2 * kLanes);
+        }
+      }
+      HWY_UNROLL(8)
+      for (size_t i = 0; i < 2 * kFewDots; ++i) lines[line][i] = totals.members[i];
+    }
+    for (size_t i = 0; i < b.rows; ++i) {
+      for (size_t at = groups_end; at < columns; at += kLanes) {
+        auto& total = lines[3][2 * i + at / kLanes % 2];
+        total = AbsorbUpTo(d, Products<float>{own, others[i]}, total, at, columns);
+      }
+      const auto half = [&](size_t j) LANEWISE_INLINE_LAMBDA {
+        return Add(Add(lines[0][j], lines[1][j]), Add(lines[2][j], lines[3][j]));
+      };
+      results[i * results_stride + row] =
+          CombineHalves<SumOf>(d, Add(half(2 * i), half(2 * i + 1)));
+    }
+  }
+}
 #endif
 
 template <class Op, typename T>
@@ -98,7 +140,7 @@ consteval ReduceKernels MakeReduceKernels() {
       slot(Reduction::kMin) = kKernel<MinOf, T>;
     }
   });
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   static_assert(kLongestOfFewDots == kChain * kGroup<float>);
   kernels.dot_with_few = DotWithFew;
 #endif
