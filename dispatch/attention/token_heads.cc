@@ -44,12 +44,19 @@ TokenHeads TokenHeads::OfTokens(const Tensor& tensor, int64_t heads, int64_t siz
 
 void CopyHeads(Device& device, const TokenHeads& from, const TokenHeads& to) {
   if (from.empty()) return;
-  CopyNest(ElementSize(from.type))
-      .Axis(from.batch, from.batch_stride, to.batch_stride)
-      .Axis(from.heads, from.head_stride, to.head_stride)
-      .Axis(from.tokens, from.token_stride, to.token_stride)
-      .Axis(from.size, 1, 1)
-      .Run(device, from.data, to.data);
+  // Threads share a cache's copy by heads, as they do the attention that reads it next. The work
+  // is overrated on purpose, since that attention would otherwise fetch them from another core.
+  const size_t size = ElementSize(from.type);
+  const size_t work = static_cast<size_t>(from.batch * from.tokens * from.size) * size * 3 / 2;
+  device.ParallelFor(static_cast<size_t>(from.heads), work, [&](size_t begin, size_t end) {
+    CopyNest(size)
+        .Axis(from.batch, from.batch_stride, to.batch_stride)
+        .Axis(static_cast<int64_t>(end - begin), from.head_stride, to.head_stride)
+        .Axis(from.tokens, from.token_stride, to.token_stride)
+        .Axis(from.size, 1, 1)
+        .Run(device, from.Shifted(static_cast<int64_t>(begin) * from.head_stride).data,
+             to.Shifted(static_cast<int64_t>(begin) * to.head_stride).data);
+  });
 }
 
 void AppendToCache(Device& device, const TokenHeads& past, const TokenHeads& fresh,

@@ -220,6 +220,22 @@ void CopyView(Device& device, const void* source, const Strides& strides, Tensor
 void TransposeMatrices(Device& device, const Tensor& source, size_t rows, size_t columns,
                        Tensor& output) {
   if (source.size() == 0) return;
+  // CopyNest would give each thread some rows. Those of a wide matrix are an image's channels,
+  // while the step that follows shares out its pixels, and would fetch half from another core.
+  if (source.size() == rows * columns && columns > rows && device.WorthThreads(columns, rows)) {
+    constexpr size_t kStrip = 64;
+    const size_t size = ElementSize(source.type());
+    void* to = output.mutable_data();
+    const auto transpose_strips = [&](size_t begin, size_t end) {
+      const size_t first = begin * kStrip;
+      const size_t count = std::min(end * kStrip, columns) - first;
+      device.kernels().transpose[size](
+          {AddBytes(source.data(), first * size), rows, count, columns},
+          AddBytes(to, first * rows * size), rows);
+    };
+    return ParallelForWithChecks(device, DivideUp(columns, kStrip), kStrip * rows,
+                                 kStrip * rows * 2 * kUncachedWork, transpose_strips);
+  }
   const auto down = static_cast<int64_t>(rows);
   const auto across = static_cast<int64_t>(columns);
   CopyNest(ElementSize(source.type()))

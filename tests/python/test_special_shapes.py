@@ -146,3 +146,12 @@ def test_rows_shifted_and_scaled_by_columns(isa, ops, seed):
     for optimize in (False, True):
         session = lanewise.InferenceSession(model, isa=isa, threads=3, optimize=optimize)
         same(session.run(None, feed)[0].view(np.uint32), expected.view(np.uint32))
+
+
+@pytest.mark.parametrize("channels", [9, 40])
+def test_threads_share_the_pixels_of_a_large_image(isa, channels, normal):
+    x = normal(1, channels, 191, 197)
+    weights = np.zeros((channels, 1, 3, 3), np.float32)
+    weights[:, :, 1, 1] = 1
+    result = run(isa, "Conv", x, weights, group=channels, pads=[1] * 4, strides=[2, 2])
+    same(result, x[:, :, ::2, ::2])
