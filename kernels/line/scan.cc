@@ -298,7 +298,7 @@ void AccumulateDownEachColumn(const MatrixView& matrix, const LineOptions& optio
         StoreU(total, wide_part, totals + i);
       };
       size_t i = 0;
-      if (std::is_same_v<T, float> && band == kBand && !options.exclusive) {
+      if (std::is_same_v<T, float> && HWY_NATIVE_FMA && band == kBand && !options.exclusive) {
         constexpr size_t kPerLine = 64 / sizeof(T);
         for (const size_t unit = HWY_MAX(kPerLine, lanes); i + unit <= width; i += unit) {
           HWY_UNROLL(4)

@@ -473,7 +473,6 @@ consteval ByType<MatMulKernel> MakeMatMulKernels() {
     }
   });
 #if HWY_NATIVE_FMA
-  kernels[TypeIndex(ElementType::kFloat64)].multiply_row = MultiplyRow<double>;
   MatMulKernel& float32 = kernels[TypeIndex(ElementType::kFloat32)];
   float32.multiply_by_float16 = MultiplyBlockWidening<hwy::float16_t>;
   float32.multiply_by_bfloat16 = MultiplyBlockWidening<hwy::bfloat16_t>;

@@ -104,8 +104,8 @@ struct MatMulKernel {
   void (*multiply)(const BlockProduct& product);
   void (*multiply_tiny)(const TinyProducts& products);
   // Writes just A B to `sums`, for an A of one row and a B that is stored by rows, in no panels. B
-  // has a vector of columns or more, and is read in the order it is stored in. Null for integers,
-  // and without FMA.
+  // has a vector of columns or more, and is read in the order it is stored in. Null except for
+  // float32 on targets with FMA.
   void (*multiply_row)(const BlockProduct& product, void* sums) = nullptr;
   // `multiply` for a B of 16-bit floats, which these widen as they load it. They suit few rows.
   // Null except for float32 on targets with FMA.
