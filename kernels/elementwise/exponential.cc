@@ -80,12 +80,20 @@ struct Log1pOp : Functor {
   }
 };
 
-struct ErfOp : LongFunctor {
+template <size_t kVectors>
+struct ErfInBundles : Functor {
   static constexpr std::string_view kName = "Erf";
+  static constexpr size_t kBundle = kVectors;
   template <class D, class V>
   V operator()(D d, V x) const {
     return Erf(d, x);
   }
+};
+
+struct ErfOp : ErfInBundles<0> {
+  // With AVX2, only the long polynomial of float64 gains from a bundle.
+  template <typename T>
+  using For = ErfInBundles<HWY_TARGET == HWY_AVX2 && sizeof(T) == 8 ? 5 : LongFunctor::kBundle>;
 };
 
 struct TanhOp : LongFunctor {

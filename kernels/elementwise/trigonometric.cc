@@ -43,20 +43,13 @@ HWY_INLINE V ReduceAngleInFloat64(D d, V angle, int extra, V& quarter_turns) {
   return Combine(d, DemoteTo(half, upper), DemoteTo(half, lower));
 }
 
+// Redoes the lanes of `rest` and `quarter_turns` whose angle is beyond kHugeAngle<double>.
 template <class D, class V = Vec<D>>
-HWY_NOINLINE V ReduceAnyAngle(D d, V angle, int extra, V& quarter_turns) {
+HWY_NOINLINE V ReduceHugeAngles(D d, V angle, int extra, V rest, V& quarter_turns) {
   using T = TFromD<D>;
-  V rest = ReduceAngle(d, angle, extra, quarter_turns);
-  if constexpr (kIsFloat32<D>) {
-    const auto is_large = Gt(angle, Splat(d, kHugeAngle<float>));
-    V turns = angle;
-    rest = IfThenElse(is_large, ReduceAngleInFloat64(d, angle, extra, turns), rest);
-    quarter_turns = IfThenElse(is_large, turns, quarter_turns);
-  }
   // ReduceAngle has made NaN of infinity.
   const V limit = Splat(d, kHugeAngle<double>);
   const auto is_huge = And(Gt(angle, limit), Lt(angle, Inf(d)));
-  if (AllFalse(d, is_huge)) return rest;
   HWY_ALIGN T angles[HWY_MAX_LANES_D(D)];
   HWY_ALIGN T rests[HWY_MAX_LANES_D(D)];
   HWY_ALIGN T turns[HWY_MAX_LANES_D(D)];
@@ -69,6 +62,23 @@ HWY_NOINLINE V ReduceAnyAngle(D d, V angle, int extra, V& quarter_turns) {
   }
   quarter_turns = IfThenElse(is_huge, Load(d, turns), quarter_turns);
   return IfThenElse(is_huge, Load(d, rests), rest);
+}
+
+template <class D, class V = Vec<D>>
+HWY_INLINE V ReduceAnyAngle(D d, V angle, int extra, V& quarter_turns) {
+  V rest = ReduceAngle(d, angle, extra, quarter_turns);
+  if constexpr (kIsFloat32<D>) {
+    const auto is_large = Gt(angle, Splat(d, kHugeAngle<float>));
+    V turns = angle;
+    rest = IfThenElse(is_large, ReduceAngleInFloat64(d, angle, extra, turns), rest);
+    quarter_turns = IfThenElse(is_large, turns, quarter_turns);
+  }
+  if (HWY_LIKELY(AllFalse(d, Gt(angle, Splat(d, kHugeAngle<double>))))) return rest;
+  // The call gets a copy, so that quarter_turns can stay in a register.
+  V turns = quarter_turns;
+  rest = ReduceHugeAngles(d, angle, extra, rest, turns);
+  quarter_turns = turns;
+  return rest;
 }
 
 template <class D, class V = Vec<D>>
@@ -119,7 +129,6 @@ struct PeriodicFunctor : LeanFunctor {
   }
   template <class D, class V>
   V Anything(D d, V x) const {
-    if (AllTrue(d, IsUsual(d, x))) return (*this)(d, x);
     V quarter_turns = x;
     const V r = ReduceAnyAngle(d, Abs(x), kExtraQuarterTurns, quarter_turns);
     return Op::FromParts(d, x, r, quarter_turns);
