@@ -5,6 +5,7 @@
 #include <chrono>
 #include <exception>
 #include <thread>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/memory.h"
@@ -15,6 +16,10 @@
 
 namespace lanewise {
 namespace {
+
+// How many more steps of this thread are shared from Device::kLeastFollowingWork on.
+thread_local int following_steps = 0;
+constexpr int kFollowingSteps = 3;
 
 size_t ThreadCount(const Options& options) {
   if (options.executor) return std::clamp<size_t>(options.executor->concurrency(), 1, kMaxThreads);
@@ -81,6 +86,8 @@ Device::Device(const Options& options)
       memory_limit_(options.memory_limit != 0 ? options.memory_limit : DefaultMemoryLimit()),
       cache_(options.cache_bytes, memory_limit_) {}
 
+bool Device::FollowsSharedStep() { return following_steps > 0; }
+
 void Device::DistributeInSlices(size_t count, size_t work_each,
                                 const std::function<void(size_t, size_t)>& body) {
   const Interruption* interruption = Interruption::current();
@@ -104,8 +111,8 @@ size_t Device::TaskCount(size_t count, size_t work_each) const {
   // Several tasks for each thread let the others make up for one that starts late.
   constexpr size_t kTasksPerThread = 8;
   constexpr size_t kLeastTaskWork = kLeastParallelWork / 6;
-  const size_t tasks =
-      std::min(count / DivideUp(kLeastTaskWork, work_each), threads_ * kTasksPerThread);
+  const size_t tasks = std::clamp<size_t>(count / DivideUp(kLeastTaskWork, work_each), 2,
+                                          threads_ * kTasksPerThread);
   return tasks > threads_ && tasks != count ? tasks - tasks % threads_ : tasks;
 }
 
@@ -119,7 +126,10 @@ void Device::Distribute(size_t count, size_t work_each,
       body(TaskStart(task, tasks, count), TaskStart(task + 1, tasks, count));
     });
   };
+  // Loops within the tasks do not count as following steps.
+  const int left = std::exchange(following_steps, 0);
   executor_->ParallelFor(tasks, std::cref(run_task));
+  following_steps = Exceeds(count, work_each, kLeastParallelWork) ? kFollowingSteps : left - 1;
   failure.Rethrow();
 }
 

@@ -40,6 +40,9 @@ class Device {
   // Work is counted in elements of a float32 Add in cache, at about 0.1 ns each. Less than this
   // stays on the caller, since handing it over would cost more than it saves.
   static constexpr size_t kLeastParallelWork = 300'000;
+  // The limit for the few steps after one that was shared. Their input lies in several cores'
+  // caches, so a lone thread would wait longer for it than a handover takes.
+  static constexpr size_t kLeastFollowingWork = kLeastParallelWork / 4;
 
   // A run can be stopped after each slice of about this much work. That is 5 ms, which leaves room
   // for estimates to be far too low, as they are on narrow vectors and on fresh pages.
@@ -50,7 +53,8 @@ class Device {
     return __builtin_mul_overflow(count, work_each, &work) || work >= limit;
   }
   bool WorthThreads(size_t count, size_t work_each) const {
-    return threads_ > 1 && count > 1 && Exceeds(count, work_each, kLeastParallelWork);
+    return threads_ > 1 && count > 1 && Exceeds(count, work_each, kLeastFollowingWork) &&
+           (Exceeds(count, work_each, kLeastParallelWork) || FollowsSharedStep());
   }
 
   // Calls body(begin, end) on ranges that together cover 0 to `count`, and passes on an exception
@@ -68,6 +72,7 @@ class Device {
   }
 
  private:
+  static bool FollowsSharedStep();
   size_t TaskCount(size_t count, size_t work_each) const;
   void Distribute(size_t count, size_t work_each, const std::function<void(size_t, size_t)>& body);
   void DistributeInSlices(size_t count, size_t work_each,

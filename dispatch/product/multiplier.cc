@@ -65,7 +65,6 @@ Multiplier::Blocking Multiplier::ChooseBlocking(const Product& p, size_t rows) c
   if (rows <= kernel_.tile_rows()) {
     if (!p.b.packed && !converts_b && p.b.column_stride == 1)
       blocking.columns = std::max<size_t>(blocking.columns, 1024);
-
     if (p.b.packed && rows > 3 && p.depth > blocking.depth) blocking.columns = panel_width_;
   }
   return blocking;

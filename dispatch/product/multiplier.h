@@ -43,7 +43,6 @@ class Multiplier {
                    size_t last_column);
   Matrix BlockOfA(const Product& product, size_t row, size_t rows, size_t k, size_t depth);
   void RunWithPackedB(const Product& product, BlockProduct& block, size_t k, size_t column);
-
   void RunWithPlainB(const Matrix& b, BlockProduct block);
   void PackAndRun(const Matrix& b, BlockProduct& block);
   void RunWithNarrowB(ElementType type, BlockProduct block);

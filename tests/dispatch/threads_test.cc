@@ -95,6 +95,22 @@ TEST(Threads, AHostsExecutorGetsOnlyLargeWork) {
   EXPECT_EQ(executor->jobs, 1);
 }
 
+TEST(Threads, MiddlingWorkIsSharedOnlySoonAfterLargeWork) {
+  const auto executor = std::make_shared<CountingExecutor>();
+  Device device({.executor = executor});
+  const auto shares = [&](size_t work) {
+    const int before = executor->jobs;
+    size_t covered = 0;
+    device.ParallelFor(work, 1, [&](size_t begin, size_t end) { covered += end - begin; });
+    EXPECT_EQ(covered, work);
+    return executor->jobs != before;
+  };
+  EXPECT_TRUE(shares(Device::kLeastParallelWork));
+  EXPECT_FALSE(shares(Device::kLeastFollowingWork - 1));
+  for (const bool expected : {true, true, true, false})
+    EXPECT_EQ(shares(Device::kLeastFollowingWork), expected);
+}
+
 TEST(Threads, TheCountDoesNotChangeTheBits) {
   Random random(1);
   const Tensor square = Uniform(kFloat32, {700, 700}, random);
