@@ -25,10 +25,9 @@ set(level "$<IF:$<BOOL:$<TARGET_PROPERTY:LANEWISE_SMALL>>,${small},-O2>")
 target_compile_options(lanewise_internal INTERFACE
   $<$<NOT:$<OR:$<CONFIG:Debug,MinSizeRel>,$<BOOL:$<TARGET_PROPERTY:LANEWISE_UNOPTIMISED>>>>:${level}>)
 
-# GCC's padding before branch targets, and its separate cold half of each function, add 0.15 MB and
-# no measurable speed.
+# GCC's separate cold half of each function adds size and no measurable speed.
 target_compile_options(lanewise_internal INTERFACE
-  $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1 -fno-reorder-blocks-and-partition>)
+  $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
 
 # Highway, with the targets that have an Isa. Each further one would add a quarter to the build.
 set(LANEWISE_TARGETS "HWY_SSE2|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES|HWY_SVE"

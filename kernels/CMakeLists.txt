@@ -20,6 +20,13 @@ endif()
 # Otherwise a short loop's speed moves by a fifth with where the linker happens to put it.
 target_compile_options(lanewise_kernels PRIVATE -falign-functions=64 -falign-loops=32)
 
+# Padding before other branch targets adds size, and helps only the math and window kernels.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(lanewise_kernels PRIVATE -falign-jumps=1)
+  file(GLOB window_sources window/*.cc)
+  set_property(SOURCE ${math_sources} ${window_sources} APPEND PROPERTY COMPILE_OPTIONS -falign-jumps=0)
+endif()
+
 # Only kernels that an exception could pass through get unwind tables, which saves 0.15 MB.
 target_compile_options(lanewise_kernels PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables
   $<$<CXX_COMPILER_ID:GNU>:-fno-dwarf2-cfi-asm>)

@@ -210,6 +210,7 @@ class BandResampler {
       if (RepeatsEach(taps))
         return Repeat(count * taps.inputs, inner * wide_size_, taps.outputs / taps.inputs, from,
                       to);
+      if (inner == 1 && TakesEveryOther(taps)) return TakeEveryOther(taps, count, from, to);
       return GatherSlicesSerially(from, {count, taps.inputs, inner}, wide_size_,
                                   taps.indices.values<int64_t>(), to);
     }
@@ -227,6 +228,24 @@ class BandResampler {
       if (i - static_cast<size_t>(indices[i]) * repeats >= repeats) return false;
     }
     return true;
+  }
+
+  // Whether nearest taps halve a row that is long enough for the vector kernel.
+  static bool TakesEveryOther(const ResamplingTaps& taps) {
+    const std::span indices = taps.indices.values<int64_t>();
+    const auto breaks_step = [](int64_t index, int64_t next) { return next != index + 2; };
+    return indices.size() >= 32 &&
+           std::ranges::adjacent_find(indices, breaks_step) == indices.end();
+  }
+
+  void TakeEveryOther(const ResamplingTaps& taps, size_t rows, const void* from, void* to) const {
+    const auto first = static_cast<size_t>(taps.indices.values<int64_t>().front());
+    const auto size = static_cast<ptrdiff_t>(wide_size_);
+    for (size_t row = 0; row < rows; ++row) {
+      device_.kernels().movement.copy_runs(
+          {AddBytes(from, (row * taps.inputs + first) * wide_size_), 2 * size,
+           AddBytes(to, row * taps.outputs * wide_size_), size, taps.outputs, wide_size_});
+    }
   }
 
   // The kernel writes past its result, so the last runs are copied one by one.

@@ -74,3 +74,13 @@ def test_a_crop_by_scales_reaches_the_end_of_its_region():
         coordinate_transformation_mode="tf_crop_and_resize",
     )
     np.testing.assert_array_equal(y, [2, 4, 6, 8])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.float64])
+@pytest.mark.parametrize("width", [64, 66, 79, 130])
+@pytest.mark.parametrize(("rounding", "first"), [("floor", 0), ("ceil", 1)])
+def test_nearest_halving_takes_every_other_pixel(dtype, width, rounding, first):
+    image = (np.arange(3 * 6 * width) % 251).astype(dtype).reshape(1, 3, 6, width)
+    scales = np.float32([1, 1, 0.5, 0.5])
+    halved = lanewise.resize(image, None, scales, nearest_mode=rounding)
+    np.testing.assert_array_equal(halved, image[..., first::2, first::2][..., : width // 2])
