@@ -1,8 +1,10 @@
 find_package(benchmark REQUIRED)
 
 add_executable(lanewise_bench
-  api_bench.cc compiled_loops.cc elementwise_bench.cc limits.cc main.cc peers.cc quantized_bench.cc
-  structured_bench.cc)
+  api_bench.cc compiled_loops.cc elementwise_bench.cc embedding_bench.cc limits.cc main.cc
+  operators_bench.cc peers.cc quantized_bench.cc structured_bench.cc)
+target_compile_definitions(lanewise_bench PRIVATE
+  LANEWISE_BENCH_CASES="${CMAKE_CURRENT_BINARY_DIR}/cases")
 target_link_libraries(lanewise_bench PRIVATE
   lanewise_reference lanewise_highway benchmark::benchmark ${CMAKE_DL_LIBS})
 # The compiler's best, for the loops that the kernels are held against.

@@ -20,6 +20,7 @@ SUITES = (
     "assorted",
     "published",
     "sweep",
+    "plugin",
 )
 
 
@@ -77,6 +78,7 @@ def main() -> None:
         language,
         models,
         overhead,
+        plugin,
         published,
         quantized,
         report,
@@ -101,6 +103,7 @@ def main() -> None:
         "assorted": assorted.suite,
         "published": published.suite,
         "sweep": sweep.suite,
+        "plugin": plugin.suite,
     }
     suites = {
         name: builders[name](settings)

@@ -30,7 +30,9 @@ int main(int argc, char** argv) {
   lanewise::bench::RegisterElementwise();
   lanewise::bench::RegisterStructured();
   lanewise::bench::RegisterQuantized();
+  lanewise::bench::RegisterOperators();
   lanewise::bench::RegisterApi();
+  lanewise::bench::RegisterEmbedding();
   lanewise::bench::RegisterPeers();
   benchmark::RunSpecifiedBenchmarks();
   return 0;

@@ -74,6 +74,8 @@ AddLoop CompiledAddLoop(Isa isa);
 
 void RegisterApi();
 void RegisterElementwise();
+void RegisterEmbedding();
+void RegisterOperators();
 void RegisterPeers();
 void RegisterQuantized();
 void RegisterStructured();

@@ -12,13 +12,14 @@ function(lanewise_fetch name result)
   set(${result} "${folder}" PARENT_SCOPE)
 endfunction()
 
-# Makes `target` from a library of headers, which `header` identifies.
+# Makes `target` from a library of headers, which `header` identifies. A fourth argument is the
+# header's folder within include/.
 function(lanewise_header_library target name header)
-  find_path(LANEWISE_${name}_INCLUDE_DIR ${header})
+  find_path(LANEWISE_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN})
   set(folder "${LANEWISE_${name}_INCLUDE_DIR}")
   if(NOT folder)
     lanewise_fetch(${name} prefix)
-    set(folder "${prefix}/include")
+    cmake_path(APPEND prefix include ${ARGN} OUTPUT_VARIABLE folder)
   endif()
   add_library(${target} INTERFACE IMPORTED GLOBAL)
   target_include_directories(${target} INTERFACE "${folder}")

@@ -31,6 +31,11 @@ if(LANEWISE_BUILD_COMMAND)
   install(TARGETS lanewise_command)
 endif()
 
+if(LANEWISE_BUILD_ORT_PLUGIN)
+  set_target_properties(lanewise_ort PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS lanewise_ort DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endif()
+
 if(SKBUILD)
   set_target_properties(lanewise_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   install(TARGETS lanewise_python DESTINATION lanewise)

@@ -10,7 +10,9 @@
 
 #include "lanewise/attributes.h"
 #include "lanewise/error.h"
+#include "lanewise/graph_builder.h"
 #include "lanewise/proto_util.h"
+#include "lanewise/session.h"
 #include "lanewise/tensor.h"
 #include "lanewise/value_info.h"
 
@@ -67,6 +69,12 @@ struct Model {
   std::map<FunctionImplId, Function> functions;
   std::map<std::string, std::string> metadata;
   std::set<std::string> external_files;
+  ModelDescription description;
+};
+
+class GraphBuilderInternals {
+ public:
+  static const Model& ModelOf(const GraphBuilder& graph);
 };
 
 }  // namespace lanewise

@@ -46,17 +46,20 @@ struct View {
 
   explicit View(const Shape& dense) : shape(dense), strides(DenseStrides(dense)) {}
 
-  // A dense tensor, transposed by the Permutation `order`. Throws Error if `order` has the wrong
-  // length; the caller must have checked that it names each axis once.
-  View(const Shape& dense, std::span<const int64_t> order) : View(dense) {
+  // A dense tensor, transposed by the Permutation `order`.
+  View(const Shape& dense, std::span<const int64_t> order) : View(dense) { Permute(order); }
+
+  // Throws Error if `order` has the wrong length; the caller must have checked that it names each
+  // axis once.
+  void Permute(std::span<const int64_t> order) {
     if (order.empty()) return;
-    if (order.size() != dense.rank())
-      FailArgument("the perm ", ToString(order), " does not permute the axes of ", dense);
-    const Strides original = strides;
+    if (order.size() != shape.rank())
+      FailArgument("the perm ", ToString(order), " does not permute the axes of ", shape);
+    const View original = *this;
     shape = {};
     for (size_t axis = 0; axis < order.size(); ++axis) {
-      shape.push_back(dense[static_cast<size_t>(order[axis])]);
-      strides[axis] = original[static_cast<size_t>(order[axis])];
+      shape.push_back(original.shape[static_cast<size_t>(order[axis])]);
+      strides[axis] = original.strides[static_cast<size_t>(order[axis])];
     }
   }
 

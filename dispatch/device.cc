@@ -71,7 +71,7 @@ void CheckUntil(const Interruption& interruption, const Done& done) {
 
 }  // namespace
 
-Device::Device(const Options& options)
+Device::Device(const Options& options, std::unique_ptr<WeightStore> store)
     : isa_(options.isa ? *options.isa : DefaultIsa()),
       precision_(options.precision ? *options.precision : DefaultPrecision()),
       kernels_(TableFor(isa_)),
@@ -83,8 +83,10 @@ Device::Device(const Options& options)
       flush_to_zero_(options.flush_to_zero),
       optimize_(options.optimize),
       winograd_(options.winograd),
+      confine_external_data_(options.confine_external_data),
       memory_limit_(options.memory_limit != 0 ? options.memory_limit : DefaultMemoryLimit()),
-      cache_(options.cache_bytes, memory_limit_) {}
+      cache_(options.cache_bytes, memory_limit_),
+      weight_store_(std::move(store)) {}
 
 bool Device::FollowsSharedStep() { return following_steps > 0; }
 

@@ -7,6 +7,7 @@
 
 #include "core/buffer_cache.h"
 #include "core/weight_arena.h"
+#include "core/weight_store.h"
 #include "dispatch/float_mode.h"
 #include "kernels/kernel_table.h"
 #include "lanewise/options.h"
@@ -17,7 +18,8 @@ namespace lanewise {
 // Thread-safe.
 class Device {
  public:
-  explicit Device(const Options& options);
+  // A device that several models use has a `store`, through which they share their weights.
+  explicit Device(const Options& options, std::unique_ptr<WeightStore> store = nullptr);
 
   Isa isa() const { return isa_; }
   Precision precision() const { return precision_; }
@@ -32,6 +34,8 @@ class Device {
   bool prefetches_far() const { return prefetches_far_; }
   BufferCache& cache() { return cache_; }
   WeightArena& weights() { return weights_; }
+  WeightStore* weight_store() const { return weight_store_.get(); }
+  bool confines_external_data() const { return confine_external_data_; }
   size_t memory_limit() const { return memory_limit_; }
 
   // Hold one while kernels run on the calling thread.
@@ -91,9 +95,11 @@ class Device {
   bool flush_to_zero_;
   bool optimize_;
   bool winograd_;
+  bool confine_external_data_;
   size_t memory_limit_;
   BufferCache cache_;
   WeightArena weights_{cache_};
+  std::unique_ptr<WeightStore> weight_store_;
 };
 
 }  // namespace lanewise

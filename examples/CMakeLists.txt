@@ -10,6 +10,7 @@ endfunction()
 set(digits "${CMAKE_CURRENT_SOURCE_DIR}/digits")
 lanewise_example(classify_digits digits/classify.cc "${digits}")
 lanewise_example(function_ids function_ids.cc)
+lanewise_example(own_tensors own_tensors.cc)
 lanewise_example(inspect_opsets inspect_opsets.cc "${digits}/model.onnx")
 
 set(hypot "${CMAKE_CURRENT_BINARY_DIR}/hypot.onnx")

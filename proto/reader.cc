@@ -113,6 +113,8 @@ class Reader {
       }
     }
     for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
+    model.description = {proto.producer_name(), proto.domain(),       proto.model_version(),
+                         proto.doc_string(),    proto.graph().name(), proto.graph().doc_string()};
     model.external_files = std::move(external_.used);
     return model;
   }

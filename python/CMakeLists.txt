@@ -4,7 +4,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(lanewise_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN lanewise
-  native/arrays.cc native/module.cc native/operator.cc native/session.cc)
+  native/arrays.cc native/attributes.cc native/check.cc native/graph.cc native/module.cc
+  native/operator.cc native/session.cc)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(lanewise_python PRIVATE lanewise::lanewise lanewise_flags Python::NumPy)
 target_include_directories(lanewise_python PRIVATE "${PROJECT_SOURCE_DIR}")
@@ -14,7 +15,11 @@ set_target_properties(lanewise_python PROPERTIES
 # Makes this build folder importable, for the tests and the benchmarks.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" lanewise/*.py)
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/lanewise")
-foreach(module IN LISTS modules)
+foreach(module IN LISTS modules ITEMS lanewise/compat lanewise/stand_in)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${module}" "${CMAKE_CURRENT_BINARY_DIR}/${module}" SYMBOLIC)
 endforeach()
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${CMAKE_CURRENT_BINARY_DIR}/lanewise/bin" SYMBOLIC)
+if(LANEWISE_BUILD_ORT_PLUGIN)
+  add_dependencies(lanewise_python lanewise_ort)
+  file(CREATE_LINK "${PROJECT_BINARY_DIR}/plugins/ort" "${CMAKE_CURRENT_BINARY_DIR}/lanewise/lib" SYMBOLIC)
+endif()

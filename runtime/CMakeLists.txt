@@ -1,6 +1,13 @@
-file(GLOB sources CONFIGURE_DEPENDS api/*.cc exec/*.cc)
-lanewise_layer(runtime SOURCES ${sources})
+# What a run goes through.
+file(GLOB sources CONFIGURE_DEPENDS exec/*.cc)
+list(FILTER sources EXCLUDE REGEX "/plan.cc$")
+lanewise_layer(runtime SOURCES ${sources} api/operator.cc)
+
+# These only pass a run on.
+file(GLOB sources CONFIGURE_DEPENDS api/*.cc c/*.cc)
+list(FILTER sources EXCLUDE REGEX "/api/operator.cc$")
+lanewise_layer(runtime_api SMALL SOURCES ${sources})
 
 # These run only while a model loads.
 file(GLOB sources CONFIGURE_DEPENDS graph/*.cc rewrites/*.cc)
-lanewise_layer(runtime_loading SMALL SOURCES ${sources})
+lanewise_layer(runtime_loading SMALL SOURCES ${sources} exec/plan.cc)

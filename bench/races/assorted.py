@@ -1,11 +1,10 @@
 """Recurrent, signal, vision, random and further mathematical operators, against ONNX Runtime."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from onnx import helper
 
 from .cases import Case, body, floats, node_case
@@ -198,11 +197,7 @@ def _sequences() -> Iterator[Case]:
 
 _OPSETS = {"Upsample": 9, "CumProd": 26}
 # ONNX Runtime lacks opset 29, so PyTorch stands in.
-_IN_PYTORCH: dict[str, Callable[..., torch.Tensor]] = {
-    "LogCumSumExp": torch.logcumsumexp,
-    "Log1p": torch.log1p,
-    "Expm1": torch.expm1,
-}
+_IN_PYTORCH = ("LogCumSumExp", "Log1p", "Expm1")
 # Their results cannot agree.
 UNCHECKED = ("Random", "Bernoulli", "Multinomial", "DynamicQuantize")
 
@@ -213,9 +208,12 @@ def _race(case: Case, settings: Settings) -> Race:
     if op not in _IN_PYTORCH:
         contenders = session_contenders(graph_model(*case, _OPSETS.get(op, 21)), feed, settings)
         return Race(name, contenders, None if name.startswith(UNCHECKED) else 1e-3)
+    import torch  # Here, so that write_cases.py can do without it.
+
     ours = settings.load_ours(graph_model(*case, 29))
     operands = [*map(torch.from_numpy, feed.values()), *(axis.i for axis in nodes[0].attribute)]
-    contenders = {OURS: lambda: ours.run(None, feed), "torch": partial(_IN_PYTORCH[op], *operands)}
+    theirs = partial(getattr(torch, op.lower()), *operands)
+    contenders = {OURS: lambda: ours.run(None, feed), "torch": theirs}
     return Race(name, contenders, 1e-3)
 
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import DTypeLike
 from onnx import NodeProto, helper, numpy_helper
 
@@ -57,6 +56,8 @@ def graph_race(
     operands = [*feed.values(), *constants.values()]
     in_torch, in_numpy = peers
     if in_torch:
+        import torch  # Here, so that write_cases.py can do without it.
+
         contenders["torch"] = partial(in_torch, *map(torch.from_numpy, operands))
     if in_numpy:
         contenders["numpy"] = partial(in_numpy, *operands)

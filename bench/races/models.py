@@ -40,11 +40,11 @@ def _race(name: str, path: Path, feed: zoo.Feed, settings: Settings) -> Race:
     return Race(name, contenders | bystanders, 5e-3, tuple(bystanders))
 
 
-def suite(settings: Settings) -> Iterator[Race]:
+def cases(settings: Settings) -> Iterator[tuple[str, Path, zoo.Feed]]:
     def export(name: str) -> Callable[[], Path]:
         return partial(zoo.exported, name, "dynamo")
 
-    cases = [
+    known = [
         ("MiniLM-L6 1x16", zoo.published_minilm, zoo.sentences(1, 16)),
         ("MiniLM-L6 1x128", zoo.published_minilm, zoo.sentences(1, 128)),
         ("MiniLM-L6 8x128", zoo.published_minilm, zoo.sentences(8, 128)),
@@ -58,7 +58,11 @@ def suite(settings: Settings) -> Iterator[Race]:
         ("ConvNeXt-T", export("convnext_tiny"), zoo.images(1)),
     ]
     for name in ("rapidocr detector", "rapidocr recogniser"):
-        cases.append((name, published_zoo.FILES[name].find, published_zoo.FILES[name].feed()))
-    for name, find, feed in cases:
+        known.append((name, published_zoo.FILES[name].find, published_zoo.FILES[name].feed()))
+    for name, find, feed in known:
         if settings.wants(name):
-            yield _race(name, find(), feed, settings)
+            yield name, find(), feed
+
+
+def suite(settings: Settings) -> Iterator[Race]:
+    yield from (_race(*case, settings) for case in cases(settings))

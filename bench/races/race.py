@@ -12,7 +12,6 @@ from typing import Any
 import lanewise
 import numpy as np
 import onnxruntime
-import torch
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -39,11 +38,14 @@ class Settings:
             model, threads=self.threads, isa=self.isa, precision=self.precision
         )
 
-    def load_theirs(self, model: bytes | str) -> Any:
+    def their_options(self) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 4
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return options
+
+    def load_theirs(self, model: bytes | str) -> Any:
+        return onnxruntime.InferenceSession(model, self.their_options(), ["CPUExecutionProvider"])
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,8 @@ def _time(race: Race, settings: Settings) -> Result:
 
 
 def run_suite(races: Iterable[Race], settings: Settings) -> Iterable[Result]:
+    import torch  # Here, so that write_cases.py can do without it.
+
     torch.set_num_threads(settings.threads)
     torch.set_grad_enabled(False)
     gc.freeze()  # Or each collection below would walk through all of PyTorch's objects.

@@ -17,6 +17,7 @@ _COLUMNS = (OURS, "onnxruntime", "torch", "numpy", "openvino")
 _COLUMNS_OF_SUITE = {
     "language": (OURS, "onnxruntime", "genai", "llama.cpp"),
     "sweep": (OURS, "onnxruntime", "one thread"),
+    "plugin": (OURS, "onnxruntime", "own session"),
 }
 _MOST_BARS = 90
 

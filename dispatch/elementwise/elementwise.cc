@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
+#include "core/type_sets.h"
 #include "dispatch/elementwise/affine_rows.h"
 #include "dispatch/elementwise/chains.h"
 #include "dispatch/interruption.h"
@@ -474,6 +475,31 @@ void RunProgramOnArrays(const ElementwiseProgram& program,
     for (size_t r = 0; r < operands && left != 0; ++r)
       registers[r] = AddBytes(registers[r], length * program.sizes[r]);
   }
+}
+
+void RunProgramOnBlock(const KernelTable& kernels, const ElementwiseProgram& program,
+                       void* const* arrays, uint32_t repeated, size_t count) {
+  if (const auto& only = program.instructions.front(); program.instructions.size() == 1) {
+    ElementwiseArgs args{{},    arrays[program.input_count], count, 0, only.parameters,
+                         false, only.attachment.get()};
+    for (size_t i = 0; i < only.input_count; ++i) {
+      const size_t r = only.inputs[i];
+      const bool is_constant = r >= program.operand_count();
+      args.inputs[i] = is_constant ? &program.constants[r - program.operand_count()]
+                                   : static_cast<const void*>(arrays[r]);
+      args.repeated |= uint32_t{is_constant || HasAxis(repeated, r)} << i;
+    }
+    return Call(only, args);
+  }
+  const auto tensor_of = [&](size_t i) {
+    return TensorInternals::Over(arrays[i], UnsignedOfSize(program.sizes[i]),
+                                 {HasAxis(repeated, i) ? 1 : static_cast<int64_t>(count)});
+  };
+  std::array<Tensor, ElementwiseProgram::kMaxOperands> tensors;
+  std::array<const Tensor*, ElementwiseProgram::kMaxOperands> inputs;
+  for (size_t i = 0; i <= program.input_count; ++i) inputs[i] = &(tensors[i] = tensor_of(i));
+  RunProgramSerially(kernels, program, {inputs.data(), program.input_count},
+                     tensors[program.input_count]);
 }
 
 void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,

@@ -39,6 +39,11 @@ void RunProgramOnArrays(const ElementwiseProgram& program,
                         std::initializer_list<const void*> inputs,
                         std::initializer_list<void*> outputs, size_t count);
 
+// The same for a program of one output. `arrays` has the inputs and then the output. Bit i of
+// `repeated` says that input i is one element.
+void RunProgramOnBlock(const KernelTable& kernels, const ElementwiseProgram& program,
+                       void* const* arrays, uint32_t repeated, size_t count);
+
 // Applies a program of one input and one output to `count` elements of `type`, on the calling
 // thread. `destination` may be `source` if their elements have the same size.
 void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,

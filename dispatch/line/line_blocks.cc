@@ -6,7 +6,11 @@ namespace lanewise {
 
 LineBlocks::LineBlocks(const AxisSplit& split, size_t element_size, size_t most_elements,
                        size_t most_lines)
-    : split_(split), element_size_(element_size), piece_length_(split.length) {
+    : split_(split),
+      outer_stride_(split.outer_stride != 0 ? split.outer_stride : split.length * split.inner),
+      length_stride_(split.length_stride != 0 ? split.length_stride : split.inner),
+      element_size_(element_size),
+      piece_length_(split.length) {
   constexpr size_t kLongestTransposedRow = 24;
   transposes_ = are_rows() && split.length > 0 && split.length <= kLongestTransposedRow;
   size_t longest = most_elements;

@@ -59,10 +59,13 @@ class LineBlocks {
 
   // Where the block lies in a tensor's data.
   MatrixView In(const void* data, size_t element_size, const LineBlock& block) const {
-    const void* first =
-        AddBytes(data, split_.IndexOf(block.first_line, block.start) * element_size);
-    return are_rows() ? MatrixView{first, block.lines, block.length, split_.length}
-                      : MatrixView{first, block.length, block.lines, split_.inner};
+    if (are_rows()) {
+      const size_t first = block.first_line * outer_stride_ + block.start;
+      return {AddBytes(data, first * element_size), block.lines, block.length, outer_stride_};
+    }
+    const size_t first = block.first_line / split_.inner * outer_stride_ +
+                         block.start * length_stride_ + block.first_line % split_.inner;
+    return {AddBytes(data, first * element_size), block.length, block.lines, length_stride_};
   }
 
   // The block of `tensor` as `caster` converts it: in `scratch`, or in place if no bits change.
@@ -115,6 +118,8 @@ class LineBlocks {
   static constexpr size_t kRowBlockBytes = size_t{16} << 10;
 
   AxisSplit split_;
+  size_t outer_stride_;
+  size_t length_stride_;
   size_t element_size_;
   bool transposes_;
   // The lines in a full block.

@@ -22,6 +22,9 @@ struct AxisSplit {
   size_t outer;
   size_t length;
   size_t inner;
+  // Both 0 for a dense tensor. Only ReduceAxis and LocateExtremes take others, for their input.
+  size_t outer_stride = 0;
+  size_t length_stride = 0;
 
   // The axes from `first` up to but without `last` make the middle axis.
   static AxisSplit Of(const Shape& shape, size_t first, size_t last) {
@@ -42,6 +45,10 @@ struct AxisSplit {
 // for each position along the other axes.
 void Reduce(Device& device, Reduction reduction, const Tensor& input, AxisMask reduced,
             Tensor& output);
+
+// The same along the middle axis of `split`.
+void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const AxisSplit& split,
+                Tensor& output);
 
 // Sums a * b over the last axis. `a` and `b` have one shape, and all three have one type. The
 // 16-bit floats are summed in float32 and rounded once.

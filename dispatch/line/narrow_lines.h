@@ -12,7 +12,7 @@ namespace lanewise {
 
 inline bool HasNarrowLines(const AxisSplit& split) {
   return split.inner > 1 && split.inner < 8 && split.outer >= 16 && split.length > 0 &&
-         split.length * split.inner <= 256;
+         split.length * split.inner <= 256 && split.outer_stride == 0;
 }
 
 using OnWideLines =

@@ -24,6 +24,39 @@ size_t PartialIndex(const LineBlocks& blocks, const LineBlock& block) {
   return blocks.PieceOf(block) * blocks.split().line_count() + block.first_line;
 }
 
+// Dot, for 16-bit floats and for lines in pieces.
+void DotByBlocks(Device& device, const Tensor& a, const Tensor& b, Tensor& output) {
+  const KernelTable& kernels = device.kernels();
+  const ElementType type = ComputeType(a.type());
+  const size_t size = ElementSize(type);
+  const BlockCaster widen(kernels, a.type(), type);
+  const BlockCaster narrow(kernels, type, output.type());
+  const LineBlocks blocks =
+      BlocksToReduce({output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
+  Tensor partials;
+  if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
+  blocks.ForEach(device, 3, [&](const LineBlock& block, Scratch& scratch) {
+    Scratch b_scratch(device);
+    const MatrixView left = blocks.Read(a, block, widen, scratch);
+    const MatrixView right = blocks.Read(b, block, widen, b_scratch);
+    alignas(kAlignment) std::byte sums[kMostLinesInBlock * sizeof(double)];
+    kernels.reduce.dot[TypeIndex(type)](left, right.data, right.stride, sums);
+    if (partials.defined()) {
+      std::memcpy(AddBytes(partials.mutable_data(), PartialIndex(blocks, block) * size), sums,
+                  block.lines * size);
+    } else {
+      narrow(sums, block.lines,
+             AddBytes(output.mutable_data(), block.first_line * ElementSize(output.type())));
+    }
+  });
+  if (!partials.defined()) return;
+  CombinePieces(kernels, Reduction::kSum, type, blocks.pieces(), output.size(),
+                partials.mutable_data());
+  narrow(partials.data(), output.size(), output.mutable_data());
+}
+
+}  // namespace
+
 void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const AxisSplit& split,
                 Tensor& output) {
   if (HasNarrowLines(split)) {
@@ -63,39 +96,6 @@ void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const 
   CombinePieces(kernels, reduction, type, blocks.pieces(), output.size(), results);
   std::memcpy(output.mutable_data(), results, output.byte_size());
 }
-
-// Dot, for 16-bit floats and for lines in pieces.
-void DotByBlocks(Device& device, const Tensor& a, const Tensor& b, Tensor& output) {
-  const KernelTable& kernels = device.kernels();
-  const ElementType type = ComputeType(a.type());
-  const size_t size = ElementSize(type);
-  const BlockCaster widen(kernels, a.type(), type);
-  const BlockCaster narrow(kernels, type, output.type());
-  const LineBlocks blocks =
-      BlocksToReduce({output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
-  Tensor partials;
-  if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
-  blocks.ForEach(device, 3, [&](const LineBlock& block, Scratch& scratch) {
-    Scratch b_scratch(device);
-    const MatrixView left = blocks.Read(a, block, widen, scratch);
-    const MatrixView right = blocks.Read(b, block, widen, b_scratch);
-    alignas(kAlignment) std::byte sums[kMostLinesInBlock * sizeof(double)];
-    kernels.reduce.dot[TypeIndex(type)](left, right.data, right.stride, sums);
-    if (partials.defined()) {
-      std::memcpy(AddBytes(partials.mutable_data(), PartialIndex(blocks, block) * size), sums,
-                  block.lines * size);
-    } else {
-      narrow(sums, block.lines,
-             AddBytes(output.mutable_data(), block.first_line * ElementSize(output.type())));
-    }
-  });
-  if (!partials.defined()) return;
-  CombinePieces(kernels, Reduction::kSum, type, blocks.pieces(), output.size(),
-                partials.mutable_data());
-  narrow(partials.data(), output.size(), output.mutable_data());
-}
-
-}  // namespace
 
 void Reduce(Device& device, Reduction reduction, const Tensor& input, AxisMask reduced,
             Tensor& output) {

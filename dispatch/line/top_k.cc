@@ -79,7 +79,8 @@ class TopKSelector {
         transposed_(device) {}
 
   void Run(size_t first_line, size_t last_line) {
-    const auto [outer, length, inner] = task_.split;
+    const size_t length = task_.split.length;
+    const size_t inner = task_.split.inner;
     auto* best = static_cast<Contender*>(contenders_.Reserve(room_ * sizeof(Contender)));
     // Columns are transposed in blocks, unless they are so long that few would fit.
     const size_t fitting = inner == 1 || length <= 8 ? 0 : 4 * kConvertedBlockElements / length;

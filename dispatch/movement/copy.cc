@@ -217,6 +217,29 @@ void CopyView(Device& device, const void* source, const Strides& strides, Tensor
       .Run(device, source, output.mutable_data());
 }
 
+Tensor Gathered(Device& device, const Tensor& header, const Strides& strides) {
+  Tensor dense = device.cache().Allocate(header.type(), header.shape());
+  CopyView(device, header.data(), strides, dense);
+  return dense;
+}
+
+void CopyIntoView(Device& device, const Tensor& dense, void* destination, const Strides& strides) {
+  const size_t size = ElementSize(dense.type());
+  const Strides own = DenseStrides(dense.shape());
+  const void* source = dense.data();
+  CopyNest nest(size);
+  for (size_t axis = 0; axis < dense.rank(); ++axis) {
+    // A nest writes forwards, so a backward axis is taken from its other end.
+    const int64_t length = dense.shape()[axis];
+    const int64_t sign = strides[axis] < 0 ? -1 : 1;
+    const int64_t skipped = sign < 0 ? (length - 1) * static_cast<int64_t>(size) : 0;
+    source = AddBytes(source, skipped * own[axis]);
+    destination = AddBytes(destination, skipped * strides[axis]);
+    nest.Axis(length, sign * own[axis], sign * strides[axis]);
+  }
+  nest.Run(device, source, destination);
+}
+
 void TransposeMatrices(Device& device, const Tensor& source, size_t rows, size_t columns,
                        Tensor& output) {
   if (source.size() == 0) return;

@@ -57,6 +57,12 @@ void CopyWithChecks(const Tensor& from, Tensor& to);
 // Fills `output` from the view of `source` that has its shape and these element strides.
 void CopyView(Device& device, const void* source, const Strides& strides, Tensor& output);
 
+// A dense copy of the view that has the type, shape and address of `header`, and these strides.
+Tensor Gathered(Device& device, const Tensor& header, const Strides& strides);
+
+// The reverse: copies `dense` into a view of its shape, whose elements have distinct addresses.
+void CopyIntoView(Device& device, const Tensor& dense, void* destination, const Strides& strides);
+
 // A copy of `source` whose axis i is the source's axis order[i].
 Tensor Permuted(Device& device, const Tensor& source, std::initializer_list<int64_t> order);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/memory.h"
 #include "dispatch/elementwise/block_caster.h"
 #include "dispatch/quantized/gguf_codebooks.h"
 

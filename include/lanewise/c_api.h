@@ -62,8 +62,11 @@ enum {
 
 typedef struct lw_attributes lw_attributes;
 typedef struct lw_context lw_context;
+typedef struct lw_graph lw_graph;
 typedef struct lw_operator lw_operator;
+typedef struct lw_operator_spec lw_operator_spec;
 typedef struct lw_options lw_options;
+typedef struct lw_report lw_report;
 typedef struct lw_session lw_session;
 typedef struct lw_tensor lw_tensor;
 typedef struct lw_value lw_value;
@@ -73,6 +76,16 @@ LANEWISE_API const char* lw_version(void);
 
 /* The message of this thread's latest failure. Valid until its next one. */
 LANEWISE_API const char* lw_last_error(void);
+/* For a callback that fails: sets that message, and returns `status`. */
+LANEWISE_API lw_status lw_fail(lw_status status, const char* message);
+
+enum { LW_MAX_RANK = 16 };
+
+/* Gives `bytes` of the host's memory, aligned for the type, for a kernel to write an output into.
+ * It is called on the caller's thread, once for each output. NULL ends the run with
+ * LW_OUT_OF_MEMORY, unless `bytes` is 0. */
+typedef void* (*lw_allocate)(void* host, size_t output, lw_type type, const int64_t* dims,
+                             size_t rank, size_t bytes);
 
 /* ---- Tensors: dense and row-major. */
 
@@ -141,6 +154,78 @@ typedef void (*lw_parallel_for)(void* host, size_t count, void (*task)(void* job
 LANEWISE_API lw_status lw_options_set_executor(lw_options* options, lw_parallel_for parallel_for,
                                                void* host, size_t concurrency);
 
+/* A session then takes all of the above from `context`, and shares its threads, its buffers and one
+ * copy of each weight with the others that do. */
+LANEWISE_API lw_status lw_options_set_context(lw_options* options, const lw_context* context);
+
+/* A host's own operator. A function that fails returns what lw_fail does. */
+typedef struct lw_custom_kernel {
+  /* Called once for each node. If NULL, each node's state is `host`. */
+  lw_status (*prepare)(void* host, const lw_attributes* attributes, void** state);
+  /* Sets each output to a new tensor, which lanewise releases. Concurrent runs call it
+   * concurrently. */
+  lw_status (*run)(void* state, const lw_tensor* const* inputs, size_t input_count,
+                   lw_tensor** outputs, size_t output_count);
+  /* Frees what `prepare` made. May be NULL. */
+  void (*release)(void* state);
+} lw_custom_kernel;
+
+/* Makes the operator known to the sessions and checks that use these options. The inputs and
+ * outputs whose type is LW_UNDEFINED all have one type, which may be any. */
+LANEWISE_API lw_status lw_options_add_custom_operator(lw_options* options, const char* domain,
+                                                      const char* name, const lw_type* input_types,
+                                                      size_t input_count,
+                                                      const lw_type* output_types,
+                                                      size_t output_count,
+                                                      const lw_custom_kernel* kernel, void* host);
+
+/* ---- Graphs built in code. Values have names, as in ONNX. All arguments are copied. */
+
+/* An `opset` of 0 means the newest. Other domains have version 1 unless they are imported. */
+LANEWISE_API lw_status lw_graph_create(int64_t opset, lw_graph** graph);
+LANEWISE_API void lw_graph_release(lw_graph* graph);
+LANEWISE_API lw_status lw_graph_import(lw_graph* graph, const char* domain, int64_t version);
+/* A dimension of -1 is dynamic, and a rank of -1 is open. */
+LANEWISE_API lw_status lw_graph_add_input(lw_graph* graph, const char* name, lw_type type,
+                                          const int64_t* dims, int64_t rank);
+LANEWISE_API lw_status lw_graph_add_constant(lw_graph* graph, const char* name,
+                                             const lw_tensor* tensor);
+/* `domain` and `attributes` may be NULL, and so is the name of an omitted input or output. */
+LANEWISE_API lw_status lw_graph_add_node(lw_graph* graph, const char* domain, const char* op_type,
+                                         const char* const* inputs, size_t input_count,
+                                         const char* const* outputs, size_t output_count,
+                                         const lw_attributes* attributes);
+LANEWISE_API lw_status lw_graph_add_output(lw_graph* graph, const char* name);
+
+/* ---- The check before installing a model. It has no problem if a session with these options would
+ * load it, and its declared shapes are within lanewise's limits. An invalid model is a failure. */
+
+typedef enum lw_operator_class { LW_PRIMITIVE, LW_EXTENSION, LW_LACKING } lw_operator_class;
+
+typedef struct lw_operator_use {
+  const char* domain;
+  const char* name;
+  size_t node_count;
+  /* By its name alone. A custom operator is an extension. */
+  lw_operator_class operator_class;
+  /* Whether a problem names one of these nodes, as for its types or its attributes. */
+  int has_problem;
+} lw_operator_use;
+
+LANEWISE_API lw_status lw_check(const char* path, const lw_options* options, lw_report** report);
+LANEWISE_API lw_status lw_check_bytes(const void* bytes, size_t size, const char* folder,
+                                      const lw_options* options, lw_report** report);
+LANEWISE_API lw_status lw_check_graph(const lw_graph* graph, const lw_options* options,
+                                      lw_report** report);
+LANEWISE_API void lw_report_release(lw_report* report);
+
+/* Their strings are valid as long as the report. */
+LANEWISE_API size_t lw_report_problem_count(const lw_report* report);
+LANEWISE_API const char* lw_report_problem(const lw_report* report, size_t index);
+LANEWISE_API size_t lw_report_operator_count(const lw_report* report);
+LANEWISE_API lw_status lw_report_operator(const lw_report* report, size_t index,
+                                          lw_operator_use* use);
+
 /* ---- Models. */
 
 LANEWISE_API lw_status lw_session_create(const char* path, const lw_options* options,
@@ -148,6 +233,9 @@ LANEWISE_API lw_status lw_session_create(const char* path, const lw_options* opt
 /* `folder` holds any external data, and may be NULL. */
 LANEWISE_API lw_status lw_session_create_from_bytes(const void* bytes, size_t size,
                                                     const char* folder, const lw_options* options,
+                                                    lw_session** session);
+LANEWISE_API lw_status lw_session_create_from_graph(const lw_graph* graph,
+                                                    const lw_options* options,
                                                     lw_session** session);
 LANEWISE_API void lw_session_release(lw_session* session);
 
@@ -182,6 +270,10 @@ LANEWISE_API lw_status lw_session_run_until(const lw_session* session,
                                             lw_tensor** outputs, size_t output_count,
                                             double seconds, int (*is_cancelled)(void* host),
                                             void* host);
+/* Like lw_session_run, with each output in memory that `allocate` gives. */
+LANEWISE_API lw_status lw_session_run_allocating(const lw_session* session,
+                                                 const lw_tensor* const* inputs, size_t input_count,
+                                                 lw_allocate allocate, void* host);
 /* Like lw_session_run_until, for a model with sequences or optional values among its inputs or
  * outputs. Each output is set to a new value, for the caller to release, or to NULL if it is
  * absent.
@@ -199,6 +291,8 @@ LANEWISE_API void lw_session_trim(const lw_session* session);
 LANEWISE_API lw_status lw_context_create(const lw_options* options, lw_context** context);
 LANEWISE_API void lw_context_release(lw_context* context);
 LANEWISE_API void lw_context_trim(const lw_context* context);
+/* The weights, buffers and results that it holds now. */
+LANEWISE_API size_t lw_context_memory_bytes(const lw_context* context);
 
 LANEWISE_API lw_status lw_attributes_create(lw_attributes** attributes);
 LANEWISE_API void lw_attributes_release(lw_attributes* attributes);
@@ -216,6 +310,25 @@ LANEWISE_API lw_status lw_attributes_set_strings(lw_attributes* attributes, cons
                                                  const char* const* values, size_t count);
 LANEWISE_API lw_status lw_attributes_set_tensor(lw_attributes* attributes, const char* name,
                                                 const lw_tensor* value);
+/* The graph as it is now, as the body of an If, a Loop or a Scan. */
+LANEWISE_API lw_status lw_attributes_set_graph(lw_attributes* attributes, const char* name,
+                                               const lw_graph* value);
+
+/* These give `fallback` or NULL if the attribute is absent or of another kind. A pointer is valid
+ * as long as the attribute. */
+LANEWISE_API int64_t lw_attributes_get_int(const lw_attributes* attributes, const char* name,
+                                           int64_t fallback);
+LANEWISE_API float lw_attributes_get_float(const lw_attributes* attributes, const char* name,
+                                           float fallback);
+LANEWISE_API const char* lw_attributes_get_string(const lw_attributes* attributes,
+                                                  const char* name);
+LANEWISE_API const int64_t* lw_attributes_get_ints(const lw_attributes* attributes,
+                                                   const char* name, size_t* count);
+LANEWISE_API const float* lw_attributes_get_floats(const lw_attributes* attributes,
+                                                   const char* name, size_t* count);
+/* Gives a copy, for the caller to release. */
+LANEWISE_API lw_status lw_attributes_get_tensor(const lw_attributes* attributes, const char* name,
+                                                lw_tensor** tensor);
 
 /* An omitted input is LW_UNDEFINED here, and NULL in a run. `attributes` may be NULL. An
  * `output_count` of 0 means the usual number, and an `opset` of 0 the newest. */
@@ -224,10 +337,54 @@ LANEWISE_API lw_status lw_operator_create(const lw_context* context, const char*
                                           const lw_attributes* attributes, size_t output_count,
                                           int64_t opset, lw_operator** op);
 LANEWISE_API void lw_operator_release(lw_operator* op);
+
+/* A spec describes an operator with constant inputs, which are packed once, and an epilogue of
+ * elementwise steps. `domain` may be NULL, and the rest is as in lw_operator_create. */
+LANEWISE_API lw_status lw_operator_spec_create(const char* domain, const char* name,
+                                               const lw_attributes* attributes, size_t output_count,
+                                               int64_t opset, lw_operator_spec** spec);
+LANEWISE_API void lw_operator_spec_release(lw_operator_spec* spec);
+/* These two add the next input: of the operator, or of the last step once there is one. A run
+ * passes only those that were added with a type other than LW_UNDEFINED. A constant's memory must
+ * last until the operator is created. */
+LANEWISE_API lw_status lw_operator_spec_add_input(lw_operator_spec* spec, lw_type type);
+LANEWISE_API lw_status lw_operator_spec_add_constant(lw_operator_spec* spec,
+                                                     const lw_tensor* constant);
+/* A step's first input is the result so far. */
+LANEWISE_API lw_status lw_operator_spec_add_step(lw_operator_spec* spec, const char* name,
+                                                 const lw_attributes* attributes);
+LANEWISE_API lw_status lw_operator_create_from_spec(const lw_context* context,
+                                                    const lw_operator_spec* spec, lw_operator** op);
+
+/* The caller's memory with any strides. They count elements, and NULL means dense. The type of an
+ * omitted input is LW_UNDEFINED. An input's elements are only read. */
+typedef struct lw_view {
+  lw_type type;
+  size_t rank;
+  const int64_t* dims;
+  const int64_t* strides;
+  void* data;
+} lw_view;
+
+LANEWISE_API size_t lw_operator_output_count(const lw_operator* op);
+LANEWISE_API lw_type lw_operator_output_type(const lw_operator* op, size_t index);
+/* An output's shape without a run. An input's `data` may be NULL. What depends on such elements, or
+ * on the computation, is -1: a dimension, or the rank. */
+LANEWISE_API lw_status lw_operator_infer_shape(const lw_operator* op, const lw_view* inputs,
+                                               size_t input_count, size_t output, int64_t* rank,
+                                               int64_t dims[LW_MAX_RANK]);
+
 /* Outputs are as in lw_session_run. */
 LANEWISE_API lw_status lw_operator_run(const lw_operator* op, const lw_tensor* const* inputs,
                                        size_t input_count, lw_tensor** outputs,
                                        size_t output_count);
+/* These two run on views, which elementwise operators, reductions, MatMul and Gemm do not copy. */
+LANEWISE_API lw_status lw_operator_run_strided(const lw_operator* op, const lw_view* inputs,
+                                               size_t input_count, const lw_view* outputs,
+                                               size_t output_count);
+LANEWISE_API lw_status lw_operator_run_allocating(const lw_operator* op, const lw_view* inputs,
+                                                  size_t input_count, lw_allocate allocate,
+                                                  void* host);
 
 #ifdef __cplusplus
 }

@@ -47,17 +47,20 @@ LANEWISE_API std::string ToString(OperatorClass operator_class);
 LANEWISE_API bool IsStandardOperator(std::string_view domain, std::string_view name);
 
 // What a model asks of the backend.
-struct ModelReport {
+struct LANEWISE_LAYOUT(2) ModelReport {
   struct Use {
     std::string domain;  // "" for ONNX's own.
     std::string name;
+    // By its name alone.
     OperatorClass operator_class;
     size_t node_count;
+    // Whether a problem names one of these nodes, as for its types or its attributes.
+    bool has_problem = false;
   };
 
   // By domain and name. Functions and subgraphs count as the operators inside them.
   std::vector<Use> operators;
-  // Each operator, opset version and type that the model needs and lanewise lacks.
+  // Each operator, opset version, type and attribute that the model needs and lanewise lacks.
   std::vector<std::string> problems;
 };
 
@@ -69,11 +72,20 @@ class LANEWISE_API CpuBackend {
   // `extension`, `standard`, and then `microsoft`, whose domain is com.microsoft.
   std::span<const OpsetDeclaration> extension_opsets() const;
 
+  // Goes by the name alone. BackendSubgraph, which is in no opset but runs, is an extension.
   OperatorClass Classify(std::string_view domain, std::string_view name) const;
 
-  // The check to make before installing a model. One that is invalid throws Error.
+  // The check to make before installing a model: it has no problem if a Session would load it, and
+  // its declared shapes are within lanewise's limits. One that is invalid throws Error.
   ModelReport Check(const std::filesystem::path& path) const;
   ModelReport Check(const ModelBytes& model) const;
+  // The same for a Session that will have these operators, which count as extensions.
+  ModelReport Check(const std::filesystem::path& path,
+                    const std::vector<CustomOperator>& custom_operators) const;
+  ModelReport Check(const ModelBytes& model,
+                    const std::vector<CustomOperator>& custom_operators) const;
+  ModelReport Check(const GraphBuilder& graph,
+                    const std::vector<CustomOperator>& custom_operators = {}) const;
 
   // The primitives that another backend's opsets, taken together, lack.
   std::vector<std::string> MissingPrimitives(std::span<const OpsetDeclaration> opsets) const;

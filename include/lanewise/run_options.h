@@ -1,4 +1,4 @@
-// Stopping a run, and watching it.
+// Stopping a run, watching it, and giving it memory for its outputs.
 #ifndef LANEWISE_RUN_OPTIONS_H_
 #define LANEWISE_RUN_OPTIONS_H_
 
@@ -20,7 +20,12 @@ inline std::chrono::steady_clock::time_point DeadlineAfter(double seconds) {
          std::chrono::duration_cast<std::chrono::nanoseconds>(wait);
 }
 
-struct RunOptions {
+// Gives the memory for the output at that position, once its shape is known, so that a kernel can
+// write straight into it. It is called on the caller's thread, once for each output. The memory
+// must overlap no operand. An undefined tensor leaves the allocation to lanewise.
+using OutputAllocator = std::function<Tensor(size_t output, ElementType type, const Shape& shape)>;
+
+struct LANEWISE_LAYOUT(2) RunOptions {
   // These two are checked on the caller's thread, between steps and within long ones. Once the
   // deadline has passed or is_cancelled returns true, the run throws Error with
   // ErrorCode::kCancelled.
@@ -37,6 +42,9 @@ struct RunOptions {
   };
   // Called on the caller's thread after each step that ran.
   std::function<void(const StepReport&)> on_step{};
+
+  // For the outputs that are plain tensors and that the caller has not allocated beforehand.
+  OutputAllocator allocate_output{};
 };
 
 }  // namespace lanewise

@@ -13,7 +13,9 @@
 #include <vector>
 
 #include "lanewise/any_value.h"
+#include "lanewise/context.h"
 #include "lanewise/custom_operator.h"
+#include "lanewise/graph_builder.h"
 #include "lanewise/options.h"
 #include "lanewise/run_options.h"
 #include "lanewise/tensor.h"
@@ -27,6 +29,16 @@ struct ModelBytes {
   // External data is looked for by its location in `files`, and then in `folder` if there is one.
   std::filesystem::path folder{};
   std::map<std::string, std::string_view, std::less<>> files{};
+};
+
+// What a file says of its model.
+struct ModelDescription {
+  std::string producer_name;
+  std::string domain;
+  int64_t version = 0;
+  std::string doc_string;
+  std::string graph_name;
+  std::string graph_doc_string;
 };
 
 // One step of a Session's plan.
@@ -53,6 +65,16 @@ class LANEWISE_API Session {
                    const std::vector<CustomOperator>& custom_operators = {});
   explicit Session(const ModelBytes& model, const Options& options = {},
                    const std::vector<CustomOperator>& custom_operators = {});
+  explicit Session(const GraphBuilder& graph, const Options& options = {},
+                   const std::vector<CustomOperator>& custom_operators = {});
+
+  // These take their options from `context`, and share its threads, buffers and weights.
+  Session(const Context& context, const std::filesystem::path& path,
+          const std::vector<CustomOperator>& custom_operators = {});
+  Session(const Context& context, const ModelBytes& model,
+          const std::vector<CustomOperator>& custom_operators = {});
+  Session(const Context& context, const GraphBuilder& graph,
+          const std::vector<CustomOperator>& custom_operators = {});
 
   // The inputs that every run needs.
   std::span<const ValueInfo> inputs() const;
@@ -62,6 +84,7 @@ class LANEWISE_API Session {
   // The outputs with the dimensions that follow from those of inputs(), whatever the model
   // declares. An open dimension that always equals one of an input is named after it, as in "x[0]".
   std::span<const ValueInfo> inferred_outputs() const;
+  const ModelDescription& description() const;
   // The model's metadata_props.
   const std::map<std::string, std::string>& metadata() const;
   // The locations of its external data, relative to the model's folder.
@@ -91,7 +114,7 @@ class LANEWISE_API Session {
 
   // The plan. Its steps and their wording may change from release to release.
   std::vector<StepInfo> steps() const;
-  // What counts against Options::memory_limit now.
+  // What counts against Options::memory_limit now, in all of its Context if it has one.
   size_t memory_bytes() const;
 
   // Gives idle memory back to the system.

@@ -108,11 +108,12 @@ BlockwiseOperand::BlockwiseOperand(NodeSetup& node, size_t shift)
     if (tensors[i] == nullptr && node.has_input(first + i)) return;
   }
   const auto pack = [&] { return PackBlocks(node.device(), shape_, tensors, true); };
-  // The packed form depends on the scales and the zero points too, which their addresses identify.
-  if (tensors.back() == nullptr) {
-    constant_ = node.packed(first).Get<Packed>(
-        {reinterpret_cast<intptr_t>(tensors[1]), reinterpret_cast<intptr_t>(tensors[2])}, pack);
-  }
+  // The packed form depends on the scales and the zero points too.
+  const auto identity = [&](size_t i) {
+    return tensors[i] != nullptr ? node.packed(first + i).identity() : 0;
+  };
+  if (tensors.back() == nullptr)
+    constant_ = node.packed(first).Get<Packed>({identity(1), identity(2)}, pack);
   if (!constant_ || constant_->declared != shape_)
     constant_ = std::make_shared<const Packed>(pack());
   for (size_t i = 0; i < tensors.size(); ++i) {

@@ -6,6 +6,11 @@
 
 namespace lanewise {
 
+PackedWeights& NodeSetup::packed(size_t i) const {
+  inputs_[i].packed->ShareThrough(device_.weight_store(), *inputs_[i].constant);
+  return *inputs_[i].packed;
+}
+
 const Attribute* NodeSetup::Take(std::string_view name) {
   const Attribute* attribute = FindAttribute(attributes_, name);
   return attribute == nullptr ? nullptr : read_.emplace_back(attribute);

@@ -64,7 +64,8 @@ class NodeSetup {
   }
   ElementType input_type(size_t i) const { return inputs_[i].type; }
   const Tensor* constant(size_t i) const { return has_input(i) ? inputs_[i].constant : nullptr; }
-  PackedWeights& packed(size_t i) const { return *inputs_[i].packed; }
+  // Only for a constant.
+  PackedWeights& packed(size_t i) const;
   void Absorb(size_t i) { inputs_[i].absorbed = true; }
   bool absorbed(size_t i) const { return inputs_[i].absorbed; }
 

@@ -22,9 +22,17 @@ Dims ElementwiseDims(std::span<const DimSpan> operands, bool one_way) {
 
 }  // namespace
 
+void RoutineCall::Allocate(Tensor& output, ElementType type, const Shape& shape) const {
+  if (source_ != nullptr) source_->Provide(output, type, shape);
+  if (!output.defined()) device().cache().Allocate(output, type, shape);
+}
+
 void RoutineCall::Forward(size_t i, Tensor value) const {
+  if (source_ != nullptr && !outputs_[i]->defined())
+    source_->Provide(*outputs_[i], value.type(), value.shape());
   if (outputs_[i]->defined()) {
-    CopyWithChecks(value, Output(i, value.type(), value.shape()));
+    Tensor& output = Output(i, value.type(), value.shape());
+    if (output.data() != value.data()) CopyWithChecks(value, output);
   } else {
     *outputs_[i] = std::move(value);
   }
@@ -55,12 +63,11 @@ Tensor& RoutineCall::OutputFromInput() const {
 }
 
 void RoutineCall::AdoptDyingInput(uint32_t candidates, ElementType type, const Shape& shape) const {
-  for (; candidates != 0; candidates &= candidates - 1) {
+  if (source_ != nullptr) source_->Provide(*outputs_[0], type, shape);
+  for (; candidates != 0 && !outputs_[0]->defined(); candidates &= candidates - 1) {
     const Tensor& dying = input(static_cast<size_t>(std::countr_zero(candidates)));
-    if (dying.type() != type || dying.shape() != shape || !TensorInternals::IsSoleOwner(dying))
-      continue;
-    *outputs_[0] = dying;
-    return;
+    if (dying.type() == type && dying.shape() == shape && TensorInternals::IsSoleOwner(dying))
+      *outputs_[0] = dying;
   }
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "core/broadcast.h"
 #include "core/memory.h"
 #include "dispatch/elementwise/program.h"
 #include "lanewise/any_value.h"
@@ -38,13 +39,35 @@ struct StepContext {
   uint32_t dying;
 };
 
+// Gives a routine the memory that a host's allocator has for an output.
+class OutputSource {
+ public:
+  // Defines `slot` if it is, or becomes, one of the host's outputs.
+  virtual void Provide(Tensor& slot, ElementType type, const Shape& shape) = 0;
+
+ protected:
+  ~OutputSource() = default;
+};
+
+// The strides of a call's operands, each null for a dense one. The tensor of a strided operand has
+// the view's type, shape and address.
+struct OperandStrides {
+  std::span<const Strides* const> inputs;
+  const Strides* output;
+};
+
 // The inputs and outputs of one call of a routine.
 class RoutineCall : public ShapeCall {
  public:
   // An output that is defined already is the caller's memory.
   RoutineCall(Device& device, std::span<const Tensor* const> inputs,
-              std::span<Tensor* const> outputs, const StepContext* step = nullptr)
-      : ShapeCall(device, inputs), outputs_(outputs), step_(step) {}
+              std::span<Tensor* const> outputs, const StepContext* step = nullptr,
+              OutputSource* source = nullptr, const OperandStrides* strides = nullptr)
+      : ShapeCall(device, inputs),
+        outputs_(outputs),
+        step_(step),
+        source_(source),
+        strides_(strides) {}
 
   SubgraphRunner& subgraphs() const { return step_->subgraphs; }
 
@@ -52,11 +75,16 @@ class RoutineCall : public ShapeCall {
   const Tensor& input(size_t i) const { return *tensors()[i]; }
   size_t output_count() const { return outputs_.size(); }
 
+  // These are null but for the operands that Routine::strided lists.
+  const Strides* input_strides(size_t i) const { return strides_ ? strides_->inputs[i] : nullptr; }
+  const Strides* output_strides() const { return strides_ ? strides_->output : nullptr; }
+  bool has_strides() const { return strides_ != nullptr; }
+
   // The memory for output i, uninitialised.
   Tensor& Output(size_t i, ElementType type, const Shape& shape) const {
     Tensor& output = *outputs_[i];
     if (!output.defined()) {
-      device().cache().Allocate(output, type, shape);
+      Allocate(output, type, shape);
     } else if (output.type() != type || output.shape() != shape) [[unlikely]] {
       RefuseOutput(output, type, shape);
     }
@@ -89,11 +117,14 @@ class RoutineCall : public ShapeCall {
 
  private:
   [[noreturn]] static void RefuseOutput(const Tensor& output, ElementType type, const Shape& shape);
+  void Allocate(Tensor& output, ElementType type, const Shape& shape) const;
   void AdoptDyingInput(uint32_t candidates, ElementType type, const Shape& shape) const;
   bool IsLastRead(size_t i) const;
 
   std::span<Tensor* const> outputs_;
   const StepContext* step_;
+  OutputSource* source_;
+  const OperandStrides* strides_;
 };
 
 // What an elementwise routine does, in a form that can be fused.
@@ -121,6 +152,8 @@ struct Routine {
   std::string_view method{};
   // Set for a Conv of float32 with constant weights and its channels last.
   std::shared_ptr<const ConvWork> conv{};
+  // The operands that `run` takes with any strides. An `elementwise` routine need not list them.
+  Ports strided{};
 };
 
 // The routine that broadcasts the operands and applies the program.

@@ -7,19 +7,11 @@ lanewise.add(a, b, out=c)
 
 import importlib
 
-from . import operators
+from . import compat, operators, ort_plugin
 from ._native import available_isas, cpu_name
 from ._native import version as __version__
-from .compat import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    ModelMetadata,
-    NodeArg,
-    RunOptions,
-    SessionOptions,
-    get_available_providers,
-    get_device,
-)
+from .compat import *  # noqa: F403
+from .context import Context
 from .errors import (
     CancelledError,
     Error,
@@ -29,34 +21,37 @@ from .errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from .graph import Graph
 from .operators import OperatorFunction, configure, trim
-from .session import InferenceSession
+from .prepared import Operator, OutputInfo
+from .session import InferenceSession, check
+from .stand_in import replace_onnxruntime
 
 # The operator functions are left out, or `import *` would replace abs, pow and slice.
 __all__ = [
     "CancelledError",
+    "Context",
     "Error",
-    "ExecutionMode",
     "FileError",
-    "GraphOptimizationLevel",
+    "Graph",
     "InferenceSession",
     "InvalidArgumentError",
     "InvalidModelError",
-    "ModelMetadata",
-    "NodeArg",
+    "Operator",
     "OperatorFunction",
     "OutOfMemoryError",
-    "RunOptions",
-    "SessionOptions",
+    "OutputInfo",
     "UnsupportedError",
     "__version__",
     "available_isas",
+    "check",
     "configure",
     "cpu_name",
-    "get_available_providers",
-    "get_device",
+    "ort_plugin",
+    "replace_onnxruntime",
     "trim",
 ]
+__all__ += compat.__all__
 
 globals().update(operators.FUNCTIONS)
 

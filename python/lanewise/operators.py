@@ -7,12 +7,10 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _native
-from .errors import InvalidArgumentError
-
-Array = NDArray[Any]
+from .arguments import Array, as_targets, copy_results, plain_attributes
+from .context import Context
 
 # Operators whose function names get no underscore, as in NumPy and PyTorch.
 _JOINED = (
@@ -38,10 +36,9 @@ _KEYWORD_INPUTS = {
     "Squeeze": ("axes",),
     "Unsqueeze": ("axes",),
 }
-_TYPE_ATTRIBUTES = ("to", "dtype")
 _MOST_PREPARED = 256
 
-_context = functools.cache(lambda: _native.Context(_native.Options(None, None, True, False)))
+current_context = functools.cache(Context)
 
 
 def configure(
@@ -51,18 +48,16 @@ def configure(
     precision: str | None = None,
 ) -> None:
     """Set how the operator functions compute. Sessions have their own settings."""
-    global _context
-    context = _native.Context(
-        _native.Options(threads, isa, True, flush_to_zero, precision=precision)
-    )
-    _context = functools.cache(lambda: context)
+    global current_context
+    context = Context(threads, isa, flush_to_zero=flush_to_zero, precision=precision)
+    current_context = functools.cache(lambda: context)
     for function in FUNCTIONS.values():
         function._prepared.clear()
 
 
 def trim() -> None:
     """Give the operator functions' idle memory back to the system."""
-    _context().trim()
+    current_context().trim()
 
 
 def _function_name(operator: str) -> str:
@@ -70,17 +65,6 @@ def _function_name(operator: str) -> str:
         return operator.lower()
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", operator).lower()
     return f"{name}_" if keyword.iskeyword(name) else name
-
-
-def _plain(name: str, value: Any) -> object:
-    """An attribute as the native module takes it."""
-    if name in _TYPE_ATTRIBUTES and not isinstance(value, int):
-        return _native.type_code(value)
-    if isinstance(value, (list, tuple, range)):
-        return tuple(_plain("", item) for item in value)
-    if isinstance(value, np.generic):
-        value = value.item()
-    return int(value) if isinstance(value, bool) else value
 
 
 class OperatorFunction:
@@ -158,14 +142,14 @@ class OperatorFunction:
             and inputs[1] is not None
         ):
             output_count = inputs[1].size
-        plain = {
-            name: _plain(name, value) for name, value in attributes.items() if value is not None
-        }
+        plain = plain_attributes(attributes)
         # The key holds the attributes' repr, since 1 and 1.0, or 0.0 and -0.0, compare equal.
         key = (*dtypes, output_count, repr(plain)) if plain else (*dtypes, output_count)
         if (operator := self._prepared.get(key)) is None:
             codes = [0 if dtype is None else _native.type_code(dtype) for dtype in dtypes]
-            operator = _native.Operator(_context(), self.operator, codes, plain, output_count)
+            operator = _native.Operator(
+                current_context(), self.operator, codes, plain, output_count
+            )
             if len(self._prepared) >= _MOST_PREPARED:
                 self._prepared.clear()
             if all(isinstance(value, (int, float, str, tuple)) for value in plain.values()):
@@ -175,18 +159,9 @@ class OperatorFunction:
     def _run_into(
         self, inputs: tuple[Any, ...], dtypes: list[Any], attributes: dict[str, Any], out: Any
     ) -> Any:
-        targets = []
-        for target in out if self._returns_list else (out,):
-            if not hasattr(target, "__dlpack__"):
-                raise TypeError(f"out must be an array, not {type(target).__name__}")
-            targets.append(_native.as_array(target, 0))
-            if not targets[-1].flags.writeable:
-                raise InvalidArgumentError(f"{self.operator}: out is read-only")
+        targets = as_targets(self.operator, out if self._returns_list else (out,))
         operator = self._prepare(inputs, dtypes, attributes, len(targets))
-        for target, result in zip(targets, operator.run(inputs, tuple(targets)), strict=True):
-            # For a strided target, the result was written to a dense copy.
-            if result is not target:
-                np.copyto(target, result)
+        copy_results(operator.run(inputs, targets), targets)
         return out
 
 

@@ -2,72 +2,76 @@
 
 import os
 import pickle
+import warnings
 from collections.abc import Sequence
-from io import FileIO
-from pathlib import Path
 from typing import Any, Protocol
 
-from . import _native, compat
-from .compat import GraphOptimizationLevel, ModelMetadata, NodeArg, Provider, SessionOptions
+from . import _native, stand_in
+from .compat.environment import Provider, check_providers
+from .compat.options import GraphOptimizationLevel, SessionOptions
+from .compat.session import CompatibleSession
+from .context import Context, Settings
+from .errors import InvalidArgumentError
+from .graph import Graph
+from .source_file import SourceFile
 
 
 class _Message(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | _Message
+ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | _Message | Graph
 
-_PICKLE_FORMAT = 3
-# Each format adds settings at the end. These stand in for those that an older pickle lacks,
+# Each format adds settings at the end. An older pickle gets their defaults, and exact precision
 # whatever the environment says.
-_SETTINGS_OF_OLD_PICKLES = (None, None, True, False, None, True, False, True, "exact")
-# A session keeps a copy of a model file up to this size, and so pickles even if the file is gone.
-# A larger one is read again, since keeping it would hold the weights twice.
-_MOST_KEPT_BYTES = 1 << 20
+_PICKLE_FORMAT = 3
+_SETTINGS_OF_OLD_PICKLES = Settings(precision="exact")
+# Keyword arguments of ONNX Runtime's constructor that only concern its internals.
+_IGNORED_ARGUMENTS = {"disabled_optimizers", "enable_fallback", "read_config_from_model"}
 
 
-class _SourceFile:
-    """A file that a session was loaded from, as it was then.
-
-    If `confined`, only that very file is read again, wherever links on its path now lead.
-    """
-
-    def __init__(self, path: bytes, confined: bool) -> None:
-        self._path = path
-        self._confined = confined
-        self._contents = None
-        # A bare descriptor, since a file object's system calls slow a small model's load.
-        descriptor = self._open()
-        try:
-            self._version = self._version_of(descriptor)
-            if (size := self._version[0]) <= _MOST_KEPT_BYTES:
-                self._contents = os.read(descriptor, size)
-            else:
-                self._path = os.path.realpath(path)
-        finally:
-            os.close(descriptor)
-
-    def _open(self) -> int:
-        # Without O_NONBLOCK, a named pipe in the file's place would hang here.
-        return os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
-
-    def _version_of(self, descriptor: int) -> tuple[int, ...]:
-        status = os.fstat(descriptor)
-        identity = (status.st_dev, status.st_ino) if self._confined else ()
-        return status.st_size, status.st_mtime_ns, *identity
-
-    def read(self) -> bytes:
-        if self._contents is not None:
-            return self._contents
-        path = Path(os.fsdecode(self._path))
-        if path.is_file():
-            with FileIO(self._open()) as file:
-                if self._version_of(file.fileno()) == self._version:
-                    return file.read()
-        raise pickle.PicklingError(f"{path} was changed or removed after the session loaded it")
+def _native_source(model: ModelSource, options: SessionOptions | None) -> "_native.Source":
+    if isinstance(model, (str, os.PathLike)):
+        return os.fsencode(model)
+    if isinstance(model, Graph):
+        return model._native
+    if isinstance(model, (bytes, bytearray, memoryview)):
+        contents = bytes(model)
+    elif hasattr(model, "SerializeToString"):
+        contents = model.SerializeToString()
+    else:
+        kind = type(model).__name__
+        raise TypeError(f"expected a path, bytes, a ModelProto or a Graph, not {kind}")
+    if options is None:
+        return contents, b"", {}
+    folder = options._entries.get("session.model_external_initializers_file_folder_path", "")
+    return contents, os.fsencode(folder), dict(options._files)
 
 
-class InferenceSession(_native.Session):
+def check(model: ModelSource) -> list[str]:
+    """Each operator, type and attribute that the model needs and lanewise lacks."""
+    return _native.problems_of(_native_source(model, None))
+
+
+def _with_session_options(settings: Settings, options: SessionOptions) -> Settings:
+    disabled = options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL
+    flushes = options._entries.get("session.set_denormal_as_zero") == "1"
+    return settings._replace(
+        threads=settings.threads or options.intra_op_num_threads or None,
+        optimize=settings.optimize and not disabled,
+        flush_to_zero=settings.flush_to_zero or flushes,
+    )
+
+
+def _reject_arguments(names: set[str]) -> None:
+    message = f"InferenceSession has no argument {', '.join(sorted(names))}"
+    # ONNX Runtime ignores them, so programs that were written for it may pass some.
+    if not stand_in.is_active():
+        raise TypeError(message)
+    warnings.warn(message, stacklevel=3)
+
+
+class InferenceSession(CompatibleSession):
     """A model, ready to run. Any number of threads may run it at once.
 
     `threads` is the most that one run uses; by default, as many as the process may. `isa` is one
@@ -78,8 +82,9 @@ class InferenceSession(_native.Session):
     `cpu_features=False` keeps to the ISA's own instructions, without those such as VNNI.
     `precision="fast"` computes products in scaled int16; the default is LANEWISE_PRECISION's, or
     else "exact".
-    The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, a SessionOptions
-    and the providers may come second and third.
+    A `context` gives all of these settings, and shares its threads and weights with other sessions.
+    The keyword arguments from `sess_options` on are ONNX Runtime's, and as there, the first three
+    may follow the model by position.
 
     A pickle holds the model and its weights, so it loads on a machine that has neither.
     """
@@ -89,7 +94,7 @@ class InferenceSession(_native.Session):
         path_or_bytes: ModelSource,
         threads: int | SessionOptions | None = None,
         isa: str | Sequence[Provider] | None = None,
-        optimize: bool = True,
+        optimize: bool | Sequence[object] | None = True,
         *,
         flush_to_zero: bool = False,
         memory_limit: int | None = None,
@@ -97,22 +102,23 @@ class InferenceSession(_native.Session):
         confine_external_data: bool = False,
         cpu_features: bool = True,
         precision: str | None = None,
+        context: Context | None = None,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: object = None,
+        **others: object,
     ) -> None:
         if isinstance(threads, SessionOptions):
             threads, sess_options = None, threads
         if isa is not None and not isinstance(isa, str):
             isa, providers = None, isa
+        if optimize is None or isinstance(optimize, Sequence):
+            optimize, provider_options = True, optimize or provider_options
+        if unknown := others.keys() - _IGNORED_ARGUMENTS:
+            _reject_arguments(unknown)
         if providers:
-            compat.warn_of_other_providers(providers)
-        if sess_options is not None:
-            threads = threads or sess_options.intra_op_num_threads
-            optimize &= (
-                sess_options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
-            )
-        self._settings: tuple[Any, ...] = (
+            check_providers(providers, provider_options)
+        settings = Settings(
             threads,
             isa,
             optimize,
@@ -121,62 +127,52 @@ class InferenceSession(_native.Session):
             winograd,
             confine_external_data,
             cpu_features,
-            _native.default_precision() if precision is None else precision,
+            precision,
         )
+        if sess_options is not None:
+            settings = _with_session_options(settings, sess_options)
+        if context is not None and settings != Settings():
+            raise InvalidArgumentError("a session with a context takes its settings from that")
+        self._settings = settings.resolved() if context is None else context._settings
+        self._load(_native_source(path_or_bytes, sess_options), context)
+        if sess_options is not None:
+            self._follow(sess_options)
 
-        if isinstance(path_or_bytes, (str, os.PathLike)):
-            self._load_file(os.fsencode(path_or_bytes), confine_external_data)
-        elif isinstance(path_or_bytes, (bytes, bytearray, memoryview)):
-            self._load_bytes(bytes(path_or_bytes), {})
-        elif hasattr(path_or_bytes, "SerializeToString"):
-            self._load_bytes(path_or_bytes.SerializeToString(), {})
+    def _load(self, source: "_native.Source", context: Context | None) -> None:
+        """Load the model, and remember where a pickle can get it from."""
+        super().__init__(source, context or _native.Options(*self._settings))
+        confined = self._settings.confine_external_data
+        self._model: bytes | SourceFile | None = None
+        if isinstance(source, bytes):
+            self._model = SourceFile(source, confined)
+            folder, given = source[: source.rfind(b"/") + 1], {}
+        elif isinstance(source, tuple):
+            self._model, folder, given = source
+            folder += b"/"
         else:
-            raise TypeError(
-                f"expected a path, bytes or a ModelProto, not {type(path_or_bytes).__name__}"
-            )
-
-    def _load_file(self, path: bytes, confined: bool) -> None:
-        super().__init__(path, _native.Options(*self._settings))
-        self._model: bytes | _SourceFile = _SourceFile(path, confined)
-        folder = path[: path.rfind(b"/") + 1]
-        self._files: dict[bytes, bytes | _SourceFile] = {
-            name: _SourceFile(folder + name, confined) for name in self._external_files()
+            return
+        self._files = {
+            name: given[name] if name in given else SourceFile(folder + name, confined)
+            for name in self._external_files()
         }
 
-    def _load_bytes(self, model: bytes, files: dict[bytes, bytes]) -> None:
-        super().__init__(model, files, _native.Options(*self._settings))
-        self._model, self._files = model, dict(files)
-
     def __getstate__(self) -> dict[str, Any]:
-        def read(source: bytes | _SourceFile) -> bytes:
+        def read(source: bytes | SourceFile) -> bytes:
             return source if isinstance(source, bytes) else source.read()
 
+        if self._model is None:
+            raise pickle.PicklingError("a session that was built from a Graph has no ONNX file")
         files = {name: read(source) for name, source in self._files.items()}
         return {
             "format": _PICKLE_FORMAT,
             "model": read(self._model),
             "files": files,
-            "settings": self._settings,
+            "settings": tuple(self._settings),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > _PICKLE_FORMAT:
             raise pickle.UnpicklingError("this session was pickled by a newer lanewise")
-        self._settings = (*state["settings"], *_SETTINGS_OF_OLD_PICKLES[len(state["settings"]) :])
-        self._load_bytes(state["model"], state["files"])
-
-    def get_inputs(self) -> list[NodeArg]:
-        return list(map(NodeArg._from_native, self._inputs()))
-
-    def get_overridable_initializers(self) -> list[NodeArg]:
-        """The inputs that have a default."""
-        return list(map(NodeArg._from_native, self._optional_inputs()))
-
-    def get_outputs(self) -> list[NodeArg]:
-        return list(map(NodeArg._from_native, self._outputs()))
-
-    def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata(self._metadata())
-
-    def get_providers(self) -> list[str]:
-        return compat.get_available_providers()
+        stored = state["settings"]
+        self._settings = Settings._make((*stored, *_SETTINGS_OF_OLD_PICKLES[len(stored) :]))
+        self._load((state["model"], b"", state["files"]), None)

@@ -229,6 +229,23 @@ Tensor BorrowDense(nb::object given, nb::object& owner) {
   return Tensor::Borrow(found, shape, static_cast<const void*>(PyArray_DATA(array)), bytes);
 }
 
+// Undefined if the array is dense, or if no view can describe it.
+StridedView ViewUnlessDense(PyArrayObject* array) {
+  if (PyArray_IS_C_CONTIGUOUS(array) || !PyArray_ISBEHAVED_RO(array)) return {};
+  const ElementType type = TypeOfDescr(PyArray_DESCR(array));
+  const Shape shape(
+      std::span<const int64_t>(PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))));
+  std::array<int64_t, kMaxRank> strides{};
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    const npy_intp bytes = PyArray_STRIDES(array)[axis];
+    if (IsPacked(type) || bytes % PyArray_ITEMSIZE(array) != 0) return {};
+    strides[axis] = bytes / PyArray_ITEMSIZE(array);
+  }
+  const std::span<const int64_t> steps(strides.data(), shape.rank());
+  if (PyArray_ISWRITEABLE(array)) return {type, shape, steps, PyArray_DATA(array)};
+  return {type, shape, steps, static_cast<const void*>(PyArray_DATA(array))};
+}
+
 }  // namespace
 
 void ImportNumpy() {
@@ -254,7 +271,9 @@ ElementType TypeOfDtype(nb::handle dtype) {
 
 nb::object AsArray(nb::handle value, ElementType type) {
   if (PyArray_Check(value.ptr())) return nb::borrow(value);
-  if (HasAttribute(value, "__dlpack__") && !PyArray_IsScalar(value.ptr(), Generic))
+  // An OrtValue wraps an array, whose type may be one that NumPy cannot export by DLPack.
+  if (HasAttribute(value, "__dlpack__") && !PyArray_IsScalar(value.ptr(), Generic) &&
+      !HasAttribute(value, "ortvalue_from_numpy"))
     return FromDlpack(value);
   return FromPythonValues(value, HasAttribute(value, "__array__") ? kUndefined : type);
 }
@@ -275,6 +294,25 @@ void FinishOutput(const Tensor& tensor, nb::handle owner) {
   if (!IsPacked(tensor.type())) return;
   if (PyArray_FailUnlessWriteable(Raw(owner), "out") != 0) throw nb::python_error();
   Unpack(tensor, static_cast<uint8_t*>(PyArray_DATA(Raw(owner))));
+}
+
+StridedView BorrowedView::OfInput(nb::handle value) {
+  const nb::object array = owner_ = AsArray(value, kUndefined);
+  // The bytes of bools are checked in a dense copy.
+  if (const StridedView view = ViewUnlessDense(Raw(array)); view.defined() && view.type() != kBool)
+    return view;
+  return dense_ = BorrowInput(array, kUndefined, owner_);
+}
+
+StridedView BorrowedView::OfOutput(nb::handle value) {
+  const nb::object array = owner_ = AsArray(value, kUndefined);
+  if (const StridedView view = ViewUnlessDense(Raw(array)); view.defined()) return view;
+  return dense_ = BorrowOutput(array, owner_);
+}
+
+nb::object BorrowedView::Finished() const {
+  if (dense_.defined()) FinishOutput(dense_, owner_);
+  return owner_;
 }
 
 nb::object ToArray(Tensor& tensor) {

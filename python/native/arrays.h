@@ -5,6 +5,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "lanewise/strided_view.h"
 #include "lanewise/tensor.h"
 
 namespace lanewise::python {
@@ -30,6 +31,20 @@ Tensor BorrowInput(nb::handle value, ElementType type, nb::object& owner,
 // makes sure that `owner` holds its elements.
 Tensor BorrowOutput(nb::handle value, nb::object& owner);
 void FinishOutput(const Tensor& tensor, nb::handle owner);
+
+// BorrowInput and BorrowOutput for a caller that takes strides, so that fewer arrays are copied. It
+// must outlive the view that it gives.
+class BorrowedView {
+ public:
+  StridedView OfInput(nb::handle value);
+  StridedView OfOutput(nb::handle value);
+  // The array that holds an output's elements, once they are written.
+  nb::object Finished() const;
+
+ private:
+  nb::object owner_;
+  Tensor dense_;
+};
 
 // An array that shares the tensor's memory and keeps it alive, or a copy if it is small or packed.
 nb::object ToArray(Tensor& tensor);

@@ -3,7 +3,10 @@
 
 #include <nanobind/nanobind.h>
 
+#include <span>
 #include <string_view>
+
+#include "lanewise/value_info.h"
 
 namespace lanewise::python {
 
@@ -15,6 +18,11 @@ inline nanobind::str ToStr(std::string_view text) {
   return nanobind::steal<nanobind::str>(decoded);
 }
 
+// (name, kind, type code, dims or None) for each, with each dimension a number, a symbol or None.
+nanobind::list Describe(std::span<const ValueInfo> infos);
+
+void BindCheck(nanobind::module_& module);
+void BindGraph(nanobind::module_& module);
 void BindOperator(nanobind::module_& module);
 void BindSession(nanobind::module_& module);
 

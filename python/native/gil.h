@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "lanewise/detail/allocation_watcher.h"
-#include "lanewise/tensor.h"
 #include "python/native/thread_exit.h"
 
 namespace lanewise::python {
@@ -47,13 +46,12 @@ class Gil {
 // the run's first large allocation, or by Interrupts once the run has lasted a few milliseconds.
 class GilPolicy {
  public:
-  // `outputs` are those that the caller has allocated, or undefined.
-  template <class Work>
-  void Run(Gil& gil, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-           const Work& work) {
+  // `operands` are tensors or views: the inputs, and the outputs that the caller has allocated.
+  template <class Operand, class Work>
+  void Run(Gil& gil, std::span<const Operand> operands, const Work& work) {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::microseconds kTiny{10};
-    const uint64_t shapes = HashShapes(outputs, HashShapes(inputs, 1));
+    const uint64_t shapes = HashShapes(operands);
     // Reading the clock is a tenth of the smallest runs, so only some of a series are timed.
     constexpr uint32_t kRunsPerTiming = 8;
     const bool repeats = std::exchange(last_shapes_, shapes) == shapes;
@@ -76,9 +74,11 @@ class GilPolicy {
   }
 
  private:
-  static uint64_t HashShapes(std::span<const Tensor> tensors, uint64_t hash) {
-    for (const Tensor& tensor : tensors) {
-      for (const int64_t dim : tensor.shape())
+  template <class Operand>
+  static uint64_t HashShapes(std::span<const Operand> operands) {
+    uint64_t hash = 1;
+    for (const Operand& operand : operands) {
+      for (const int64_t dim : operand.shape())
         hash = hash * 0x9E3779B97F4A7C15 + static_cast<uint64_t>(dim);
       hash = ~hash;
     }

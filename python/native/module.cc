@@ -63,6 +63,7 @@ void Bind(nb::module_& module) {
   module.def("default_precision", [] { return ToString(DefaultPrecision()); });
   module.def("type_code", [](nb::handle dtype) { return static_cast<int>(TypeOfDtype(dtype)); });
   module.def("type_name", [](int code) { return ToString(ElementType{code}); });
+  module.def("type_bits", [](int code) { return ElementBits(ElementType{code}); });
   module.def("as_array", [](nb::handle value, int code) {
     return Guarded<AsArray>::Call(value, ElementType{code});
   });
@@ -70,8 +71,10 @@ void Bind(nb::module_& module) {
       .def("__init__", MakeOptions, "threads"_a.none(), "isa"_a.none(), "optimize"_a,
            "flush_to_zero"_a, "memory_limit"_a = nb::none(), "winograd"_a = true,
            "confine_external_data"_a = false, "cpu_features"_a = true, "precision"_a = nb::none());
-  BindSession(module);
+  BindGraph(module);
   BindOperator(module);
+  BindSession(module);
+  BindCheck(module);
 }
 
 }  // namespace

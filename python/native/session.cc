@@ -12,29 +12,11 @@
 #include "python/native/calls.h"
 #include "python/native/gil.h"
 #include "python/native/interrupts.h"
+#include "python/native/profile.h"
+#include "python/native/sources.h"
 
 namespace lanewise::python {
 namespace {
-
-std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-// (name, kind, type code, dims or None), with each dimension a number, a symbol or None.
-nb::list Describe(std::span<const ValueInfo> infos) {
-  nb::list described;
-  for (const ValueInfo& info : infos) {
-    nb::list dims;
-    for (const int64_t dim : info.dims.value_or(std::vector<int64_t>())) {
-      const std::string& symbol = info.dim_names[dims.size()];
-      dims.append(dim != kUnknownDim ? nb::object(nb::int_(dim))
-                  : symbol.empty()   ? nb::none()
-                                     : nb::object(ToStr(symbol)));
-    }
-    described.append(nb::make_tuple(ToStr(info.name), ToString(info.kind),
-                                    static_cast<int>(info.type),
-                                    info.dims ? nb::object(dims) : nb::none()));
-  }
-  return described;
-}
 
 // A copy, so that code which runs meanwhile cannot change it.
 nb::list ToList(nb::handle iterable) {
@@ -79,9 +61,8 @@ std::set<std::string> LogicalInputs(const Session& session) {
 
 class PythonSession {
  public:
-  template <class Source>
-  PythonSession(const Source& source, const Options& options)
-      : session_(Load(source, options)), logical_inputs_(LogicalInputs(session_)) {
+  explicit PythonSession(Session session)
+      : session_(std::move(session)), logical_inputs_(LogicalInputs(session_)) {
     for (const auto infos : {session_.inputs(), session_.optional_inputs()}) {
       for (const ValueInfo& info : infos) {
         input_positions_[ToStr(info.name)] = inputs_.size();
@@ -96,6 +77,9 @@ class PythonSession {
   }
 
   const Session& session() const { return session_; }
+
+  // `sink` gets the times of each later run, as RunProfile says. None ends that.
+  void ProfileTo(nb::handle sink) { profile_sink_ = nb::borrow(sink); }
 
   nb::list Run(nb::handle output_names, nb::handle feed, nb::handle run_options, nb::handle out) {
     return tensors_only_ ? RunOn<Tensor>(output_names, feed, run_options, out)
@@ -131,13 +115,18 @@ class PythonSession {
     }
     Gil gil;
     Interrupts interrupts(gil, run_options);
+    const nb::object sink = profile_sink_;
+    std::optional<RunProfile> profile;
+    std::optional<RunOptions> recording;
+    if (!sink.is_none()) recording = profile.emplace().Recording(interrupts.options());
+    const RunOptions& options = recording ? *recording : interrupts.options();
     try {
       if constexpr (std::same_as<Value, Tensor>) {
-        gil_policy_.Run(gil, inputs, {},
-                        [&] { session_.Run(inputs, outputs, interrupts.options()); });
+        gil_policy_.Run(gil, std::span<const Tensor>(inputs),
+                        [&] { session_.Run(inputs, outputs, options); });
       } else {
         gil.Release();
-        session_.RunValues(inputs, outputs, interrupts.options());
+        session_.RunValues(inputs, outputs, options);
         gil.Acquire();
       }
     } catch (const std::exception&) {
@@ -145,6 +134,7 @@ class PythonSession {
       interrupts.RaisePending();
       throw;
     }
+    if (profile) profile->Report(sink);
 
     for (size_t i = 0; i < targets.size(); ++i) {
       if (targets[i].is_valid()) FinishOutput(TensorOf(outputs[i]), targets[i]);
@@ -160,13 +150,6 @@ class PythonSession {
       PyList_SET_ITEM(results.ptr(), static_cast<Py_ssize_t>(i), result.release().ptr());
     }
     return results;
-  }
-
-  template <class Source>
-  static Session Load(const Source& source, const Options& options) {
-    Gil gil;
-    gil.Release();
-    return Session(source, options);
   }
 
   static nb::dict ToDict(nb::handle mapping, const char* complaint) {
@@ -243,28 +226,57 @@ class PythonSession {
   nb::dict output_positions_;
   bool tensors_only_ = true;
   GilPolicy gil_policy_;
+  nb::object profile_sink_ = nb::none();
 };
 
-void FromPath(PythonSession* self, const nb::bytes& path, const Options& options) {
-  new (self) PythonSession(std::filesystem::path(View(path)), options);
+// `settings` is an Options or a Context.
+void Load(PythonSession* self, nb::handle source, nb::handle settings) {
+  const auto* context =
+      nb::isinstance<Context>(settings) ? nb::cast<const Context*>(settings) : nullptr;
+  const auto* options = context == nullptr ? nb::cast<const Options*>(settings) : nullptr;
+  new (self) PythonSession(WithSource(source, [&](const auto& model) {
+    return context != nullptr ? Session(*context, model) : Session(model, *options);
+  }));
 }
 
-void FromBytes(PythonSession* self, const nb::bytes& model, const nb::dict& files,
-               const Options& options) {
-  ModelBytes source{View(model)};
-  for (const auto [location, contents] : files)
-    source.files.emplace(View(nb::cast<nb::bytes>(location)), View(nb::cast<nb::bytes>(contents)));
-  new (self) PythonSession(source, options);
+nb::tuple DescriptionOf(const PythonSession& self) {
+  const ModelDescription& model = self.session().description();
+  return nb::make_tuple(ToStr(model.producer_name), ToStr(model.graph_name), ToStr(model.domain),
+                        ToStr(model.doc_string), ToStr(model.graph_doc_string), model.version);
+}
+
+// (operators, nodes) for each step.
+nb::list StepsOf(const PythonSession& self) {
+  nb::list steps;
+  for (const StepInfo& step : self.session().steps())
+    steps.append(nb::make_tuple(ToStr(step.operators), ToStr(step.nodes)));
+  return steps;
 }
 
 }  // namespace
+
+nb::list Describe(std::span<const ValueInfo> infos) {
+  nb::list described;
+  for (const ValueInfo& info : infos) {
+    nb::list dims;
+    for (const int64_t dim : info.dims.value_or(std::vector<int64_t>())) {
+      const std::string& symbol = info.dim_names[dims.size()];
+      dims.append(dim != kUnknownDim ? nb::object(nb::int_(dim))
+                  : symbol.empty()   ? nb::none()
+                                     : nb::object(ToStr(symbol)));
+    }
+    described.append(nb::make_tuple(ToStr(info.name), ToString(info.kind),
+                                    static_cast<int>(info.type),
+                                    info.dims ? nb::object(dims) : nb::none()));
+  }
+  return described;
+}
 
 void BindSession(nb::module_& module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   using Self = const PythonSession&;
   nb::class_<PythonSession>(module, "Session")
-      .def("__init__", Guarded<FromPath>::Call)
-      .def("__init__", Guarded<FromBytes>::Call)
+      .def("__init__", Guarded<Load>::Call)
       .def("run", Guarded<&PythonSession::Run>::Call, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(), "out"_a = nb::none(),
            "Compute the outputs named, or all of them for None. `out` maps names of outputs to the "
@@ -281,6 +293,9 @@ void BindSession(nb::module_& module) {
       .def("_outputs", [](Self self) { return Guarded<Describe>::Call(self.session().outputs()); })
       .def("_inferred_outputs",
            [](Self self) { return Guarded<Describe>::Call(self.session().inferred_outputs()); })
+      .def("_description", Guarded<DescriptionOf>::Call)
+      .def("_steps", Guarded<StepsOf>::Call)
+      .def("_profile_to", &PythonSession::ProfileTo, "sink"_a.none())
       .def("_metadata",
            [](Self self) {
              nb::dict metadata;

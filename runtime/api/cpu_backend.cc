@@ -1,57 +1,21 @@
 #include <algorithm>
-#include <array>
-#include <map>
 
 #include "lanewise/opset.h"
 #include "opset/schema/registry.h"
+#include "runtime/api/model_check.h"
 #include "runtime/api/model_source.h"
 #include "runtime/exec/executable.h"
 #include "runtime/graph/backend_subgraph.h"
-#include "runtime/graph/dead_nodes.h"
-#include "runtime/graph/flatten.h"
-#include "runtime/graph/support.h"
 
 namespace lanewise {
 namespace {
 
-// Carries the options that only loading needs, so that CpuBackend's layout need not change.
-struct BackendDevice : Device {
-  explicit BackendDevice(const Options& options)
-      : Device(options), confines_external_data(options.confine_external_data) {}
-
-  bool confines_external_data;
-};
-
-bool ConfinesExternalData(const Device& device) {
-  return static_cast<const BackendDevice&>(device).confines_external_data;
-}
-
-ModelReport Report(const CpuBackend& backend, Model model, Device& device) {
-  ModelReport report;
-  {
-    FlatModel flat = Flatten(model, {});
-    RemoveDeadNodes(flat);
-    std::map<std::pair<std::string, std::string>, size_t> counts;
-    for (const FlatGraph& graph : flat.graphs) {
-      for (const FlatNode& node : graph.nodes) {
-        if (!IsBackendSubgraph(node)) ++counts[{node.domain, node.op_type}];
-      }
-    }
-    for (const auto& [key, count] : counts) {
-      report.operators.push_back(
-          {key.first, key.second, backend.Classify(key.first, key.second), count});
-    }
-    report.problems = FindUnsupported(flat);
-  }
-  if (!report.problems.empty()) return report;
-  // Types and attributes are checked in full only by planning.
-  try {
-    MakePlan(std::move(model), device, {});
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kUnsupported) throw;
-    report.problems.emplace_back(error.what());
-  }
-  return report;
+template <class Source>
+ModelReport CheckSource(const Source& source, Device& device,
+                        std::span<const CustomOperator> custom_operators) {
+  return WithModel(source, device, [&](Model model) {
+    return CheckModel(std::move(model), device, custom_operators);
+  });
 }
 
 }  // namespace
@@ -61,29 +25,33 @@ std::string ToString(OperatorClass operator_class) {
   return operator_class == OperatorClass::kExtension ? "extension" : "unsupported";
 }
 
-CpuBackend::CpuBackend(const Options& options)
-    : device_(std::make_shared<BackendDevice>(options)) {}
+CpuBackend::CpuBackend(const Options& options) : device_(std::make_shared<Device>(options)) {}
 
 const OpsetDeclaration& CpuBackend::atomic_opset() const { return kOnnxV1Opset; }
 
 std::span<const OpsetDeclaration> CpuBackend::extension_opsets() const { return ExtensionOpsets(); }
 
 OperatorClass CpuBackend::Classify(std::string_view domain, std::string_view name) const {
-  const OperatorDefinition* definition = FindOperator(domain, name);
-  if (definition == nullptr) return OperatorClass::kUnsupported;
-  return definition->domain.empty() && atomic_opset().Find(name) != nullptr
-             ? OperatorClass::kPrimitive
-             : OperatorClass::kExtension;
+  return ClassOfOperator(domain, name);
 }
 
-ModelReport CpuBackend::Check(const std::filesystem::path& path) const {
-  return WithModel(path, device_->memory_limit(), ConfinesExternalData(*device_),
-                   [&](Model read) { return Report(*this, std::move(read), *device_); });
+ModelReport CpuBackend::Check(const std::filesystem::path& path) const { return Check(path, {}); }
+
+ModelReport CpuBackend::Check(const ModelBytes& model) const { return Check(model, {}); }
+
+ModelReport CpuBackend::Check(const std::filesystem::path& path,
+                              const std::vector<CustomOperator>& custom_operators) const {
+  return CheckSource(path, *device_, custom_operators);
 }
 
-ModelReport CpuBackend::Check(const ModelBytes& model) const {
-  return WithModel(model, device_->memory_limit(), ConfinesExternalData(*device_),
-                   [&](Model read) { return Report(*this, std::move(read), *device_); });
+ModelReport CpuBackend::Check(const ModelBytes& model,
+                              const std::vector<CustomOperator>& custom_operators) const {
+  return CheckSource(model, *device_, custom_operators);
+}
+
+ModelReport CpuBackend::Check(const GraphBuilder& graph,
+                              const std::vector<CustomOperator>& custom_operators) const {
+  return CheckSource(graph, *device_, custom_operators);
 }
 
 std::vector<std::string> CpuBackend::MissingPrimitives(

@@ -10,22 +10,23 @@ class Session::Impl {
  public:
   Impl(Model model, std::shared_ptr<Device> device,
        std::span<const CustomOperator> custom_operators)
-      : metadata(std::move(model.metadata)),
+      : description(std::move(model.description)),
+        metadata(std::move(model.metadata)),
         external_files(std::move(model.external_files)),
         executable(std::move(model), std::move(device), custom_operators) {}
 
   template <class Source>
-  static std::shared_ptr<const Impl> Load(const Source& source, const Options& options,
+  static std::shared_ptr<const Impl> Load(const Source& source,
+                                          const std::shared_ptr<Device>& device,
                                           std::span<const CustomOperator> custom_operators) {
-    const auto device = std::make_shared<Device>(options);
-    return WithModel(
-        source, device->memory_limit(), options.confine_external_data, [&](Model model) {
-          return std::make_shared<const Impl>(std::move(model), device, custom_operators);
-        });
+    return WithModel(source, *device, [&](Model model) {
+      return std::make_shared<const Impl>(std::move(model), device, custom_operators);
+    });
   }
 
   const Signature& signature() const { return executable.plan().signature; }
 
+  ModelDescription description;
   std::map<std::string, std::string> metadata;
   std::set<std::string> external_files;
   Executable executable;
@@ -33,11 +34,27 @@ class Session::Impl {
 
 Session::Session(const std::filesystem::path& path, const Options& options,
                  const std::vector<CustomOperator>& custom_operators)
-    : impl_(Impl::Load(path, options, custom_operators)) {}
+    : impl_(Impl::Load(path, std::make_shared<Device>(options), custom_operators)) {}
+
+Session::Session(const Context& context, const std::filesystem::path& path,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(path, context.device_, custom_operators)) {}
 
 Session::Session(const ModelBytes& model, const Options& options,
                  const std::vector<CustomOperator>& custom_operators)
-    : impl_(Impl::Load(model, options, custom_operators)) {}
+    : impl_(Impl::Load(model, std::make_shared<Device>(options), custom_operators)) {}
+
+Session::Session(const Context& context, const ModelBytes& model,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(model, context.device_, custom_operators)) {}
+
+Session::Session(const GraphBuilder& graph, const Options& options,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(graph, std::make_shared<Device>(options), custom_operators)) {}
+
+Session::Session(const Context& context, const GraphBuilder& graph,
+                 const std::vector<CustomOperator>& custom_operators)
+    : impl_(Impl::Load(graph, context.device_, custom_operators)) {}
 
 std::span<const ValueInfo> Session::inputs() const {
   return std::span(impl_->signature().inputs).first(impl_->signature().required_count());
@@ -52,6 +69,8 @@ std::span<const ValueInfo> Session::outputs() const { return impl_->signature().
 std::span<const ValueInfo> Session::inferred_outputs() const {
   return impl_->signature().inferred_outputs;
 }
+
+const ModelDescription& Session::description() const { return impl_->description; }
 
 const std::map<std::string, std::string>& Session::metadata() const { return impl_->metadata; }
 

@@ -148,6 +148,8 @@ void Executable::RunValues(std::span<const AnyValue> inputs, std::span<AnyValue>
 
 void Executable::RunChecked(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                             const RunOptions* options, Frame::OtherValues others) const {
+  const OutputAllocator* allocate =
+      options != nullptr && options->allocate_output ? &options->allocate_output : nullptr;
   if (options != nullptr && !options->deadline && !options->is_cancelled && !options->on_step)
     options = nullptr;
   std::optional<Interruption> interruption;
@@ -156,7 +158,7 @@ void Executable::RunChecked(std::span<const Tensor> inputs, std::span<Tensor> ou
   CheckOutputs(plan_.signature, outputs);
   const ScopedFloatMode mode = device_->EnterFloatMode();
   std::unique_ptr<Frame> frame = TakeFrame();
-  frame->Run(inputs, outputs, options, others);
+  frame->Run(inputs, outputs, options, allocate, others);
   KeepFrame(std::move(frame));
   device_->cache().EndRun();
 }

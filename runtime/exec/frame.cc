@@ -7,6 +7,7 @@
 #include "core/tensor_internals.h"
 #include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
+#include "runtime/exec/host_outputs.h"
 
 namespace lanewise {
 namespace {
@@ -71,15 +72,54 @@ void Frame::RunWatched(const Step& step, size_t number, const RoutineCall& call,
       {number, start, std::chrono::steady_clock::now(), {outputs.data(), outputs.size()}});
 }
 
+std::optional<Shape> Frame::ShapeAfter(const Step& view, ElementType type, const Shape& shape) {
+  // A view reads no element, so a tensor without memory serves.
+  const Tensor header = TensorInternals::Over(nullptr, type, shape);
+  std::vector<const Tensor*> inputs = {&header};
+  for (const ValueId id : std::span(view.inputs).subspan(1)) {
+    inputs.push_back(id == kNoValue ? nullptr : &TensorIn(id));
+    if (id != kNoValue && !inputs.back()->defined()) return std::nullopt;
+  }
+  Tensor result;
+  try {
+    view.routine.run(RoutineCall(device_, inputs, std::array{&result}));
+  } catch (const Error&) {
+    // The step itself will report this.
+    return std::nullopt;
+  }
+  return result.type() == type ? std::optional(result.shape()) : std::nullopt;
+}
+
+void Frame::Provide(Tensor& slot, ElementType type, const Shape& shape) {
+  const PlannedGraph& graph = plan_.graphs[FlatModel::kMainGraph];
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (outputs_[i].defined() || plan_.signature.outputs[i].kind != ValueKind::kTensor) continue;
+    Tensor& output_slot = TensorIn(graph.outputs[i]);
+    std::optional<Shape> output_shape;
+    if (&slot == &output_slot) {
+      output_shape = shape;
+    } else if (const size_t step = plan_.viewing_steps[i];
+               step != Plan::kNoStep && &slot == &TensorIn(graph.steps[step].inputs[0])) {
+      output_shape = ShapeAfter(graph.steps[step], type, shape);
+    }
+    if (!output_shape) continue;
+    outputs_[i] = AllocateOutput(*allocate_, device_, i, type, *output_shape);
+    TensorInternals::AssignView(output_slot, outputs_[i]);
+    slot = output_slot.Reshaped(shape);
+    return;
+  }
+}
+
 void Frame::RunSteps(size_t graph) {
   const Tensor* const* inputs = step_inputs_[graph].data();
   Tensor* const* outputs = step_outputs_[graph].data();
   size_t number = plan_.graphs[graph].first_step;
+  OutputSource* source = allocate_ != nullptr && graph == FlatModel::kMainGraph ? this : nullptr;
   for (const Step& step : plan_.graphs[graph].steps) {
     if (!step.once_per_shape || !knows_shapes_) {
       const StepContext context{*this, slots_, step.inputs.data(), step.outputs.data(), step.dying};
       const RoutineCall call(device_, {inputs, step.inputs.size()}, {outputs, step.outputs.size()},
-                             &context);
+                             &context, step.once_per_shape ? nullptr : source);
       try {
         options_ == nullptr ? step.routine.run(call)
                             : RunWatched(step, number, call, {outputs, step.outputs.size()});
@@ -126,8 +166,10 @@ bool Frame::BindOutputs(std::span<Tensor> outputs) {
 }
 
 void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                const RunOptions* options, OtherValues others) {
+                const RunOptions* options, const OutputAllocator* allocate, OtherValues others) {
   options_ = options;
+  allocate_ = allocate;
+  outputs_ = outputs;
   const PlannedGraph& graph = plan_.graphs[FlatModel::kMainGraph];
   const Signature& signature = plan_.signature;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -159,6 +201,8 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (signature.outputs[i].kind != ValueKind::kTensor) continue;
     const Tensor& result = overwrites_inputs ? saved[i] : TensorIn(graph.outputs[i]);
+    if (!outputs[i].defined() && allocate != nullptr)
+      outputs[i] = AllocateOutput(*allocate, device_, i, result.type(), result.shape());
     if (!outputs[i].defined()) {
       outputs[i] = Detach(result);
     } else if (outputs[i].shape() != result.shape()) {

@@ -1,6 +1,7 @@
 #ifndef LANEWISE_RUNTIME_EXEC_FRAME_H_
 #define LANEWISE_RUNTIME_EXEC_FRAME_H_
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace lanewise {
 
 // The state of one run of a plan: a slot for each value. It is reused from run to run, but after
 // an exception it must be discarded.
-class Frame final : private SubgraphRunner {
+class Frame final : private SubgraphRunner, private OutputSource {
  public:
   Frame(const Plan& plan, Device& device);
   Frame(const Frame&) = delete;
@@ -27,12 +28,15 @@ class Frame final : private SubgraphRunner {
   };
 
   // Runs the main graph on inputs that fit its signature, as Session::Run describes. `options` is
-  // null, or those of this thread's Interruption.
+  // null, or those of this thread's Interruption. `allocate` may be null.
   void Run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions* options,
-           OtherValues others);
+           const OutputAllocator* allocate, OtherValues others);
 
  private:
   void RunSubgraph(size_t graph, std::span<AnyValue> inputs, std::span<AnyValue> outputs) override;
+  void Provide(Tensor& slot, ElementType type, const Shape& shape) override;
+  // The shape that a viewing step will give a value, unless that is not known yet.
+  std::optional<Shape> ShapeAfter(const Step& view, ElementType type, const Shape& shape);
 
   Tensor& TensorIn(ValueId slot) { return AnyValueInternals::TensorOf(slots_[slot]); }
   void RunSteps(size_t graph);
@@ -53,6 +57,9 @@ class Frame final : private SubgraphRunner {
   // For the current run: whether the shape cache had its input shapes, and its options.
   bool knows_shapes_ = false;
   const RunOptions* options_ = nullptr;
+  // The host's allocator for the current run, and the outputs that it fills.
+  const OutputAllocator* allocate_ = nullptr;
+  std::span<Tensor> outputs_;
   // For each graph, the slots of all its steps, one step after another.
   std::vector<std::vector<const Tensor*>> step_inputs_;
   std::vector<std::vector<Tensor*>> step_outputs_;

@@ -42,7 +42,9 @@ class Planner {
 
   Plan Run() {
     model_.signature.inferred_outputs = InferredOutputs(model_);
-    Plan plan{.shape_results = ShapeResults(), .updated_inputs = UpdatedInputs()};
+    Plan plan{.shape_results = ShapeResults(),
+              .updated_inputs = UpdatedInputs(),
+              .viewing_steps = ViewingSteps()};
     size_t step_count = 0;
     for (FlatGraph& graph : model_.graphs) {
       plan.graphs.push_back(PlanGraph(graph));
@@ -54,11 +56,11 @@ class Planner {
       FlatValue& value = model_.values[id];
       plan.names.push_back(std::move(value.name));
       if (!value.constant.defined() || uses_.ReadCount(id) == 0) continue;
-
-      bytes += value.constant.byte_size();
+      bytes += Share(value.constant, plan) ? 0 : value.constant.byte_size();
       plan.constants.emplace_back(id, std::move(value.constant));
     }
-    plan.reservation = device_.cache().Reserve(bytes);
+    for (Tensor& tensor : model_.signature.defaults) Share(tensor, plan);
+    plan.reservations.push_back(device_.cache().Reserve(bytes));
     plan.signature = std::move(model_.signature);
     return plan;
   }
@@ -69,6 +71,34 @@ class Planner {
   static constexpr size_t kForeign = SIZE_MAX;
   static constexpr size_t kAtEnd = SIZE_MAX - 1;
   static constexpr size_t kUnread = SIZE_MAX - 2;
+
+  // Replaces `constant` by its Context's copy. Returns false if the model has no Context.
+  bool Share(Tensor& constant, Plan& plan) const {
+    if (device_.weight_store() == nullptr) return false;
+    struct Counted {
+      Tensor tensor;
+      std::shared_ptr<const void> reservation;
+    };
+    PackedWeights forms;
+    forms.ShareThrough(device_.weight_store(), constant);
+    const auto shared = forms.Get<Counted>(
+        {}, [&] { return Counted{constant, device_.cache().Reserve(constant.byte_size())}; });
+    constant = shared->tensor;
+    plan.reservations.push_back(shared);
+    return true;
+  }
+
+  std::vector<size_t> ViewingSteps() const {
+    const FlatGraph& graph = model_.graphs[FlatModel::kMainGraph];
+    std::vector<size_t> steps;
+    for (const ValueId output : graph.outputs) {
+      const FlatNode* node = uses_.OriginOf(output).node;
+      const bool is_view = node != nullptr && node->traits().view && node->outputs.size() == 1 &&
+                           uses_.ReadCount(node->inputs[0]) == 1;
+      steps.push_back(is_view ? static_cast<size_t>(node - graph.nodes.data()) : Plan::kNoStep);
+    }
+    return steps;
+  }
 
   std::vector<ValueId> ShapeResults() const {
     const FlatGraph& graph = model_.graphs[FlatModel::kMainGraph];

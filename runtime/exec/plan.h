@@ -46,7 +46,7 @@ struct Plan {
   std::vector<std::string> names;
   std::vector<std::pair<ValueId, Tensor>> constants;
   // Counts the constants against the memory limit.
-  std::shared_ptr<const void> reservation;
+  std::vector<std::shared_ptr<const void>> reservations;
   // Numbered as in FlatModel.
   std::vector<PlannedGraph> graphs;
   // The values, in ascending order, that once-per-shape steps make and that other steps or the
@@ -55,6 +55,10 @@ struct Plan {
   // For each of the model's outputs, the input whose memory it may share without a copy, as a cache
   // that grows in place does. kNoValue if there is none.
   std::vector<ValueId> updated_inputs;
+  // For each of the model's outputs, the step that makes it as a view of a value that nothing else
+  // reads, or else kNoStep. That value can be computed in the output's memory.
+  static constexpr size_t kNoStep = SIZE_MAX;
+  std::vector<size_t> viewing_steps;
   Signature signature;
 };
 

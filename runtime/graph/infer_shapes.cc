@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/fail.h"
 #include "runtime/graph/prepare_node.h"
 
 namespace lanewise {
@@ -25,7 +26,8 @@ class ShapeInferrer {
   ShapeInferrer(FlatModel& model, Device& device, const std::function<void(FlatNode&)>& visit)
       : model_(model), device_(device), visit_(visit) {}
 
-  void Run() {
+  // Returns what ShapesBeyondLimits does.
+  std::vector<std::string> Run() && {
     for (FlatValue& value : model_.values)
       value.shape = value.constant.defined() ? PartialShape(value.constant.shape()) : std::nullopt;
     FlatGraph& main = model_.graphs[FlatModel::kMainGraph];
@@ -35,6 +37,7 @@ class ShapeInferrer {
         Record(main.inputs[i], DimSpan(*declared));
     }
     Walk(main);
+    return std::move(beyond_limits_);
   }
 
  private:
@@ -61,7 +64,9 @@ class ShapeInferrer {
     try {
       NodeSetup setup = SetUpNode(model_, device_, node, false);
       node.definition->shape(setup, ShapeCall(device_, constants_, dims_.data()), outputs_);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::kUnsupported)
+        beyond_limits_.push_back(Text(node.label, ": ", error.what()));
       return;
     }
     for (size_t i = 0; i < outputs_.size(); ++i) Record(node.outputs[i], outputs_[i]);
@@ -77,6 +82,7 @@ class ShapeInferrer {
   FlatModel& model_;
   Device& device_;
   const std::function<void(FlatNode&)>& visit_;
+  std::vector<std::string> beyond_limits_;
   int64_t last_symbol_ = kUnknownDim;
   // Members only so that their memory is reused from node to node.
   std::vector<const Tensor*> constants_;
@@ -100,6 +106,10 @@ void LiftConstants(FlatModel& model, Device& device) {
 
 void InferShapes(FlatModel& model, Device& device, const std::function<void(FlatNode&)>& visit) {
   ShapeInferrer(model, device, visit).Run();
+}
+
+std::vector<std::string> ShapesBeyondLimits(FlatModel& model, Device& device) {
+  return ShapeInferrer(model, device, nullptr).Run();
 }
 
 std::vector<ValueInfo> InferredOutputs(const FlatModel& model) {

@@ -21,6 +21,10 @@ void LiftConstants(FlatModel& model, Device& device);
 void InferShapes(FlatModel& model, Device& device,
                  const std::function<void(FlatNode&)>& visit = nullptr);
 
+// Infers the shapes, and returns the error of each node that they put beyond what lanewise
+// supports, such as a convolution in four dimensions. Such a model loads, and fails when it runs.
+std::vector<std::string> ShapesBeyondLimits(FlatModel& model, Device& device);
+
 // The model's outputs with their inferred shapes.
 std::vector<ValueInfo> InferredOutputs(const FlatModel& model);
 

@@ -95,7 +95,7 @@ def test_dlpack_in_any_layout():
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, OnlyDlpack])
-def test_contiguous_inputs_are_not_copied(wrap):
+def test_inputs_are_not_copied(wrap):
     large = np.ones((1000, 1000), np.float32)
 
     def peak(array):
@@ -105,7 +105,10 @@ def test_contiguous_inputs_are_not_copied(wrap):
         tracemalloc.stop()
         return result
 
-    assert peak(large) < large.nbytes / 10 < peak(large.T)
+    assert max(peak(large), peak(large.T)) < large.nbytes / 10
+    # This shows that a copy would be seen.
+    if wrap is np.asarray:
+        assert peak(large.astype(">f4")) >= large.nbytes
 
 
 def test_configure():

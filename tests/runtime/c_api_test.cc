@@ -1,34 +1,9 @@
 // examples/run_model.c uses the interface from C itself.
-#include "lanewise/c_api.h"
+#include "tests/runtime/c_handles.h"
 #include "tests/support/model_builder.h"
-#include "tests/support/testing.h"
 
 namespace lanewise {
 namespace {
-
-template <class T, void (*kRelease)(T*)>
-struct Handle {
-  Handle() = default;
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() { kRelease(pointer); }
-
-  T* pointer = nullptr;
-};
-using TensorHandle = Handle<lw_tensor, lw_tensor_release>;
-
-testing::AssertionResult Reports(lw_status actual, lw_status expected, std::string_view fragment) {
-  if (actual == expected &&
-      std::string_view(lw_last_error()).find(fragment) != std::string_view::npos)
-    return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "status " << actual << ": " << lw_last_error();
-}
-
-Tensor View(const lw_tensor* tensor) {
-  return Tensor::Borrow(ElementType{lw_tensor_type(tensor)},
-                        std::span(lw_tensor_dims(tensor), lw_tensor_rank(tensor)),
-                        lw_tensor_data(tensor), lw_tensor_byte_size(tensor));
-}
 
 class CApi : public testing::Test {
  protected:

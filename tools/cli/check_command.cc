@@ -55,7 +55,8 @@ void PrintAsJson(const CpuBackend& backend, const ModelReport& report) {
                          {"name", use.name},
                          {"class", ToString(use.operator_class)},
                          {"opset", GroupOf(backend, use)},
-                         {"nodes", use.node_count}});
+                         {"nodes", use.node_count},
+                         {"has_problem", use.has_problem}});
   }
   PrintJson({{"supported", report.problems.empty()},
              {"operators", operators},

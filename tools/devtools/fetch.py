@@ -35,6 +35,8 @@ HEADER_PACKAGES = {
     "cli11": ["cli11=2.7.2"],
     "highway": ["libhwy=1.4.0"],
     "json": ["nlohmann_json=3.12.0"],
+    "onnxruntime": ["onnxruntime-cpp=1.24.2=*cpu"],
+    "xxhash": ["xxhash=0.8.3"],
 }
 
 

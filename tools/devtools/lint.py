@@ -13,12 +13,13 @@ from .shell import ROOT, announce, cpu_count, output, run
 MAY_INCLUDE = {
     "include": set(),
     "platform": set(),
-    "core": {"platform", "sanitizer"},
+    "core": {"platform", "sanitizer", "xxhash.h"},
     "kernels": {"core", "hwy"},
     "dispatch": {"platform", "core", "kernels", "hwy"},
     "proto": {"core", "google", "lanewise_onnx.pb.h"},
     "opset": {"core", "kernels", "dispatch", "operator_lists.inc"},
     "runtime": {"core", "kernels", "dispatch", "proto", "opset"},
+    "plugins": {"onnxruntime_cxx_api.h"},
     "python": {"nanobind", "numpy"},
 }
 # Only platform/ may include the operating system's headers. Those are the ones in sys/, <csignal>,

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
 from . import cmake, emulation, install, lint, operator_table, packages, sanitizers
 from .shell import ROOT, output, run
@@ -23,10 +24,17 @@ def test(ctest_arguments: list[str]) -> None:
     cmake.ctest(folder, *ctest_arguments)
 
 
+def _package_in(folder: Path) -> dict[str, str]:
+    """The environment in which Python imports lanewise from a build folder."""
+    return {"PYTHONPATH": str(folder / "python")}
+
+
 def bench(arguments: list[str]) -> None:
     """Time the kernels. Arguments go to Google Benchmark, such as --benchmark_filter=Exp."""
     folder = cmake.configure_with_tests()
-    cmake.build(folder, "lanewise_bench")
+    cmake.build(folder, "lanewise_bench", "lanewise_command", "lanewise_python")
+    python, package = install.python_packages("test") / "python", _package_in(folder)
+    run(python, "-Wignore", "bench/write_cases.py", folder / "bench/cases", env=package)
     # The variable holds oneDNN to one thread, like the rest.
     run(folder / "bin/lanewise_bench", *arguments, env={"OMP_NUM_THREADS": "1"})
 
@@ -38,11 +46,17 @@ def accuracy(arguments: list[str]) -> None:
     run(folder / "bin/lanewise_accuracy", *arguments)
 
 
-def _run_beside_peers(script: str, arguments: list[str]) -> None:
+def chart(arguments: list[str]) -> None:
+    """Compare two runs of `bench`, or two ISAs in one. See `tools/dev chart --help`."""
+    python = install.python_packages("chart") / "python"
+    run(python, ROOT / "bench/chart.py", *arguments, cwd=Path.cwd())
+
+
+def _run_beside_peers(script: str, arguments: list[str], group: str = "peers") -> None:
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_python")
-    python = install.python_packages("peers", environment="peers") / "python"
-    run(python, script, *arguments, env={"PYTHONPATH": str(folder / "python")})
+    python = install.python_packages(group, environment=group) / "python"
+    run(python, script, *arguments, env=_package_in(folder))
 
 
 def compare(arguments: list[str]) -> None:
@@ -64,6 +78,11 @@ def models(names: list[str]) -> None:
 def published(arguments: list[str]) -> None:
     """Hold published speech, OCR and detection models to ONNX Runtime, and race it on them."""
     _run_beside_peers("bench/compare.py", ["published", *arguments])
+
+
+def applications(arguments: list[str]) -> None:
+    """Run five programs that were written for ONNX Runtime on it and on the stand-in."""
+    _run_beside_peers("bench/applications.py", arguments, "applications")
 
 
 def precision(_: list[str]) -> None:
@@ -102,9 +121,11 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "demo": demo,
     "test": test,
     "bench": bench,
+    "chart": chart,
     "compare": compare,
     "models": models,
     "published": published,
+    "applications": applications,
     "precision": precision,
     "accuracy": accuracy,
     "format": lint.format_sources,

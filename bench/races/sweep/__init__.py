@@ -9,8 +9,9 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -22,7 +23,7 @@ from .. import assorted
 from ..cases import Case, floats, node_case
 from ..graphs import graph_model
 from ..race import OURS, Contender, Race, Settings, session_contenders
-from . import elementwise, language, lines, movement, products, quantized, windows
+from . import elementwise, language, lines, movement, others, products, quantized, windows
 
 _USUAL_OPSET = 21
 _DEPRECATED_AFTER = {"Upsample": 9, "Scatter": 10}
@@ -39,7 +40,7 @@ _UNCHECKED = (*assorted.UNCHECKED, *_SATURATING, "Sigmoid of values near -100")
 Key = tuple[str, str]
 
 
-def _registry() -> dict[Key, dict[str, Any]]:
+def read_registry() -> dict[Key, dict[str, Any]]:
     listing = subprocess.check_output([sys.executable, "-m", "lanewise", "ops", "--json"])
     return {
         (opset["domain"].removeprefix("ai.onnx"), op["name"]): op
@@ -50,7 +51,7 @@ def _registry() -> dict[Key, dict[str, Any]]:
 
 def _cases(registry: dict[Key, dict[str, Any]]) -> Iterator[Case]:
     """Removes each operator that gets a case from `registry`."""
-    recipes = (windows, products, lines, movement, language, quantized, assorted)
+    recipes = (windows, products, lines, movement, language, quantized, assorted, others)
     for case in chain.from_iterable(module.cases() for module in recipes):
         for node in case.nodes:
             if registry.get((node.domain, node.op_type), {}).get("name") in case.name.split():
@@ -61,6 +62,14 @@ def _cases(registry: dict[Key, dict[str, Any]]) -> Iterator[Case]:
             registry.pop((domain, name), None)
             yield case
     yield from elementwise.cases()
+
+
+def models(registry: dict[Key, dict[str, Any]]) -> Iterator[tuple[Case, Callable[[], bytes]]]:
+    """Each case from a recipe or a signature, and a function that gives its ONNX file."""
+    opsets = {name: op["since"] for (_, name), op in registry.items() if op["since"] > _USUAL_OPSET}
+    opsets |= _DEPRECATED_AFTER
+    for case in _cases(dict(registry)):
+        yield case, partial(graph_model, *case, opsets.get(case.name.split()[0], _USUAL_OPSET))
 
 
 def _race(
@@ -87,9 +96,9 @@ def _from_node_tests(uncovered: set[Key], settings: Settings) -> Iterator[Race]:
     """Removes each operator that gets a race from `uncovered`."""
     for test in load_model_tests(kind="node"):
         assert test.model is not None and test.data_sets is not None
-        node, *others = test.model.graph.node
+        node, *more = test.model.graph.node
         name = f"{node.op_type} {test.name}"
-        if others or (node.domain, node.op_type) not in uncovered or not settings.wants(name):
+        if more or (node.domain, node.op_type) not in uncovered or not settings.wants(name):
             continue
         names = (info.name for info in test.model.graph.input)
         feed = {
@@ -117,16 +126,13 @@ def _after_idling(settings: Settings) -> Iterator[Race]:
 
 
 def suite(settings: Settings) -> Iterator[Race]:
-    registry = _registry()
-    opsets = {name: op["since"] for (_, name), op in registry.items() if op["since"] > _USUAL_OPSET}
-    opsets |= _DEPRECATED_AFTER
+    registry = read_registry()
     unraced = set(registry)
-    for case in _cases(registry):
+    for case, model in models(registry):
         if not settings.wants(case.name):
             continue
-        opset = opsets.get(case.name.split()[0], _USUAL_OPSET)
         checked = not case.name.startswith(_UNCHECKED)
-        for race in _race(case.name, graph_model(*case, opset), case.feed, settings, checked):
+        for race in _race(case.name, model(), case.feed, settings, checked):
             unraced -= {(node.domain, node.op_type) for node in case.nodes}
             yield race
     if settings.threads > 1:

@@ -1,5 +1,6 @@
 // Operators that find the largest or smallest elements along an axis.
 #include "dispatch/line/lines.h"
+#include "dispatch/line/strided_lines.h"
 #include "dispatch/line/top_k.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
@@ -28,16 +29,22 @@ class ExtremeShape {
 
 template <Reduction kExtreme>
 Routine PrepareArgExtreme(NodeSetup& node) {
-  return {[rule = ExtremeShape(node),
-           last = node.opset() >= 12 && node.Flag("select_last_index")](const RoutineCall& call) {
+  const auto run = [rule = ExtremeShape(node),
+                    last = node.opset() >= 12 &&
+                           node.Flag("select_last_index")](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     const size_t axis = rule.axis(data.rank());
     const Shape shape = ShapeOf(rule(call));
     if (data.size() == 0 && shape.element_count() != 0)
       FailArgument("axis ", axis, " of ", data.shape(), " is empty, so no element is its extreme");
+    int64_t* positions =
+        call.Output(0, ElementType::kInt64, shape).mutable_values<int64_t>().data();
+    if (const Strides* strides = call.input_strides(0))
+      return LocateExtremesInView(call.device(), kExtreme, last, data, *strides, axis, positions);
     LocateExtremes(call.device(), kExtreme, last, data, AxisSplit::Of(data.shape(), axis, axis + 1),
-                   call.Output(0, ElementType::kInt64, shape).mutable_values<int64_t>().data());
-  }};
+                   positions);
+  };
+  return {.run = run, .strided = Input(0)};
 }
 
 class TopKShape {

@@ -43,13 +43,16 @@ class ReduceShape {
 
 template <int64_t kInputSince>
 Routine PrepareReduce(NodeSetup& node, Reduction reduction, Finish finish) {
-  return {[rule = ReduceShape<kInputSince>(node),
-           reducer = Reducer(node.kernels(), node.input_type(0), reduction, finish)](
-              const RoutineCall& call) {
-    const Tensor& data = call.input(0);
-    reducer.Run(call.device(), data, rule.Axes(call).value_or(0),
-                call.Output(0, data.type(), rule(call)));
-  }};
+  return {.run =
+              [rule = ReduceShape<kInputSince>(node),
+               reducer = Reducer(node.kernels(), node.input_type(0), reduction, finish)](
+                  const RoutineCall& call) {
+                const Tensor& data = call.input(0);
+                reducer.RunOnView(call.device(), data, call.input_strides(0),
+                                  rule.Axes(call).value_or(0),
+                                  call.Output(0, data.type(), rule(call)));
+              },
+          .strided = Input(0)};
 }
 
 template <Reduction kReduction, Finish kFinish = Finish::kNone, int64_t kInputSince = 18>

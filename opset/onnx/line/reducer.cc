@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "dispatch/line/strided_lines.h"
 #include "opset/schema/shape_rules.h"
 
 namespace lanewise {
@@ -35,15 +36,20 @@ Reducer::Reducer(const KernelTable& kernels, ElementType type, Reduction reducti
   finish_ = builder.Finish(builder.Cast(total, result_type_));
 }
 
-void Reducer::Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const {
+void Reducer::RunOnView(Device& device, const Tensor& data, const Strides* strides, AxisMask axes,
+                        Tensor& output) const {
   if (output.size() == 0) return;
   auto count = static_cast<int64_t>(data.size() / output.size());
   if (is_mean_ && count == 0 && kIntegerTypes.contains(data.type()))
     FailArgument("the mean of no integers is undefined: the input is ", data);
 
-  if (!finish_) return Reduce(device, reduction_, data, axes, output);
+  const auto reduce = [&](Tensor& totals) {
+    strides == nullptr ? Reduce(device, reduction_, data, axes, totals)
+                       : ReduceView(device, reduction_, data, *strides, axes, totals);
+  };
+  if (!finish_) return reduce(output);
   Tensor totals = device.cache().Allocate(total_type_, output.shape());
-  Reduce(device, reduction_, data, axes, totals);
+  reduce(totals);
   const Tensor divisor = Tensor::Borrow({}, std::span(&count, 1));
   RunProgram(device, *finish_, {&totals, &divisor}, output);
 }

@@ -19,7 +19,12 @@ class Reducer {
           Finish finish = Finish::kNone, ElementType result_type = ElementType::kUndefined);
 
   // `output` has an element for each position along the other axes.
-  void Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const;
+  void Run(Device& device, const Tensor& data, AxisMask axes, Tensor& output) const {
+    RunOnView(device, data, nullptr, axes, output);
+  }
+  // The same for data with `strides`, unless those are null.
+  void RunOnView(Device& device, const Tensor& data, const Strides* strides, AxisMask axes,
+                 Tensor& output) const;
   // The same into a new tensor, whose `axes` are 1.
   Tensor operator()(Device& device, const Tensor& data, AxisMask axes) const;
 

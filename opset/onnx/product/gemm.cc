@@ -90,11 +90,15 @@ class Gemm {
     // elements can broadcast. The scaling program is then never needed.
     const Tensor* c = node.constant(2);
     const bool driver_adds_c = !adds_c_ || (c != nullptr && c->rank() == 1 && c->size() > 1);
-    if (!unscaled_ || !driver_adds_c)
+    is_one_pass_ = unscaled_ && driver_adds_c;
+    if (!is_one_pass_)
       scaling_ = GemmScaling(node.kernels(), node.input_type(0), alpha, beta, adds_c_);
   }
 
   std::string_view method() const { return operands_.method(); }
+
+  // Whether the driver alone computes each element, whatever the shapes.
+  bool is_one_pass() const { return is_one_pass_; }
 
   void operator()(const RoutineCall& call) const {
     using enum FusedEpilogue::Room;
@@ -141,13 +145,17 @@ class Gemm {
   Converter widen_;
   bool adds_c_;
   bool unscaled_;
+  bool is_one_pass_;
   ElementwiseProgram scaling_;
 };
 
 Routine PrepareGemm(NodeSetup& node) {
   Gemm gemm(node);
   const std::string_view method = gemm.method();
-  return {std::move(gemm), nullptr, method};
+  const bool takes_strided_output = gemm.is_one_pass() && node.fusion().addends.empty();
+  return {.run = std::move(gemm),
+          .method = method,
+          .strided = Input(0) | Input(1) | (takes_strided_output ? Output(0) : Ports())};
 }
 
 }  // namespace

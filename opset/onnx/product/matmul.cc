@@ -27,7 +27,9 @@ Routine PrepareMatMul(NodeSetup& node) {
                         operands.Multiply(call, a, b, epilogue, result);
                       });
           },
-          nullptr, operands.method()};
+          nullptr, operands.method(), nullptr,
+          // A second pass for an addend would take the output as dense.
+          Input(0) | Input(1) | (node.fusion().addends.empty() ? Output(0) : Ports())};
 }
 
 PartialShape DotShape(const ShapeCall& call) {

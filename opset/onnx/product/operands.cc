@@ -3,9 +3,35 @@
 #include <algorithm>
 #include <utility>
 
+#include "dispatch/movement/copy.h"
 #include "dispatch/product/matrix_of.h"
 
 namespace lanewise {
+namespace {
+
+// Whether the driver reads such an operand in place: by rows or by columns, and forwards.
+bool SuitsProducts(const View& view) {
+  const size_t rank = view.shape.rank();
+  const int64_t across = view.strides[rank - 1];
+  const int64_t down = rank > 1 ? view.strides[rank - 2] : across;
+  return std::min(across, down) == 1 && std::ranges::min(std::span(view.strides).first(rank)) >= 0;
+}
+
+// The distance between the rows of a result, if they are evenly spaced and each is dense. Else 0.
+size_t RowStrideOf(const Shape& shape, const Strides& strides) {
+  const size_t rank = shape.rank();
+  if (rank < 2 || strides[rank - 1] != 1) return 0;
+  int64_t row_stride = shape.back();
+  int64_t rows = 1;
+  for (size_t axis = rank - 1; axis-- > 0; rows *= shape[axis]) {
+    if (shape[axis] == 1) continue;
+    if (rows == 1) row_stride = strides[axis];
+    if (row_stride < 0 || strides[axis] != rows * row_stride) return 0;
+  }
+  return static_cast<size_t>(row_stride);
+}
+
+}  // namespace
 
 ProductOperands::ProductOperands(NodeSetup& node, std::array<Permutation, 2> permutations)
     : permutations_(std::move(permutations)), scaled_a_(node.fusion().scaled_a) {
@@ -27,6 +53,38 @@ ProductOperands::ProductOperands(NodeSetup& node, std::array<Permutation, 2> per
 
 void ProductOperands::Multiply(const RoutineCall& call, const View& a, const View& b,
                                const Epilogue& epilogue, Tensor& result) const {
+  if (call.has_strides()) return MultiplyStrided(call, a, b, epilogue, result);
+  MultiplyOperands(call, {call.input(0).data(), a}, {packed_b_ ? nullptr : call.input(1).data(), b},
+                   epilogue, result, 0);
+}
+
+void ProductOperands::MultiplyStrided(const RoutineCall& call, const View& a, const View& b,
+                                      const Epilogue& epilogue, Tensor& result) const {
+  std::array views{a, b};
+  std::array<Tensor, 2> tensors{call.input(0), packed_b_ ? Tensor() : call.input(1)};
+  for (size_t i = 0; i < 2; ++i) {
+    if (call.input_strides(i) == nullptr || SuitsProducts(views[i])) continue;
+    tensors[i] = Gathered(call.device(), tensors[i].Reshaped(views[i].shape), views[i].strides);
+    views[i] = View(views[i].shape);
+  }
+  const Operand left{tensors[0].data(), views[0]};
+  const Operand right{tensors[1].data(), views[1]};
+  const Strides* strides = call.output_strides();
+  // A product with a vector has one axis less, so its last two are not rows and columns.
+  const bool has_rows = strides != nullptr && a.shape.rank() > 1 && b.shape.rank() > 1;
+  const size_t c_stride = has_rows ? RowStrideOf(result.shape(), *strides) : 0;
+  if (strides == nullptr || c_stride != 0)
+    return MultiplyOperands(call, left, right, epilogue, result, c_stride);
+  Tensor dense = call.device().cache().Allocate(result.type(), result.shape());
+  MultiplyOperands(call, left, right, epilogue, dense, 0);
+  CopyIntoView(call.device(), dense, result.mutable_data(), *strides);
+}
+
+void ProductOperands::MultiplyOperands(const RoutineCall& call, Operand left, Operand right,
+                                       const Epilogue& epilogue, Tensor& result,
+                                       size_t c_stride) const {
+  const View& a = left.view;
+  const View& b = right.view;
   const size_t a_rank = a.shape.rank();
   const size_t b_rank = b.shape.rank();
   const auto depth = static_cast<size_t>(a.shape.back());
@@ -39,13 +97,13 @@ void ProductOperands::Multiply(const RoutineCall& call, const View& a, const Vie
                   .a = a_rank > 1 ? MatrixOf(a) : Matrix{.row_stride = depth},
                   .b = b_rank > 1 ? MatrixOf(b) : Matrix{.row_stride = 1},
                   .c = result.mutable_data(),
-                  .c_stride = columns,
+                  .c_stride = c_stride != 0 ? c_stride : columns,
                   .epilogue = epilogue};
-  product.a.data = call.input(0).data();
+  product.a.data = left.data;
   if (packed_b_) {
     product.b = (*packed_b_)[0];
   } else {
-    product.b.data = call.input(1).data();
+    product.b.data = right.data;
   }
   Batch batch;
   if (scaled_a_ && product.types.b == kScaledType) {

@@ -21,7 +21,10 @@ class ProductOperands {
     return i == 1 && packed_b_ ? b_shape_ : call.input(i).shape();
   }
   View ViewOf(const RoutineCall& call, size_t i) const {
-    return {StoredShape(call, i), permutations_[i]};
+    View view(StoredShape(call, i));
+    if (const Strides* strides = call.input_strides(i)) view.strides = *strides;
+    view.Permute(permutations_[i]);
+    return view;
   }
 
   // Null unless B is a constant that has been packed.
@@ -29,11 +32,22 @@ class ProductOperands {
   std::string_view method() const { return packed_b_ && packed_b_->is_scaled() ? "int16" : ""; }
 
   // Computes `result`, the matmul of the inputs seen as `a` and `b`, whose shapes have been
-  // checked.
+  // checked. If the call's output has strides, `result` is that output, and there is no residual.
   void Multiply(const RoutineCall& call, const View& a, const View& b, const Epilogue& epilogue,
                 Tensor& result) const;
 
  private:
+  struct Operand {
+    const void* data;
+    const View& view;
+  };
+
+  void MultiplyStrided(const RoutineCall& call, const View& a, const View& b,
+                       const Epilogue& epilogue, Tensor& result) const;
+  // `c_stride` is the distance between the result's rows, or 0 if they adjoin.
+  void MultiplyOperands(const RoutineCall& call, Operand left, Operand right,
+                        const Epilogue& epilogue, Tensor& result, size_t c_stride) const;
+
   std::array<Permutation, 2> permutations_;
   std::optional<size_t> scaled_a_;
   std::shared_ptr<const PackedMatrices> packed_b_;

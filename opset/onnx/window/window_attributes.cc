@@ -22,6 +22,11 @@ void RequireLength(std::span<const int64_t> list, size_t length, std::string_vie
                  Counted(length, "value"));
 }
 
+void RequireSupportedRank(size_t rank) {
+  if (rank > Window::kAxes)
+    FailUnsupported("a window of ", rank, " dimensions is above the limit of ", Window::kAxes);
+}
+
 }  // namespace
 
 std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t least) {
@@ -43,6 +48,7 @@ WindowAttributes::WindowAttributes(NodeSetup& node, Has has)
       padding_(ReadPadding(node)),
       rounds_up_(has.ceil_mode && node.Flag("ceil_mode")),
       may_overhang_(has.overhang) {
+  RequireSupportedRank(kernel_shape_.size());
   // ONNX forbids having both, but converters write them, and mean `auto_pad`.
   if (padding_ != Padding::kGiven) pads_.clear();
 }
@@ -63,8 +69,7 @@ Window WindowAttributes::PartialWindow(const Dims& input, const Dims& taps) cons
   const size_t rank = taps.rank();
   if (rank == 0 || input.rank() != rank + 2)
     FailArgument("a window of ", taps, " does not fit the rank of the input, ", input);
-  if (rank > Window::kAxes)
-    FailUnsupported("a window of ", rank, " dimensions is above the limit of ", Window::kAxes);
+  RequireSupportedRank(rank);
   if (!kernel_shape_.empty() && !MayEqual(DimSpan(kernel_shape_), taps))
     FailArgument("'kernel_shape' is ", kernel_shape_, ", but the weights have ", taps);
   if (DimProduct(taps) == 0) FailArgument("the window ", taps, " is empty");

@@ -1,0 +1,22 @@
+#ifndef LANEWISE_PLUGINS_ORT_FUSED_NODE_H_
+#define LANEWISE_PLUGINS_ORT_FUSED_NODE_H_
+
+#include "lanewise/session.h"
+#include "plugins/ort/api.h"
+
+namespace lanewise::ort {
+
+// A fragment that ONNX Runtime has made into one node, and the Session that runs it.
+class FusedNode : public OrtNodeComputeInfo {
+ public:
+  FusedNode(const Context& context, Ort::ConstGraph fragment, Ort::ConstNode node);
+
+ private:
+  void Run(OrtKernelContext* kernel) const;
+
+  Session session_;
+};
+
+}  // namespace lanewise::ort
+
+#endif  // LANEWISE_PLUGINS_ORT_FUSED_NODE_H_
