@@ -1,4 +1,7 @@
 // A prepared Operator beside the same node in a Session, and strided views beside dense tensors.
+#include <algorithm>
+#include <chrono>
+
 #include "bench/suites.h"
 #include "core/fail.h"
 #include "lanewise/operator.h"
@@ -17,26 +20,40 @@ struct Layer {
   Attributes attributes;
 };
 
-void RunLayer(benchmark::State& state, const Layer& layer, bool in_session) {
+// The two take turns, since a shared machine changes its speed from second to second. The counter
+// is the median of the Operator's time over the Session's.
+void RunLayer(benchmark::State& state, const Layer& layer) {
+  constexpr ElementType kFloat = ElementType::kFloat32;
+  const Tensor x = Sample(kFloat, layer.input);
+  const Tensor weights = Sample(kFloat, layer.weights);
+  const Tensor bias = Sample(kFloat, {layer.weights[0]});
   const Context context({.threads = 1});
-  const Tensor x = Sample(ElementType::kFloat32, layer.input);
-  const Tensor weights = Sample(ElementType::kFloat32, layer.weights);
-  const Tensor bias = Sample(ElementType::kFloat32, {layer.weights[0]});
-  if (!in_session) {
-    const Operator op(
-        context, {layer.op, {ElementType::kFloat32, weights, bias}, layer.attributes, {{"Relu"}}});
-    return Measure(state, x.byte_size(), [&] { op(x); });
-  }
+  const Operator op(context, {layer.op, {kFloat, weights, bias}, layer.attributes, {{"Relu"}}});
   GraphBuilder graph;
   const std::vector inputs = {
-      graph.AddInput({"x", ElementType::kFloat32, Ints(x.shape().begin(), x.shape().end())}),
+      graph.AddInput({"x", kFloat, Ints(x.shape().begin(), x.shape().end())}),
       graph.AddConstant(weights), graph.AddConstant(bias)};
   graph.AddOutput({graph.Apply("Relu", {graph.Apply(layer.op, inputs, layer.attributes)})});
-  const Session session(context, graph);
-  Measure(state, x.byte_size(), [&] {
-    Tensor y;
-    session.Run({&x, 1}, {&y, 1});
-  });
+  const Session session(graph, {.threads = 1});
+
+  const auto seconds_of = [](const auto& step) {
+    constexpr int kCalls = 8;
+    step();
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < kCalls; ++i) step();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / kCalls;
+  };
+  std::vector<double> ratios;
+  for ([[maybe_unused]] auto iteration : state) {
+    const double seconds = seconds_of([&] { op(x); });
+    state.SetIterationTime(seconds);
+    ratios.push_back(seconds / seconds_of([&] {
+                       Tensor y;
+                       session.Run({&x, 1}, {&y, 1});
+                     }));
+  }
+  std::ranges::sort(ratios);
+  state.counters["of_session"] = ratios[ratios.size() / 2];
 }
 
 // On 1024 rows of `columns`, which lie `stride` apart.
@@ -66,11 +83,10 @@ void RegisterEmbedding() {
                           {"Conv", {1, 64, 56, 56}, {64, 64, 3, 3}, padded},
                           {"Conv", {1, 256, 14, 14}, {512, 256, 1, 1}, {}}};
   for (const Layer& layer : layers) {
-    for (const bool in_session : {false, true}) {
-      Register(Text("Prepared", layer.op, "/float32/", in_session ? "session/" : "operator/",
-                    layer.input, "x", layer.weights),
-               [=](benchmark::State& state) { RunLayer(state, layer, in_session); });
-    }
+    Register(Text("Prepared", layer.op, "/float32/operator/", layer.input, "x", layer.weights),
+             [=](benchmark::State& state) { RunLayer(state, layer); })
+        ->UseManualTime()
+        ->Iterations(51);
   }
   for (const std::string_view name : {"Relu", "Exp", "ReduceSum", "MatMul"}) {
     for (const int64_t columns : {16, 100}) {

@@ -13,10 +13,6 @@ Tensor Sample(ElementType type, const Shape& shape) {
   return Call(Context({.threads = 1}), "Cast", {tensor}, {{"to", static_cast<int64_t>(type)}});
 }
 
-void Register(const std::string& name, const std::function<void(benchmark::State&)>& body) {
-  benchmark::RegisterBenchmark(name.c_str(), body);
-}
-
 }  // namespace lanewise::bench
 
 int main(int argc, char** argv) {

@@ -26,7 +26,9 @@ inline constexpr Footprint kFootprints[] = {
 // Values from 0.25 to 4, where every function is defined and no divisor is 0.
 Tensor Sample(ElementType type, const Shape& shape);
 
-void Register(const std::string& name, const std::function<void(benchmark::State&)>& body);
+inline auto* Register(const std::string& name, const std::function<void(benchmark::State&)>& body) {
+  return benchmark::RegisterBenchmark(name.c_str(), body);
+}
 
 // Times step(), which moves `bytes`.
 template <class Step>

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-# Reading files and building graphs, which no run waits for.
-set(loading file.cc graph.cc graph_builder.cc npy.cc)
+# Reading files, building graphs and wording errors, which no run waits for.
+set(loading element_type.cc fail.cc file.cc graph.cc graph_builder.cc npy.cc)
 list(TRANSFORM loading PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 list(REMOVE_ITEM sources ${loading})
 lanewise_layer(core_loading SMALL SOURCES ${loading})

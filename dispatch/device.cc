@@ -21,8 +21,12 @@ namespace {
 thread_local int following_steps = 0;
 constexpr int kFollowingSteps = 3;
 
+size_t ConcurrencyOf(const Executor& executor) {
+  return std::clamp<size_t>(executor.concurrency(), 1, kMaxThreads);
+}
+
 size_t ThreadCount(const Options& options) {
-  if (options.executor) return std::clamp<size_t>(options.executor->concurrency(), 1, kMaxThreads);
+  if (options.executor) return ConcurrencyOf(*options.executor);
   if (options.threads > kMaxThreads) {
     FailArgument(options.threads, " threads is above the limit of ", kMaxThreads);
   }
@@ -80,6 +84,7 @@ Device::Device(const Options& options, std::unique_ptr<WeightStore> store)
       threads_(ThreadCount(options)),
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
       has_own_pool_(!options.executor),
+      concurrency_varies_(options.executor && options.concurrency_varies),
       flush_to_zero_(options.flush_to_zero),
       optimize_(options.optimize),
       winograd_(options.winograd),
@@ -87,6 +92,8 @@ Device::Device(const Options& options, std::unique_ptr<WeightStore> store)
       memory_limit_(options.memory_limit != 0 ? options.memory_limit : DefaultMemoryLimit()),
       cache_(options.cache_bytes, memory_limit_),
       weight_store_(std::move(store)) {}
+
+size_t Device::PresentConcurrency() const { return ConcurrencyOf(*executor_); }
 
 bool Device::FollowsSharedStep() { return following_steps > 0; }
 
@@ -98,8 +105,9 @@ void Device::DistributeInSlices(size_t count, size_t work_each,
   // Threads meet after each round of slices, because a host's executor may give the caller no task,
   // and only the caller can ask about a cancellation. Rounds are long, as meeting idles threads.
   constexpr size_t kSlicesPerRound = 20;
-  const size_t round = threads_ == 1 ? DivideUp(kSliceWork, work_each)
-                                     : DivideUp(kSlicesPerRound * kSliceWork, work_each) * threads_;
+  const size_t round = threads() == 1
+                           ? DivideUp(kSliceWork, work_each)
+                           : DivideUp(kSlicesPerRound * kSliceWork, work_each) * threads();
   for (size_t first = 0; first < count; first += round) {
     interruption->Check();
     const size_t length = std::min(round, count - first);
@@ -114,8 +122,8 @@ size_t Device::TaskCount(size_t count, size_t work_each) const {
   constexpr size_t kTasksPerThread = 8;
   constexpr size_t kLeastTaskWork = kLeastParallelWork / 6;
   const size_t tasks = std::clamp<size_t>(count / DivideUp(kLeastTaskWork, work_each), 2,
-                                          threads_ * kTasksPerThread);
-  return tasks > threads_ && tasks != count ? tasks - tasks % threads_ : tasks;
+                                          threads() * kTasksPerThread);
+  return tasks > threads() && tasks != count ? tasks - tasks % threads() : tasks;
 }
 
 void Device::Distribute(size_t count, size_t work_each,
@@ -167,7 +175,7 @@ void Device::DistributeStoppably(size_t count, size_t work_each,
         CheckUntil(*callers, [&] { return finished == tasks || failure.happened(); });
     });
   };
-  executor_->ParallelFor(std::min(threads_, tasks), std::cref(run_thread));
+  executor_->ParallelFor(std::min(threads(), tasks), std::cref(run_thread));
   failure.Rethrow();
 }
 

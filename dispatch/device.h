@@ -23,7 +23,7 @@ class Device {
 
   Isa isa() const { return isa_; }
   Precision precision() const { return precision_; }
-  size_t threads() const { return threads_; }
+  size_t threads() const { return concurrency_varies_ ? PresentConcurrency() : threads_; }
   bool optimizes() const { return optimize_; }
   bool allows_winograd() const { return winograd_; }
   const KernelTable& kernels() const { return kernels_; }
@@ -57,7 +57,7 @@ class Device {
     return __builtin_mul_overflow(count, work_each, &work) || work >= limit;
   }
   bool WorthThreads(size_t count, size_t work_each) const {
-    return threads_ > 1 && count > 1 && Exceeds(count, work_each, kLeastFollowingWork) &&
+    return count > 1 && Exceeds(count, work_each, kLeastFollowingWork) && threads() > 1 &&
            (Exceeds(count, work_each, kLeastParallelWork) || FollowsSharedStep());
   }
 
@@ -77,6 +77,7 @@ class Device {
 
  private:
   static bool FollowsSharedStep();
+  size_t PresentConcurrency() const;
   size_t TaskCount(size_t count, size_t work_each) const;
   void Distribute(size_t count, size_t work_each, const std::function<void(size_t, size_t)>& body);
   void DistributeInSlices(size_t count, size_t work_each,
@@ -92,6 +93,7 @@ class Device {
   size_t threads_;
   std::shared_ptr<Executor> executor_;
   bool has_own_pool_;
+  bool concurrency_varies_;
   bool flush_to_zero_;
   bool optimize_;
   bool winograd_;

@@ -22,6 +22,8 @@ namespace lanewise {
 struct ElementwiseEntry {
   std::string_view name;
   ByType<ElementwiseFn> by_type;
+  // For float32. Only a cheap operator has one: beside a costly one, gathering rows costs little.
+  StridedRowsFn strided_rows = nullptr;
 };
 
 // The entries of one source file.

@@ -10,13 +10,18 @@ add_custom_command(
   COMMENT "Listing the operators")
 
 # Most files only check their node and call a driver. Those with loops over elements of their own
-# would be up to four times slower if they too were optimised for size.
+# would be up to four times slower if they too were optimised for size. The four named here have loops,
+# or work for each small call, that the search below does not find.
+set(looping microsoft/blockwise_operand.cc onnx/control/loop.cc onnx/movement/pad.cc
+            onnx/product/operands.cc)
+list(TRANSFORM looping PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 foreach(source IN LISTS sources)
-  file(STRINGS "${source}" loops REGEX "ForEachWithChecks|ParallelFor|mutable_data|mutable_values")
+  file(STRINGS "${source}" loops REGEX "ForEachWithChecks|ParallelFor")
   if(loops)
     list(APPEND looping "${source}")
   endif()
 endforeach()
+list(REMOVE_DUPLICATES looping)
 list(REMOVE_ITEM sources ${looping})
 lanewise_layer(opset_loops SOURCES ${looping})
 lanewise_layer(opset SMALL SOURCES ${sources} "${lists}")

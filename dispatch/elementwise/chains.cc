@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -12,8 +11,6 @@ namespace lanewise {
 namespace {
 
 using ChainOfInstructions = ElementwiseProgram::ChainOfInstructions;
-
-constexpr size_t kMostChainOperands = 48;
 
 // The operation that gives the same result with its operands exchanged.
 ChainOp Exchanged(ChainOp op) {
@@ -173,34 +170,6 @@ std::vector<ChainOfInstructions> FindChains(const ElementwiseProgram& program) {
     if (chain.operands.size() <= kMostChainOperands) chains.push_back(std::move(chain));
   }
   return chains;
-}
-
-void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
-              const ChainOfInstructions& chain, void* const* registers, uint64_t& repeated,
-              size_t count, bool streams) {
-  using enum ChainOfInstructions::Use;
-  alignas(kAlignment) std::array<std::array<uint32_t, kLongChainTile>, kMostChainOperands> tiles;
-  std::array<ChainOperand, kMostChainOperands> operands;
-  uint64_t written = 0;
-  for (size_t i = 0; i < chain.operands.size(); ++i) {
-    const auto [r, use] = chain.operands[i];
-    const bool repeats = use == kRead && ((repeated >> r) & 1) != 0;
-    const bool is_array = !repeats && use != kWithinChain;
-    operands[i] = {is_array ? registers[r] : tiles[i].data(), is_array  ? ChainOperand::kArray
-                                                              : repeats ? ChainOperand::kRepeated
-                                                                        : ChainOperand::kTile};
-    if (repeats) {
-      uint32_t word = 0x0101'0101 * uint32_t{*static_cast<const uint8_t*>(registers[r])};
-      if (program.sizes[r] != 1) std::memcpy(&word, registers[r], sizeof(word));
-      kernels.chain.fill(word, tiles[i].data());
-    }
-    if (use != kWritten) continue;
-    written |= uint64_t{1} << r;
-    if (r < program.operand_count())
-      streams &= reinterpret_cast<uintptr_t>(registers[r]) % kAlignment == 0;
-  }
-  repeated &= ~written;
-  kernels.chain.run({chain.steps.data(), operands.data(), count, streams});
 }
 
 }  // namespace lanewise

@@ -9,6 +9,8 @@
 
 namespace lanewise {
 
+inline constexpr size_t kMostChainOperands = 48;
+
 // kNone if the chain kernel lacks the row of that name for the type.
 ChainOp ChainOpFor(std::string_view name, ElementType type);
 

@@ -477,20 +477,28 @@ void RunProgramOnArrays(const ElementwiseProgram& program,
   }
 }
 
+ElementwiseArgs SoleInstructionArgs(const ElementwiseProgram& program, void* const* arrays,
+                                    uint32_t repeated, size_t count) {
+  const ElementwiseProgram::Instruction& only = program.instructions.front();
+  ElementwiseArgs args{.output = arrays[program.input_count],
+                       .count = count,
+                       .parameters = only.parameters,
+                       .attachment = only.attachment.get()};
+  for (size_t i = 0; i < only.input_count; ++i) {
+    const size_t r = only.inputs[i];
+    const bool is_constant = r >= program.operand_count();
+    args.inputs[i] = is_constant ? &program.constants[r - program.operand_count()]
+                                 : static_cast<const void*>(arrays[r]);
+    args.repeated |= uint32_t{is_constant || HasAxis(repeated, r)} << i;
+  }
+  return args;
+}
+
 void RunProgramOnBlock(const KernelTable& kernels, const ElementwiseProgram& program,
                        void* const* arrays, uint32_t repeated, size_t count) {
-  if (const auto& only = program.instructions.front(); program.instructions.size() == 1) {
-    ElementwiseArgs args{{},    arrays[program.input_count], count, 0, only.parameters,
-                         false, only.attachment.get()};
-    for (size_t i = 0; i < only.input_count; ++i) {
-      const size_t r = only.inputs[i];
-      const bool is_constant = r >= program.operand_count();
-      args.inputs[i] = is_constant ? &program.constants[r - program.operand_count()]
-                                   : static_cast<const void*>(arrays[r]);
-      args.repeated |= uint32_t{is_constant || HasAxis(repeated, r)} << i;
-    }
-    return Call(only, args);
-  }
+  if (program.instructions.size() == 1)
+    return Call(program.instructions.front(),
+                SoleInstructionArgs(program, arrays, repeated, count));
   const auto tensor_of = [&](size_t i) {
     return TensorInternals::Over(arrays[i], UnsignedOfSize(program.sizes[i]),
                                  {HasAxis(repeated, i) ? 1 : static_cast<int64_t>(count)});

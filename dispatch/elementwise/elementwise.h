@@ -44,6 +44,10 @@ void RunProgramOnArrays(const ElementwiseProgram& program,
 void RunProgramOnBlock(const KernelTable& kernels, const ElementwiseProgram& program,
                        void* const* arrays, uint32_t repeated, size_t count);
 
+// What RunProgramOnBlock passes to the kernel of a program that has one instruction.
+ElementwiseArgs SoleInstructionArgs(const ElementwiseProgram& program, void* const* arrays,
+                                    uint32_t repeated, size_t count);
+
 // Applies a program of one input and one output to `count` elements of `type`, on the calling
 // thread. `destination` may be `source` if their elements have the same size.
 void Transform(const KernelTable& kernels, const ElementwiseProgram& program, ElementType type,

@@ -53,6 +53,18 @@ Shape OrderAndMerge(const ElementwiseProgram& program, const Shape& shape,
   return result;
 }
 
+// The kernel that runs the whole program on rows where they lie, or null.
+StridedRowsFn FindRowsKernel(const KernelTable& kernels, const ElementwiseProgram& program) {
+  if (program.instructions.size() != 1) return nullptr;
+  for (const ElementwiseFamily* family : kernels.elementwise) {
+    for (const ElementwiseEntry& entry : *family) {
+      if (entry.by_type[TypeIndex(ElementType::kFloat32)] == program.instructions.front().kernel)
+        return entry.strided_rows;
+    }
+  }
+  return nullptr;
+}
+
 class BlockRunner {
  public:
   BlockRunner(Device& device, const ElementwiseProgram& program, const Shape& shape,
@@ -73,6 +85,15 @@ class BlockRunner {
     });
     width_ = std::min(shape.back(), transposes ? kTransposedWidth : capacity);
     height_ = width_ >= kLongRow ? 1 : std::min(shape[row_axis_], capacity / width_);
+    const bool has_several_inputs = program.instructions.front().input_count > 1;
+    const auto has_rows = [&](const StridedOperand& operand) {
+      const int64_t across = operand.strides[row_axis_ + 1];
+      return across == 1 || (across == 0 && has_several_inputs && &operand != &operands.back());
+    };
+    if (height_ > 1 && std::ranges::all_of(operands, has_rows))
+      rows_kernel_ = FindRowsKernel(device.kernels(), program);
+    // Without buffers, a block need only be small enough for threads to share the work.
+    if (rows_kernel_ != nullptr) height_ = std::min(shape[row_axis_], 4 * height_);
     across_ = (shape.back() + width_ - 1) / width_;
     down_ = (shape[row_axis_] + height_ - 1) / height_;
   }
@@ -94,7 +115,7 @@ class BlockRunner {
       }
       for (; row < shape_[row_axis_] && begin < end; row += height_, column = 0) {
         for (; column < shape_.back() && begin < end; column += width_, ++begin)
-          RunBlock(corners, row, column);
+          rows_kernel_ != nullptr ? RunRows(corners, row) : RunBlock(corners, row, column);
       }
     }
   }
@@ -102,6 +123,24 @@ class BlockRunner {
  private:
   // Of all operands' buffers together.
   static constexpr int64_t kBufferBytes = 24 << 10;
+
+  void RunRows(std::span<void* const> corners, int64_t row) const {
+    std::array<void*, ElementwiseProgram::kMaxOperands> arrays;
+    uint32_t repeated = 0;
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      arrays[i] = AddBytes(corners[i], row * operands_[i].strides[row_axis_] * program_.sizes[i]);
+      repeated |= uint32_t{operands_[i].strides[row_axis_ + 1] == 0} << i;
+    }
+    StridedRows rows{.count = static_cast<size_t>(std::min(height_, shape_[row_axis_] - row)),
+                     .output_stride = operands_.back().strides[row_axis_]};
+    const ElementwiseProgram::Instruction& only = program_.instructions.front();
+    for (size_t i = 0; i < only.input_count; ++i) {
+      if (only.inputs[i] < operands_.size())
+        rows.input_strides[i] = operands_[only.inputs[i]].strides[row_axis_];
+    }
+    const auto columns = static_cast<size_t>(width_);
+    rows_kernel_(SoleInstructionArgs(program_, arrays.data(), repeated, columns), rows);
+  }
 
   void RunBlock(std::span<void* const> corners, int64_t row, int64_t column) const {
     const int64_t rows = std::min(height_, shape_[row_axis_] - row);
@@ -143,6 +182,7 @@ class BlockRunner {
   const Shape& shape_;
   std::span<const StridedOperand> operands_;
   size_t row_axis_;
+  StridedRowsFn rows_kernel_ = nullptr;
   // A full block's extents, and the counts of blocks along the last two axes.
   int64_t width_;
   int64_t height_;

@@ -2,7 +2,8 @@
 //
 // It orders the axes as the output has them, and cuts the innermost two into blocks that stay in
 // L1. A kernel works in place on an operand whose part of the block adjoins in memory, as a long
-// row does. Short or scattered rows pass through a buffer, so that the kernel gets whole vectors.
+// row does. Cheap float32 operators also have a kernel that steps from one short row to the next.
+// Other short or scattered rows pass through a buffer, so that the kernel gets whole vectors.
 //
 // The output's elements have distinct addresses. It may be the very view of an input; nothing else
 // may overlap it.

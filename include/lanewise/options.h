@@ -58,6 +58,9 @@ struct LANEWISE_LAYOUT(2) Options {
   bool cpu_features = true;
   // Absent for DefaultPrecision().
   std::optional<Precision> precision{};
+  // Asks the executor for its concurrency at each use and not just once, so that it may change from
+  // run to run. Within one run the answer must stay the same, in its tasks too.
+  bool concurrency_varies = false;
 };
 
 // As many as the process's CPU affinity and cgroup quota allow.

@@ -31,6 +31,17 @@ struct ElementwiseArgs {
 // Returns false if an element has no result. ElementwiseRow::fault says why.
 using ElementwiseFn = bool (*)(const ElementwiseArgs&);
 
+// Rows that do not adjoin in memory. A stride counts the elements from one row's start to the next.
+struct StridedRows {
+  size_t count;
+  std::array<int64_t, 3> input_strides;
+  int64_t output_stride;
+};
+
+// Does for each row what an ElementwiseFn does for the first, which the arguments describe. A
+// repeated input has one element for each row.
+using StridedRowsFn = void (*)(const ElementwiseArgs&, const StridedRows&);
+
 }  // namespace lanewise
 
 #endif  // LANEWISE_KERNELS_ELEMENTWISE_ELEMENTWISE_KERNELS_H_

@@ -233,6 +233,49 @@ HWY_FLATTEN bool Map(const ElementwiseArgs& args) {
   return MapIndexed<F, kUnroll, Out, In...>(args, std::index_sequence_for<In...>());
 }
 
+// The StridedRowsFn of a functor. Its rows are short, so the inner loop goes down a band of them,
+// in a strip that is one vector wide.
+template <class F, typename T, size_t... kInput>
+HWY_FLATTEN void MapRows(const ElementwiseArgs& args, const StridedRows& rows) {
+  const ScalableTag<T> d;
+  F functor{};
+  functor.parameters = args.parameters;
+  const int64_t strides[] = {rows.input_strides[kInput]...};
+  const auto row_count = static_cast<int64_t>(rows.count);
+  const int64_t output_stride = rows.output_stride;
+  // A sole input that repeats is left to the other kernel.
+  const bool repeats[] = {(sizeof...(kInput) > 1 && (args.repeated >> kInput & 1) != 0)...};
+  const auto map_strip = [&](int64_t top, int64_t height, size_t column, const auto& load,
+                             const auto& store) LANEWISE_INLINE_LAMBDA {
+    const T* inputs[] = {static_cast<const T*>(args.inputs[kInput]) +
+                         (repeats[kInput] ? 0 : column)...};
+    T* out = static_cast<T*>(args.output) + column;
+    for (int64_t row = top; row != top + height; ++row) {
+      const auto read = [&](size_t input) LANEWISE_INLINE_LAMBDA {
+        const T* at = inputs[input] + row * strides[input];
+        return repeats[input] ? Set(d, *at) : load(at);
+      };
+      store(functor(d, read(kInput)...), out + row * output_stride);
+    }
+  };
+  const size_t tail = args.count % Lanes(d);
+  const size_t whole = args.count - tail;
+  const int64_t band = args.count <= Lanes(d) ? row_count : 8;
+  for (int64_t top = 0; top < row_count; top += band) {
+    const int64_t height = HWY_MIN(band, row_count - top);
+    for (size_t column = 0; column != whole; column += Lanes(d)) {
+      map_strip(
+          top, height, column, [&](const T* at) LANEWISE_INLINE_LAMBDA { return LoadU(d, at); },
+          [&](auto v, T* at) LANEWISE_INLINE_LAMBDA { StoreU(v, d, at); });
+    }
+    if (tail == 0) continue;
+    map_strip(
+        top, height, whole,
+        [&](const T* at) LANEWISE_INLINE_LAMBDA { return LoadPartial(d, Zero(d), at, tail); },
+        [&](auto v, T* at) LANEWISE_INLINE_LAMBDA { StorePartial(v, d, at, tail); });
+  }
+}
+
 template <ElementwiseFn kKernel>
 bool MapMirrored(const ElementwiseArgs& args) {
   ElementwiseArgs mirrored = args;
@@ -269,9 +312,27 @@ consteval ElementwiseFn KernelFor() {
   }
 }
 
+// Null on the targets without FMA, to keep the library small.
+template <class F>
+consteval StridedRowsFn RowsKernelFor() {
+  constexpr ElementwiseRow kRow = *FindRow(F::kName);
+  if constexpr (!HWY_NATIVE_FMA || kRow.cost != 1 || !kRow.types.contains(ElementType::kFloat32) ||
+                F::kHasRareLanes || F::kBundle != 0) {
+    return nullptr;
+  } else if constexpr (requires { typename F::template For<float>; }) {
+    return RowsKernelFor<typename F::template For<float>>();
+  } else {
+    using T = typename F::template Lane<float>;
+    if constexpr (kRow.form == Form::kUnary) return MapRows<F, T, 0>;
+    if constexpr (kRow.form == Form::kBinary) return MapRows<F, T, 0, 1>;
+    if constexpr (kRow.form == Form::kTernary) return MapRows<F, T, 0, 1, 2>;
+    return nullptr;
+  }
+}
+
 template <class F>
 consteval ElementwiseEntry EntryFor() {
-  ElementwiseEntry entry{F::kName, {}};
+  ElementwiseEntry entry{F::kName, {}, RowsKernelFor<F>()};
   constexpr TypeSet kTypes = FindRow(F::kName)->types;
   ForEachLaneType([&]<typename T>() {
     if constexpr (kTypes.contains(ElementTypeOf<T>())) {

@@ -93,13 +93,14 @@ class NodeSetup {
     return *value;
   }
   bool Has(std::string_view name) const { return attributes_.contains(name); }
-  int64_t Int(std::string_view name, int64_t fallback);
+  [[gnu::cold]] int64_t Int(std::string_view name, int64_t fallback);
   bool Flag(std::string_view name, bool fallback = false) {
     return Int(name, fallback ? 1 : 0) != 0;
   }
-  float Float(std::string_view name, float fallback);
+  [[gnu::cold]] float Float(std::string_view name, float fallback);
   // The position of a string attribute's value among `choices`. The first is the default.
-  size_t Choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  [[gnu::cold]] size_t Choice(std::string_view name,
+                              std::initializer_list<std::string_view> choices);
   // Accepts an attribute that has no effect on the types that lanewise has.
   void Ignore(std::string_view name) { Take(name); }
 
@@ -108,7 +109,8 @@ class NodeSetup {
   void RefuseUnreadAttributes() const;
 
  private:
-  const Attribute* Take(std::string_view name);
+  // The readers of attributes are cold, so the compiler makes their callers small rather than fast.
+  [[gnu::cold]] const Attribute* Take(std::string_view name);
   [[noreturn]] static void RefuseKind(std::string_view name, const Attribute& found,
                                       const Attribute& wanted);
 

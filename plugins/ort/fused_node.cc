@@ -1,14 +1,15 @@
 #include "plugins/ort/fused_node.h"
 
-#include "plugins/ort/lent_threads.h"
 #include "plugins/ort/translation.h"
 
 namespace lanewise::ort {
 
-FusedNode::FusedNode(const Context& context, Ort::ConstGraph fragment, Ort::ConstNode node)
+FusedNode::FusedNode(const Context& context, const LentThreads& threads, Ort::ConstGraph fragment,
+                     Ort::ConstNode node)
     : OrtNodeComputeInfo{},
       session_(context,
-               Translate(fragment, fragment.GetNodes(), node.GetInputs(), node.GetOutputs())) {
+               Translate(fragment, fragment.GetNodes(), node.GetInputs(), node.GetOutputs())),
+      threads_(threads) {
   ort_version_supported = ORT_API_VERSION;
   // A Session keeps no state between runs, so one serves them all.
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
@@ -31,7 +32,7 @@ void FusedNode::Run(OrtKernelContext* kernel) const {
     return Tensor::Borrow(type, shape, value.GetTensorMutableRawData(),
                           ByteCount(type, static_cast<size_t>(shape.element_count())));
   };
-  const LentThreads::Loan loan(kernel);
+  const LentThreads::Loan loan = threads_.Borrow(kernel);
   session_.Run(inputs, outputs, {.allocate_output = allocate});
 }
 

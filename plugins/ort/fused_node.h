@@ -2,19 +2,22 @@
 #define LANEWISE_PLUGINS_ORT_FUSED_NODE_H_
 
 #include "lanewise/session.h"
-#include "plugins/ort/api.h"
+#include "plugins/ort/lent_threads.h"
 
 namespace lanewise::ort {
 
 // A fragment that ONNX Runtime has made into one node, and the Session that runs it.
 class FusedNode : public OrtNodeComputeInfo {
  public:
-  FusedNode(const Context& context, Ort::ConstGraph fragment, Ort::ConstNode node);
+  // `threads` is the executor of `context`.
+  FusedNode(const Context& context, const LentThreads& threads, Ort::ConstGraph fragment,
+            Ort::ConstNode node);
 
  private:
   void Run(OrtKernelContext* kernel) const;
 
   Session session_;
+  const LentThreads& threads_;
 };
 
 }  // namespace lanewise::ort

@@ -1,7 +1,12 @@
 #ifndef LANEWISE_PLUGINS_ORT_LENT_THREADS_H_
 #define LANEWISE_PLUGINS_ORT_LENT_THREADS_H_
 
-#include <utility>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
 
 #include "lanewise/options.h"
 #include "plugins/ort/api.h"
@@ -10,29 +15,49 @@ namespace lanewise::ort {
 
 // The threads of an ONNX Runtime session. They can be reached only through the context of a kernel
 // that is running, so work outside a Loan, such as packing weights, stays on the caller.
+//
+// ONNX Runtime does not tell how many threads it has, and work that is cut for too many runs up to
+// a third slower. So the first loops are cut for all CPUs, and count the threads that take part.
 class LentThreads final : public Executor {
  public:
+  using Task = std::function<void(size_t)>;
+
   // While it exists, lanewise's loops on this thread use the threads behind `kernel`, if any.
   class Loan {
    public:
-    explicit Loan(const OrtKernelContext* kernel) : before_(std::exchange(kernel_, kernel)) {}
+    Loan(const OrtKernelContext* kernel, size_t concurrency);
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
-    ~Loan() { kernel_ = before_; }
+    ~Loan();
 
    private:
-    const OrtKernelContext* before_;
+    friend class LentThreads;
+
+    const OrtKernelContext* kernel_;
+    // Fixed for the whole run, as Options::concurrency_varies requires.
+    size_t concurrency_;
+    const Loan* outer_;
   };
 
-  explicit LentThreads(size_t concurrency) : concurrency_(concurrency) {}
+  // With a `count`, nothing is counted.
+  explicit LentThreads(std::optional<size_t> count)
+      : count_(count ? *count : DefaultThreadCount()), is_counted_(count.has_value()) {}
 
-  size_t concurrency() const override { return concurrency_; }
-  void ParallelFor(size_t count, const std::function<void(size_t)>& task) override;
+  Loan Borrow(const OrtKernelContext* kernel) const { return {kernel, count_}; }
+
+  size_t concurrency() const override;
+  void ParallelFor(size_t count, const Task& task) override;
 
  private:
-  static inline thread_local const OrtKernelContext* kernel_ = nullptr;
+  static void RunLoop(const Loan& loan, size_t count, const Task& task);
+  void RunLoopAndCount(const Loan& loan, size_t count, const Task& task);
 
-  size_t concurrency_;
+  std::atomic<size_t> count_;
+  std::atomic<bool> is_counted_;
+  std::mutex mutex_;
+  // The threads, besides the callers, that have run a task.
+  std::set<std::thread::id> helpers_;
+  std::chrono::nanoseconds counting_time_{0};
 };
 
 }  // namespace lanewise::ort

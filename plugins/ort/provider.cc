@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "plugins/ort/fused_node.h"
-#include "plugins/ort/lent_threads.h"
 #include "plugins/ort/partition.h"
 
 namespace lanewise::ort {
@@ -21,12 +20,15 @@ size_t ParseOption(std::string_view name, std::string_view text, size_t least, s
                                                std::to_string(most) + ", not " + Quoted(text));
 }
 
+}  // namespace
+
 Options ReadOptions(const OrtSessionOptions* session_options) {
   // ONNX Runtime files a provider's options among the session's entries, after this prefix.
   constexpr std::string_view kPrefix = "ep.lanewiseexecutionprovider.";
   OrtKeyValuePairs* entries = nullptr;
   Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(session_options, &entries));
-  Options options{.threads = DefaultThreadCount()};
+  Options options{.concurrency_varies = true};
+  std::optional<size_t> threads;
   for (const auto& [key, value] : Ort::KeyValuePairs(entries).GetKeyValuePairs()) {
     if (key == "session.set_denormal_as_zero") options.flush_to_zero = value == "1";
     if (!key.starts_with(kPrefix)) continue;
@@ -36,7 +38,7 @@ Options ReadOptions(const OrtSessionOptions* session_options) {
     } else if (name == "precision") {
       options.precision = ParsePrecision(value);
     } else if (name == "threads") {
-      options.threads = ParseOption(name, value, 1, kMaxThreads);
+      threads = ParseOption(name, value, 1, kMaxThreads);
     } else if (name == "winograd") {
       options.winograd = ParseOption(name, value, 0, 1) != 0;
     } else {
@@ -45,14 +47,14 @@ Options ReadOptions(const OrtSessionOptions* session_options) {
           "unknown option " + Quoted(name) + "; there are isa, precision, threads and winograd");
     }
   }
-  options.executor = std::make_shared<LentThreads>(options.threads);
+  options.executor = std::make_shared<LentThreads>(threads);
   return options;
 }
 
-}  // namespace
-
-Provider::Provider(const OrtSessionOptions* session_options)
-    : OrtEp{}, context_(ReadOptions(session_options)) {
+Provider::Provider(const Options& options)
+    : OrtEp{},
+      context_(options),
+      threads_(std::static_pointer_cast<LentThreads>(options.executor)) {
   ort_version_supported = ORT_API_VERSION;
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -61,10 +63,11 @@ Provider::Provider(const OrtSessionOptions* session_options)
   Compile = [](OrtEp* self, const OrtGraph** fragments, const OrtNode** nodes, size_t count,
                OrtNodeComputeInfo** results, OrtNode**) noexcept {
     return StatusOf([&] {
+      const auto& provider = *static_cast<Provider*>(self);
       std::vector<std::unique_ptr<FusedNode>> compiled(count);
       for (size_t i = 0; i < count; ++i) {
         compiled[i] =
-            std::make_unique<FusedNode>(static_cast<Provider*>(self)->context_,
+            std::make_unique<FusedNode>(provider.context_, *provider.threads_,
                                         Ort::ConstGraph(fragments[i]), Ort::ConstNode(nodes[i]));
       }
       for (size_t i = 0; i < count; ++i) results[i] = compiled[i].release();

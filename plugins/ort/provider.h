@@ -3,19 +3,24 @@
 
 #include "lanewise/context.h"
 #include "lanewise/opset.h"
-#include "plugins/ort/api.h"
+#include "plugins/ort/lent_threads.h"
 
 namespace lanewise::ort {
+
+// The provider's options, with LentThreads as their executor.
+Options ReadOptions(const OrtSessionOptions* session_options);
 
 // The execution provider of one ONNX Runtime session. Its fragments share a Context.
 class Provider : public OrtEp {
  public:
-  explicit Provider(const OrtSessionOptions* session_options);
+  // `options` are those of ReadOptions.
+  explicit Provider(const Options& options);
 
  private:
   void Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const;
 
   Context context_;
+  std::shared_ptr<const LentThreads> threads_;
   // Without rewrites, so that checking a node packs no weights.
   CpuBackend backend_{{.optimize = false}};
 };

@@ -243,6 +243,27 @@ TEST(SharedContext, HoldsOneCopyOfEqualWeights) {
   EXPECT_LE(context.memory_bytes(), of_two - weights.byte_size());
 }
 
+TEST(HostThreads, TheirCountMayChangeBetweenRuns) {
+  struct Counting final : Executor {
+    size_t concurrency() const override { return threads; }
+    void ParallelFor(size_t count, const std::function<void(size_t)>& task) override {
+      for (size_t i = 0; i < count; ++i, ++tasks) task(i);
+    }
+
+    size_t threads = 1;
+    size_t tasks = 0;
+  };
+  const auto executor = std::make_shared<Counting>();
+  const Tensor x = Iota(kFloat32, {256, 256});
+  const Session fixed(Dense(x), {.executor = executor});
+  const Session varying(Dense(x), {.executor = executor, .concurrency_varies = true});
+  executor->threads = 4;
+  const Tensor expected = fixed.Run({{"x", x}})[0];
+  EXPECT_EQ(executor->tasks, 0);
+  EXPECT_TRUE(Same(varying.Run({{"x", x}})[0], expected));
+  EXPECT_GE(executor->tasks, 4);
+}
+
 TEST(InstallCheck, LooksAtTypesAndAttributes) {
   GraphBuilder graph;
   const std::string x = graph.AddInput({"x", kFloat32});

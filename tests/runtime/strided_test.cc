@@ -137,8 +137,14 @@ TEST_P(StridedTest, ElementwiseOperatorsBroadcastAndChangeTypes) {
 }
 
 TEST_P(StridedTest, ElementwiseOperatorsTakeEveryTailLength) {
-  for (int64_t length = 0; length < 140; ++length)
-    ExpectDenseResult({"Exp", {kFloat32}}, {Uniform(kFloat32, {3, length}, random_)});
+  for (int64_t length = 0; length < 140; ++length) {
+    const Tensor x = RandomBits(kFloat32, {3, length}, random_);
+    const Tensor column = RandomBits(kFloat32, {3, 1}, random_);
+    for (const char* name : {"Exp", "Relu", "Neg", "HardSigmoid"})
+      ExpectDenseResult({name, {kFloat32}}, {x});
+    ExpectDenseResult({"Max", {kFloat32, kFloat32}}, {column, x});
+    ExpectDenseResult({"Clip", {kFloat32, Floats({}, {-1}), Floats({}, {2})}}, {x});
+  }
 }
 
 TEST_P(StridedTest, ReductionsKeepTheirOrderOfAdditions) {

@@ -1,0 +1,38 @@
+// RunChain, apart from the search for chains, which is compiled for size.
+#include <array>
+#include <cstring>
+
+#include "core/memory.h"
+#include "dispatch/elementwise/chains.h"
+
+namespace lanewise {
+
+void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
+              const ElementwiseProgram::ChainOfInstructions& chain, void* const* registers,
+              uint64_t& repeated, size_t count, bool streams) {
+  using enum ElementwiseProgram::ChainOfInstructions::Use;
+  alignas(kAlignment) std::array<std::array<uint32_t, kLongChainTile>, kMostChainOperands> tiles;
+  std::array<ChainOperand, kMostChainOperands> operands;
+  uint64_t written = 0;
+  for (size_t i = 0; i < chain.operands.size(); ++i) {
+    const auto [r, use] = chain.operands[i];
+    const bool repeats = use == kRead && ((repeated >> r) & 1) != 0;
+    const bool is_array = !repeats && use != kWithinChain;
+    operands[i] = {is_array ? registers[r] : tiles[i].data(), is_array  ? ChainOperand::kArray
+                                                              : repeats ? ChainOperand::kRepeated
+                                                                        : ChainOperand::kTile};
+    if (repeats) {
+      uint32_t word = 0x0101'0101 * uint32_t{*static_cast<const uint8_t*>(registers[r])};
+      if (program.sizes[r] != 1) std::memcpy(&word, registers[r], sizeof(word));
+      kernels.chain.fill(word, tiles[i].data());
+    }
+    if (use != kWritten) continue;
+    written |= uint64_t{1} << r;
+    if (r < program.operand_count())
+      streams &= reinterpret_cast<uintptr_t>(registers[r]) % kAlignment == 0;
+  }
+  repeated &= ~written;
+  kernels.chain.run({chain.steps.data(), operands.data(), count, streams});
+}
+
+}  // namespace lanewise
