@@ -54,7 +54,7 @@ def check(model: ModelSource) -> list[str]:
 
 
 def _with_session_options(settings: Settings, options: SessionOptions) -> Settings:
-    disabled = options.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL
+    disabled = int(options.graph_optimization_level) == GraphOptimizationLevel.ORT_DISABLE_ALL
     flushes = options._entries.get("session.set_denormal_as_zero") == "1"
     return settings._replace(
         threads=settings.threads or options.intra_op_num_threads or None,
@@ -130,6 +130,7 @@ class InferenceSession(CompatibleSession):
             precision,
         )
         if sess_options is not None:
+            sess_options = SessionOptions._from_any(sess_options)
             settings = _with_session_options(settings, sess_options)
         if context is not None and settings != Settings():
             raise InvalidArgumentError("a session with a context takes its settings from that")

@@ -71,6 +71,12 @@ def test_constructor_and_providers(runtime, model, product):
         runtime.InferenceSession(model, None, [CPU], [{}, {}], enable_fallback=False)
 
 
+def test_onnx_runtimes_own_options_are_taken(model):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 3
+    assert lanewise.InferenceSession(model, sess_options=options).threads == 3
+
+
 def test_metadata_and_inferred_shapes(runtime):
     model = onnx.parser.parse_model("""
         <ir_version: 10, opset_import: ["": 21], producer_name: "maker", domain: "org.example",

@@ -70,6 +70,16 @@ class SessionOptions(_Options):
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
 
+    @classmethod
+    def _from_any(cls, options: object) -> "SessionOptions":
+        """The options themselves, or a copy of the attributes of ONNX Runtime's own."""
+        if isinstance(options, cls):
+            return options
+        copy = cls()
+        for name in cls.__annotations__:
+            setattr(copy, name, getattr(options, name, getattr(copy, name)))
+        return copy
+
     add_session_config_entry = _Options._add_entry
     get_session_config_entry = _Options._get_entry
 
