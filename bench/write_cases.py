@@ -39,14 +39,14 @@ def _candidates(wanted: dict[sweep.Key, dict[str, Any]]) -> Iterator[Candidate]:
                 yield key, test.name, test.model.SerializeToString(), list(test.data_sets[0][0])
 
 
-def _serialize(value: Any, declared: onnx.TypeProto) -> bytes:
+def _as_message(value: Any, declared: onnx.TypeProto) -> Any:
     if isinstance(value, onnx.TensorProto):
-        return value.SerializeToString()
+        return value
     if declared.HasField("optional_type"):
-        return numpy_helper.from_optional(value).SerializeToString()
+        return numpy_helper.from_optional(value)
     if declared.HasField("sequence_type"):
-        return numpy_helper.from_list(value).SerializeToString()
-    return numpy_helper.from_array(np.asarray(value)).SerializeToString()
+        return numpy_helper.from_list(value)
+    return numpy_helper.from_array(np.asarray(value))
 
 
 def main() -> None:
@@ -60,7 +60,8 @@ def main() -> None:
         (folder / "model.onnx").write_bytes(model)
         declared = onnx.load_from_string(model).graph.input
         for i, value in enumerate(inputs):
-            (folder / f"input_{i}.pb").write_bytes(_serialize(value, declared[i].type))
+            message = _as_message(value, declared[i].type)
+            (folder / f"input_{i}.pb").write_bytes(message.SerializeToString())
     if wanted:
         sys.exit(f"bench/races/sweep needs a recipe for: {sorted(wanted)}")
 

@@ -57,12 +57,12 @@ def _pipelines(settings: Settings) -> Iterator[Race]:
 def _interrupted(rows: int, width: int, settings: Settings) -> Race:
     """Forty layers, with a node that lanewise lacks after each."""
     nodes = []
+    scaling: dict[str, Any] = {"offset": [0.1], "scale": [1 / width], "domain": "ai.onnx.ml"}
     for i in range(40):
-        scaling = {"offset": [0.1], "scale": [1 / width], "domain": "ai.onnx.ml"}
         nodes += [
             helper.make_node("MatMul", [f"x{i}", "w"], [f"p{i}"]),
             helper.make_node("Relu", [f"p{i}"], [f"r{i}"]),
-            helper.make_node("Scaler", [f"r{i}"], [f"x{i + 1}"], None, None, **scaling),
+            helper.make_node("Scaler", [f"r{i}"], [f"x{i + 1}"], **scaling),
         ]
     name, feed = f"40 fragments of {rows}x{width}", {"x0": floats(rows, width)}
     model = load_from_string(graph_model(name, nodes, feed, {"w": floats(width, width)}))

@@ -4,7 +4,7 @@
 
 // The host hands over its table of functions, so the plug-in links no ONNX Runtime library.
 #define ORT_API_MANUAL_INIT
-#include <onnxruntime_cxx_api.h>
+#include "onnxruntime_cxx_api.h"
 
 #include <exception>
 #include <string>

@@ -144,9 +144,10 @@ class InferenceSession(CompatibleSession):
         super().__init__(source, context or _native.Options(*self._settings))
         confined = self._settings.confine_external_data
         self._model: bytes | SourceFile | None = None
+        given: dict[bytes, bytes] = {}
         if isinstance(source, bytes):
             self._model = SourceFile(source, confined)
-            folder, given = source[: source.rfind(b"/") + 1], {}
+            folder = source[: source.rfind(b"/") + 1]
         elif isinstance(source, tuple):
             self._model, folder, given = source
             folder += b"/"
