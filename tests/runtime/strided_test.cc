@@ -224,7 +224,7 @@ TEST_P(StridedTest, AViewIsReadWithoutACopy) {
     // A copy would take 512 KiB.
     const Context tight({.isa = GetParam(), .threads = 1, .memory_limit = 400 << 10});
     const Operator op(tight, spec);
-    const Tensor output(kFloat32, op.InferOutputs({half[0].shape()})[0].dims.value());
+    const Tensor output(kFloat32, op.InferOutputs({half[0].shape()})[0].dims.value_or(Ints()));
     EXPECT_NO_THROW(op.RunStrided(half, std::array{StridedView(output)})) << spec.name;
   }
 }

@@ -73,10 +73,12 @@ def _clang_tidy(tools: Path, only: list[str]) -> None:
     cmake.build(folder, "lanewise_proto")
     commands = (folder / "compile_commands.json").read_text()
     compiled = [Path(entry["file"]) for entry in json.loads(commands)]
-    # Clang knows none of GCC's options for scheduling, registers and copying memory.
+    # Clang knows none of GCC's options for scheduling, registers, layout and copying memory.
     database = folder / "tidy"
     database.mkdir(exist_ok=True)
-    commands = re.sub(r" -(fsched|fno-tree|mstringop)[\w=-]*", "", commands)
+    commands = re.sub(
+        r" -(fsched|fno-tree|fno-reorder|falign-jumps|mstringop)[\w=-]*", "", commands
+    )
     (database / "compile_commands.json").write_text(commands)
 
     def holds_any(unit: Path, names: list[str]) -> bool:
