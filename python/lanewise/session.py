@@ -94,7 +94,7 @@ class InferenceSession(CompatibleSession):
         path_or_bytes: ModelSource,
         threads: int | SessionOptions | None = None,
         isa: str | Sequence[Provider] | None = None,
-        optimize: bool | Sequence[object] | None = True,
+        optimize: bool | list[Any] | tuple[Any, ...] | None = True,
         *,
         flush_to_zero: bool = False,
         memory_limit: int | None = None,
@@ -112,7 +112,7 @@ class InferenceSession(CompatibleSession):
             threads, sess_options = None, threads
         if isa is not None and not isinstance(isa, str):
             isa, providers = None, isa
-        if optimize is None or isinstance(optimize, Sequence):
+        if optimize is None or isinstance(optimize, (list, tuple)):
             optimize, provider_options = True, optimize or provider_options
         if unknown := others.keys() - _IGNORED_ARGUMENTS:
             _reject_arguments(unknown)

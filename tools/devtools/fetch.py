@@ -79,7 +79,8 @@ def install_with_rattler(prefix: Path, subdir: str, specs: list[str]) -> None:
         cache = prefix.parent / "cache"
         records = await rattler.solve(
             ["conda-forge"],
-            specs,
+            # rattler wants conda's NAME=VERSION=BUILD written as "NAME ==VERSION BUILD".
+            [spec.replace("=", " ").replace(" ", " ==", 1) for spec in specs],
             gateway=rattler.Gateway(cache_dir=cache),
             platforms=[rattler.Platform(subdir), rattler.Platform("noarch")],
             virtual_packages=[
