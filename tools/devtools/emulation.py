@@ -46,7 +46,7 @@ def x86(_: list[str]) -> None:
             f"--gtest_filter=*/{isa}",
             env=env,
         )
-        run(*qemu, folder / "bin/runtime_test", "--gtest_brief=1")
+        run(*qemu, folder / "bin/runtime_test", "--gtest_brief=1", env=env)
 
     with ThreadPoolExecutor(cpu_count()) as pool:
         list(pool.map(smoke, X86_MODELS))
