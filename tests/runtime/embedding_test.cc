@@ -1,5 +1,7 @@
 // What a host needs beyond a model's file: prepared operators, its own memory, graphs that it
 // builds, shared weights, and the check.
+#include <thread>
+
 #include "tests/opset/examples.h"
 #include "tests/support/guarded_buffer.h"
 #include "tests/support/model_builder.h"
@@ -241,6 +243,19 @@ TEST(SharedContext, HoldsOneCopyOfEqualWeights) {
   sessions.clear();
   context.trim();
   EXPECT_LE(context.memory_bytes(), of_two - weights.byte_size());
+}
+
+TEST(SharedContext, ThreadsMayLoadRunAndDropSessionsAtOnce) {
+  const Context context({.threads = 2});
+  const Tensor x = Iota(kFloat32, {96, 96});
+  const Tensor expected = Session(Dense(x)).Run({{"x", x}})[0];
+  std::array<std::jthread, 3> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int i = 0; i < 10; ++i)
+        EXPECT_TRUE(Same(Session(context, Dense(x)).Run({{"x", x}})[0], expected));
+    });
+  }
 }
 
 TEST(HostThreads, TheirCountMayChangeBetweenRuns) {

@@ -42,7 +42,7 @@ def test_threads(_: list[str]) -> None:
     folder = _build_for_threads()
     for program, tests in (
         ("dispatch_test", "Thread*"),
-        ("runtime_test", "Sessions.*:CApi.*:Stress.Threads*"),
+        ("runtime_test", "Sessions.*:SharedContext.*:CApi.*:Stress.Threads*"),
     ):
         run(
             *_launcher(),
