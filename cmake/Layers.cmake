@@ -44,8 +44,15 @@ target_compile_definitions(lanewise_highway INTERFACE
 
 # lanewise_layer(name [SMALL] SOURCES ... USES ...) makes the object library lanewise_<name>. SMALL
 # optimises for size, which saves a third of code that reads and checks rather than computes.
+# LOADING names those of the SOURCES, relative to their folder, that no run waits for. They go into
+# a SMALL library of their own.
 function(lanewise_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "SOURCES;USES;LOADING")
+  if(layer_LOADING)
+    list(TRANSFORM layer_LOADING PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+    list(REMOVE_ITEM layer_SOURCES ${layer_LOADING})
+    lanewise_layer(${name}_loading SMALL USES ${layer_USES} SOURCES ${layer_LOADING})
+  endif()
   add_library(lanewise_${name} OBJECT ${layer_SOURCES})
   target_link_libraries(lanewise_${name} PRIVATE lanewise_internal ${layer_USES})
   target_compile_options(lanewise_${name} PRIVATE -ffunction-sections -fdata-sections)
