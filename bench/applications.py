@@ -29,7 +29,7 @@ _SENTENCES = [
     "By autumn the river is low enough to cross on foot.",
     "Please return the ladder before the painters arrive on Monday.",
 ]
-# Of the largest number.
+# How far a task's numbers may differ, relative to the largest of them.
 _TOLERANCE = 1e-3
 
 

@@ -1,4 +1,4 @@
-// RunChain, apart from the search for chains, which is compiled for size.
+// RunChain has its own file because chains.cc, which runs only at load, is compiled for size.
 #include <array>
 #include <cstring>
 

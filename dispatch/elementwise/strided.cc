@@ -12,8 +12,18 @@
 namespace lanewise {
 namespace {
 
-// Rewrites the strides for the shape returned, which has at least two axes. They are in the order
-// of the output's memory, and neighbours that no operand tells apart are merged.
+// Makes every operand walk that axis from its other end, which pairs the same elements.
+void ReverseAxis(const ElementwiseProgram& program, size_t axis, int64_t length,
+                 std::span<StridedOperand> operands) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    int64_t& stride = operands[i].strides[axis];
+    operands[i].data = AddBytes(operands[i].data, (length - 1) * stride * program.sizes[i]);
+    stride = -stride;
+  }
+}
+
+// Sorts the axes into the order of the output's memory, and merges neighbours that every operand
+// can walk as one. Returns the new shape, of at least two axes, and rewrites the strides for it.
 Shape OrderAndMerge(const ElementwiseProgram& program, const Shape& shape,
                     std::span<StridedOperand> operands) {
   std::array<size_t, kMaxRank> order;
@@ -21,12 +31,7 @@ Shape OrderAndMerge(const ElementwiseProgram& program, const Shape& shape,
   const Strides& output = operands.back().strides;
   for (size_t axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;
-    for (size_t i = 0, runs_backwards = output[axis] < 0; runs_backwards && i < operands.size();
-         ++i) {
-      int64_t& stride = operands[i].strides[axis];
-      operands[i].data = AddBytes(operands[i].data, (shape[axis] - 1) * stride * program.sizes[i]);
-      stride = -stride;
-    }
+    if (output[axis] < 0) ReverseAxis(program, axis, shape[axis], operands);
     size_t place = rank++;
     for (; place > 0 && output[order[place - 1]] < output[axis]; --place)
       order[place] = order[place - 1];
@@ -74,7 +79,7 @@ class BlockRunner {
         shape_(shape),
         operands_(operands),
         row_axis_(shape.rank() - 2) {
-    // A row of this length repays a call of its own.
+    // A row this long is worth a kernel call of its own.
     constexpr int64_t kLongRow = 256;
     constexpr int64_t kTransposedWidth = 64;
     const auto bytes =
@@ -121,7 +126,7 @@ class BlockRunner {
   }
 
  private:
-  // Of all operands' buffers together.
+  // The size of all operands' buffers together, which must stay in L1.
   static constexpr int64_t kBufferBytes = 24 << 10;
 
   void RunRows(std::span<void* const> corners, int64_t row) const {

@@ -24,7 +24,8 @@ struct StridedOperand {
   Strides strides;
 };
 
-// `operands` has the program's inputs and then its one output. They are changed.
+// `operands` has the program's inputs and then its one output. Their addresses and strides are
+// rewritten.
 void RunProgramOnViews(Device& device, const ElementwiseProgram& program, const Shape& shape,
                        std::span<StridedOperand> operands);
 

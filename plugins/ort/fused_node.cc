@@ -11,7 +11,7 @@ FusedNode::FusedNode(const Context& context, const LentThreads& threads, Ort::Co
                Translate(fragment, fragment.GetNodes(), node.GetInputs(), node.GetOutputs())),
       threads_(threads) {
   ort_version_supported = ORT_API_VERSION;
-  // A Session keeps no state between runs, so one serves them all.
+  // One Session serves all runs, concurrent ones too, so ONNX Runtime gets no state to keep.
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = nullptr;
     return nullptr;

@@ -6,7 +6,8 @@
 namespace lanewise::ort {
 namespace {
 
-// Of loops in all. Even a sleeping thread on a busy machine joins one of them within this time.
+// Threads are counted until the parallel loops have taken this long in all, so that one which was
+// asleep has had time to join in.
 constexpr std::chrono::milliseconds kCountingTime{30};
 
 thread_local const LentThreads::Loan* current_loan = nullptr;

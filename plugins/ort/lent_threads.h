@@ -39,7 +39,7 @@ class LentThreads final : public Executor {
     const Loan* outer_;
   };
 
-  // With a `count`, nothing is counted.
+  // `count` is the user's own figure for the threads. Without it, the first loops count them.
   explicit LentThreads(std::optional<size_t> count)
       : count_(count ? *count : DefaultThreadCount()), is_counted_(count.has_value()) {}
 

@@ -10,7 +10,8 @@
 namespace lanewise::ort {
 namespace {
 
-// About 10 us. Entering a fragment costs about 1 us, and may part nodes that ONNX Runtime fuses.
+// The least work, as EstimateWork counts it, that pays for a fragment: roughly 10 us. Entering one
+// takes time, and may part nodes that ONNX Runtime would fuse.
 constexpr double kLeastWork = 500'000;
 
 struct Vertex {
@@ -71,7 +72,8 @@ std::vector<Vertex> ToVertices(Ort::ConstGraph graph) {
   return vertices;
 }
 
-// The fragment of one of the vertex's producers if the rule allows it, or else a new one.
+// The fragment of one of the vertex's producers if the rule in partition.h allows it, or else a new
+// one.
 size_t FragmentFor(const Vertex& vertex, std::span<const Vertex> vertices) {
   for (const size_t candidate : vertex.producers) {
     const std::optional<size_t> fragment = vertices[candidate].fragment;

@@ -80,7 +80,7 @@ class Operator:
         ]
 
     def __call__(self, *inputs: Any, out: Any = None, allocate: Allocator | None = None) -> Any:
-        """Return the output, or a list if there are several. So is `out` one array, or a list."""
+        """Return the output, or a list if there are several. `out` has the same form."""
         several = len(self.output_dtypes) != 1
         if out is not None:
             results = list(out) if several else [out]
