@@ -79,11 +79,17 @@ ValueInfo DescribeTensor(Ort::ConstValueInfo value) {
 
 Tensor BorrowTensor(Ort::ConstValue value) {
   if (value == nullptr || !value.IsTensor()) FailToHold("a value");
-  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
-  const ElementType type = ToElementType(info.GetElementType());
+  // Unlike GetTensorTypeAndShapeInfo, this call allocates nothing, which a small fragment notices.
+  ONNXTensorElementDataType code{};
+  const int64_t* dims = nullptr;
+  size_t rank = 0;
+  Ort::ThrowOnError(
+      Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &code, &dims, &rank));
+  const ElementType type = ToElementType(code);
   if (type == ElementType::kUndefined) FailToHold("a tensor");
-  return Tensor::Borrow(type, Shape(info.GetShape()), value.GetTensorRawData(),
-                        ByteCount(type, info.GetElementCount()));
+  const Shape shape(std::span(dims, rank));
+  return Tensor::Borrow(type, shape, value.GetTensorRawData(),
+                        ByteCount(type, static_cast<size_t>(shape.element_count())));
 }
 
 ValueInfo Describe(Ort::ConstValueInfo value) {
