@@ -56,6 +56,10 @@ function(lanewise_layer name)
   add_library(lanewise_${name} OBJECT ${layer_SOURCES})
   target_link_libraries(lanewise_${name} PRIVATE lanewise_internal ${layer_USES})
   target_compile_options(lanewise_${name} PRIVATE -ffunction-sections -fdata-sections)
+  # Type names for every std::function would add a hundredth to the library.
+  if(name MATCHES "^(dispatch|opset|runtime)")
+    target_compile_options(lanewise_${name} PRIVATE -fno-rtti)
+  endif()
   set_target_properties(lanewise_${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
     CXX_EXTENSIONS OFF LANEWISE_SMALL ${layer_SMALL})

@@ -8,7 +8,6 @@
 #include <memory>
 #include <mutex>
 #include <tuple>
-#include <typeindex>
 
 #include "lanewise/tensor.h"
 
@@ -22,7 +21,15 @@ class WeightStore {
   using Digest = std::array<uint64_t, 2>;
   // The numbers on which a form depends besides the weight, such as a count of groups.
   using Layout = std::array<int64_t, 2>;
-  using Key = std::tuple<Digest, std::type_index, Layout>;
+  // Tells the C++ types of forms apart, since the library is compiled without `typeid`.
+  using FormId = const void*;
+  using Key = std::tuple<Digest, FormId, Layout>;
+
+  template <class Form>
+  static FormId IdOf() {
+    static char marker;
+    return &marker;
+  }
 
   WeightStore();
 

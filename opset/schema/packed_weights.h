@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <typeindex>
 #include <utility>
 
 #include "core/weight_store.h"
@@ -31,19 +30,19 @@ class PackedWeights {
   // The Form of that layout, which pack() returns the first time that it is asked for.
   template <class Form, class Pack>
   std::shared_ptr<const Form> Get(Layout layout, const Pack& pack) {
-    return std::static_pointer_cast<const Form>(
-        GetAny(typeid(Form), layout, [&] { return std::make_shared<const Form>(pack()); }));
+    return std::static_pointer_cast<const Form>(GetAny(
+        WeightStore::IdOf<Form>(), layout, [&] { return std::make_shared<const Form>(pack()); }));
   }
 
  private:
-  std::shared_ptr<const void> GetAny(std::type_index type, Layout layout,
+  std::shared_ptr<const void> GetAny(WeightStore::FormId type, Layout layout,
                                      const std::function<std::shared_ptr<const void>()>& make) {
     std::shared_ptr<const void>& form = forms_[{type, layout}];
     if (!form) form = store_ != nullptr ? store_->Get({digest_, type, layout}, make) : make();
     return form;
   }
 
-  std::map<std::pair<std::type_index, Layout>, std::shared_ptr<const void>> forms_;
+  std::map<std::pair<WeightStore::FormId, Layout>, std::shared_ptr<const void>> forms_;
   WeightStore* store_ = nullptr;
   WeightStore::Digest digest_{};
 };
