@@ -46,7 +46,7 @@ StridedView::StridedView(ElementType type, const Shape& shape, std::span<const i
     if (!is_dense_ && (strides_[axis] > most || strides_[axis] < -most))
       FailArgument("the strides ", ToString(strides), " are too large for ", first_);
   }
-  if (!is_dense_ && ElementBits(type) % 8 != 0)
+  if (!is_dense_ && IsPacked(type))
     FailArgument("a view of ", first_, " must be dense, as its elements share bytes");
 }
 

@@ -9,8 +9,6 @@
 
 namespace lanewise {
 
-constexpr bool IsPacked(ElementType type) { return ElementBits(type) % 8 != 0; }
-
 // The type of a tensor that holds the elements of `type` in whole bytes.
 constexpr ElementType UnpackedType(ElementType type) {
   return IsPacked(type) ? ElementType::kUint8 : type;

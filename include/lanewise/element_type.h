@@ -69,6 +69,9 @@ constexpr size_t ElementBits(ElementType type) {
 // Bytes per element. Also 0 for a type of under 8 bits.
 constexpr size_t ElementSize(ElementType type) { return ElementBits(type) / 8; }
 
+// Whether elements share bytes, as those of under 8 bits do.
+constexpr bool IsPacked(ElementType type) { return ElementBits(type) % 8 != 0; }
+
 // The bytes that `count` elements take, with a partly filled last byte counted whole.
 constexpr size_t ByteCount(ElementType type, size_t count) {
   return (count * ElementBits(type) + 7) / 8;

@@ -10,8 +10,6 @@
 
 namespace lanewise::python {
 
-constexpr bool IsPacked(ElementType type) { return ElementBits(type) % 8 != 0; }
-
 // `elements` has a byte for each element of the tensor. The padding bits become 0.
 inline void Pack(const uint8_t* elements, Tensor& tensor) {
   const size_t bits = ElementBits(tensor.type());
