@@ -84,6 +84,12 @@ HWY_INLINE V Nth(V first, Rest... rest) {
   }
 }
 
+// f(v). lockstep-inl.h has the same for a bundle, so that f need take only single vectors.
+template <class V, class F>
+HWY_INLINE auto ForEachVector(V v, F f) {
+  return f(v);
+}
+
 // A lambda gets its target's instructions only by an attribute.
 #undef LANEWISE_INLINE_LAMBDA
 #define LANEWISE_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))

@@ -14,6 +14,7 @@ namespace {
 
 struct ReluOp : Functor {
   static constexpr std::string_view kName = "Relu";
+  static constexpr bool kConvertsFloat16 = true;
   // Unlike a bare Max, this keeps NaN and turns -0 into +0.
   template <class D, class V>
   V operator()(D d, V x) const {
@@ -122,18 +123,20 @@ struct CeluOp : Functor {
 
 struct SigmoidOp : LeanFunctor {
   static constexpr std::string_view kName = "Sigmoid";
+  static constexpr bool kConvertsFloat16 = true;
+  static constexpr size_t kBundle = kHasAvx512 ? 8 : LeanFunctor::kBundle;
   // Logits that a mask or a confident model has driven far down are common.
   static constexpr bool kUnrollsAnything = true;
   template <class D, class V>
-  auto IsUsual(D d, V x) const {
+  HWY_INLINE auto IsUsual(D d, V x) const {
     return Ge(x, SigmoidUnderflow(d));
   }
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     return SigmoidBounded(d, x);
   }
   template <class D, class V>
-  V Anything(D d, V x) const {
+  HWY_INLINE V Anything(D d, V x) const {
     return Sigmoid(d, x);
   }
 };
@@ -142,15 +145,15 @@ struct SigmoidOp : LeanFunctor {
 template <class Op>
 struct SelfGatedFunctor : LeanFunctor {
   template <class D, class V>
-  auto IsUsual(D d, V x) const {
+  HWY_INLINE auto IsUsual(D d, V x) const {
     return HasNormalExp(d, Op::Argument(d, x, parameters));
   }
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     return TimesSigmoidOfModerate(d, x, Op::Argument(d, x, parameters));
   }
   template <class D, class V>
-  V Anything(D d, V x) const {
+  HWY_INLINE V Anything(D d, V x) const {
     return IfThenElse(IsUsual(d, x), (*this)(d, x),
                       TimesSigmoid(d, x, Op::Argument(d, x, parameters)));
   }
@@ -158,6 +161,7 @@ struct SelfGatedFunctor : LeanFunctor {
 
 struct SwishOp : SelfGatedFunctor<SwishOp> {
   static constexpr std::string_view kName = "Swish";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
   static V Argument(D d, V x, Parameters alpha) {
     return Mul(x, Splat(d, alpha[0]));
@@ -197,8 +201,9 @@ struct MishOp : LongFunctor {
 
 struct GeluOp : LongFunctor {
   static constexpr std::string_view kName = "Gelu";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     return Gelu(d, x);
   }
 };

@@ -11,6 +11,7 @@ namespace {
 
 struct AddOp : WrappingFunctor {
   static constexpr std::string_view kName = "Add";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
   V operator()(D, V a, V b) const {
     return Add(a, b);
@@ -19,6 +20,7 @@ struct AddOp : WrappingFunctor {
 
 struct SubOp : WrappingFunctor {
   static constexpr std::string_view kName = "Sub";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
   V operator()(D, V a, V b) const {
     return Sub(a, b);
@@ -27,6 +29,7 @@ struct SubOp : WrappingFunctor {
 
 struct MulOp : WrappingFunctor {
   static constexpr std::string_view kName = "Mul";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
   V operator()(D, V a, V b) const {
     return Mul(a, b);

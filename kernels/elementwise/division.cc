@@ -79,6 +79,7 @@ struct DivisionFunctor : Functor {
 
 struct DivOp : DivisionFunctor {
   static constexpr std::string_view kName = "Div";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
   V operator()(D d, V a, V b) {
     if constexpr (FloatVector<V>) {

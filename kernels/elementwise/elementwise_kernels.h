@@ -10,7 +10,8 @@
 
 namespace lanewise {
 
-// Indexed by TypeIndex. The 16-bit floats have entries only for kernels that just move their bits.
+// Indexed by TypeIndex. The 16-bit floats have entries only for kernels that just move their bits,
+// and float16 for the commonest operators on some targets.
 template <typename T>
 using ByType = std::array<T, kElementTypeLimit>;
 

@@ -14,18 +14,19 @@ namespace {
 
 struct ExpOp : LeanFunctor {
   static constexpr std::string_view kName = "Exp";
+  static constexpr bool kConvertsFloat16 = true;
   // Masks of -infinity are common.
   static constexpr bool kUnrollsAnything = true;
   template <class D, class V>
-  auto IsUsual(D d, V x) const {
+  HWY_INLINE auto IsUsual(D d, V x) const {
     return HasNormalExp(d, x);
   }
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     return ExpOfModerate(d, x);
   }
   template <class D, class V>
-  V Anything(D d, V x) const {
+  HWY_INLINE V Anything(D d, V x) const {
     // A product that underflows is slow, so the lanes that vanish compute e^0 instead.
     const auto vanishes = Lt(x, ExpUnderflow(d));
     const V bounded = IfThenZeroElse(vanishes, AtMost(x, Neg(ExpUnderflow(d))));
@@ -35,18 +36,19 @@ struct ExpOp : LeanFunctor {
 
 struct LogOp : LeanFunctor {
   static constexpr std::string_view kName = "Log";
+  static constexpr bool kConvertsFloat16 = true;
   template <class D, class V>
-  auto IsUsual(D d, V x) const {
+  HWY_INLINE auto IsUsual(D d, V x) const {
     return IsPositiveAndNormal(d, x);
   }
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     V exponent = x;
     const V m = SplitExponent(d, x, exponent);
     return LogFromParts(d, Sub(m, Splat(d, 1)), exponent);
   }
   template <class D, class V>
-  V Anything(D d, V x) const {
+  HWY_INLINE V Anything(D d, V x) const {
     return LogOfAnything(d, x);
   }
 };
@@ -98,9 +100,10 @@ struct ErfOp : ErfInBundles<0> {
 
 struct TanhOp : LongFunctor {
   static constexpr std::string_view kName = "Tanh";
-  static constexpr size_t kBundle = HWY_TARGET == HWY_AVX2 ? 4 : LongFunctor::kBundle;
+  static constexpr bool kConvertsFloat16 = true;
+  static constexpr size_t kBundle = kHasAvx512 ? 6 : LeanFunctor::kBundle;
   template <class D, class V>
-  V operator()(D d, V x) const {
+  HWY_INLINE V operator()(D d, V x) const {
     return Tanh(d, x);
   }
 };

@@ -26,11 +26,17 @@ struct Functor {
   using Widest = T;
   // Set by functors that only move bits, so that 16-bit floats need no conversion.
   static constexpr bool kTakesHalves = false;
+  // Set by the commonest functors, which get a kernel that converts float16 as it loads and stores.
+  // Their functions then have two callers, and GCC inlines a long one only if it is HWY_INLINE.
+  static constexpr bool kConvertsFloat16 = false;
 
   // Set by functors with a fast and a slow path. operator() is right only for the lanes in the mask
   // IsUsual(d, vectors...). Anything(d, vectors...) is right for all lanes, and must give the usual
   // ones the same bits as operator().
   static constexpr bool kHasRareLanes = false;
+  // The tag of that mask.
+  template <class D>
+  using MaskTag = D;
   // Set where Anything is short, and data that is full of rare lanes is common enough to unroll it.
   static constexpr bool kUnrollsAnything = false;
 
@@ -81,6 +87,50 @@ struct ByKind : ForFloats {
   using For = std::conditional_t<hwy::IsFloat<T>(), ForFloats, ForIntegers>;
 };
 
+// F on the bits of float16, with the results of a Cast on either side. The conversions then overlap
+// the arithmetic, and nothing passes through memory between them.
+template <class F>
+struct InFloat16 : F {
+  template <typename T>
+  using Widest = float;
+  template <class D>
+  using MaskTag = Rebind<float, D>;
+
+  template <class D, class... V>
+  HWY_INLINE auto IsUsual(D, V... bits) const {
+    return F::IsUsual(Rebind<float, D>(), Widened(bits)...);
+  }
+  template <class D, class... V>
+  HWY_INLINE auto operator()(D, V... bits) {
+    return Narrowed(F::operator()(Rebind<float, D>(), Widened(bits)...));
+  }
+  template <class D, class... V>
+  HWY_INLINE auto Anything(D, V... bits) const {
+    return Narrowed(F::Anything(Rebind<float, D>(), Widened(bits)...));
+  }
+
+ private:
+  template <class V>
+  static HWY_INLINE auto Widened(V bits) {
+    return ForEachVector(bits, [](auto v) LANEWISE_INLINE_LAMBDA {
+      using D = DFromV<decltype(v)>;
+      return PromoteTo(Rebind<float, D>(), BitCast(Rebind<hwy::float16_t, D>(), v));
+    });
+  }
+  template <class V>
+  static HWY_INLINE auto Narrowed(V floats) {
+    return ForEachVector(floats, [](auto v) LANEWISE_INLINE_LAMBDA {
+      using D = DFromV<decltype(v)>;
+      return BitCast(Rebind<uint16_t, D>(), DemoteTo(Rebind<hwy::float16_t, D>(), v));
+    });
+  }
+};
+
+template <class F>
+inline constexpr bool kIsInFloat16 = false;
+template <class F>
+inline constexpr bool kIsInFloat16<InFloat16<F>> = true;
+
 // Walks one input. A repeated element is spread over a small buffer that the cursor then stays on,
 // so that one loop serves every mix of vectors and scalars.
 template <class D, size_t kUnroll>
@@ -123,7 +173,8 @@ HWY_INLINE auto UsualUpTo(const F& functor, D d, const Cursors&... inputs) {
 template <size_t kUnroll, class F, class D, class... Cursors>
 HWY_INLINE bool AllUsual(const F& functor, D d, const Cursors&... inputs) {
   if constexpr (F::kHasRareLanes) {
-    return AllTrue(d, UsualUpTo<kUnroll - 1>(functor, d, inputs...));
+    return AllTrue(typename F::template MaskTag<D>(),
+                   UsualUpTo<kUnroll - 1>(functor, d, inputs...));
   } else {
     return true;
   }
@@ -192,9 +243,11 @@ HWY_INLINE bool MapCursors(const ElementwiseArgs& args, D d, DOut d_out, Cursors
     if constexpr (F::kUnrollsAnything) {
       if (out != steps_end) {
         const AnythingOf<F> anything{functor};
-        MapStep(std::make_index_sequence<kUnroll>(), anything, d, d_out, streams, out, inputs...);
-        (inputs.Advance(step), ...);
-        out += step;
+        // Such lanes come in crowds, so the next few steps are not checked either.
+        for (int left = 4; left != 0 && out != steps_end; --left, out += step) {
+          MapStep(std::make_index_sequence<kUnroll>(), anything, d, d_out, streams, out, inputs...);
+          (inputs.Advance(step), ...);
+        }
         continue;
       }
     }
@@ -302,7 +355,9 @@ consteval ElementwiseFn KernelFor() {
   } else if constexpr (requires { typename F::template For<T>; }) {
     return KernelFor<typename F::template For<T>, T>();
   } else {
-    constexpr size_t kUnroll = F::kBundle != 0 ? F::kBundle : UnrollFor<T>(*FindRow(F::kName));
+    // The type that F computes in.
+    using Wide = std::conditional_t<kIsInFloat16<F>, float, T>;
+    constexpr size_t kUnroll = F::kBundle != 0 ? F::kBundle : UnrollFor<Wide>(*FindRow(F::kName));
     if constexpr (kForm == Form::kUnary) return Map<F, kUnroll, T, T>;
     if constexpr (kForm == Form::kBinary) return Map<F, kUnroll, T, T, T>;
     if constexpr (kForm == Form::kTernary) return Map<F, kUnroll, T, T, T, T>;
@@ -346,6 +401,8 @@ consteval ElementwiseEntry EntryFor() {
     entry.by_type[TypeIndex(ElementType::kFloat16)] = KernelFor<F, uint16_t>();
     entry.by_type[TypeIndex(ElementType::kBFloat16)] = KernelFor<F, uint16_t>();
   }
+  if constexpr (F::kConvertsFloat16 && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+    entry.by_type[TypeIndex(ElementType::kFloat16)] = KernelFor<InFloat16<F>, uint16_t>();
   return entry;
 }
 

@@ -89,12 +89,6 @@ HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
   return Splat(d, p.float32[i], p.float64[i]);
 }
 
-// f(v). lockstep-inl.h has the same for a bundle, so that f need take only single vectors.
-template <class V, class F>
-HWY_INLINE V ForEachVector(V v, F f) {
-  return f(v);
-}
-
 // table[n], for an n below 8 that kRoundingShift has left in the low bits of `shifted`.
 template <class V>
 HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {

@@ -1,5 +1,6 @@
 // Every row, in every type, against its scalar reference.
 #include <iomanip>
+#include <numeric>
 
 #include "dispatch/elementwise/elementwise.h"
 #include "tests/support/guarded_buffer.h"
@@ -121,6 +122,26 @@ TEST_P(Elementwise, SpecialValuesInEveryPairing) {
       return tensor;
     }));
   });
+}
+
+TEST_P(Elementwise, EachFloat16GivesTheRoundedResultOfFloat32) {
+  Tensor all(kFloat16, {1 << 16});
+  auto* bits = static_cast<uint16_t*>(all.mutable_data());
+  std::iota(bits, bits + all.size(), uint16_t{0});
+  const auto cast = [&](const Tensor& tensor, ElementType to) {
+    return Run("Cast", {tensor}, {{"to", static_cast<int64_t>(to)}});
+  };
+  for (const ElementwiseRow& row : rows::kAll) {
+    if (row.form != Form::kUnary && row.form != Form::kBinary) continue;
+    if (device_.kernels().FindElementwise(row.name, kFloat16) == nullptr) continue;
+    std::vector<Tensor> narrow{all};
+    if (row.form == Form::kBinary) narrow.push_back(RandomBits(kFloat16, all.shape(), random_));
+    std::vector<Tensor> wide;
+    for (const Tensor& input : narrow) wide.push_back(cast(input, kFloat32));
+    EXPECT_TRUE(Same(RowCase(device_, row, kFloat16).Run(narrow, all.shape()),
+                     cast(RowCase(device_, row, kFloat32).Run(wide, all.shape()), kFloat16)))
+        << row.name;
+  }
 }
 
 TEST_P(Elementwise, SeededSampleIsWithinTheBound) {
