@@ -115,8 +115,9 @@ struct WindowKernels {
   // A float32 depthwise convolution of two whole rows. It returns false, and does nothing, if it
   // has no tile for the window. Null where the registers are too few.
   bool (*depthwise_pair)(const WindowRow& row, RowBelow below);
-  // Null except with AVX2.
-  void (*depthwise_band)(const DepthwiseBand& band);
+  // Returns false, and does nothing, if the band has too few channels or columns. Null except with
+  // AVX2 and AVX-512.
+  bool (*depthwise_band)(const DepthwiseBand& band);
 };
 
 struct WinogradKernels {

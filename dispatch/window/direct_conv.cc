@@ -10,6 +10,8 @@
 namespace lanewise {
 namespace {
 
+bool Holds(Interval interval, int64_t at) { return at >= interval.first && at < interval.last; }
+
 class DirectConv {
  public:
   DirectConv(Device& device, const PackedMatrices& weights, size_t groups, const ConvCall& call)
@@ -82,27 +84,66 @@ class DirectConv {
   }
 
   void RunBox(const WindowBox& box, Workspace& space) const {
-    const bool pads = copier_.ReadsPadding(box);
-    ImageStrides from = copier_.input_strides();
-    const void* input = nullptr;
-    if (call_.order.input_last && !pads) {
-      input = AddBytes(call_.input.data(), copier_.InputOffset(box) * size_);
-    } else {
-      from = ImageStrides::Of(boxes_.spans(), inputs_, true);
-      void* copy = space.input.Reserve(type_, static_cast<size_t>(from.image));
-      if (pads) std::memset(copy, 0, static_cast<size_t>(from.image) * size_);
-      copier_.Read(box, {0, static_cast<int64_t>(inputs_)}, {}, {1, 1, 1}, copy, from);
-      input = copy;
-    }
     if (call_.order.output_last) {
       const size_t offset = copier_.OutputOffset(box);
-      return MultiplyRows(box, input, from, AddBytes(output_, offset * size_),
-                          copier_.output_strides(), call_.epilogue.At(offset, 0, type_), space);
+      return ComputeBox(box, AddBytes(output_, offset * size_), copier_.output_strides(),
+                        call_.epilogue.At(offset, 0, type_), space);
     }
     const ImageStrides to = ImageStrides::Of(boxes_.extents(), outputs_, true);
     void* results = space.output.Reserve(type_, static_cast<size_t>(to.image));
-    MultiplyRows(box, input, from, results, to, call_.epilogue, space);
+    ComputeBox(box, results, to, call_.epilogue, space);
     copier_.Write(box, {0, static_cast<int64_t>(outputs_)}, results, to);
+  }
+
+  // `output` has its channels last, and starts at the box's corner.
+  void ComputeBox(const WindowBox& box, void* output, const ImageStrides& to,
+                  const Epilogue& epilogue, Workspace& space) const {
+    const bool pads = copier_.ReadsPadding(box);
+    if (call_.order.input_last && !pads) return MultiplyInPlace(box, output, to, epilogue, space);
+    if (call_.order.input_last && window_.taps() == 1 && epilogue.finishing.residual == nullptr)
+      return ComputeWithEvenBorder(box, output, to, epilogue, space);
+    const ImageStrides from = ImageStrides::Of(boxes_.spans(), inputs_, true);
+    void* copy = space.input.Reserve(type_, static_cast<size_t>(from.image));
+    if (pads) std::memset(copy, 0, static_cast<size_t>(from.image) * size_);
+    copier_.Read(box, {0, static_cast<int64_t>(inputs_)}, {}, {1, 1, 1}, copy, from);
+    MultiplyRows(box, copy, from, output, to, epilogue, space);
+  }
+
+  // With one tap, all pixels that read padding are equal, so one is computed and then repeated.
+  void ComputeWithEvenBorder(const WindowBox& box, void* output, const ImageStrides& to,
+                             const Epilogue& epilogue, Workspace& space) const {
+    void* zeros = std::memset(space.input.Reserve(type_, inputs_ + outputs_), 0, inputs_ * size_);
+    void* border = AddBytes(zeros, inputs_ * size_);
+    MultiplyRows({0, {{{0, 1}, {0, 1}, {0, 1}}}}, zeros, {}, border, to, epilogue, space);
+    WindowBox inner = box;
+    for (size_t i = 0; i < Window::kAxes; ++i)
+      inner.outputs[i] = box.outputs[i] & window_.axes[i].OutputsOf(0);
+    const auto pixel = [&](const Extents& at) {
+      int64_t offset = 0;
+      for (size_t i = 0; i < Window::kAxes; ++i)
+        offset += (at[i] - box.outputs[i].first) * to.axes[i];
+      return AddBytes(output, static_cast<size_t>(offset) * size_);
+    };
+    const auto& [planes, lines, columns] = inner.outputs;
+    for (int64_t plane = box.outputs[0].first; plane < box.outputs[0].last; ++plane) {
+      for (int64_t line = box.outputs[1].first; line < box.outputs[1].last; ++line) {
+        const bool is_inner = Holds(planes, plane) && Holds(lines, line);
+        for (int64_t column = box.outputs[2].first; column < box.outputs[2].last; ++column) {
+          if (!is_inner || !Holds(columns, column))
+            std::memcpy(pixel({plane, line, column}), border, outputs_ * size_);
+        }
+      }
+    }
+    if (planes.size() > 0 && lines.size() > 0 && columns.size() > 0)
+      MultiplyInPlace(inner, pixel({planes.first, lines.first, columns.first}), to, epilogue,
+                      space);
+  }
+
+  // For a box that reads no padding, in an input with its channels last.
+  void MultiplyInPlace(const WindowBox& box, void* output, const ImageStrides& to,
+                       const Epilogue& epilogue, Workspace& space) const {
+    MultiplyRows(box, AddBytes(call_.input.data(), copier_.InputOffset(box) * size_),
+                 copier_.input_strides(), output, to, epilogue, space);
   }
 
   void MultiplyRows(const WindowBox& box, const void* input, const ImageStrides& from, void* output,

@@ -109,8 +109,10 @@ class Slider {
                                                              width.TapsOf(pixels.first).last};
     size_t rows = 1;
     if (planes.size() > 0 && lines.size() > 0 && taps.size() > 0) {
-      if (most_rows > 1 && output_type == type_)
-        rows = FoldTwoRows(at, planes, lines, call) ? 2 : FoldBand(at, lines, most_rows, call);
+      if (most_rows > 1 && output_type == type_) {
+        rows = FoldBand(at, lines, most_rows, call);
+        if (rows == 1 && FoldTwoRows(at, planes, lines, call)) rows = 2;
+      }
       if (rows == 1) FoldAllTaps(at, planes, lines, taps, call);
       block.rows *= rows;
     } else {
@@ -165,25 +167,25 @@ class Slider {
     const size_t left = std::min(most_rows, static_cast<size_t>(height.output - at.line));
     if (kernel == nullptr || options_.weights == nullptr || type_ != ElementType::kFloat32 ||
         input_.type() != type_ || depth.taps != 1 || !suits(height) || !suits(width) ||
-        height.stride != width.stride || channels_ < DepthwiseBand::kLeastChannels ||
-        call.finishing.residual != nullptr || cut_.lines < std::min<int64_t>(3, height.input) ||
-        left < 2)
+        height.stride != width.stride || call.finishing.residual != nullptr ||
+        cut_.lines < std::min<int64_t>(3, height.input) || left < 2)
       return 1;
     // Each row is a stream of its own. The prefetcher follows only so many, and those that lie a
     // multiple of 4 KiB apart compete for one set of L1.
     const bool competes = Elements(width.input) * sizeof(float) % 4096 == 0;
     const size_t most = height.stride == 2 ? 3 : competes ? 4 : 7;
     const size_t rows = DivideUp(left, DivideUp(left, most));
-    kernel({.channels = channels_,
-            .width = width,
-            .rows = rows,
-            .reads_above = lines.first == 0,
-            .reads_below = height.TapsOf(at.line + static_cast<int64_t>(rows) - 1).last == 3,
-            .input =
-                input_.values<float>().data() + window_.InputPixel(at, 0, lines.first) * channels_,
-            .weights = static_cast<const float*>(options_.weights),
-            .output = static_cast<float*>(call.output),
-            .finishing = call.finishing});
+    const DepthwiseBand band{
+        .channels = channels_,
+        .width = width,
+        .rows = rows,
+        .reads_above = lines.first == 0,
+        .reads_below = height.TapsOf(at.line + static_cast<int64_t>(rows) - 1).last == 3,
+        .input = input_.values<float>().data() + window_.InputPixel(at, 0, lines.first) * channels_,
+        .weights = static_cast<const float*>(options_.weights),
+        .output = static_cast<float*>(call.output),
+        .finishing = call.finishing};
+    if (!kernel(band)) return 1;
     meter_.Add(rows * 9 * static_cast<size_t>(width.output) * MostTapWork(channels_));
     return rows;
   }

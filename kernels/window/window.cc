@@ -186,7 +186,8 @@ consteval WindowKernels MakeWindowKernels() {
   });
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   kernels.depthwise_pair = SlideUsualDepthwise<2>;
-#elif HWY_TARGET == HWY_AVX2
+#endif
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   kernels.depthwise_band = SlideDepthwiseBand;
 #endif
   return kernels;

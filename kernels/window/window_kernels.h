@@ -122,11 +122,9 @@ struct RowBelow {
 };
 
 // Two or more whole rows of a float32 depthwise convolution, with a window of 3 x 3. Both axes have
-// the same stride, 1 or 2, and no dilation, and no window has its middle in the padding. A row has
-// two pixels or more, and `finishing` has no residual.
+// the same stride, 1 or 2, and no dilation, and no window has its middle in the padding. The
+// `finishing` has no residual.
 struct DepthwiseBand {
-  static constexpr size_t kLeastChannels = 8;
-
   size_t channels;
   WindowAxis width;
   size_t rows;

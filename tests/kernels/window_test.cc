@@ -218,12 +218,12 @@ TEST_P(Windows, ConvolutionsOfLargeImagesInEitherOrder) {
 TEST_P(Windows, DepthwiseThreeByThreeWithEachEdgePaddedOrNot) {
   for (int64_t trial = 0; trial < 96; ++trial) {
     const int64_t stride = 1 + trial / 16 % 2;
-    const Geometry g{{Between(3, 19), Between(3, 9)},
+    const Geometry g{{Between(3, 19), Between(3, 19)},
                      {3, 3},
                      {stride, stride},
                      {1, 1},
                      {trial % 2, trial / 2 % 2, trial / 4 % 2, trial / 8 % 2}};
-    const int64_t channels = Between(8, 25);
+    const int64_t channels = Between(8, 41);
     ExpectRightInEachOrder(g, channels, 1, channels);
     // The padding is left out, where an infinite weight would make NaN of it.
     Tensor weights = Whole(kFloat32, Image(channels, 1, g.taps));
@@ -235,6 +235,21 @@ TEST_P(Windows, DepthwiseThreeByThreeWithEachEdgePaddedOrNot) {
     EXPECT_TRUE(Same(Run("Conv", {data, weights, bias}, attributes),
                      Convolve(g, data, weights, bias, bias.size(), false)))
         << trial;
+  }
+}
+
+TEST_P(Windows, OneTapWithPaddingOnAnySide) {
+  for (int64_t trial = 0; trial < 16; ++trial) {
+    // The last trials have several boxes, of which some are all padding.
+    const int64_t most = trial < 14 ? 3 : 90;
+    const Geometry g{{Between(1, 9), Between(20, 40)},
+                     {1, 1},
+                     {1, 1},
+                     {1, 1},
+                     {Between(0, most), Between(0, most), Between(0, most), Between(0, most)}};
+    const int64_t groups = Between(1, 2);
+    ExpectRightInEachOrder(g, groups, Between(18, 24),
+                           groups * (trial < 14 ? Between(17, 40) : 17));
   }
 }
 
