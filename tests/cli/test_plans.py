@@ -4,6 +4,7 @@ import json
 import resource
 
 import numpy as np
+import pytest
 from onnx import helper
 
 HOSTILE = 'a"\\\x1b[2J\n'
@@ -34,6 +35,29 @@ def test_explain_shows_fusions_unless_rewrites_are_off(lanewise, save_model):
     steps = json.loads(lanewise("explain", model, "--json", "--no-optimize").stdout)["steps"]
     assert [step["operators"] for step in steps] == ["Neg", "Exp", "Softmax"]
     assert steps[1]["outputs"] == [HOSTILE]
+
+
+@pytest.mark.parametrize("command", ["bench", "explain", "compare"])
+def test_trial_runs_name_their_shapes_and_unset_dimensions(lanewise, save_model, command):
+    call = [command, save_model(chain(), shape=["n", None, 4])]
+    call += [] if command == "explain" else ["--seconds", 0]
+    text = lanewise(*call).stdout
+    assert "input x: float32[1, 1, 4]" in text
+    assert "--dim n=SIZE --dim x:1=SIZE" in text
+    document = json.loads(lanewise(*call, "--dim", "x:1=5", "--json").stdout)
+    assert (document["inputs"], document["unset_dims"]) == ({"x": "float32[1, 5, 4]"}, ["n"])
+    assert "--dim" not in lanewise(*call, "--dim", "x:1=5", "--dim", "n=2").stdout
+
+
+def test_a_run_that_fails_on_the_default_size_points_to_dim(lanewise, save_model):
+    halves = helper.make_node("SpaceToDepth", ["x"], ["y"], blocksize=2)
+    model = save_model([halves], shape=[1, 3, "side", "side"])
+    failure = lanewise("bench", model, status=1).stderr
+    assert "SpaceToDepth" in failure
+    assert "float32[1, 3, 1, 1]" in failure
+    assert failure.count("--dim side=SIZE") == 1
+    assert "--dim side=SIZE" in lanewise("explain", model).stdout.splitlines()[-1]
+    lanewise("bench", model, "--dim", "side=4", "--seconds", 0)
 
 
 def test_explain_needs_no_shapes(lanewise, save_model):

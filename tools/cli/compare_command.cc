@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "cast.h"
-#include "inputs.h"
 #include "text.h"
 #include "timing.h"
+#include "trial_inputs.h"
 
 namespace lanewise::cli {
 namespace {
@@ -68,7 +68,7 @@ struct Side {
   std::vector<double> times;
 };
 
-void PrintComparisonAsJson(const Side& exact, const Side& fast) {
+void PrintComparisonAsJson(const Side& exact, const Side& fast, const TrialInputs& inputs) {
   nlohmann::ordered_json document = {{"isa", ToString(exact.session.isa())},
                                      {"threads", exact.session.threads()}};
   for (const Side* side : {&exact, &fast}) {
@@ -86,6 +86,7 @@ void PrintComparisonAsJson(const Side& exact, const Side& fast) {
                            {"largest_difference", deviation.largest_difference},
                            {"non_finite_differences", deviation.non_finite}});
   }
+  inputs.AddTo(document);
   PrintJson(document);
 }
 
@@ -120,25 +121,24 @@ void PrintComparisonAsText(const Side& exact, const Side& fast) {
 
 int Compare(const Arguments& arguments) {
   std::array sides{Side(arguments, Precision::kExact), Side(arguments, Precision::kFast)};
-  const NamedTensors inputs = GivenOrRandomInputs(sides[0].session, arguments);
-  for (Side& side : sides) side.outputs = side.session.Run(inputs, arguments.run_options());
+  const TrialInputs inputs(sides[0].session, arguments);
+  for (Side& side : sides) side.outputs = inputs.Run(side.session, arguments.run_options());
   // The two take turns, so that a change in the machine's speed meets both.
   constexpr int kRounds = 5;
   for (int round = 0; round < kRounds; ++round) {
     for (Side& side : sides) {
       const std::vector<double> times =
-          TimeRuns(side.session, inputs, arguments,
+          TimeRuns(side.session, inputs.tensors(), arguments,
                    {.warm_ups = 1, .least_runs = 1, .seconds = arguments.seconds / kRounds});
       side.times.insert(side.times.end(), times.begin(), times.end());
     }
   }
   for (Side& side : sides) std::ranges::sort(side.times);
   if (arguments.json) {
-    PrintComparisonAsJson(sides[0], sides[1]);
+    PrintComparisonAsJson(sides[0], sides[1], inputs);
     return kSuccess;
   }
-  for (const auto& [name, tensor] : inputs)
-    std::cout << "input " << Printable(name) << ": " << ToString(tensor) << '\n';
+  inputs.Print();
   PrintComparisonAsText(sides[0], sides[1]);
   if (arguments.inputs.size() < sides[0].session.inputs().size())
     std::cout << "Some inputs were generated. Give real ones with -i to judge the error.\n";

@@ -3,11 +3,12 @@
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "inputs.h"
 #include "text.h"
+#include "trial_inputs.h"
 
 namespace lanewise::cli {
 namespace {
@@ -21,6 +22,8 @@ struct Explanation {
   std::vector<std::vector<std::string>> results;
   size_t buffer_bytes = 0;
   std::string failure;
+  // Absent if the model declares too little to generate them.
+  std::optional<TrialInputs> inputs;
 };
 
 // The plan is the same for all inputs, but shapes and memory are known only by running it.
@@ -34,7 +37,7 @@ void TryRun(const Session& session, const Arguments& arguments, Explanation& exp
     for (const Tensor* output : report.outputs) results.push_back(ToString(*output));
   };
   try {
-    session.Run(GivenOrRandomInputs(session, arguments), options);
+    explanation.inputs.emplace(session, arguments).Run(session, options);
     explanation.buffer_bytes = session.memory_bytes() - explanation.weight_bytes;
   } catch (const UsageError&) {
     throw;
@@ -59,10 +62,12 @@ void PrintPlanAsJson(const Explanation& explanation) {
   }
   nlohmann::ordered_json document = {{"steps", steps}, {"weight_bytes", explanation.weight_bytes}};
   if (explanation.failure.empty()) document["buffer_bytes"] = explanation.buffer_bytes;
+  if (explanation.inputs) explanation.inputs->AddTo(document);
   PrintJson(document);
 }
 
 void PrintPlanAsText(const Explanation& explanation) {
+  if (explanation.inputs) explanation.inputs->Print();
   for (size_t i = 0; i < explanation.steps.size(); ++i) {
     const StepInfo& step = explanation.steps[i];
     if (step.graph != (i == 0 ? 0 : explanation.steps[i - 1].graph))

@@ -14,9 +14,6 @@ namespace lanewise::cli {
 // converted to the input's, with a note on standard error.
 NamedTensors LoadInputs(const Session& session, const std::vector<std::string>& arguments);
 
-// The inputs given with -i, and generated ones for the rest, whose dynamic dimensions --dim sets.
-NamedTensors GivenOrRandomInputs(const Session& session, const Arguments& arguments);
-
 }  // namespace lanewise::cli
 
 #endif  // LANEWISE_TOOLS_CLI_INPUTS_H_

@@ -97,7 +97,8 @@ class CommandLine {
   }
 
   CLI::App& AddDims(CLI::App& app) {
-    app.add_option("--dim", arguments_.dims, "The size of a dynamic dimension (default 1)")
+    app.add_option("--dim", arguments_.dims,
+                   "The size of a dynamic dimension (default 1); one without a name is INPUT:AXIS")
         ->type_name("NAME=SIZE")
         ->allow_extra_args(false);
     return app;
