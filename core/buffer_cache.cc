@@ -55,8 +55,9 @@ class BufferCache::Pool {
     Block* next = nullptr;
     Block* previous = nullptr;
     size_t last_run = 0;
-    // Size classes: of the allocation, of the latest request, and the one that counts against the
-    // limit. That is the first until the spare capacity is discarded, and then the second.
+    // The size classes of the allocation, of the latest request, and of what counts against the
+    // limit. The charged class is the allocated one until the spare capacity is discarded, and the
+    // requested one from then on.
     uint16_t allocated_class = 0;
     uint16_t requested_class = 0;
     uint16_t charged_class = 0;
@@ -68,7 +69,7 @@ class BufferCache::Pool {
   Pool(size_t idle_limit, size_t total_limit)
       : idle_limit_(idle_limit), total_limit_(total_limit) {}
 
-  // Counts `bytes` against the limit. All that earlier runs left behind makes way before a refusal.
+  // Counts `bytes` against the limit. Before refusing, it frees idle blocks and spare capacity.
   void Charge(size_t bytes) {
     if (TryCharge(bytes)) return;
     Block* unused = nullptr;

@@ -80,8 +80,7 @@ Tensor ReadField(const Field& field, ElementType type, const Shape& shape) {
   return tensor;
 }
 
-// int32_data holds elements of 2 and 4 bits packed, a byte in each number, and those of 6 bits
-// singly.
+// In int32_data, a number holds a packed byte of 2-bit or 4-bit elements, or one 6-bit element.
 Tensor ReadPackedField(const google::protobuf::RepeatedField<int32_t>& field, ElementType type,
                        const Shape& shape) {
   const size_t bytes = ByteSize(type, shape);

@@ -275,9 +275,7 @@ LANEWISE_API lw_status lw_session_run_allocating(const lw_session* session,
                                                  const lw_tensor* const* inputs, size_t input_count,
                                                  lw_allocate allocate, void* host);
 /* Like lw_session_run_until, for a model with sequences or optional values among its inputs or
- * outputs. Each output is set to a new value, for the caller to release, or to NULL if it is
- * absent.
- */
+ * outputs. Each output is set to a new value for the caller to release, or NULL if absent. */
 LANEWISE_API lw_status lw_session_run_values(const lw_session* session,
                                              const lw_value* const* inputs, size_t input_count,
                                              lw_value** outputs, size_t output_count,

@@ -1,8 +1,7 @@
 // For writing a binary operator of your own: validation, and broadcasting around a scalar function.
 //
-//   Tensor z = BinaryElementwiseAlloc<float, float>("Hypot", "FLOAT", 1, x, y,
-//                                                   [](float a, float b) { return std::hypot(a, b);
-//                                                   });
+//   const auto hypot = [](float a, float b) { return std::hypot(a, b); };
+//   Tensor z = BinaryElementwiseAlloc<float, float>("Hypot", "FLOAT", 1, x, y, hypot);
 //
 // Types are ONNX's TensorProto.DataType codes, which static_cast<int32_t>(ElementType) gives. The
 // names passed with them are only for messages. Every failure throws std::invalid_argument before

@@ -6,7 +6,8 @@
 //   graph.AddOutput({graph.Apply("Relu", {product})});
 //   const Session session(graph);
 //
-// Values have names, as in ONNX. Nothing is checked until a Session or CpuBackend::Check reads it.
+// Values have names, as in ONNX. The graph's structure and types are not checked until a Session or
+// CpuBackend::Check reads it.
 #ifndef LANEWISE_GRAPH_BUILDER_H_
 #define LANEWISE_GRAPH_BUILDER_H_
 

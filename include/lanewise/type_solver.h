@@ -43,8 +43,8 @@ class LANEWISE_API TypeSolver {
                std::vector<ValueId> inputs, std::vector<ValueId> outputs,
                const Attributes& attributes = {});
 
-  // Narrows the element type of a value. In an error, `source` precedes the types: "it is
-  // declared".
+  // Narrows the element type of a value.
+  // In an error, `source` precedes the types, as in "it is declared".
   void Require(ValueId value, TypeSet types, const std::string& source);
 
   // Nodes and requirements may be added afterwards, and Solve() called again.

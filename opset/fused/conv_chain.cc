@@ -12,8 +12,8 @@
 namespace lanewise {
 namespace {
 
-// The layer that a member makes of an image of `dims`, which it changes to those of its result.
-// Absent if its operands do not suit the driver.
+// Describes one member to the driver, given its input's `dims`, and updates `dims` to its result's.
+// Absent if the member's operands do not suit the driver.
 std::optional<ChainedConv> LayerOf(const RoutineSequence::Member& member, const RoutineCall& call,
                                    Dims& dims) {
   const ConvWork& work = *member.routine.conv;

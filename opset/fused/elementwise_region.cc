@@ -28,7 +28,7 @@ class Region {
   // The program for one choice of full members.
   struct Variant {
     Members asked;
-    // Those asked for, or none if they need too many registers.
+    // The same as `asked`, or none if their program would need too many registers.
     Members fused;
     ElementwiseProgram program;
     // The slot of each of the program's inputs.

@@ -13,8 +13,7 @@ namespace lanewise {
 // The routines of the nodes that a fused operator stands for, each with one output. The operator
 // runs some of them one by one where it cannot do better.
 //
-// Their values are numbered as slots: first the inputs of the fused node, then each member's
-// result.
+// Values are numbered as slots: first the fused node's inputs, then each member's result.
 class RoutineSequence {
  public:
   static constexpr size_t kMostMembers = 24;

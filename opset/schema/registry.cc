@@ -121,8 +121,7 @@ class Registry {
 
 }  // namespace
 
-// init_priority initialises these before the static objects of a host that links the static
-// library.
+// init_priority initialises these before the static objects of a host that links statically.
 // NOLINTBEGIN(bugprone-throwing-static-initialization)
 [[gnu::init_priority(101)]] const OpsetDeclaration kOnnxV1Opset = Registry::Get().opsets()[0];
 [[gnu::init_priority(101)]] const OpsetDeclaration kExtensionOpset = Registry::Get().opsets()[1];

@@ -14,8 +14,7 @@ struct Traits {
   bool elementwise = false;
   // Output 0 is the memory of input 0, perhaps under another shape.
   bool view = false;
-  // The outputs' elements are copies of elements of input 0, which are chosen without looking at
-  // them.
+  // The outputs hold copies of input 0's elements, chosen without regard to their values.
   bool moves_elements = false;
   // It turns weights into several times as many bytes, so folding it would cost memory.
   bool dequantizes = false;
@@ -25,8 +24,7 @@ struct Traits {
   bool takes_epilogue = false;
   // Its `images` are so much faster with their channels last that a Transpose pays.
   bool prefers_channels_last = false;
-  // Its first input and its output may each have their channels first while the other has them
-  // last.
+  // Its first input and its output may differ in whether their channels come first or last.
   bool mixes_orders = false;
   // It takes or gives sequences or optional values, which only a Session can hold.
   bool needs_model = false;

@@ -18,7 +18,7 @@
 namespace lanewise {
 namespace {
 
-// Runs one stage of loading. What that finds unsupported is a problem, and any other error stands.
+// Runs one stage of loading. An "unsupported" error is added to `problems`; any other propagates.
 void Try(const std::function<void()>& stage, std::vector<std::string>& problems) {
   try {
     stage();
@@ -39,7 +39,7 @@ std::vector<std::string> ProblemsOfNodes(FlatModel& flat, Device& device) {
       try {
         PrepareNode(flat, device, node, false);
       } catch (const Error& error) {
-        // Whether another error stands is for the planning to say, as a rewrite may drop the node.
+        // Other errors are left for MakePlan to report, since a rewrite may drop the node.
         if (error.code() == ErrorCode::kUnsupported) problems.emplace_back(error.what());
       }
     }
@@ -66,7 +66,7 @@ ModelReport CheckModel(Model model, Device& device,
   ModelReport report{.problems = ProblemsOfNodes(flat, device)};
   std::vector<std::string> of_running;
   if (report.problems.empty()) of_running = ShapesBeyondLimits(flat, device);
-  // A Session's own way has the last word: constants can add a problem, and rewrites remove one.
+  // MakePlan's verdict is final, since constants can add a problem and rewrites can remove one.
   std::vector<std::string> of_planning;
   flat.values.clear();
   Try([&] { MakePlan(std::move(model), device, custom_operators); }, of_planning);

@@ -15,8 +15,7 @@ ElementType TypeOf(const Tensor* input) {
 }
 ElementType TypeOf(const StridedView& input) { return input.type(); }
 
-// In a catch block. A single call has no model, so its wrong attributes and types are invalid
-// arguments.
+// Call in a catch block. An Operator has no model, so "invalid model" becomes "invalid argument".
 [[noreturn]] void RethrowForCall(const Error& error) {
   if (error.code() == ErrorCode::kInvalidModel) FailArgument(error.what());
   throw;

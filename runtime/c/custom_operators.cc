@@ -17,7 +17,7 @@ struct HostOperator {
 
 std::vector<lw::TypeRelation> RelationsOf(std::span<const lw_type> inputs,
                                           std::span<const lw_type> outputs) {
-  // Ports has a bit for so many positions.
+  // Ports has a separate bit for each of the first 31 positions.
   constexpr size_t kMostPorts = 31;
   if (inputs.size() > kMostPorts || outputs.empty() || outputs.size() > kMostPorts)
     lw::FailArgument("a custom operator has up to ", kMostPorts,

@@ -142,8 +142,7 @@ class Planner {
     PlannedGraph planned{.inputs = graph.inputs, .outputs = graph.outputs};
     planned.steps.reserve(graph.nodes.size());
     std::vector<ValueId> own = graph.inputs;
-    // A subgraph owns its inputs, so its steps may overwrite them. The main graph's are the
-    // caller's.
+    // Steps may overwrite a subgraph's inputs, but not the main graph's, which are the caller's.
     const bool is_main = &graph == &model_.graphs[FlatModel::kMainGraph];
     for (const ValueId input : graph.inputs) last_step_[input] = is_main ? kAtEnd : kUnread;
     for (FlatNode& node : graph.nodes) {

@@ -11,7 +11,7 @@
 
 namespace lanewise {
 
-// The types of the inputs have been checked. `allocate` may be null.
+// Callers have checked the types of the inputs. Each `allocate` may be null.
 class SingleCall {
  public:
   // For a routine that takes just the inputs of a run.
@@ -24,7 +24,8 @@ class SingleCall {
   // These behave as Operator's Run and RunStrided.
   void Run(std::span<const Tensor* const> inputs, std::span<Tensor> outputs,
            const OutputAllocator* allocate) const;
-  // `outputs` are dense, or else `strided_outputs` has a view for each and they are its headers.
+  // If `strided_outputs` is empty, `outputs` are dense. Otherwise it has a view for each output,
+  // and `outputs` hold just the type, shape and address of those views.
   void RunStrided(std::span<const StridedView> inputs, std::span<Tensor> outputs,
                   std::span<const StridedView> strided_outputs,
                   const OutputAllocator* allocate) const;
@@ -48,7 +49,7 @@ class SingleCall {
 
   std::shared_ptr<Device> device_;
   std::unique_ptr<const Executable> executable_;
-  // Without a function if the executable runs.
+  // Empty if calls go through `executable_` instead.
   Routine routine_;
   std::vector<Source> sources_;
 };

@@ -73,7 +73,8 @@ class NodeLinks final : public ValueLinks {
   KindSolver& kinds_;
 };
 
-// For a node of a subgraph, where a conflict of shapes is an error only if the subgraph runs.
+// The declaration without its shape relations. Nodes of subgraphs use it, since a conflict of
+// shapes there is an error only if the subgraph runs.
 OperatorDeclaration WithoutShapes(OperatorDeclaration declaration,
                                   std::deque<std::vector<TypeRelation>>& storage) {
   std::vector<TypeRelation>& kept =

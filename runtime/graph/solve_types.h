@@ -5,7 +5,7 @@
 
 namespace lanewise {
 
-// Gives every value its one element type, or throws Error. All operators must be supported.
+// Gives every value its element type and kind, or throws Error. All operators must be supported.
 void SolveTypes(FlatModel& model);
 
 }  // namespace lanewise

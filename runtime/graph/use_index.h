@@ -7,8 +7,7 @@
 
 namespace lanewise {
 
-// Who makes and who reads each value of a model. Nodes must keep their addresses while it is in
-// use.
+// The producer and the readers of each value of a model. Nodes must not move while it is in use.
 class UseIndex {
  public:
   // One read of a value: as that input of a node, or as that output of a graph if `reader` is null.
@@ -39,8 +38,7 @@ class UseIndex {
   // In no particular order.
   std::vector<Use> UsesOf(ValueId value) const;
 
-  // These record a change that has been made to the model. DropRead returns how many reads are
-  // left.
+  // These record a change already made to the model. DropRead returns how many reads are left.
   void AddRead(const Use& use);
   size_t DropRead(ValueId value) { return --values_[value].reads; }
   void SetOrigin(ValueId value, Origin origin) { At(value).origin = origin; }

@@ -12,7 +12,7 @@
 namespace lanewise {
 namespace {
 
-// coefficient * x^power * others.
+// A product of the form coefficient * x^power * others, where x is the activation's input.
 struct Monomial {
   double coefficient = 1;
   int power = 0;
@@ -91,7 +91,7 @@ class ActivationMatcher {
     return product;
   }
 
-  // If `value` is x^power + something: that something.
+  // If `value` is the sum x^power + y, returns y.
   std::optional<ValueId> AddedTo(ValueId value, int power) const {
     const FlatNode* sum = editor_.Producer(value, "Add");
     for (size_t i = 0; sum != nullptr && i < 2; ++i) {

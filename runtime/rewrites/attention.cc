@@ -43,7 +43,7 @@ class AttentionMatcher {
  private:
   // The nodes that cut out and scale the operands come first among the members.
   static constexpr size_t kMostPreparing = 5;
-  // These keep the other members, and their inputs, within the limits of RoutineSequence.
+  // Limits on the other members, which keep the fused node within those of RoutineSequence.
   static constexpr size_t kMostBeforeSoftmax = 9;
   static constexpr size_t kMostBeforeSecondProduct = 14;
   static_assert(kMostPreparing + kMostBeforeSecondProduct + 3 <= RoutineSequence::kMostMembers);
@@ -81,7 +81,8 @@ class AttentionMatcher {
     return true;
   }
 
-  // For a Div of float32 scores by an ordinary number, which takes four times as long as a Mul.
+  // 1 / divisor, if the node divides float32 scores by a positive constant far from overflow. A Mul
+  // by that is four times as fast as the Div.
   std::optional<double> ReciprocalOfDivisor(const FlatNode& node) const {
     if (!node.Is("Div") || editor_.TypeOf(result()) != ElementType::kFloat32) return std::nullopt;
     const double divisor = editor_.Scalar(node.inputs[1]).value_or(0);
@@ -152,13 +153,14 @@ class AttentionMatcher {
     return false;
   }
 
-  // A member may absorb a constant, which is then no input of the fused node.
+  // Whether the driver can read `source` as an input of the fused node. It cannot read a constant,
+  // which a member may absorb.
   bool CanReadDirectly(ValueId source) const {
     return HasRoomForInput() && !editor_.Constant(source).defined();
   }
 
-  // Takes the Mul by an ordinary number that gives `value`, if there is one. Returns what the Mul
-  // reads, or else `value`.
+  // If `value` is a Mul by a constant between 2^-10 and 2^10, makes that Mul a member and returns
+  // its other operand. Otherwise returns `value`.
   ValueId TakeScale(ValueId value) {
     FlatNode* mul = editor_.ReadCount(value) == 1 ? editor_.Producer(value, "Mul") : nullptr;
     for (size_t i = 0; mul != nullptr && i < 2; ++i) {

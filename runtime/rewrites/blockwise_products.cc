@@ -96,7 +96,7 @@ bool IsPlainGemm(const Editor& editor, const FlatNode& node) {
 }  // namespace
 
 bool FuseBlockwiseProducts(Editor& editor) {
-  // By the dequantised value, since several products may read one.
+  // The repacked weights for each dequantised value, since several products may read the same one.
   std::map<ValueId, std::array<ValueId, 3>> stored;
   return editor.ForEachNode([&](FlatNode& node) {
     if (!Matches(&node, "MatMul") &&

@@ -67,7 +67,8 @@ class LayoutMover {
     return twin;
   }
 
-  // Adds a node that reads twins already, and has it make them too.
+  // Adds a node whose inputs are twins already. Its outputs become twins too, each followed by a
+  // Transpose that restores the original value.
   bool Emit(FlatNode node, size_t rank) {
     MarkChannelsLast(node);
     std::vector<FlatNode> restorers;
@@ -94,7 +95,7 @@ class LayoutMover {
     return node.Is("BatchNormalization") && MoveBatchNormalization(node, rank);
   }
 
-  // A convolution's weights are its first further input that is more than a list.
+  // A convolution's weights: the first input after the image that has a rank of 2 or more.
   ValueId WeightsOf(const FlatNode& node) const {
     const auto found = std::find_if(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId input) {
       return editor_.ShapeOf(input).value_or(Dims()).rank() > 1;
@@ -116,7 +117,7 @@ class LayoutMover {
     const Traits traits = node.traits();
     // Further outputs, such as a pool's indices, go by the model's order.
     if (traits.optional_outputs && node.outputs.size() > 1) return false;
-    // An operator that is told its own layout does not take images as the rest of the model does.
+    // A node with a `channels_last` attribute of its own already takes its images in that order.
     if (AttributeOr<int64_t>(node.attributes, "channels_last", 0) != 0) return false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (traits.images.has_input(i) && TwinOf(node.inputs[i]).rank != rank) return false;
@@ -178,7 +179,7 @@ class LayoutMover {
     return true;
   }
 
-  // As elementwise nodes, which can then fuse with those around them.
+  // Replaces the node by Sub, Mul and Add on the twin, which can then fuse with their neighbours.
   bool MoveBatchNormalization(const FlatNode& node, size_t rank) {
     const std::optional<ChannelAffine> affine = AffineOfBatchNormalization(editor_, node);
     if (!affine) return false;

@@ -1,4 +1,5 @@
-// Joins the layers of an inverted residual block, and any two of them, into a ConvChain.
+// Joins the three Convs of an inverted residual block (1 x 1 widening, depthwise, 1 x 1 narrowing),
+// or any two of them in that order, into a ConvChain.
 #include <utility>
 #include <vector>
 

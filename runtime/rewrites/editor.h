@@ -32,8 +32,7 @@ class Editor {
     return changed;
   }
 
-  // Removes dead nodes and indexes the model again. A pass that has moved nodes about must end
-  // here.
+  // Removes dead nodes and rebuilds the index, which is stale after a pass has moved nodes.
   void Compact();
 
   // ---- Values.
@@ -68,7 +67,7 @@ class Editor {
   std::shared_ptr<const ElementwiseWork> WorkOf(const FlatNode& node) const {
     return PrepareElementwise(node).routine.elementwise;
   }
-  // The routine that has that work. Empty where WorkOf is null.
+  // The prepared node whose routine holds WorkOf(node). Empty where that is null.
   PreparedNode PrepareElementwise(const FlatNode& node) const;
 
   // ---- Edits.
@@ -84,7 +83,7 @@ class Editor {
   // Runs one operator of the newest opset, whose result has the type of its first input.
   Tensor Evaluate(std::string_view op, const std::vector<Tensor>& inputs,
                   const Attributes& attributes = {}) const;
-  // A constant in the type that it computes in.
+  // The constant, converted to its compute type.
   Tensor Widened(const Tensor& constant) const;
 
  private:
@@ -101,8 +100,7 @@ class Editor {
 FlatNode MakeNode(const FlatNode& origin, std::string_view op, std::vector<ValueId> inputs,
                   ValueId output, Attributes attributes = {});
 
-// A copy of `node` that runs another operator, which `lanewise explain` still calls by the old
-// name.
+// A copy of `node` that runs another operator. `lanewise explain` still shows the old name.
 FlatNode Redefined(FlatNode node, const OperatorDefinition& definition,
                    std::vector<ValueId> inputs);
 
@@ -130,12 +128,10 @@ inline ValueId OtherInput(const FlatNode& node, ValueId operand) {
   return node.inputs[node.inputs[0] == operand ? 1 : 0];
 }
 
-// A copy of `node` that has the outputs of `reader`, to replace it once it does that one's work
-// too.
+// A copy of `node` with the outputs of `reader`, for a caller that fuses the reader's work into it.
 FlatNode TakingOver(FlatNode node, const FlatNode& reader);
 
-// Gives the node a further input, after all of its operator's own, omitted ones included. Returns
-// its position.
+// Appends an input after all that the operator declares, even omitted ones. Returns its position.
 size_t AppendInput(FlatNode& node, ValueId input);
 
 // Changes a copy of the node's Fusion.

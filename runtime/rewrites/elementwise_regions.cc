@@ -1,7 +1,7 @@
 // Fuses connected elementwise nodes into regions.
 //
-// A region grows while nothing outside it has read one of its values. All its members can then wait
-// for the last, whose place the fused node takes.
+// A region may grow until a node outside it reads one of its values. Every member can therefore be
+// delayed to the position of the last one, where the fused node goes.
 #include <algorithm>
 #include <memory>
 #include <unordered_map>

@@ -10,7 +10,8 @@
 namespace lanewise {
 namespace {
 
-// Folding may widen weights by this factor, and beyond that add so many bytes.
+// A folded result may take kWidening times the bytes of its inputs, plus kMostGrowthOfNode. All
+// results together may take kWidening times the model's weights, plus kMostGrowthOfModel.
 constexpr size_t kWidening = 4;
 constexpr size_t kMostGrowthOfNode = size_t{1} << 20;
 constexpr size_t kMostGrowthOfModel = size_t{256} << 20;
@@ -22,7 +23,7 @@ constexpr int64_t kMostDequantized = 1 << 14;
 
 class Folder {
  public:
-  // Leaves a node that dequantises more than `most_dequantized` elements.
+  // A node that dequantises more than `most_dequantized` elements is not folded.
   Folder(Editor& editor, int64_t most_dequantized)
       : editor_(editor), most_dequantized_(most_dequantized) {
     for (const FlatValue& value : editor.model().values)

@@ -22,8 +22,8 @@ class FusedNodeBuilder {
     return static_cast<size_t>(std::ranges::find(inputs_, input) - inputs_.begin());
   }
 
-  // Puts the fused node in the last member's place, and erases the others. It gives the results of
-  // fusion.output_members.
+  // Puts the fused node in the last member's place, and erases the other members. Its outputs are
+  // the results of the members listed in fusion.output_members.
   void Replace(std::string_view fused_operator, Fusion fusion);
 
  private:

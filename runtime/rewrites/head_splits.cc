@@ -1,5 +1,6 @@
-// Exporters cut Q, K and V out of one transposed tensor, and turn K between two Reshapes. Both are
-// rewritten to end in a plain Transpose, which attention then reads through without a copy.
+// Exporters slice Q, K and V out of one transposed tensor, and transpose K between two Reshapes.
+// Both patterns are rewritten to end in a plain Transpose, which attention applies through strides,
+// without a copy.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -21,8 +22,8 @@ Permutation ExchangeOfLastTwo(size_t rank) {
   return order;
 }
 
-// A list that is cut from shapes and joined, with the symbols of Dims for dimensions that are not
-// known. Undefined for any other value.
+// Evaluates a list of dimensions that Shape, Slice and Concat build from shapes and constants. An
+// unknown dimension appears as its symbol (see core/dims.h). Undefined for any other value.
 Tensor ListOfDims(const Editor& editor, ValueId value, int depth = 3) {
   if (Tensor constant = editor.Constant(value); constant.defined()) {
     // A size below -1 is an error for a run to report, and would pass for a symbol here.
@@ -64,7 +65,7 @@ PartialShape ShapeOfReshape(const Editor& editor, const FlatNode& reshape) {
   return shape;
 }
 
-// Reshape, Transpose and Reshape that together turn each matrix of a batch become one Transpose.
+// Reshape, Transpose and Reshape that only transpose each matrix of a batch become one Transpose.
 bool DropReshapesAroundTranspose(Editor& editor, FlatNode& last) {
   const FlatNode* transpose = last.Is("Reshape") ? editor.Producer(last.inputs[0]) : nullptr;
   const Permutation order = PermutationOf(transpose);

@@ -1,5 +1,5 @@
-// Fuses Mul(Cast(an integer product), scale). The kernel rounds as those nodes do, so the bits
-// stay.
+// Fuses Mul(Cast(MatMulInteger or ConvInteger), scale). The kernel rounds as those nodes do, so the
+// result is identical bit for bit.
 
 #include <utility>
 #include "opset/schema/registry.h"
@@ -9,8 +9,9 @@ namespace lanewise {
 
 namespace {
 
-// Whether the scale is one number, or one for each of `length` places along the axis that is
-// `from_back` before the last, and leaves the result's shape as it is.
+// Whether the scale is one number, or one for each of the product's `length` output channels, which
+// lie `from_back` axes before the last. It may have at most `least_rank` axes, so that it does not
+// raise the result's rank.
 bool ScalesColumns(const PartialShape& scale, size_t least_rank, int64_t length, size_t from_back) {
   if (!scale || !scale->all_known() || scale->rank() > least_rank) return false;
   const int64_t count = DimProduct(*scale);

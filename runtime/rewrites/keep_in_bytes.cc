@@ -1,8 +1,9 @@
 // Rewrites a QDQ graph so that it stays in bytes.
 //
-// One walk notes the codes behind each dequantised value. An operator that can work on those does,
-// and takes over the QuantizeLinear after it. A DequantizeLinear is dropped once nothing reads it,
-// so any number of operators may share one. A pair of nodes that changes codes always stays.
+// One walk notes the codes behind each dequantised value. An operator that can work on those codes
+// does, and takes over the QuantizeLinear after it. A DequantizeLinear is dropped once nothing
+// reads it, so any number of operators may share one. A DequantizeLinear and a QuantizeLinear
+// cancel only if they have the same type, scale and zero point.
 
 #include <algorithm>
 #include <cmath>
@@ -64,7 +65,7 @@ class ByteKeeper {
     return found != dequantized_.end() ? &found->second : nullptr;
   }
 
-  // Null unless it has one positive scale, and codes of `type` if that is given.
+  // Like Find, but null unless the value has one positive scale, and codes of `type` if given.
   const DequantizedValue* FindBytes(ValueId value,
                                     std::optional<ElementType> type = std::nullopt) const {
     const DequantizedValue* found = Find(value);
@@ -250,7 +251,7 @@ class ByteKeeper {
     return EmitWithResult(std::move(chooser), *result);
   }
 
-  // As a plain Concat, which can keep images channels last.
+  // Replaces a QLinearConcat by a plain Concat of recoded inputs, which can run channels last.
   bool ExpandQLinearConcat(const FlatNode& node) {
     PrepareNode(editor_.model(), editor_.device(), node, false);
     const auto coding_at = [&](size_t port) {

@@ -80,7 +80,7 @@ bool MergeDuplicates(Editor& editor) {
         return input != kNoValue && editor.model().values[input].constant.defined() &&
                editor.ReadCount(input) == 1;
       };
-      // No other node can equal one with weights of its own, which spares making most keys.
+      // A node that alone reads one of its constants has no duplicate, so it needs no key.
       if (std::ranges::any_of(node.inputs, is_its_own)) continue;
       std::optional<std::string> key = KeyOf(node);
       if (!key) continue;

@@ -1,5 +1,5 @@
-// Recognises x / sqrt(mean(x^2) + epsilon), where x may be y - mean(y), and then a scale and a
-// bias.
+// Recognises x / sqrt(mean(x^2) + epsilon) as RMSNormalization, or as LayerNormalization if x is
+// y - mean(y). A constant scale after it joins in, and for LayerNormalization a bias too.
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -63,8 +63,8 @@ class NormalizationMatcher {
     return std::nullopt;
   }
 
-  // The node that alone reads `value`, if it is `op` with a constant list of `length`, or of any if
-  // 0.
+  // The sole reader of `value`, if it is `op` with a constant scalar or list of `length` elements.
+  // A `length` of 0 accepts any number.
   FlatNode* AffineStep(ValueId value, std::string_view op, size_t length) const {
     FlatNode* reader = editor_.SoleReader(value);
     if (!Matches(reader, op)) return nullptr;

@@ -9,8 +9,7 @@ void Optimize(FlatModel& model, Device& device) {
     if (changed) editor.Compact();
     return changed;
   };
-  // Merging comes before folding too, or each reader of a shared weight would get a copy of its
-  // own.
+  // Merging also precedes folding, or each reader of a shared weight would fold its own copy.
   for (Rewrite* rewrite : {RemoveNoOps, MergeDuplicates, FoldConstants}) apply(rewrite);
   // A branch that is inlined may make the next condition constant.
   constexpr int kMostRounds = 4;

@@ -25,8 +25,8 @@ int64_t LargestDistance(const Editor& editor, const Coding& coding) {
   return distance;
 }
 
-// Whether a dequantised bias counts in the units of the product's sums, as quantisers make it do,
-// and is no further from 0 than `room`.
+// Whether the bias's int32 codes can be added straight to the product's sums: its scale is A's
+// times B's, as quantisers make it, its zero point is 0, and no code exceeds `room` in magnitude.
 bool IsInUnitsOfSums(const Editor& editor, const DequantizedValue& bias, float a_scale,
                      const Coding& b, int64_t room) {
   const Tensor codes = editor.Constant(bias.codes);
@@ -74,7 +74,7 @@ std::variant<ProductOfBytes, std::string_view> FuseQuantizedProduct(
   if (!convolves && !is_gemm && !Matches(&product, "MatMul")) return "";
   const bool transposes = is_gemm && AttributeOr<int64_t>(product.attributes, "transB", 0) != 0;
 
-  // Where B's shape is open, so are these.
+  // These stay unknown where B's shape is not known.
   int64_t columns = kUnknownDim;
   int64_t depth = kUnknownDim;
   if (const PartialShape shape = editor.ShapeOf(product.inputs[1]); shape && shape->rank() >= 2) {

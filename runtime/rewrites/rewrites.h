@@ -1,8 +1,7 @@
 // Rewrites of a model whose types are solved and whose Constant nodes are lifted. Each is a small
 // pass that leaves a valid model, and returns whether it changed anything.
 //
-// A pass names only the operators of the patterns that it matches. Of all others it asks the
-// traits.
+// A pass names only the operators in its patterns. For all others it goes by their traits.
 #ifndef LANEWISE_RUNTIME_REWRITES_REWRITES_H_
 #define LANEWISE_RUNTIME_REWRITES_REWRITES_H_
 
@@ -14,7 +13,7 @@ using Rewrite = bool(Editor& editor);
 
 // ---- These bring a graph to one spelling.
 
-// Reads past Identity and its like, and past views that keep their input's shape.
+// Bypasses Identity, Dropout, casts to the same type, and views that keep their input's shape.
 Rewrite RemoveNoOps;
 // Merges equal deterministic nodes, and equal small constants.
 Rewrite MergeDuplicates;
@@ -51,7 +50,7 @@ Rewrite FoldPadsIntoConvolutions;
 Rewrite FoldIntoWeights;
 // Has convolutions take and give their channels last, and keeps them so from one to the next.
 Rewrite MoveChannelsLast;
-// The cuts and Reshapes that hide the Transposes of attention's heads.
+// Reorders or drops the Slices and Reshapes that hide the Transposes of attention's heads.
 Rewrite SimplifyHeadSplits;
 Rewrite MergeTransposes;
 Rewrite FoldTransposesIntoProducts;

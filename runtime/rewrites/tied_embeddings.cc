@@ -19,7 +19,7 @@ bool HaveSameBytes(const Tensor& a, const Tensor& b) {
          (a.data() == b.data() || std::memcmp(a.data(), b.data(), a.byte_size()) == 0);
 }
 
-// Exporters often store both, so the elements are compared, not the values' origins.
+// Exporters often store the table and its transpose separately, so this compares their elements.
 bool IsTransposeOf(const Tensor& table, const Tensor& weights) {
   const auto rows = static_cast<size_t>(table.shape()[0]);
   const auto depth = static_cast<size_t>(table.shape()[1]);

@@ -1,5 +1,4 @@
-// The part of elementwise_helpers.h that must be compiled with the caller's function. Not for
-// direct use.
+// The part of elementwise_helpers.h that is compiled with a host's function. Not for direct use.
 #ifndef LANEWISE_DETAIL_BINARY_LOOP_H_
 #define LANEWISE_DETAIL_BINARY_LOOP_H_
 

@@ -1,5 +1,4 @@
-// The one table of element types, from which their names, sizes and sets follow. Not for direct
-// use.
+// The table from which the element types' names, sizes and sets follow. Not for direct use.
 #ifndef LANEWISE_DETAIL_TYPE_TABLE_H_
 #define LANEWISE_DETAIL_TYPE_TABLE_H_
 
