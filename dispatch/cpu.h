@@ -5,7 +5,7 @@
 
 namespace lanewise {
 
-// One core's. Results never depend on it.
+// The size of one core's L2 cache. Results never depend on it.
 size_t L2CacheBytes();
 
 // See platform::CpuFeatures.

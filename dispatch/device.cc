@@ -17,7 +17,7 @@
 namespace lanewise {
 namespace {
 
-// How many more steps of this thread are shared from Device::kLeastFollowingWork on.
+// How many more of this thread's steps use the lower threshold, Device::kLeastFollowingWork.
 thread_local int following_steps = 0;
 constexpr int kFollowingSteps = 3;
 

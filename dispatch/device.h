@@ -44,8 +44,8 @@ class Device {
   // Work is counted in elements of a float32 Add in cache, at about 0.1 ns each. Less than this
   // stays on the caller, since handing it over would cost more than it saves.
   static constexpr size_t kLeastParallelWork = 300'000;
-  // The limit for the few steps after one that was shared. Their input lies in several cores'
-  // caches, so a lone thread would wait longer for it than a handover takes.
+  // The lower threshold for the few steps that follow a multithreaded one. Their input lies in
+  // several cores' caches, so a lone thread would wait longer for it than a handover takes.
   static constexpr size_t kLeastFollowingWork = kLeastParallelWork / 4;
 
   // A run can be stopped after each slice of about this much work. That is 5 ms, which leaves room

@@ -128,7 +128,7 @@ class alignas(kAlignment) Worker {
       if (!SpinUntil(true, called)) {
         std::unique_lock lock(mutex_);
         asleep_.store(true);
-        // Once, not until called: after an offer that was withdrawn, more are likely to follow.
+        // Any wake-up resumes the spinning, even if the job was withdrawn: more are likely to come.
         if (!called()) wakeup_.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions)
         asleep_.store(false);
         placement_.Restore();

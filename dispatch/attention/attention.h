@@ -66,12 +66,12 @@ struct Attention {
   const ElementwiseProgram* scoring = nullptr;
   size_t other_count = 0;
   std::array<Other, kMostOthers> others;
-  // They share the heads evenly. None stands for one with all keys, at position 0.
+  // They divide the heads evenly. An empty list means one sequence with all keys, at position 0.
   std::span<const Sequence> sequences;
   // The query at position p sees the keys from p - before to p + after. Neither is below 0.
   int64_t before = kUnbounded;
   int64_t after = kUnbounded;
-  // None, or a list that repeats along the heads. Only for the compute type float32.
+  // Empty, or head h has sinks[h % sinks.size()]. Only for the compute type float32.
   std::span<const float> sinks;
   EmptyRows empty_rows = EmptyRows::kZeros;
 };

@@ -1,8 +1,9 @@
 // The driver of the depthwise convolution over time that comes before linear attention. With
 // `samples` the past followed by the input, and H = (taps - 1) * dilation:
 //
-//   output[b][c][t] = activation(bias[c] + sum over j of weights[c][j] * samples[b][c][t + j *
-//   dilation]) present[b][c]   = the last H samples
+//   sum[b][c][t]    = the sum over j of weights[c][j] * samples[b][c][t + j * dilation]
+//   output[b][c][t] = activation(bias[c] + sum[b][c][t])
+//   present[b][c]   = the last H samples
 //
 // Sums are in float32, and their order is always that of j. Long inputs are filtered along time.
 // Short ones, such as a single token, are transposed to give each channel a lane.

@@ -129,7 +129,7 @@ class PieceTotals {
   const AttentionLayout& layout_;
   // The queries of a group.
   size_t rows_;
-  // For each group. There is always one, to hold the sink.
+  // The number of pieces in a group. It is at least 1, since the first piece holds the sink.
   size_t pieces_;
   size_t piece_keys_;
   size_t piece_stride_;

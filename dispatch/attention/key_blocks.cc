@@ -16,7 +16,7 @@ KeyBlocks::KeyBlocks(Device& device, const AttentionLayout& layout)
       scaled_keys_(std::min(layout.attention.before, layout.attention.after) < Attention::kUnbounded
                        ? 128
                        : kKeys) {
-  // Scaled operands take less room than these.
+  // A block is sized for floats, since the operands of a scaled product take less room.
   const size_t keys = std::min(kKeys, layout.keys);
   values_offset_ =
       kAlignment +

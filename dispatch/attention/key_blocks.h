@@ -9,7 +9,8 @@ namespace lanewise {
 // Packs blocks of neighbouring keys with their values, and multiplies by them. Under the fast
 // precision both products are scaled ones, unless a block's elements are out of range for that.
 //
-// The caller owns the blocks' memory, so that threads can share it. Each needs its own KeyBlocks.
+// The caller owns the blocks' memory, so that threads can share it. Each thread needs its own
+// KeyBlocks.
 class KeyBlocks {
  public:
   static constexpr size_t kKeys = 512;

@@ -28,7 +28,7 @@ struct QueryCuts {
   // The queries of each head in a band and in a task.
   size_t band;
   size_t task;
-  // For each group.
+  // The number of tasks in a group.
   size_t tasks;
 };
 

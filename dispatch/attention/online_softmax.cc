@@ -11,8 +11,8 @@
 namespace lanewise {
 namespace {
 
-// Copies `count` elements of each row, and repeats the last of them up to `stride`. An element that
-// really occurs cannot make f fail.
+// Copies `count` elements of each row, and repeats the last of them up to `stride`. Padding with a
+// made-up value, such as a zero divisor, could make Attention::scoring fail.
 void CopyPadded(const Matrix& from, size_t rows, size_t count, size_t element_size, void* to,
                 size_t stride) {
   WithKnownSize(element_size, [&](auto size) {

@@ -20,8 +20,8 @@ Tensor CastOnThisThread(Device& device, const Tensor& tensor, ElementType type) 
   return cast;
 }
 
-// The scales in 16 bits if that loses nothing, as when the model was trained in such a type. They
-// are then a ninth of what a product reads, and not a fifth.
+// The scales in 16 bits if that loses nothing, as when the model was trained in such a type. With
+// blocks of 32 4-bit codes, they are then a ninth of what a product reads, and not a fifth.
 Tensor NarrowestScales(Device& device, const Tensor& scales) {
   if (scales.type() != ElementType::kFloat32 || scales.size() == 0) return scales;
   for (const ElementType type : {ElementType::kBFloat16, ElementType::kFloat16}) {

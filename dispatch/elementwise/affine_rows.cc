@@ -10,7 +10,8 @@
 namespace lanewise {
 namespace {
 
-// A row is the least task, and a matrix the most that one kernel call takes.
+// Threads share out whole rows, so rows must not be long. A kernel call takes at most one matrix,
+// so a matrix must have several rows.
 constexpr int64_t kMostAffineColumns = 16384;
 constexpr int64_t kLeastAffineRows = 8;
 
@@ -40,7 +41,7 @@ std::optional<AffineOperands> MatchAffine(const ElementwiseProgram& program, siz
                                           std::span<const AxisMask> masks,
                                           std::span<const Tensor* const> inputs) {
   static constexpr std::array kOrder{ChainOp::kSub, ChainOp::kMul, ChainOp::kAdd};
-  // These change no number, and no zero's sign.
+  // The operands for a missing Sub, Mul or Add. They change no number, and no zero's sign.
   static constexpr std::array kIdentities{0.0f, 1.0f, -0.0f};
   AffineOperands operands{{{}, {kIdentities.data()}, {&kIdentities[1]}, {&kIdentities[2]}}};
   const auto operand_in = [&](size_t r) -> AffineOperand {

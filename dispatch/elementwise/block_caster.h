@@ -24,7 +24,7 @@ class BlockCaster {
     if (from != to) FindKernels(kernels, from, to);
   }
 
-  // If not, the source can be read as the other type where it is, and the calls below only copy.
+  // If this is false, the source can be read in place as the other type, and a cast only copies.
   bool changes_bits() const { return first_ != nullptr; }
 
   size_t source_element_size() const { return from_size_; }

@@ -83,7 +83,7 @@ void ProgramBuilder::DropUnusedInstructions(std::span<const size_t> results) {
   for (const size_t result : results) is_used[result] = true;
   for (size_t id = definitions_.size(); id-- > 0;) {
     Definition& definition = definitions_[id];
-    // One that can fail stays, so that it does.
+    // An unused instruction that can fail is kept, so that its error is still raised.
     if (definition.origin == Origin::kInstruction && !is_used[id] && definition.fault.empty())
       definition = {Origin::kUnused};
     for (const size_t input : definition.inputs) is_used[input] = true;

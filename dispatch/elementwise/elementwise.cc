@@ -26,8 +26,8 @@ constexpr size_t kLongestUnbufferedChunk = 16384;
 // An operand that is constant along each row is either expanded, or passed as a scalar in a call
 // for each row. The calls cost less once a row has this many elements for each instruction.
 constexpr size_t kLeastRowForOwnCall = 128;
-// Operands this large will have left the caches before the output is read, so that is better
-// written past them, which spares reading its old contents.
+// The least size of all operands together, and of the output, for non-temporal stores. Such an
+// output would leave the caches before it is read, and those stores spare reading its old contents.
 constexpr size_t kLeastStreamedTraffic = size_t{32} << 20;
 constexpr size_t kLeastStreamedBytes = size_t{8} << 20;
 
@@ -43,7 +43,8 @@ bool Streams(const ElementwiseProgram& program, std::span<const Tensor* const> i
   return traffic >= kLeastStreamedTraffic;
 }
 
-// Such a program needs its temporaries only for the few elements after the last whole tile.
+// A program that is one chain needs its temporaries only for the few elements after the last whole
+// tile.
 bool IsOneChain(const ElementwiseProgram& program) {
   return program.chains.size() == 1 && program.chains[0].first == 0 &&
          program.chains[0].last == program.instructions.size() &&
@@ -77,7 +78,7 @@ struct Chunking {
 // `bytes` is the sum of their element sizes.
 size_t ChunkCapacity(size_t bytes, size_t buffers) {
   if (bytes == 0) return kLongestUnbufferedChunk;
-  // Two floats for each element leave room in L1 for chunks of twice the length.
+  // Buffers of up to 8 bytes for each element leave room in L1 for chunks of twice the length.
   return std::min(bytes <= 8 ? 2 * kLongestChunk : kLongestChunk,
                   (kArenaBytes - buffers * 2 * kRepeatSlack) / bytes / 16 * 16);
 }

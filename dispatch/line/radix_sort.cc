@@ -11,7 +11,7 @@
 namespace lanewise {
 
 std::span<const KeyedPosition> RadixSorter::Sort(size_t count) {
-  // Fewer items do not repay the tables of counts.
+  // For fewer items, a comparison sort is quicker than setting up the histograms.
   constexpr size_t kLeastCounted = 96;
   if (count < kLeastCounted) {
     std::sort(items_, items_ + count, [](const KeyedPosition& a, const KeyedPosition& b) {

@@ -2,8 +2,8 @@
 //
 //   result[its labels] = the sum, over all other labels, of the product of the operands
 //
-// Operands are taken two at a time, in the order that needs the fewest multiplications. Each pair
-// is a batch of matrix products, or an elementwise product if nothing is summed. Operands are read
+// Operands are taken two at a time, in the order that contraction_order.h chooses. Each pair is a
+// batch of matrix products, or an elementwise product if nothing is summed. Operands are read
 // through strides where those make matrices, and are copied otherwise.
 #ifndef LANEWISE_DISPATCH_PRODUCT_CONTRACTION_H_
 #define LANEWISE_DISPATCH_PRODUCT_CONTRACTION_H_

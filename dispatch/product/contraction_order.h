@@ -15,8 +15,8 @@ using LabelSet = uint64_t;
 LabelSet NeededBeyond(std::span<const LabelSet> operands, size_t first, size_t second,
                       LabelSet result);
 
-// The two operands to contract next. With up to six operands, that begins the order with the fewest
-// multiplications. With more, it is the pair that shrinks the most.
+// The two operands to contract next. With up to six operands, that begins the cheapest order, by
+// multiplications and intermediate elements. With more, it is the pair that shrinks the most.
 std::pair<size_t, size_t> ChoosePair(const std::vector<LabelSet>& operands, LabelSet result,
                                      std::span<const int64_t> sizes);
 

@@ -94,7 +94,7 @@ class BandGatherer {
 
 void MultiplyByGroups(Device& device, const GroupedProduct& product) {
   if (product.groups.empty() || product.columns == 0) return;
-  // Without this case, a stack of empty matrices could claim more groups than a list can count.
+  // Empty matrices take no memory, so `group_count` could be too large for RowsByGroup's table.
   if (product.depth == 0 && product.bias == nullptr) {
     std::memset(product.c, 0,
                 product.groups.size() * product.columns * ElementSize(product.types.c));

@@ -26,7 +26,7 @@ std::optional<size_t> EvenStep(const Shape& batch, const Strides& strides) {
 
 // Whether a batch of such products suits the kernel that takes many small dense ones in a call.
 bool IsTiny(const Device& device, const Product& p) {
-  // Wider ones must fit one vector.
+  // A row of floats may exceed kMostTinyColumns if it fits one vector.
   const size_t most_columns =
       kFloatTypes.contains(p.types.c)
           ? std::clamp(ChooseProductKernel(device, p.types).functions.lanes(), kMostTinyColumns,
@@ -100,7 +100,8 @@ bool IsPlainOuterProduct(const Product& p) {
 }
 
 void MultiplyOuter(Device& device, const Product& p) {
-  // Like every sum, these start from +0. Unlike a fused one, a product that underflows is then +0.
+  // Each product is added to +0, as in every other sum. This addition is not fused, so a negative
+  // product that underflows gives +0 here, where the tiles give -0.
   static constexpr float kZero = 0;
   ParallelForWithChecks(
       device, p.rows, p.columns, p.columns * kUncachedWork, [&](size_t begin, size_t end) {

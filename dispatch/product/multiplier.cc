@@ -28,7 +28,8 @@ bool IsDotProducts(const Product& p) {
          p.b.row_stride == 1 && p.c_stride == 1 && !p.accumulate;
 }
 
-// So do a few rows times a B that is stored by columns, which is then read once and in order.
+// A few rows times a B that is stored by columns use the dot kernel too, which reads B once and in
+// order.
 bool IsDotsWithColumns(const Product& p) {
   return p.rows <= kFewDots && p.columns > 1 && p.depth >= 64 && p.a.column_stride == 1 &&
          !p.b.packed && p.b.row_stride == 1 && !p.accumulate;
@@ -142,7 +143,7 @@ void Multiplier::RunInBlocks(const Product& p, size_t first_row, size_t last_row
           left -= block.a_runs++->length;
       }
       writer_.End(c, sums);
-      // With huge pages, the first block of these rows may have had all their memory cleared.
+      // With huge pages, the first stores to these rows may have made the OS zero all of them.
       if (column == first_column) meter_.Add(block.rows * p.c_stride * ElementSize(p.types.c));
     }
   }

@@ -91,7 +91,7 @@ void ScaledMultiplier::RunAllDepths(const Product& p, size_t row, size_t rows, s
       if (is_last) writer_.End(c, sums);
       // Reading B counts as 16 more rows, and storing C to fresh pages as 64 more depths.
       meter_.Add((rows + 16) * (depth + 64 + 16 * activation_work) * columns / kernels_.lanes * 2);
-      // With huge pages, the first block of these rows may have had all their memory cleared.
+      // With huge pages, the first stores to these rows may have made the OS zero all of them.
       if (k == 0 && column == first_column) meter_.Add(rows * p.c_stride * ElementSize(p.types.c));
     }
   }

@@ -12,7 +12,7 @@ namespace lanewise {
 struct CodeGroups {
   uint64_t radix;
   size_t size;
-  // Of a group's number.
+  // The width of one group's number in the stream.
   size_t bits;
 
   // The words that `count` codes take, or -1 if that is beyond any tensor.

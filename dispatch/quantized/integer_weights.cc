@@ -12,7 +12,7 @@ namespace lanewise {
 
 namespace {
 
-// The shares of extra steps at which each method is as slow as the next.
+// The share of extra steps at which `paired` is as slow as `single`, and `single` as `wide`.
 constexpr double kMostExtrasOfPaired = 0.25;
 constexpr double kMostExtrasOfSingle = 0.2;
 
@@ -100,7 +100,7 @@ IntegerWeights::IntegerWeights(Device& device, const Source& source, Use use)
   } else if (use == Use::kConstant && kernels.paired != nullptr &&
              (Pack(device, source, *kernels.paired, Use::kOnce, kMostExtrasOfPaired) ||
               Pack(device, source, *kernels.single, Use::kOnce, kMostExtrasOfSingle))) {
-    // The arena takes nothing back, so it gets only an attempt that has succeeded.
+    // The weight arena never frees, so each attempt packs into the cache, and a success is copied.
     Tensor kept = device.weights().Allocate(panels_.type(), panels_.shape());
     CopyElements(panels_, kept);
     panels_ = std::move(kept);
@@ -144,7 +144,7 @@ bool IntegerWeights::Pack(Device& device, const Source& source, const IntegerMet
                          sums + group * columns_ + column);
       if (most_extras) {
         MoveToExtraSteps(panel, width);
-        // The first panels may happen to be bad ones, so a share of the whole is allowed for that.
+        // The first panels may need unusually many extra steps, so the limit runs 1/16 ahead.
         steps += width / lanes_ * padded_depth() / 4;
         const size_t all_steps = panels_.size() / lanes_ / 4;
         if (static_cast<double>(extras_.steps.size()) >

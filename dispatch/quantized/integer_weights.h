@@ -1,6 +1,6 @@
 // The B of an integer product, packed in panels for the fastest method that is exact for it. It
-// stays in bytes, which are signed: uint8 weights are stored 128 lower. kernels/quantized/
-// integer_kernels.h defines the terms.
+// stays in bytes, which are signed: uint8 weights are stored 128 lower.
+// kernels/quantized/integer_kernels.h defines the terms.
 #ifndef LANEWISE_DISPATCH_QUANTIZED_INTEGER_WEIGHTS_H_
 #define LANEWISE_DISPATCH_QUANTIZED_INTEGER_WEIGHTS_H_
 

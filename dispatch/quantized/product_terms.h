@@ -2,8 +2,7 @@
 //
 //   sum    = the sum over k of (a[k] - a_zero_point) * (b[k] - b_zero_point), plus an int32 bias
 //   real   = float(sum) * (a_scale * b_scale * alpha), plus a float bias
-//   result = sum as int32, real as float32, or real quantised with the result's scale and zero
-//   point
+//   result = sum as int32, real as float32, or real quantised to the result's type
 //
 // The kernels multiply a and b as they are. Multiplying out the brackets leaves terms in the sums
 // of B's columns, which are known, and in the sums of A's rows, which the driver computes if B has
@@ -31,8 +30,8 @@ struct Numbers {
   }
 };
 
-// A scale that is absent is 1, and anything else 0. A's lists run along the rows, and B's along the
-// columns, as does the bias.
+// An absent scale counts as 1, and an absent zero point or bias as 0. A's lists run along the rows,
+// and B's along the columns, as does the bias.
 struct ProductQuantization {
   ElementType a_type;
   ElementType result_type;

@@ -13,7 +13,8 @@ namespace lanewise {
 
 namespace {
 
-// Of two floats of one sign, the higher bits belong to the one further from 0, or to NaN.
+// An atomic maximum of floats' bit patterns. Of two floats of one sign, the one further from 0, or
+// a NaN, has the larger pattern.
 void Widen(std::atomic<uint32_t>& bits, float extreme) {
   const auto candidate = std::bit_cast<uint32_t>(extreme);
   for (uint32_t known = bits; known < candidate && !bits.compare_exchange_weak(known, candidate);) {

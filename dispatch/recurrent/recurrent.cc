@@ -155,7 +155,7 @@ class Stepper {
   size_t first_;
   size_t count_;
   size_t size_;
-  // The sums of all gates of one sequence.
+  // The number of sums for one sequence: gates times units.
   size_t width_;
   GateMultiplier multiplier_;
   Scratch scratch_;

@@ -30,8 +30,8 @@ struct FourierKind {
   bool is_inverse;
   // The spectrum has only the bins up to length / 2. The signal on the other side is then real.
   bool is_one_sided;
-  // The first and the middle bin of a real signal are real. Their imaginary part is set to minus
-  // this power of two times their real part.
+  // 0, or a tiny power of two. The first and the middle bin of a real signal are real, but get an
+  // imaginary part of -tilt times their real part. kStftTilt in opset/ says why.
   double tilt = 0;
 
   bool operator==(const FourierKind&) const = default;

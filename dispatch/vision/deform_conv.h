@@ -13,7 +13,7 @@
 namespace lanewise {
 
 // The tensors are as ONNX has them, with their channels first. All are float32 or all float64, and
-// the indices fit.
+// IndexesFit holds for that type.
 struct DeformedConv {
   Window window;
   size_t groups;

@@ -16,8 +16,8 @@ namespace lanewise {
 
 // The image is [N][C][up to 3 axes], and neither it nor the output is empty. The grid ends in a
 // coordinate for each axis, the innermost first. `how.size` is not read. The grid is float32 or
-// float64, whose indices fit; the image and the output have its type, unless the nearest pixel is
-// taken.
+// float64, and IndexesFit holds for that type. The image and the output have the grid's type,
+// unless the nearest pixel is taken.
 void SampleAtGrid(Device& device, const SampledAxis& how, const Tensor& image, const Tensor& grid,
                   Tensor& output);
 

@@ -37,7 +37,8 @@ struct RegionPool {
   std::function<int64_t(size_t region, std::array<BinTaps, 2>& taps)> describe;
 };
 
-// Both tensors have rank 4, and one type: float32 or float64, whose indices fit. Neither is empty.
+// Both tensors have rank 4, and neither is empty. They have one type, float32 or float64, for which
+// IndexesFit holds.
 void PoolRegions(Device& device, const RegionPool& pool, const Tensor& image, Tensor& output);
 
 }  // namespace lanewise

@@ -1,15 +1,13 @@
 // The driver of Conv:
 //
-//   output[p][o] = epilogue(the sum of input[the pixel that tap t of p reads][i] *
-//   weights[o][i][t])
+//   output[p][o] = epilogue(the sum of input[what tap t of pixel p reads][i] * weights[o][i][t])
 //
 // The sum is over all taps t, and over the input channels i of o's group. window.h defines the
 // terms, and epilogue.h the epilogue, whose columns are the output channels.
 //
 // Images have the extents that the window states, and there is no residual for an output with its
-// channels first. The weights, the input
-// and the output are all float64, or each any of float16, bfloat16 and float32. Images stay
-// in their own type, and are converted block by block.
+// channels first. The weights, the input and the output are all float64, or each any of float16,
+// bfloat16 and float32. Images stay in their own type, and are converted block by block.
 #ifndef LANEWISE_DISPATCH_WINDOW_CONV_H_
 #define LANEWISE_DISPATCH_WINDOW_CONV_H_
 

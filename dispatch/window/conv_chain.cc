@@ -156,7 +156,8 @@ bool ChainPays(std::span<const ChainedConv> layers) {
   size_t weight_bytes = 0;
   for (const ChainedConv& layer : layers) {
     if (!layer.filter->is_depthwise() && !layer.window.is_pointwise()) return false;
-    // Few channels would take the method for planes, which goes by the size of the image.
+    // Few channels may take ConvolvePlanes. That choice depends on the image's size, so a band
+    // could choose otherwise than the whole image.
     if (layer.filter->outputs() < 8) return false;
     weight_bytes += layer.filter->byte_size();
   }

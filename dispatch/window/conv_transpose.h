@@ -1,7 +1,6 @@
 // The driver of ConvTranspose, which spreads each input pixel over a window of the output:
 //
-//   output[the pixel that tap t of p reaches][o] = bias[o] + the sum of input[p][i] *
-//   weights[i][o][t]
+//   output[where tap t of pixel p lands][o] = bias[o] + the sum of input[p][i] * weights[i][o][t]
 //
 // The sum is over all such input pixels p and taps t, and over the channels i of o's group. Each
 // tap is one matrix product, whose rows land a stride apart, and taps are added in order. Groups of
@@ -22,8 +21,8 @@ class TransposedConvFilter {
                        PackedMatrices::Use use = PackedMatrices::Use::kOnce);
 
   // `window` belongs to the convolution that this one transposes, so its `output` extents are those
-  // of `input` here, and the reverse. `bias` is null, or has
-  // an element of the compute type for each output channel.
+  // of `input` here, and the reverse. `bias` is null, or has an element of the compute type for
+  // each output channel.
   void Convolve(Device& device, const Window& window, const Tensor& input, const void* bias,
                 Tensor& output, ImageOrder order = {}) const;
 

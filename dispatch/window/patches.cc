@@ -8,7 +8,7 @@
 namespace lanewise {
 namespace {
 
-// Setting out on one copy, in Device's units.
+// The fixed cost of one call of copy_runs, in Device's units.
 constexpr size_t kPatchCopyWork = 200;
 
 }  // namespace

@@ -11,8 +11,8 @@
 namespace lanewise {
 namespace {
 
-// Groups go together until they fill a cache line of a pixel, or with channels first until their
-// planes are worth a task.
+// How many input channels a task takes, in whole groups: enough to fill a cache line of a pixel, or
+// with channels first, enough planes to be worth a task.
 size_t ChannelsTogether(const ConvCall& call) {
   if (call.order.input_last || call.order.output_last) return 16;
   return DivideUp(2048, call.window.Product(&WindowAxis::input));

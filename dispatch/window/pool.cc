@@ -43,7 +43,7 @@ bool GivesFloat16Maximum(uint16_t x, uint16_t maximum) {
   return x == maximum || ((x | maximum) & kMagnitude) == 0 || (x & kMagnitude) > kInfinity;
 }
 
-// Comparing one tap, and setting out on one window, in Device's units.
+// The cost of comparing one tap, and the fixed cost of one window, in Device's units.
 constexpr size_t kTapSearchWork = 10;
 constexpr size_t kWindowSearchWork = 50;
 

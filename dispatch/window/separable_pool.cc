@@ -40,7 +40,7 @@ class PiecePooler {
         fold_((pooling == Pooling::kMax ? kernels_.plane.maximum
                                         : kernels_.plane.sum)[TypeIndex(type_)]) {}
 
-  // Turns to these output columns.
+  // Prepares the scratch and the divisors for these output columns.
   void MoveTo(Interval columns) {
     const WindowAxis& width = window_.width();
     columns_ = columns;

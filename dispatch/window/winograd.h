@@ -1,7 +1,6 @@
 // Winograd's method for a 3 x 3 convolution, as conv.h defines that:
 //
-//   a square of outputs = gather(for each plane: spread(the pixels it reads) times the plane's
-//   weights)
+//   a square of outputs = gather(for each plane: spread(the square's input) * the plane's weights)
 //
 // Terms:
 //   Winograd square  the outputs of one transform: 4 x 4 pixels, or 2 x 2 in wide layers

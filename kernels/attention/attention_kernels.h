@@ -4,8 +4,7 @@
 //   score   the product of a query and a key
 //   weight  e^(score - the row's maximum), which is yet to be divided by the sum of the weights
 //   totals  for one query, kWeightSums partial sums of its weights, and then the weighted sum of
-//   the
-//           values
+//           the values
 //
 // A row of scores may come in several parts. The maximum and the totals carry from one to the next,
 // which the literature calls an online softmax.
@@ -34,7 +33,7 @@ struct ScoreBand {
   int64_t end;
 };
 
-// What the earlier scores of some queries have left.
+// The state of the online softmax for some queries, after the scores so far.
 struct RunningTotals {
   // One for each row: -infinity at the start.
   void* maxima;
@@ -47,8 +46,8 @@ struct RunningTotals {
 enum class EmptyRows : uint8_t {
   kNotANumber,
   kZeros,
-  // Also for a query with a NaN among its weights. The zeros are then the weights, and not the
-  // result, which is NaN wherever a column of V is not finite.
+  // Such a query, or one with a NaN among its weights, gets weights of 0. Its result is 0 times V,
+  // which is NaN wherever a column of V is not finite.
   kZerosAlsoForNan,
 };
 

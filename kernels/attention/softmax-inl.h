@@ -78,7 +78,7 @@ HWY_NOINLINE void HideScores(const ScoreBand& band) {
   }
 }
 
-// It may lose a NaN, which still reaches the sum of the weights.
+// The maximum may miss a NaN, which is harmless since the NaN still reaches the sum of the weights.
 template <class D, typename T>
 HWY_INLINE T LargestScore(D d, const T* scores, size_t count, T so_far) {
   const size_t lanes = Lanes(d);

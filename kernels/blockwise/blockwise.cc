@@ -44,8 +44,8 @@ struct PanelPass {
   WeightStream& stream;
 };
 
-// Computes kRows rows of totals, in units. They stay in memory, which leaves the registers to the
-// integer sums, and costs little beside a group's work.
+// Computes kRows rows of totals, not yet multiplied by the rows' units. They stay in memory, which
+// leaves the registers to the integer sums, and costs little beside a group's work.
 template <class Method, size_t kRows>
 HWY_NOINLINE void SumTile(const PanelPass& pass, const QuantizedGroup* a, float* totals) {
   HWY_UNROLL(16)

@@ -72,7 +72,8 @@ struct QuantizedGroup {
   // Both are in the form that the method reads.
   uint8_t start[4];
   uint8_t multiplier[4];
-  // For a method that lifts its sums: the float32 product of the multiplier and minus the lift.
+  // The float32 -kLift * multiplier, for a method whose sums start from the bits of a float kLift.
+  // See DottedCodes in methods-inl.h.
   uint8_t drop[4];
 };
 

@@ -217,8 +217,8 @@ HWY_NOINLINE T ReduceRange(Terms terms, size_t begin, size_t end) {
 template <class Op, typename T>
 inline constexpr T kEmptyResult = std::is_base_of_v<SumOf, Op> ? T{0} : Op::template kIdentity<T>;
 
-// Order does not matter to an extreme, so vectors may overlap. A bare Max or Min leaves out NaN and
-// the sign of zero, which are cheaper to follow on the side.
+// Order does not matter to a maximum or minimum, so vectors may overlap. Highway's Max and Min are
+// unreliable for NaN and the sign of zero, so those are tracked separately, which is cheaper.
 template <class Op, typename T>
 HWY_INLINE T ExtremeOfRow(const T* row, size_t count) {
   constexpr bool kMax = std::is_base_of_v<MaxOf, Op>;

@@ -12,8 +12,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
-// A lower bound of +0 turns -0 into +0, as Relu and Clip do. Adding a zero of the bound's sign sees
-// to that, and leaves the units that multiply free.
+// A lower bound of +0 turns -0 into +0, as Relu and Clip do. Adding a zero of the bound's sign does
+// that without occupying the CPU's multipliers.
 template <class V>
 HWY_INLINE V Clamped(V x, V low, V high) {
   return AtMost(Add(AtLeast(x, low), And(low, SignBit(DFromV<V>()))), high);

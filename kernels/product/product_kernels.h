@@ -37,8 +37,8 @@ struct DepthRun {
   size_t length;
 };
 
-// A product of blocks. Each element of A B is one chain of
-// multiply-adds in order of depth, on every target.
+// A product of blocks. Each element of A B is one chain of multiply-adds in order of depth, on
+// every target.
 struct BlockProduct {
   size_t rows;
   size_t columns;

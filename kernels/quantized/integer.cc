@@ -23,8 +23,7 @@ HWY_INLINE Vec<D> LoadFlipped(D d, const uint8_t* from, uint8_t flip) {
   return Convert(d, Xor(LoadU(d8, from), Set(d8, flip)));
 }
 
-// Writes whole vectors of `d` from each row. The last vector overlaps the one
-// before it.
+// Writes whole vectors of `d` from each row. The last vector overlaps the one before it.
 template <size_t kRows, class D, typename T = TFromD<D>>
 HWY_INLINE void InterleaveVectors(D d, const uint8_t* const* row_list, size_t count, uint8_t flip,
                                   T* out) {

@@ -1,7 +1,6 @@
 // The kernels that read an image at arbitrary points, and those that add patches and compare boxes.
 //
-//   result[point][channel] = the sum over taps of weight(tap, point) * image[index(tap,
-//   point)][channel]
+//   result[point][c] = the sum over taps t of weight(t, point) * image[index(t, point)][c]
 //
 // A tap is one pixel's share in a point. Sums are one chain of multiply-adds in order of taps.
 #ifndef LANEWISE_KERNELS_VISION_VISION_KERNELS_H_
