@@ -309,6 +309,11 @@ class Flattener {
 
   size_t AddSubgraph(const Graph& graph, const Scope& origin, const Node& node,
                      const FlatNode& flat, size_t depth) {
+    // Each call of a function copies these too. AddNodes and CountInlinedBytes enforce the limits.
+    node_count_ += graph.initializers.size() + graph.inputs.size() + graph.outputs.size();
+    for (const Initializer& initializer : graph.initializers)
+      inlined_bytes_ += initializer.name.size();
+    for (const ValueInfo& input : graph.inputs) inlined_bytes_ += input.name.size();
     const size_t number = flat_.graphs.size();
     flat_.graphs.emplace_back();
     Scope scope{&origin, origin.imports, origin.call_attributes,

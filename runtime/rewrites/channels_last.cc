@@ -182,7 +182,10 @@ class LayoutMover {
   // Replaces the node by Sub, Mul and Add on the twin, which can then fuse with their neighbours.
   bool MoveBatchNormalization(const FlatNode& node, size_t rank) {
     const std::optional<ChannelAffine> affine = AffineOfBatchNormalization(editor_, node);
-    if (!affine) return false;
+    // Mul would broadcast a count of channels that the node itself refuses.
+    const PartialShape image = editor_.ShapeOf(node.inputs[0]);
+    if (!affine || (image && image->rank() > 1 && Differ((*image)[1], affine->factor.shape()[0])))
+      return false;
     const ElementType type = editor_.TypeOf(node.outputs[0]);
     const ElementType wide = ComputeType(type);
     ValueId value = TwinOf(node.inputs[0]).value;

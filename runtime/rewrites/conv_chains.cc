@@ -17,7 +17,10 @@ ConvRole RoleOf(const Editor& editor, const FlatNode* node) {
       !node->fusion->channels_last || node->fusion->input_first || node->fusion->output_first)
     return ConvRole::kNone;
   const Tensor weights = editor.Constant(node->inputs[1]);
-  if (weights.type() != ElementType::kFloat32 || weights.rank() != 4) return ConvRole::kNone;
+  // Folding leaves float32 weights on a Conv of 16-bit floats too.
+  if (editor.TypeOf(node->inputs[0]) != ElementType::kFloat32 ||
+      weights.type() != ElementType::kFloat32 || weights.rank() != 4)
+    return ConvRole::kNone;
   const Shape& shape = weights.shape();
   const int64_t groups = AttributeOr<int64_t>(node->attributes, "group", 1).value_or(0);
   if (groups > 1 && groups == shape[0] && shape[1] == 1) return ConvRole::kDepthwise;

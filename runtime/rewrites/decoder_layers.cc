@@ -19,7 +19,7 @@ bool IsBlockwiseProduct(const FlatNode* node) {
 }
 
 // Whether `scale` is a constant list, with an element for each column of `rows`.
-bool ScalesColumns(const Editor& editor, ValueId scale, ValueId rows) {
+bool HasOneScaleForEachColumn(const Editor& editor, ValueId scale, ValueId rows) {
   const Tensor list = editor.Constant(scale);
   const PartialShape shape = editor.ShapeOf(rows);
   return list.rank() == 1 && list.size() != 0 && shape && shape->rank() != 0 &&
@@ -29,7 +29,7 @@ bool ScalesColumns(const Editor& editor, ValueId scale, ValueId rows) {
 // Whether the node is a SkipSimplifiedLayerNormalization whose halves can both join products.
 bool IsSplittable(const Editor& editor, const FlatNode& node) {
   if (!IsMicrosoft(&node, "SkipSimplifiedLayerNormalization") || InputOrNone(node, 3) != kNoValue ||
-      !ScalesColumns(editor, node.inputs[2], node.inputs[0]) ||
+      !HasOneScaleForEachColumn(editor, node.inputs[2], node.inputs[0]) ||
       node.attributes.size() != node.attributes.count("epsilon") ||
       !AttributeOr<float>(node.attributes, "epsilon", 0))
     return false;
@@ -145,7 +145,7 @@ bool FuseRowNorms(Editor& editor) {
     const std::optional axis = AttributeOr<int64_t>(norm->attributes, "axis", -1);
     const std::optional epsilon = AttributeOr<float>(norm->attributes, "epsilon", 1e-5f);
     if (norm->outputs[0] != product.inputs[0] || !epsilon ||
-        !ScalesColumns(editor, norm->inputs[1], rows) ||
+        !HasOneScaleForEachColumn(editor, norm->inputs[1], rows) ||
         editor.TypeOf(rows) != editor.TypeOf(norm->outputs[0]) ||
         (axis != -1 && axis != static_cast<int64_t>(editor.ShapeOf(rows)->rank()) - 1))
       return false;

@@ -49,7 +49,7 @@ bool FuseIntegerProducts(Editor& editor) {
           scales = {factor, OtherInput(*factors, factor)};
       }
     }
-    const auto input = [&](size_t i) { return i < node.inputs.size() ? node.inputs[i] : kNoValue; };
+    const auto input = [&](size_t i) { return InputOrNone(node, i); };
     editor.Replace(
         *mul, Redefined(TakingOver(TakingOver(node, *cast), *mul),
                         FusedOperator(convolves ? "QuantizedConv" : "QuantizedMatMul"),

@@ -32,7 +32,7 @@ class ByteKeeper {
     if (absorbed_.contains(&node)) return;
     if (IsDequantize(&node)) return VisitDequantize(node);
     if (IsQuantize(&node)) return VisitQuantize(node);
-    if (IsMicrosoft(node, "QLinearConcat") && ExpandQLinearConcat(node)) return;
+    if (IsMicrosoft(&node, "QLinearConcat") && ExpandQLinearConcat(node)) return;
     std::string_view why_float;
     if (IsProduct(node)) {
       auto fused = FuseQuantizedProduct(editor_, node, [&](ValueId value) { return Find(value); });
@@ -56,10 +56,6 @@ class ByteKeeper {
   std::vector<FlatNode> TakeNodes() { return std::move(nodes_); }
 
  private:
-  static bool IsMicrosoft(const FlatNode& node, std::string_view name) {
-    return node.definition == FindOperator(kMicrosoftDomain, name);
-  }
-
   const DequantizedValue* Find(ValueId value) const {
     const auto found = dequantized_.find(value);
     return found != dequantized_.end() ? &found->second : nullptr;

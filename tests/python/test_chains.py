@@ -1,6 +1,7 @@
 """Fused chains of elementwise nodes and of convolutions keep the bits of their nodes."""
 
 import lanewise
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper
@@ -79,3 +80,37 @@ def test_inverted_residual_blocks(isa, batch, size, window, stride, normal):
     ]
     feed = {"x": normal(batch, 3, size, size + 3)}
     assert_same_as_unfused(serialized(nodes, feed, ["f", "peaks"], weights), feed, isa)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_convolutions_of_16_bit_floats_with_folded_normalisation(normal, dtype):
+    """Folding gives them float32 weights, like those of a chain."""
+    nodes = [
+        helper.make_node("Conv", ["x", "stem"], ["a"]),
+        helper.make_node("Conv", ["a", "widening"], ["b"]),
+        helper.make_node("BatchNormalization", ["b", *["ones"] * 4], ["c"]),
+        helper.make_node("Conv", ["c", "depthwise"], ["d"], group=32),
+        helper.make_node("BatchNormalization", ["d", *["ones"] * 4], ["e"]),
+        helper.make_node("MaxPool", ["e"], ["y"], kernel_shape=[2, 2]),
+    ]
+    shapes = {"stem": (8, 8, 3, 3), "widening": (32, 8, 1, 1), "depthwise": (32, 1, 3, 3)}
+    weights = {name: normal(*shape, dtype=dtype) for name, shape in shapes.items()}
+    feed = {"x": normal(1, 8, 20, 20, dtype=dtype)}
+    model = serialized(nodes, feed, ["y"], weights | {"ones": np.ones(32, dtype)}, opset=22)
+    fused, plain = (
+        lanewise.InferenceSession(model, optimize=optimize).run(None, feed)[0].astype(np.float32)
+        for optimize in (True, False)
+    )
+    margin = 4 * float(ml_dtypes.finfo(dtype).eps) * np.abs(plain).max()
+    np.testing.assert_allclose(fused, plain, atol=margin)
+
+
+def test_a_normalisation_of_other_channels_is_refused_after_a_convolution(normal):
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["a"]),
+        helper.make_node("Relu", ["a"], ["b"]),
+        helper.make_node("BatchNormalization", ["b", *["ones"] * 4], ["y"]),
+    ]
+    feed, weights = {"x": normal(1, 2, 3, 3)}, {"w": normal(1, 2, 1, 1), "ones": np.ones(3, "f")}
+    with pytest.raises(lanewise.Error, match="BatchNormalization"):
+        lanewise.InferenceSession(serialized(nodes, feed, ["y"], weights)).run(None, feed)

@@ -202,6 +202,18 @@ TEST(Limits, InliningCannotCopyALargeAttributeWithoutEnd) {
   EXPECT_TRUE(Fails([&] { model.Load(); }, {"inlined", "limit"}));
 }
 
+TEST(Limits, InliningCountsTheValuesOfSubgraphs) {
+  ModelBuilder branch;
+  for (int i = 0; i < 2000; ++i) branch.Initializer("i" + std::to_string(i), Floats({}, {0}));
+  const auto body = branch.Output("i0").graph();
+  const auto choice =
+      WithGraph(WithGraph(MakeNode("If", {"a"}, {"b"}), "then_branch", body), "else_branch", body);
+  ModelBuilder model;
+  model.Function("local::Choose", {"a"}, {"b"}, {choice}).Input("x", kBool).Output("y0");
+  for (int i = 0; i < 300; ++i) model.Node("local::Choose", {"x"}, {"y" + std::to_string(i)});
+  EXPECT_TRUE(Fails([&] { model.Load(); }, {"inlined", "limit"}));
+}
+
 TEST(Limits, TheMemoryOfOneLargeRunIsGivenBack) {
   const Session session = Filler().Load();
   session.Run({{"shape", List({1 << 22})}});
