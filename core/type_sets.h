@@ -11,6 +11,9 @@ inline constexpr TypeSet kBFloat16Type{ElementType::kBFloat16};
 inline constexpr TypeSet kHalfTypes{ElementType::kFloat16, ElementType::kBFloat16};
 inline constexpr TypeSet kIndexTypes{ElementType::kInt32, ElementType::kInt64};
 inline constexpr TypeSet kByteTypes{ElementType::kInt8, ElementType::kUint8};
+inline constexpr TypeSet kFloat8Types{ElementType::kFloat8E4M3FN, ElementType::kFloat8E4M3FNUZ,
+                                      ElementType::kFloat8E5M2, ElementType::kFloat8E5M2FNUZ,
+                                      ElementType::kFloat8E8M0};
 inline constexpr TypeSet kIeeeTypes = kFloatTypes - kBFloat16Type;
 // Floats, and integers of 32 bits or more.
 inline constexpr TypeSet kWideTypes =

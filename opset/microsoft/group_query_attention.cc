@@ -132,8 +132,12 @@ class GroupQueryRoutine {
       };
       if (rotary) {
         const TokenPositions positions = PositionsOf(call, q, member, position, shapes[3][3]);
-        // The turned queries wait in the result's memory.
-        RotateHeads(device, *rotary, positions, q.Member(member), result.Member(member));
+        // The turned queries wait in the result's memory. Padding need have no valid position.
+        const int64_t real = call.has_input(kQueryCounts) ? length - position : q.tokens;
+        RotateHeads(device, *rotary, positions, q.Part(member, 0, real),
+                    result.Part(member, 0, real));
+        CopyHeads(device, q.Part(member, real, q.tokens - real),
+                  result.Part(member, real, q.tokens - real));
         RotateHeads(device, *rotary, positions, k.Part(member, 0, count), room_in(kPastKey, keys));
       } else {
         CopyHeads(device, k.Part(member, 0, count), room_in(kPastKey, keys));

@@ -28,12 +28,18 @@ Tensor PaddedAttention::PenaltiesOf(const RoutineCall& call, const Dims& scores)
   const std::span values = mask.values<int32_t>();
   const int64_t batch = scores[0];
   const int64_t keys = scores[3];
+  // A mask that broadcasts along the keys would shift all scores alike, so it masks nothing.
+  const bool is_even =
+      keys != 1 && (mask.shape() == Shape{batch, 1} || mask.shape() == Shape{1, 1});
   const bool has_starts = mask.shape() == Shape{2 * batch};
-  const bool has_ends = has_starts || mask.shape() == Shape{batch};
+  // The longest list goes on with offsets into packed sequences, which these are not.
+  const bool has_ends =
+      has_starts || mask.shape() == Shape{batch} || mask.shape() == Shape{3 * batch + 2};
   const bool by_query = mask.shape() == Shape{batch, scores[2], keys};
-  if (!has_ends && !by_query && mask.shape() != Shape{batch, keys}) {
+  if (!is_even && !has_ends && !by_query && mask.shape() != Shape{batch, keys}) {
     FailArgument("the mask is ", mask, ", but for the scores ", scores,
-                 " it must be [batch], [2 * batch], [batch, keys] or [batch, queries, keys]");
+                 " it must be [batch], [2 * batch], [3 * batch + 2], [batch, keys] or [batch, "
+                 "queries, keys]");
   }
   Tensor penalties = call.device().cache().Allocate(ElementType::kFloat32,
                                                     {batch, 1, by_query ? scores[2] : 1, keys});
@@ -45,7 +51,7 @@ Tensor PaddedAttention::PenaltiesOf(const RoutineCall& call, const Dims& scores)
       const int64_t key = static_cast<int64_t>(i) % keys;
       is_kept = key < values[member] && (!has_starts || key >= values[values.size() / 2 + member]);
     } else {
-      is_kept = values[i] > 0;
+      is_kept = is_even || values[i] > 0;
     }
     written[i] = is_kept ? 0 : penalty_;
   });

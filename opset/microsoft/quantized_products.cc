@@ -46,6 +46,17 @@ struct QGemmForm : MatMulForm {
   }
 };
 
+Routine PrepareToFloat(NodeSetup& node) {
+  Routine routine = PrepareQuantizedMatMul(node, kToFloatForm);
+  routine.run = [multiply = std::move(routine.run)](const RoutineCall& call) {
+    // This operator would spread a list over the columns, where all the others spread it over rows.
+    if (const Tensor& scale = call.input(2); scale.rank() == 1 && scale.size() != 1)
+      FailUnsupported("a_scale is ", scale, ", but must be one number, or a column for the rows");
+    multiply(call);
+  };
+  return routine;
+}
+
 constexpr Traits kFloatProduct = kPure.With(&Traits::takes_epilogue);
 
 }  // namespace
@@ -60,7 +71,7 @@ OperatorList MicrosoftProductOperators() {
       {.declaration = {"MatMulIntegerToFloat", kByteTypes, kMatMulIntegerToFloat, {4, 7}},
        .traits = kFloatProduct,
        .shape = InferMatMul<kToFloatForm>,
-       .prepare = PrepareMatMulOf<kToFloatForm>,
+       .prepare = PrepareToFloat,
        .domain = kMicrosoftDomain},
       {.declaration = {"QGemm", kByteTypes, kQGemm, {6, 9}},
        .traits = kFloatProduct,

@@ -72,7 +72,10 @@ class RoutineCall : public ShapeCall {
   SubgraphRunner& subgraphs() const { return step_->subgraphs; }
 
   std::span<const Tensor* const> inputs() const { return tensors(); }
-  const Tensor& input(size_t i) const { return *tensors()[i]; }
+  const Tensor& input(size_t i) const {
+    LANEWISE_ASSERT(tensors()[i] != nullptr);
+    return *tensors()[i];
+  }
   size_t output_count() const { return outputs_.size(); }
 
   // These are null but for the operands that Routine::strided lists.

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from single_node import Node, each_type, serialized, wide
+from single_node import Node, each_type, in_onnxruntime, serialized, wide
 
 PRESENT = ["y", "present_key", "present_value"]
 
@@ -316,6 +316,32 @@ def test_rotary_embedding(normal, dtype, interleaved, pairs):
     node.check([rotated(x, cos[4:9], sin[4:9], interleaved)], dtype)
 
 
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_padding_after_query_seqlens_needs_no_position(normal, with_ids):
+    x, past, (cos, sin) = normal(1, 4, 32), normal(1, 2, 3, 16), tables(normal, 5, 8)
+
+    def run(tokens, *counts):
+        ids = np.array([[3, 4, -1, -1][:tokens]]) if with_ids else None
+        inputs = [*[x[:, :tokens]] * 3, past, past, ints(4), ints(5), cos, sin, ids]
+        inputs += [*[None] * 6, ints(*counts)] if counts else []
+        heads = {"num_heads": 2, "kv_num_heads": 2}
+        return Node("GroupQueryAttention", inputs, PRESENT, do_rotary=1, **heads).run()
+
+    padded, plain = run(4, 2), run(2)
+    np.testing.assert_allclose(padded[0][:, :2], plain[0], atol=1e-6)
+    np.testing.assert_array_equal(padded[1:], plain[1:])
+
+
+def test_the_rarer_padding_masks_are_read_as_in_onnxruntime(normal):
+    x, weights, bias = normal(2, 5, 32), normal(32, 96) / 6, normal(96)
+    for node in (
+        Node("Attention", [x, weights, bias, np.int32([[1], [0]])], num_heads=2),
+        Node("Attention", [x, weights, bias, np.int32([[1]])], num_heads=2),
+        Node("MultiHeadAttention", [x, x, x, None, ints(3, 4, 0, 5, 10, 0, 5, 10)], num_heads=2),
+    ):
+        node.check(in_onnxruntime(node.model, node.feed))
+
+
 def test_bad_inputs(normal):
     x, cache, (cos, sin) = normal(1, 2, 32), normal(1, 2, 3, 16), tables(normal, 4, 8)
 
@@ -344,3 +370,6 @@ def test_bad_inputs(normal):
     Node("Attention", [cache] * 3 + [None] * 3 + [np.array([4])], opset=24).refuses("holds 4")
     for position in (-1, 4):
         Node("RotaryEmbedding", [x, np.array([[0, position]]), cos, sin]).refuses("position")
+    Node("Attention", [cache] * 3, opset=23, scale=0.0).refuses("'scale' of 0")
+    rotary = [cache, cos, sin, np.arange(3)[None]]
+    Node("RotaryEmbedding", rotary, opset=23, rotary_embedding_dim=8).refuses("4 columns")

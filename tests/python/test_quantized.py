@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 from onnxruntime import quantization
+from single_node import Node
 
 MICROSOFT = "com.microsoft"
 RANDOM = np.random.default_rng(1)
@@ -204,3 +205,16 @@ def test_a_network_as_onnxruntime_quantises_it(form, activations, tmp_path, capl
     allowed = 1.15 * np.linalg.norm(plain_onnxruntime(model, feed) - exact)
     for optimize in (True, False):
         assert np.linalg.norm(ours(model, feed, optimize=optimize) - exact) <= allowed
+
+
+def test_a_quotient_in_float64_is_rounded_once():
+    x = np.float32([0.35, 0.45, 0.75, 0.85])
+    node = Node("QuantizeLinear", [x, np.float32(0.1)], opset=23, precision=TensorProto.DOUBLE)
+    assert node.run()[0].tolist() == [3, 4, 7, 9]
+
+
+def test_a_list_of_scales_for_a_is_not_taken_for_its_rows():
+    a, scales = np.ones((2, 2), np.uint8), np.float32([1, 10])
+    Node("MatMulIntegerToFloat", [a, a, scales, np.float32(1)]).refuses("a_scale")
+    (y,) = Node("MatMulIntegerToFloat", [a, a, scales[:, None], np.float32(1)]).run()
+    assert y.tolist() == [[2, 2], [20, 20]]

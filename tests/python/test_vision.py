@@ -215,3 +215,15 @@ def test_unpooling_zeroes_all_that_no_index_names(dtype):
         # The next run may be given the same memory.
         result[:] = 7
         del result
+
+
+def test_attributes_and_sizes_out_of_bounds(normal):
+    image = normal(1, 1, 4, 4)
+    columns = [normal(1, 4, 9), np.array([4, 4]), np.array([2, 2])]
+    Node("Col2Im", columns, opset=18, auto_pad="VALID").refuses("auto_pad")
+    Node("Col2Im", columns, opset=18, kernel_shape=[2, 2]).refuses("kernel_shape")
+    operands = [image, normal(1, 1, 1, 1), normal(1, 2, 4, 4)]
+    Node("DeformConv", operands, opset=19, auto_pad="VALID").refuses("auto_pad")
+    regions = [image, np.float32([[0, 0, 3, 3]]), np.array([0])]
+    sizes = {"output_height": 16384, "sampling_ratio": 256}
+    Node("RoiAlign", regions, opset=16, mode="max", **sizes).refuses("limit")

@@ -80,6 +80,7 @@ class AttentionRoutine {
         stage_(node.Int("qk_matmul_output_mode", kScaled)),
         broadcasts_along_keys_(node.opset() < 24) {
     if (node.Flag("is_causal")) after_ = 0;
+    if (node.Float("scale", 1) == 0) FailUnsupported("a 'scale' of 0 is unsupported");
     if (stage_ < kScaled || stage_ > kWeights)
       FailModel("the attribute 'qk_matmul_output_mode' is ", stage_, ", but must be from 0 to 3");
     if (node.output_count() > 3 && stage_ < kMasked) early_steps_ = StepsUpTo(node, stage_);

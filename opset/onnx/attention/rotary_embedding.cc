@@ -19,6 +19,8 @@ Routine PrepareRotaryEmbedding(NodeSetup& node) {
     const Tensor& cos = call.input(1);
     const size_t pairs = CountRotaryPairs(cos, call.input(2), has_ids ? 2 : 3, dims[3],
                                           turned != 0 ? turned : dims[3]);
+    if (std::cmp_not_equal(pairs, cos.shape().back()))
+      FailArgument("cos_cache is ", cos, ", but must have ", pairs, " columns");
     // One sequence's positions, or its angles, may serve the whole batch.
     const Shape& by_token = has_ids ? call.input(3).shape() : cos.shape();
     if (by_token.rank() != (has_ids ? 2 : 3) || by_token[1] != dims[2] ||

@@ -222,7 +222,7 @@ class Scanner {
 
 OperatorList ScanOperators() {
   return {
-      {{"Scan", kAllTypes, kScan, {0, Arity::kVariadic}, kOneOrMore},
+      {{"Scan", kAllTypes | kFloat8Types, kScan, {0, Arity::kVariadic}, kOneOrMore},
        Traits(),
        nullptr,
        PrepareAs<Scanner>,

@@ -140,7 +140,7 @@ Routine PadWholeBytes(NodeSetup& node) {
   const auto mode =
       static_cast<PadMode>(node.Choice("mode", {"constant", "reflect", "edge", "wrap"}));
   const ElementType type = node.input_type(0);
-  // Only the bits are used, and those of a narrow type's zero are all clear.
+  // Only the bits are used, and all clear is a narrow type's zero, or float8e8m0's least value.
   const Tensor fallback =
       ScalarTensor(node.device(), node.opset() < 11 ? node.Float("value", 0) : 0,
                    kNarrowTypes.contains(type) ? ElementType::kUint8 : type);

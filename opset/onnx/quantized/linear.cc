@@ -180,6 +180,9 @@ Routine PrepareQuantizeLinear(NodeSetup& node) {
   const ProgramBuilder::Value zero_point = builder.Input(kFloat32);
   if (const ElementType division = DivisionType(node, version); division != kFloat32) {
     x = builder.Apply("Div", {builder.Cast(x, division), builder.Cast(scale, division)});
+    // Narrowing the quotient first could make a tie of it.
+    if (division == kFloat64 && (kIntegerTypes | kNarrowIntegerTypes).contains(node.output_type(0)))
+      x = builder.Apply("Round", {x});
     scale = builder.Constant(1, kFloat32);
   }
   const ProgramBuilder::Value code = Quantize(builder, builder.Cast(x, kFloat32), scale, zero_point,

@@ -15,7 +15,7 @@ namespace {
 class DeformConvShape {
  public:
   explicit DeformConvShape(NodeSetup& node)
-      : attributes_(node, {}),
+      : attributes_(node, {.auto_pad = false}),
         groups_(node.Int("group", 1)),
         offset_groups_(node.Int("offset_group", 1)) {
     if (groups_ < 1 || offset_groups_ < 1)

@@ -100,6 +100,10 @@ struct AlignedAxis {
     if (ratio > kMostSamplingRatio)
       FailUnsupported("a 'sampling_ratio' of ", ratio, " is above the limit of ",
                       kMostSamplingRatio);
+    // A maximum keeps a tap for each point, where an average merges those that read one pixel.
+    constexpr int64_t kMostPoints = 1 << 16;
+    if (takes_maximum && ratio > 0 && std::ranges::max(bins) > kMostPoints / ratio)
+      FailUnsupported("its sampled points along an axis are above the limit of ", kMostPoints);
   }
 
   void AddTaps(double start, double end, int64_t count, int64_t size, BinTaps& all) const {

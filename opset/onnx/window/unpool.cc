@@ -87,7 +87,8 @@ Routine PrepareMaxUnpool(NodeSetup& node) {
 
 class Col2ImShape {
  public:
-  explicit Col2ImShape(NodeSetup& node) : attributes_(node, {}) {}
+  explicit Col2ImShape(NodeSetup& node)
+      : attributes_(node, {.auto_pad = false, .kernel_shape = false}) {}
 
   PartialShape operator()(const ShapeCall& call) const {
     const Dims columns = RequireDims(call, 0, "input", {kUnknownDim, kUnknownDim, kUnknownDim});

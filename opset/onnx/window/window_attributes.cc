@@ -41,11 +41,12 @@ std::vector<int64_t> WindowList(NodeSetup& node, std::string_view name, int64_t 
 }
 
 WindowAttributes::WindowAttributes(NodeSetup& node, Has has)
-    : kernel_shape_(WindowList(node, "kernel_shape", 1)),
+    : kernel_shape_(has.kernel_shape ? WindowList(node, "kernel_shape", 1)
+                                     : std::vector<int64_t>()),
       strides_(WindowList(node, "strides", 1)),
       dilations_(has.dilations ? WindowList(node, "dilations", 1) : std::vector<int64_t>()),
       pads_(WindowList(node, "pads", 0)),
-      padding_(ReadPadding(node)),
+      padding_(has.auto_pad ? ReadPadding(node) : Padding::kGiven),
       rounds_up_(has.ceil_mode && node.Flag("ceil_mode")),
       may_overhang_(has.overhang) {
   RequireSupportedRank(kernel_shape_.size());

@@ -22,6 +22,8 @@ class WindowAttributes {
     bool ceil_mode = false;
     // Whether the window may be larger than the padded image.
     bool overhang = false;
+    bool auto_pad = true;
+    bool kernel_shape = true;
   };
 
   WindowAttributes(NodeSetup& node, Has has);
