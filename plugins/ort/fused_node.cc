@@ -5,10 +5,10 @@
 namespace lanewise::ort {
 
 FusedNode::FusedNode(const Context& context, const LentThreads& threads, Ort::ConstGraph fragment,
-                     Ort::ConstNode node)
+                     Ort::ConstNode node, const std::set<std::string>& model_inputs)
     : OrtNodeComputeInfo{},
-      session_(context,
-               Translate(fragment, fragment.GetNodes(), node.GetInputs(), node.GetOutputs())),
+      session_(context, Translate(fragment, fragment.GetNodes(), node.GetInputs(),
+                                  node.GetOutputs(), model_inputs)),
       threads_(threads) {
   ort_version_supported = ORT_API_VERSION;
   // One Session serves all runs, concurrent ones too, so ONNX Runtime gets no state to keep.

@@ -1,6 +1,9 @@
 #ifndef LANEWISE_PLUGINS_ORT_FUSED_NODE_H_
 #define LANEWISE_PLUGINS_ORT_FUSED_NODE_H_
 
+#include <set>
+#include <string>
+
 #include "lanewise/session.h"
 #include "plugins/ort/lent_threads.h"
 
@@ -11,7 +14,7 @@ class FusedNode : public OrtNodeComputeInfo {
  public:
   // `threads` is the executor of `context`.
   FusedNode(const Context& context, const LentThreads& threads, Ort::ConstGraph fragment,
-            Ort::ConstNode node);
+            Ort::ConstNode node, const std::set<std::string>& model_inputs);
 
  private:
   void Run(OrtKernelContext* kernel) const;

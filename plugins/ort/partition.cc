@@ -27,18 +27,30 @@ struct Vertex {
 };
 
 bool IsSupported(Ort::ConstGraph graph, Ort::ConstNode node, const CpuBackend& backend) {
-  if (!node.GetEpName().empty() ||
+  // The C++ wrapper would not take the null that stands for no provider.
+  const char* owner = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(node, &owner));
+  if ((owner != nullptr && *owner != '\0') ||
       backend.Classify(node.GetDomain(), node.GetOperatorType()) == OperatorClass::kUnsupported)
     return false;
   std::vector<Ort::ConstValueInfo> inputs = node.GetInputs();
-  // lanewise refuses training mode, and only the run would tell whether this input asks for it.
-  if (node.GetOperatorType() == "Dropout" && inputs.size() == 3 && inputs[2] != nullptr)
+  // lanewise refuses some values of these inputs, which the check does not see: a training mode,
+  // blocks of several sizes, and a scale for each column.
+  const auto has = [&](std::string_view op, size_t input) {
+    return node.GetOperatorType() == op && input < inputs.size() && inputs[input] != nullptr;
+  };
+  const auto is_list = [](const ValueInfo& info) {
+    return info.dims && info.dims->size() == 1 && info.dims->front() != 1;
+  };
+  if (has("Dropout", 2) || has("MatMulNBits", 4) ||
+      (has("MatMulIntegerToFloat", 2) && is_list(Describe(inputs[2]))))
     return false;
   std::erase_if(inputs, [](Ort::ConstValueInfo input) {
     return input == nullptr || input.IsConstantInitializer();
   });
   try {
-    return backend.Check(Translate(graph, {&node, 1}, inputs, node.GetOutputs())).problems.empty();
+    return backend.Check(Translate(graph, {&node, 1}, inputs, node.GetOutputs(), {}))
+        .problems.empty();
   } catch (const Error&) {
     // Control flow, sequences and strings end here, as do nodes that only ONNX Runtime tolerates.
     return false;

@@ -31,6 +31,8 @@ Options ReadOptions(const OrtSessionOptions* session_options) {
   std::optional<size_t> threads;
   for (const auto& [key, value] : Ort::KeyValuePairs(entries).GetKeyValuePairs()) {
     if (key == "session.set_denormal_as_zero") options.flush_to_zero = value == "1";
+    if (key == "ep.context_enable" && value == "1")
+      throw Error(ErrorCode::kUnsupported, "compiled models (ep.context_enable) are unsupported");
     if (!key.starts_with(kPrefix)) continue;
     const std::string name = key.substr(kPrefix.size());
     if (name == "isa") {
@@ -66,9 +68,9 @@ Provider::Provider(const Options& options)
       const auto& provider = *static_cast<Provider*>(self);
       std::vector<std::unique_ptr<FusedNode>> compiled(count);
       for (size_t i = 0; i < count; ++i) {
-        compiled[i] =
-            std::make_unique<FusedNode>(provider.context_, *provider.threads_,
-                                        Ort::ConstGraph(fragments[i]), Ort::ConstNode(nodes[i]));
+        compiled[i] = std::make_unique<FusedNode>(provider.context_, *provider.threads_,
+                                                  Ort::ConstGraph(fragments[i]),
+                                                  Ort::ConstNode(nodes[i]), provider.model_inputs_);
       }
       for (size_t i = 0; i < count; ++i) results[i] = compiled[i].release();
     });
@@ -78,7 +80,11 @@ Provider::Provider(const Options& options)
   };
 }
 
-void Provider::Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const {
+void Provider::Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) {
+  if (graph.GetParentNode() == nullptr) {
+    for (const Ort::ConstValueInfo& input : graph.GetInputs())
+      model_inputs_.insert(input.GetName());
+  }
   // A Session has its own copy of the weights, so ONNX Runtime may free its one.
   const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
                                     .drop_constant_initializers = true};

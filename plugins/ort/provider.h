@@ -1,6 +1,9 @@
 #ifndef LANEWISE_PLUGINS_ORT_PROVIDER_H_
 #define LANEWISE_PLUGINS_ORT_PROVIDER_H_
 
+#include <set>
+#include <string>
+
 #include "lanewise/context.h"
 #include "lanewise/opset.h"
 #include "plugins/ort/lent_threads.h"
@@ -17,10 +20,11 @@ class Provider : public OrtEp {
   explicit Provider(const Options& options);
 
  private:
-  void Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const;
+  void Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims);
 
   Context context_;
   std::shared_ptr<const LentThreads> threads_;
+  std::set<std::string> model_inputs_;
   // Without rewrites, so that checking a node packs no weights.
   CpuBackend backend_{{.optimize = false}};
 };

@@ -105,15 +105,17 @@ ValueInfo Describe(Ort::ConstValueInfo value) {
 }
 
 GraphBuilder Translate(Ort::ConstGraph graph, std::span<const Ort::ConstNode> nodes, Values inputs,
-                       Values outputs) {
+                       Values outputs, const std::set<std::string>& model_inputs) {
   GraphBuilder model;
   for (const auto& [domain, version] : graph.GetOperatorSets()) model.Import(domain, version);
   // The empty name stands for an omitted input.
   std::set<std::string> defined = {""};
   for (const Ort::ConstValueInfo& input : inputs) {
     ValueInfo info = DescribeTensor(input);
-    // ONNX Runtime lets a Loop's values outgrow the shapes that its body declares.
-    if (graph.GetParentNode() != nullptr) info.dims.reset();
+    // ONNX Runtime lets a Loop's values outgrow the shapes that its body declares, and takes any
+    // shape for a scalar.
+    if (graph.GetParentNode() != nullptr || (info.dims && info.dims->empty())) info.dims.reset();
+    if (info.dims && !model_inputs.contains(info.name)) std::ranges::fill(*info.dims, kUnknownDim);
     if (defined.insert(info.name).second) model.AddInput(std::move(info));
   }
   for (const Ort::ConstNode& node : nodes) {

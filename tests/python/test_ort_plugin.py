@@ -14,6 +14,7 @@ from lanewise import ort_plugin
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from single_node import Node
 
 LANEWISE = "lanewise"
 
@@ -227,3 +228,32 @@ def test_a_scikit_learn_pipeline(run, hidden, fragments):
     assert (counts["Scaler"], counts["ZipMap"], counts[LANEWISE]) == (1, 1, fragments)
     assert_array_equal(predicted, pipeline.predict(x))
     assert_allclose([list(row.values()) for row in maps], pipeline.predict_proba(x), atol=1e-5)
+
+
+def test_a_stale_shape_of_an_inner_value_binds_no_run(run, normal):
+    model = parse(
+        f"""(float[n, 512] x) => (float[n, 512] y) <float[1, 512] a> {{
+            {foreign("a", "x")}
+            b = MatMul(a, w)
+            y = MatMul(b, w)
+        }}""",
+        w=normal(512, 512) / 20,
+    )
+    feed = {"x": normal(2, 512)}
+    results, counts = run(model, feed)
+    assert counts[LANEWISE] == 1
+    assert_allclose(results[0], plain(model, feed)[0], atol=1e-4)
+
+
+def test_blocks_of_several_sizes_stay_with_onnxruntime(run, normal):
+    groups = np.int32([0] * 20 + [1] * 12)
+    operands = [normal(1, 32), np.full((4, 2, 8), 77, np.uint8), normal(8), None, groups]
+    node = Node("MatMulNBits", operands, constants=(1, 2, 4), K=32, N=4, block_size=16)
+    assert run(onnx.load_from_string(node.model), node.feed)[1] == {"MatMulNBits": 1}
+
+
+def test_compiled_models_are_refused_by_name(affine):
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("ep.context_enable", "1")
+    with pytest.raises(Exception, match="compiled models"):
+        load(affine()[0], options)
