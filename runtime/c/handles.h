@@ -14,14 +14,17 @@ struct lw_attributes {
   lanewise::Attributes value;
 };
 struct lw_context {
+  explicit lw_context(const lanewise::Options& chosen) : value(chosen), options(chosen) {}
+
   lanewise::Context value;
+  lanewise::Options options;
 };
 struct lw_graph {
   lanewise::GraphBuilder value;
 };
 struct lw_options {
   lanewise::Options value;
-  std::optional<lanewise::Context> context{};
+  std::optional<lw_context> context{};
   std::vector<lanewise::CustomOperator> custom_operators{};
 };
 struct lw_tensor {

@@ -90,11 +90,11 @@ lw_status lw_options_set_executor(lw_options* options, lw_parallel_for parallel_
 }
 
 lw_status lw_options_set_context(lw_options* options, const lw_context* context) {
-  return Guard([&] { Need(options, "options")->context = Need(context, "context")->value; });
+  return Guard([&] { Need(options, "options")->context = *Need(context, "context"); });
 }
 
 lw_status lw_context_create(const lw_options* options, lw_context** context) {
-  return Create(context, [&] { return lw::Context(ValueOrDefault(options)); });
+  return Create(context, [&] { return ValueOrDefault(options); });
 }
 
 void lw_context_release(lw_context* context) { delete context; }

@@ -40,14 +40,15 @@ lw::ModelBytes BytesOf(const void* bytes, size_t size, const char* folder) {
 template <class Source>
 lw::Session Load(const Source& source, const lw_options* options) {
   if (options == nullptr) return lw::Session(source);
-  if (options->context) return {*options->context, source, options->custom_operators};
+  if (options->context) return {options->context->value, source, options->custom_operators};
   return lw::Session(source, options->value, options->custom_operators);
 }
 
 template <class Source>
 lw::ModelReport Check(const Source& source, const lw_options* options) {
   if (options == nullptr) return lw::CpuBackend().Check(source);
-  return lw::CpuBackend(options->value).Check(source, options->custom_operators);
+  return lw::CpuBackend(options->context ? options->context->options : options->value)
+      .Check(source, options->custom_operators);
 }
 
 std::pmr::vector<lw::Tensor> TensorsOf(const lw_tensor* const* inputs, size_t count,

@@ -72,6 +72,40 @@ TEST_F(CApi, DescribesAndRunsAModel) {
   EXPECT_TRUE(Same(View(output_.pointer), Floats({2}, {-1, 2})));
 }
 
+TEST_F(CApi, TurnsWinogradOff) {
+  Random random(1);
+  ModelBuilder model;
+  model.Input("x").Initializer("w", Uniform(kFloat32, {32, 32, 3, 3}, random));
+  model.Node("Conv", {"x", "w"}, {"y"}).Output("y");
+  // The method keeps a transformed copy of the weights.
+  std::array<size_t, 2> bytes{};
+  for (const int enabled : {0, 1}) {
+    ASSERT_EQ(lw_options_set_winograd(options_.pointer, enabled), LW_OK);
+    Handle<lw_context, lw_context_release> context;
+    ASSERT_EQ(lw_context_create(options_.pointer, &context.pointer), LW_OK);
+    ASSERT_EQ(lw_options_set_context(options_.pointer, context.pointer), LW_OK);
+    lw_session_release(std::exchange(session_.pointer, nullptr));
+    ASSERT_EQ(Load(model), LW_OK);
+    bytes.at(enabled) = lw_context_memory_bytes(context.pointer);
+  }
+  EXPECT_GT(bytes[1], 4 * bytes[0]);
+}
+
+TEST_F(CApi, TheCheckTakesItsSettingsFromAContext) {
+  Handle<lw_context, lw_context_release> context;
+  ASSERT_EQ(lw_options_set_memory_limit(options_.pointer, 1 << 16), LW_OK);
+  ASSERT_EQ(lw_context_create(options_.pointer, &context.pointer), LW_OK);
+  Handle<lw_options, lw_options_release> sharing;
+  ASSERT_EQ(lw_options_create(&sharing.pointer), LW_OK);
+  ASSERT_EQ(lw_options_set_context(sharing.pointer, context.pointer), LW_OK);
+  const std::string bytes =
+      ModelBuilder().Initializer("w", Iota(kFloat32, {1 << 16})).Output("w").Bytes();
+  Handle<lw_report, lw_report_release> report;
+  EXPECT_TRUE(
+      Reports(lw_check_bytes(bytes.data(), bytes.size(), nullptr, sharing.pointer, &report.pointer),
+              LW_OUT_OF_MEMORY, "memory limit"));
+}
+
 TEST_F(CApi, WritesTheCallersMemory) {
   ASSERT_EQ(Load(Negation()), LW_OK);
   float memory[2] = {};
