@@ -1,12 +1,15 @@
 """Time and memory at the extremes, each in a fresh process. Run it as `tools/dev scale`."""
 
+import contextlib
 import importlib
 import multiprocessing
 import re
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -128,8 +131,32 @@ def minilm(_: Path) -> None:
         in_fresh_process(run_minilm, library, path)
 
 
+def drivers(_: Path) -> None:
+    """Each driver at 1, 10 and 100 times its usual size, and how late a deadline stops it."""
+    import lanewise
+    from races.jobs import JOBS, load_job
+
+    print(f"{'':26}{'ms':>8}{'x10':>8}{'x100':>8}{'MiB':>8}{'x10':>8}{'x100':>8}{'ms late':>9}")
+    for name in JOBS:
+        seconds, sizes = [], []
+        for multiple in (1, 10, 100):
+            model, feed = load_job(name, multiple)
+            session = lanewise.InferenceSession(model, threads=1)
+            seconds.append(min(timeit.repeat(partial(session.run, None, feed), number=1, repeat=3)))
+            sizes.append(session.memory_bytes)
+        late = 0.0
+        for timeout in seconds[-1] * np.array([0.05, 0.35, 0.65]):
+            start = time.perf_counter()
+            with contextlib.suppress(lanewise.CancelledError):
+                session.run(None, feed, lanewise.RunOptions(timeout=timeout))
+            late = max(late, time.perf_counter() - start - timeout)
+        figures = [seconds[0] * 1e3, *np.divide(seconds[1:], seconds[:-1])]
+        figures += [sizes[0] / 2**20, *np.divide(sizes[1:], sizes[:-1])]
+        print(f"{name:26}{''.join(f'{x:8.1f}' for x in figures)}{late * 1e3:9.0f}", flush=True)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (graphs, huge_tensor, huge_weights, minilm)}
+    parts = {part.__name__: part for part in (graphs, huge_tensor, huge_weights, minilm, drivers)}
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:
             parts[name](Path(folder))

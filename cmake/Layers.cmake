@@ -6,9 +6,15 @@ target_compile_options(lanewise_flags INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
   # It takes the files of a unity build for headers.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+  # It warns of what libstdc++ 12's own std::stable_sort calls.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${LANEWISE_WERROR}>:-Werror>
   # The same bits everywhere: only an explicit MulAdd fuses, whatever flags a host project has.
   -fno-fast-math -ffp-contract=off -fno-math-errno)
+
+if(LANEWISE_ASSERTIONS)
+  target_compile_definitions(lanewise_flags INTERFACE LANEWISE_ASSERTIONS _GLIBCXX_ASSERTIONS)
+endif()
 
 add_library(lanewise_internal INTERFACE)
 target_link_libraries(lanewise_internal INTERFACE lanewise_flags)

@@ -19,9 +19,6 @@ if(NOT LANEWISE_BUNDLE)
   return()
 endif()
 
-if(NOT LANEWISE_PROTOBUF_DIR)
-  lanewise_fetch(protobuf LANEWISE_PROTOBUF_DIR)
-endif()
 include("${CMAKE_CURRENT_LIST_DIR}/ProtobufSources.cmake")
 
 # The namespace is renamed because hidden visibility does nothing within a static link, where a

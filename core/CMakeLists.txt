@@ -1,5 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-lanewise_header_library(lanewise_xxhash xxhash xxhash.h)
 lanewise_layer(core USES lanewise_xxhash SOURCES ${sources}
   LOADING element_type.cc fail.cc file.cc graph.cc graph_builder.cc npy.cc)
 set_source_files_properties(version.cc PROPERTIES

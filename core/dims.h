@@ -39,13 +39,19 @@ class Dims {
   }
 
   size_t rank() const { return rank_; }
-  int64_t operator[](size_t axis) const { return dims_[axis]; }
-  int64_t& operator[](size_t axis) { return dims_[axis]; }
-  int64_t back() const { return dims_[rank_ - 1]; }
+  int64_t operator[](size_t axis) const {
+    LANEWISE_ASSERT(axis < rank_);
+    return dims_[axis];
+  }
+  int64_t& operator[](size_t axis) {
+    LANEWISE_ASSERT(axis < rank_);
+    return dims_[axis];
+  }
+  int64_t back() const { return (*this)[rank_ - 1]; }
   const int64_t* begin() const { return dims_; }
   const int64_t* end() const { return dims_ + rank_; }
-  DimSpan first(size_t count) const { return {dims_, count}; }
-  DimSpan from(size_t axis) const { return {dims_ + axis, rank_ - axis}; }
+  DimSpan first(size_t count) const { return DimSpan(dims_, rank_).first(count); }
+  DimSpan from(size_t axis) const { return DimSpan(dims_, rank_).subspan(axis); }
   bool all_known() const { return std::all_of(begin(), end(), IsKnown); }
   // All must be known.
   Shape shape() const { return from(0); }

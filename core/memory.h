@@ -18,7 +18,10 @@ inline constexpr size_t kAlignment = 64;
 // Far beyond any machine, and low enough that padding a size cannot overflow.
 inline constexpr size_t kMaxTensorBytes = size_t{1} << 56;
 
-constexpr size_t DivideUp(size_t value, size_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr size_t DivideUp(size_t value, size_t divisor) {
+  LANEWISE_ASSERT(divisor != 0 && value + (divisor - 1) >= value);
+  return (value + divisor - 1) / divisor;
+}
 constexpr size_t RoundUp(size_t value, size_t unit) { return DivideUp(value, unit) * unit; }
 
 // Throws Error for a type that lanewise lacks and for a size above kMaxTensorBytes.

@@ -39,6 +39,7 @@ class TensorInternals {
   // The elements of `whole` from the `first` on, under `shape`. They are read-only, and keep the
   // whole alive. Elements are whole bytes.
   static Tensor PartOf(const Tensor& whole, size_t first, const Shape& shape) {
+    LANEWISE_ASSERT(!IsPacked(whole.type_) && first + shape.element_count() <= whole.size());
     Tensor part;
     Assign(part, whole.type_, shape,
            static_cast<std::byte*>(whole.data_) + first * ElementSize(whole.type_), whole.storage_);
@@ -62,11 +63,13 @@ class TensorInternals {
 inline bool Overlap(const Tensor& a, const Tensor& b) {
   const auto a_start = reinterpret_cast<uintptr_t>(a.data());
   const auto b_start = reinterpret_cast<uintptr_t>(b.data());
-  return a_start < b_start + b.byte_size() && b_start < a_start + a.byte_size();
+  return a.size() != 0 && b.size() != 0 && a_start < b_start + b.byte_size() &&
+         b_start < a_start + a.byte_size();
 }
 
 // The tensors must have the same byte size, and may overlap.
 inline void CopyElements(const Tensor& from, Tensor& to) {
+  LANEWISE_ASSERT(from.byte_size() == to.byte_size());
   if (from.size() != 0) std::memmove(to.mutable_data(), from.data(), from.byte_size());
 }
 

@@ -1,6 +1,6 @@
 // The kernels of one ISA. A kernel works on pointers and sizes: it starts no thread, allocates
-// nothing, needs no alignment beyond its element's, and touches nothing outside its buffers.
-// Strides count elements.
+// nothing, needs no alignment beyond its element's, and touches nothing outside its buffers
+// unless its declaration asks for slack. Strides count elements.
 #ifndef LANEWISE_KERNELS_KERNEL_TABLE_H_
 #define LANEWISE_KERNELS_KERNEL_TABLE_H_
 

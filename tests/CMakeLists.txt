@@ -55,5 +55,7 @@ set_tests_properties(cli PROPERTIES
 if(LANEWISE_BUILD_PYTHON)
   add_test(NAME python COMMAND "${Python_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/python"
            "${CMAKE_CURRENT_SOURCE_DIR}/test_readme.py")
-  set_tests_properties(python PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  add_test(NAME driver_limits
+           COMMAND "${Python_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/test_driver_limits.py")
+  set_tests_properties(python driver_limits PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()

@@ -12,9 +12,12 @@ namespace lanewise {
 void Attend(Device& device, const Attention& attention, const View& result, void* output) {
   // With more queries than this, packing K and V pays.
   constexpr size_t kFewQueries = 4;
+  // It also does for so many in all the heads that share K and V.
+  constexpr size_t kFewInGroup = 1024;
   const AttentionLayout layout(device, attention, result, output);
-  const bool has_few = layout.queries <= kFewQueries && layout.wide == ElementType::kFloat32 &&
-                       ComputeType(attention.v.type) == layout.wide;
+  const bool has_few =
+      layout.queries <= kFewQueries && layout.heads_per_group * layout.queries <= kFewInGroup &&
+      layout.wide == ElementType::kFloat32 && ComputeType(attention.v.type) == layout.wide;
   has_few ? AttendWithFewQueries(device, layout) : AttendWithManyQueries(device, layout);
 }
 

@@ -62,7 +62,6 @@ struct KeyRange {
     const size_t start = std::max(first, other.first);
     return {start, std::max(start, std::min(end, other.end))};
   }
-  size_t PartCount(size_t length) const { return DivideUp(size(), length); }
   KeyRange Part(size_t i, size_t length) const {
     return Within({first + i * length, first + (i + 1) * length});
   }

@@ -12,10 +12,14 @@
 namespace lanewise {
 namespace {
 
+constexpr size_t kWorkPerCode = 20;
+// The most codes between two chances to stop the run.
+constexpr size_t kLongestRun = size_t{1} << 16;
+
 // Dequantises `count` neighbours along the last axis, from the code at `first` on. `scales` has
 // room for as many floats.
 void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t first, size_t count,
-                    float* scales, float* line) {
+                    float* scales, float* line, WorkMeter& meter) {
   const Shape& blocks = g.scales.shape();
   const size_t last = g.shape.rank() - 1;
   // The line's first scale, by its row among the scales and by its place in that row.
@@ -40,13 +44,18 @@ void DequantizeLine(const BlockwiseGather& g, const BlockCaster& widen, size_t f
   const auto value_at = [&, mask = (1U << g.bits) - 1](const uint8_t* stream, size_t i) {
     return g.values[(stream[i * g.bits / 8] >> (i * g.bits % 8)) & mask];
   };
-  for (size_t i = 0, block = 0; i < count; ++block) {
+  for (size_t i = 0, block = 0, block_end = sharing; i < count;) {
+    if (i == block_end) {
+      ++block;
+      block_end += sharing;
+    }
     const float zero_point =
         g.zero_points != nullptr
             ? value_at(g.zero_points, row * g.zero_point_stride + column + block)
             : g.shared_zero_point;
     const float scale = scales[block];
-    const size_t end = i + std::min(sharing, count - i);
+    const size_t end = std::min({block_end, count, i + kLongestRun});
+    meter.Add(kWorkPerCode * (end - i));
     if (g.bits == 4 && end - i >= 16 && (first + i) % 2 == 0) {
       // A block of 4-bit codes has only 16 results, which are looked up a byte at a time.
       std::array<float, 16> results;
@@ -72,25 +81,27 @@ void GatherBlockwise(Device& device, const BlockwiseGather& g, Tensor& output) {
   const BlockCaster widen(device.kernels(), output.type(), ElementType::kFloat32);
   const BlockCaster narrow(device.kernels(), ElementType::kFloat32, output.type());
   const size_t size = ElementSize(output.type());
-  device.ParallelFor(output.size() / length, 20 * (length + 30), [&](size_t begin, size_t end) {
-    Scratch scratch(device);
-    auto* line = static_cast<float*>(scratch.Reserve(ElementType::kFloat32, 2 * length));
-    for (size_t at = begin * length; at < end * length; at += length) {
-      const size_t j = at / inner % g.indices.size();
-      int64_t index = g.indices.type() == ElementType::kInt32 ? g.indices.values<int32_t>()[j]
-                                                              : g.indices.values<int64_t>()[j];
-      if (index < 0) index += slices;
-      void* result = AddBytes(output.mutable_data(), at * size);
-      if (index < 0 || index >= slices) {
-        std::memset(result, 0, length * size);
-        continue;
-      }
-      const size_t slice =
-          at / inner / g.indices.size() * static_cast<size_t>(slices) + static_cast<size_t>(index);
-      DequantizeLine(g, widen, slice * inner + at % inner, length, line + length, line);
-      narrow(line, length, result);
-    }
-  });
+  device.ParallelFor(
+      output.size() / length, kWorkPerCode * (length + 30), [&](size_t begin, size_t end) {
+        Scratch scratch(device);
+        WorkMeter meter;
+        auto* line = static_cast<float*>(scratch.Reserve(ElementType::kFloat32, 2 * length));
+        for (size_t at = begin * length; at < end * length; at += length) {
+          const size_t j = at / inner % g.indices.size();
+          int64_t index = g.indices.type() == ElementType::kInt32 ? g.indices.values<int32_t>()[j]
+                                                                  : g.indices.values<int64_t>()[j];
+          if (index < 0) index += slices;
+          void* result = AddBytes(output.mutable_data(), at * size);
+          if (index < 0 || index >= slices) {
+            std::memset(result, 0, length * size);
+            continue;
+          }
+          const size_t slice = at / inner / g.indices.size() * static_cast<size_t>(slices) +
+                               static_cast<size_t>(index);
+          DequantizeLine(g, widen, slice * inner + at % inner, length, line + length, line, meter);
+          narrow(line, length, result);
+        }
+      });
 }
 
 }  // namespace lanewise

@@ -228,6 +228,7 @@ class ChunkRunner {
   void* TakeBuffer(size_t bytes) {
     void* buffer = arena_ + arena_used_;
     arena_used_ += RoundUp(bytes + kRepeatSlack, kAlignment);
+    LANEWISE_ASSERT(arena_used_ <= kArenaBytes);
     return buffer;
   }
 
@@ -424,6 +425,8 @@ bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* cons
 
 void RunProgram(Device& device, const ElementwiseProgram& program,
                 std::span<const Tensor* const> inputs, std::span<Tensor* const> outputs) {
+  LANEWISE_ASSERT(inputs.size() == program.input_count);
+  LANEWISE_ASSERT(outputs.size() == program.output_types.size());
   const size_t count = outputs[0]->size();
   if (count == 0) return;
   const bool is_brief = !device.WorthThreads(count, program.work) &&

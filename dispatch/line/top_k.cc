@@ -146,10 +146,8 @@ class TopKSelector {
       size_t index = AxisSplit{task_.split.outer, task_.k, inner}.IndexOf(line, 0);
       for (size_t i = 0; i < task_.k; ++i, index += inner) {
         const int64_t position = task_.positions[index] = best[i].position;
-        if (task_.values != nullptr) {
-          std::memcpy(AddBytes(task_.values, index * size),
-                      AddBytes(data, static_cast<size_t>(position) * stride * size), size);
-        }
+        std::memcpy(AddBytes(task_.values, index * size),
+                    AddBytes(data, static_cast<size_t>(position) * stride * size), size);
         meter_.Add(kContenderWork);
       }
     });
@@ -241,12 +239,6 @@ void TopK(Device& device, const Tensor& input, const AxisSplit& split, size_t k,
   if (values.size() == 0) return;
   RunTopK(device, {input, split, k, largest, values.mutable_data(),
                    indices.mutable_values<int64_t>().data()});
-}
-
-void FindTopK(Device& device, const Tensor& input, size_t length, size_t k, bool largest,
-              int64_t* positions) {
-  if (input.size() == 0 || k == 0) return;
-  RunTopK(device, {input, {input.size() / length, length, 1}, k, largest, nullptr, positions});
 }
 
 }  // namespace lanewise

@@ -17,10 +17,6 @@ namespace lanewise {
 void TopK(Device& device, const Tensor& input, const AxisSplit& split, size_t k, bool largest,
           Tensor& values, Tensor& indices);
 
-// The indices alone, for lines that are rows of `length` elements.
-void FindTopK(Device& device, const Tensor& input, size_t length, size_t k, bool largest,
-              int64_t* positions);
-
 }  // namespace lanewise
 
 #endif  // LANEWISE_DISPATCH_LINE_TOP_K_H_

@@ -96,8 +96,11 @@ void MultiplyByGroups(Device& device, const GroupedProduct& product) {
   if (product.groups.empty() || product.columns == 0) return;
   // Empty matrices take no memory, so `group_count` could be too large for RowsByGroup's table.
   if (product.depth == 0 && product.bias == nullptr) {
-    std::memset(product.c, 0,
-                product.groups.size() * product.columns * ElementSize(product.types.c));
+    const size_t size = ElementSize(product.types.c);
+    ParallelForRuns(device, product.groups.size() * product.columns, 1,
+                    [&](size_t first, size_t count) {
+                      std::memset(AddBytes(product.c, first * size), 0, count * size);
+                    });
     return;
   }
   const std::vector<size_t> rows = RowsByGroup(product);

@@ -73,6 +73,9 @@ Multiplier::Blocking Multiplier::ChooseBlocking(const Product& p, size_t rows) c
 
 void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t first_column,
                      size_t last_column) {
+  LANEWISE_ASSERT(first_row <= last_row && last_row <= p.rows);
+  LANEWISE_ASSERT(first_column <= last_column && last_column <= p.columns);
+  LANEWISE_ASSERT(p.a_runs == nullptr || (p.b.packed && p.types.b != kScaledType));
   if (p.types.b == kScaledType) {
     if (!scaled_) scaled_.emplace(device_);
     return scaled_->Run(p, first_row, last_row, first_column, last_column);

@@ -138,13 +138,15 @@ IntegerDepthwiseFilter::IntegerDepthwiseFilter(Device& device, const Tensor& wei
                                                const Numbers& zero_points)
     : channels_(static_cast<size_t>(weights.shape()[0])) {
   const size_t taps = weights.size() / channels_;
-  std::vector<int16_t> centred(weights.size());
+  Tensor widened = device.cache().Allocate(ElementType::kInt16, weights.shape());
+  const std::span centred = widened.mutable_values<int16_t>();
   std::vector<int16_t> zeros(std::max<size_t>(zero_points.count, 1));
   const BlockCaster widen(device.kernels(), weights.type(), ElementType::kInt16);
   widen(weights.data(), weights.size(), centred.data());
   widen(zero_points.data, zero_points.count, zeros.data());
-  for (size_t i = 0; i < centred.size(); ++i)
+  ForEachWithChecks(centred.size(), [&](size_t i) {
     centred[i] = static_cast<int16_t>(centred[i] - zeros[i / taps % zeros.size()]);
+  });
   const bool are_bytes =
       std::ranges::all_of(centred, [](int16_t w) { return std::in_range<int8_t>(w); });
   const IntegerKernels& kernels = device.kernels().integer;
@@ -162,18 +164,19 @@ IntegerDepthwiseFilter::IntegerDepthwiseFilter(Device& device, const Tensor& wei
   lanes_.resize(weights.rank() == 4 && rows % step_depth != 0 ? 2 : 1);
   for (size_t copy = 0; copy < lanes_.size(); ++copy) {
     lanes_[copy] = zeroed(DivideUp(rows, step_depth) * width * channels_);
-    for (size_t i = 0; i < centred.size(); ++i) {
+    ForEachWithChecks(centred.size(), [&](size_t i) {
       const size_t row = i % taps / width + copy;
       const size_t lane = (row / step_depth * width + i % width) * channels_ + i / taps;
       // The low byte comes first.
       std::memcpy(AddBytes(lanes_[copy].mutable_data(),
                            4 * lane + row % step_depth * method_->element_size()),
                   &centred[i], method_->element_size());
-    }
+    });
   }
   sums_ = zeroed(channels_);
   auto* sums = static_cast<uint32_t*>(sums_.mutable_data());
-  for (size_t i = 0; i < centred.size(); ++i) sums[i / taps] += static_cast<uint32_t>(centred[i]);
+  ForEachWithChecks(centred.size(),
+                    [&](size_t i) { sums[i / taps] += static_cast<uint32_t>(centred[i]); });
 }
 
 void IntegerDepthwiseFilter::Convolve(Device& device, const Window& window, const Tensor& input,

@@ -9,7 +9,7 @@ namespace lanewise {
 namespace {
 
 // Up to this many rows, a product's time is that of reading its weights.
-constexpr size_t kMostStreamingRows = 6;
+constexpr size_t kMostRowsForSharedColumns = 6;
 // Weights up to this size stay in the last-level cache from one step, or short run, to the next.
 constexpr size_t kMostCachedBytes = size_t{8} << 20;
 
@@ -39,7 +39,7 @@ void GateMultiplier::Run(const GateWeights& weights, const GateProduct& given, b
                         .epilogue = {{given.bias, given.addend}},
                         .b_is_cached = bytes <= kMostCachedBytes};
 
-  if (given.rows > kMostStreamingRows || bytes <= L2CacheBytes() / 2)
+  if (given.rows > kMostRowsForSharedColumns || bytes <= L2CacheBytes() / 2)
     return shares_ && given.rows > 1 ? Multiply(device_, product) : multiplier_.Run(product);
 
   const size_t block = RoundUp(DivideUp(weights.columns, DivideUp(bytes, L2CacheBytes() / 8)),

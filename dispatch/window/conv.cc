@@ -149,6 +149,10 @@ std::string_view ConvFilter::algorithm() const {
 void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& input,
                           const Epilogue& epilogue, Tensor& output, ImageOrder order) const {
   if (output.size() == 0) return;
+  LANEWISE_ASSERT(output.size() == window.output_pixels() * outputs());
+  LANEWISE_ASSERT(input.size() ==
+                  window.batch * window.Product(&WindowAxis::input) * groups_ * group_inputs_);
+  LANEWISE_ASSERT(order.output_last || epilogue.finishing.residual == nullptr);
   if (!winograd_ && ConvolveInBoxes(device, {AsLongRows(window), input, order, epilogue, output}))
     return;
   const auto convolve = [&](const Tensor& image, Tensor& result) {

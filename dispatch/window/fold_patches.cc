@@ -36,7 +36,9 @@ class PlaneFolder {
 
   void Run(const void* patches, void* image) {
     const size_t bytes = (phases_ * rows_ * pitch_ + kPointUnit) * size_;
-    void* sums = std::memset(sums_.Reserve(2 * bytes), 0, bytes);
+    void* sums = sums_.Reserve(2 * bytes);
+    InSlices(bytes, 1,
+             [&](size_t first, size_t count) { std::memset(AddBytes(sums, first), 0, count); });
     const auto& [depth, height, width] = window_.axes;
     const auto from_row = static_cast<size_t>(width.output);
     const auto to_row = static_cast<size_t>(height.stride) * pitch_;
@@ -53,13 +55,20 @@ class PlaneFolder {
     const bool is_exact = phases_ * pitch_ == width_;
     if (phases_ != 1) {
       void* interleaved = is_exact ? image : AddBytes(sums, bytes);
-      kernels_.transpose[size_]({sums, phases_, rows_ * pitch_, rows_ * pitch_}, interleaved,
-                                phases_);
+      InSlices(rows_ * pitch_, phases_, [&](size_t first, size_t count) {
+        kernels_.transpose[size_]({AddBytes(sums, first * size_), phases_, count, rows_ * pitch_},
+                                  AddBytes(interleaved, first * phases_ * size_), phases_);
+      });
       sums = interleaved;
     }
     if (is_exact) return;
-    kernels_.movement.copy_runs({sums, static_cast<ptrdiff_t>(phases_ * pitch_ * size_), image,
-                                 static_cast<ptrdiff_t>(width_ * size_), rows_, width_ * size_});
+    const size_t from_bytes = phases_ * pitch_ * size_;
+    const size_t to_bytes = width_ * size_;
+    InSlices(rows_, width_, [&](size_t first, size_t count) {
+      kernels_.movement.copy_runs(
+          {AddBytes(sums, first * from_bytes), static_cast<ptrdiff_t>(from_bytes),
+           AddBytes(image, first * to_bytes), static_cast<ptrdiff_t>(to_bytes), count, to_bytes});
+    });
   }
 
  private:
@@ -72,6 +81,17 @@ class PlaneFolder {
     size_t from;
     size_t to;
   };
+
+  // Calls body(first, count) on slices of `items`, so that a run can stop within a huge plane.
+  template <class Body>
+  void InSlices(size_t items, size_t elements_each, const Body& body) {
+    const size_t slice = DivideUp(size_t{1} << 20, elements_each);
+    for (size_t first = 0; first < items; first += slice) {
+      const size_t count = std::min(slice, items - first);
+      body(first, count);
+      meter_.Add(count * elements_each * kUncachedWork);
+    }
+  }
 
   Reach ReachOf(int64_t tap) const {
     const auto& [depth, height, width] = window_.axes;

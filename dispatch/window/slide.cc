@@ -280,6 +280,7 @@ void Slide(Device& device, void (*kernel)(const WindowRow&), const Window& windo
            const SlideOptions& options, const Tensor& input, Tensor& output) {
   if (output.size() == 0) return;
   const size_t channels = output.size() / window.output_pixels();
+  LANEWISE_ASSERT(input.size() == window.batch * window.Product(&WindowAxis::input) * channels);
   const ElementType type = options.type;
   const SlideCut cut = CutSlide(window, channels, input.type() != type || output.type() != type);
   const int64_t width = window.width().output;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "lanewise/detail/assertion.h"
 #include "lanewise/export.h"
 
 namespace lanewise {
@@ -28,14 +29,18 @@ class LANEWISE_API Shape {
   size_t rank() const { return rank_; }
   int64_t element_count() const { return has_zero_ ? 0 : nonzero_product_; }
 
-  int64_t operator[](size_t axis) const { return dims_[axis]; }
-  int64_t back() const { return dims_[rank_ - 1]; }
+  int64_t operator[](size_t axis) const {
+    LANEWISE_ASSERT(axis < rank_);
+    return dims_[axis];
+  }
+  int64_t back() const { return (*this)[rank_ - 1]; }
   const int64_t* begin() const { return dims_; }
   const int64_t* end() const { return dims_ + rank_; }
   std::span<const int64_t> dims() const { return {dims_, rank_}; }
 
   // The product of the dimensions from `first` up to but without `last`.
   int64_t Product(size_t first, size_t last) const {
+    LANEWISE_ASSERT(first >= last || last <= rank_);
     int64_t product = 1;
     for (size_t axis = first; axis < last; ++axis) product *= dims_[axis];
     return product;

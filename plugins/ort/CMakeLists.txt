@@ -1,10 +1,7 @@
 # The execution provider for ONNX Runtime. It uses lanewise's public interface alone.
-lanewise_header_library(lanewise_ort_headers onnxruntime onnxruntime_cxx_api.h
-                        onnxruntime/core/session)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(lanewise_ort MODULE ${sources})
-target_link_libraries(lanewise_ort PRIVATE lanewise::lanewise lanewise_flags lanewise_ort_headers)
+target_link_libraries(lanewise_ort PRIVATE lanewise::lanewise lanewise_flags lanewise_onnxruntime)
 target_include_directories(lanewise_ort PRIVATE "${PROJECT_SOURCE_DIR}")
 # Nearly all of it runs only while a model loads.
 target_compile_options(lanewise_ort PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)

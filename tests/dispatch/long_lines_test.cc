@@ -44,7 +44,9 @@ TEST_P(LongLines, OneHugeLine) {
   EXPECT_TRUE(StopsMidway([&] { Reduce(device_, Reduction::kSum, bytes, 1, total); }));
   EXPECT_TRUE(StopsMidway(
       [&] { LocateExtremes(device_, Reduction::kMax, false, bytes, split, &position); }));
-  EXPECT_TRUE(StopsMidway([&] { FindTopK(device_, bytes, kLength, 1, true, &position); }));
+  Tensor largest(kUint8, {1});
+  Tensor index(kInt64, {1});
+  EXPECT_TRUE(StopsMidway([&] { TopK(device_, bytes, split, 1, true, largest, index); }));
   EXPECT_TRUE(StopsMidway([&] {
     MapLines(device_, device_.kernels().normalize.softmax, kFloat32, {}, bytes, split, output);
   }));
@@ -52,10 +54,11 @@ TEST_P(LongLines, OneHugeLine) {
 
 TEST_P(LongLines, AHugeK) {
   constexpr size_t kLength = 1 << 20;
-  std::vector<int64_t> positions(2 * kLength);
+  Tensor values(kFloat32, {2, kLength});
+  Tensor positions(kInt64, {2, kLength});
   const Tensor rows = Zeros(kFloat32, {2, kLength});
   EXPECT_TRUE(
-      StopsMidway([&] { FindTopK(device_, rows, kLength, kLength, true, positions.data()); }));
+      StopsMidway([&] { TopK(device_, rows, {2, kLength, 1}, kLength, true, values, positions); }));
 }
 
 TEST_P(LongLines, ScattersAndGathers) {

@@ -1,5 +1,8 @@
 #include "tests/support/model_builder.h"
 
+#include <cstdlib>
+#include <fstream>
+
 #include <array>
 
 namespace lanewise {
@@ -33,6 +36,9 @@ void FillAttribute(schema::AttributeProto& proto, const std::string& name,
   } else if (const auto* reals = std::get_if<std::vector<float>>(&attribute)) {
     proto.set_type(Proto::FLOATS);
     proto.mutable_floats()->Assign(reals->begin(), reals->end());
+  } else if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute)) {
+    proto.set_type(Proto::STRINGS);
+    proto.mutable_strings()->Assign(texts->begin(), texts->end());
   } else {
     proto.set_type(Proto::TENSOR);
     FillTensorProto(*proto.mutable_t(), "", std::get<Tensor>(attribute));
@@ -128,7 +134,13 @@ ModelBuilder& ModelBuilder::Function(const std::string& id, const Names& inputs,
 
 Session ModelBuilder::Load(const Options& options,
                            const std::vector<CustomOperator>& custom_operators) const {
-  return Session(ModelBytes{Bytes()}, options, custom_operators);
+  const std::string bytes = Bytes();
+  // tests/fuzz/write_seeds.py collects the tests' models this way.
+  if (const char* folder = std::getenv("LANEWISE_SAVE_MODELS")) {
+    const std::string name = std::to_string(std::hash<std::string>()(bytes));
+    std::ofstream(std::filesystem::path(folder) / name, std::ios::binary) << bytes;
+  }
+  return Session(ModelBytes{bytes}, options, custom_operators);
 }
 
 }  // namespace lanewise

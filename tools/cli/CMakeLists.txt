@@ -1,6 +1,3 @@
-lanewise_header_library(lanewise_cli11 cli11 CLI/CLI.hpp)
-lanewise_header_library(lanewise_json json nlohmann/json.hpp)
-
 # The command is a client like any other: it sees only the public headers.
 add_executable(lanewise_command
   bench_command.cc check_command.cc compare_command.cc describe_commands.cc difference.cc

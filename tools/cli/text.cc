@@ -60,7 +60,7 @@ std::string FormatElement(const Tensor& tensor, size_t index) {
   if (!kFloatTypes.contains(tensor.type()))
     return std::to_string(CastTo(element, ElementType::kInt64).values<int64_t>()[0]);
   std::ostringstream text;
-  text.precision(8);
+  text.precision(9);
   text << CastTo(element, ElementType::kFloat64).values<double>()[0];
   return text.str();
 }
