@@ -10,3 +10,9 @@ foreach(target load npy run)
   endif()
   target_link_libraries(${target}_fuzzer PRIVATE lanewise_unsealed lanewise_schema)
 endforeach()
+target_sources(run_fuzzer PRIVATE model_mutator.cc)
+
+# The kernels' branches would tell the fuzzer little, and counting them is slow.
+if(LANEWISE_FUZZ)
+  target_compile_options(lanewise_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()

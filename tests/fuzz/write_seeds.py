@@ -1,79 +1,106 @@
-"""Write the first inputs of each fuzzer into folders of their names, in the folder given."""
+"""Write the first inputs of each fuzzer into folders of their names.
 
+The models are ONNX's node cases, and all that the tests run, so a new operator or rewrite joins by
+itself. The arguments are a build folder with the tests, and the folder to write to.
+"""
+
+import collections
+import json
+import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import lanewise
 import numpy as np
 import onnx
+import pytest
 from onnx import helper, numpy_helper
 
-sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("cli", "python")]
-from node_cases import as_tensor, node_cases
-from random_graphs import make_model
-from random_nodes import grow
+TESTS = Path(__file__).parents[1]
+sys.path.append(str(TESTS / "cli"))
+from node_cases import as_tensor, node_cases  # noqa: E402
 
-LARGEST = 8000
+LARGEST = 60_000
+MOST_ALIKE = 3
 
 
 def with_defaults(model, tensors):
     """Each input gets a default, and no shape or output type to hold a mutation back."""
-    for value, tensor in zip(model.graph.input, tensors, strict=False):
-        tensor.name = value.name
-        model.graph.initializer.append(tensor)
-        value.CopyFrom(helper.make_empty_tensor_value_info(value.name))
+    for value in model.graph.input:
+        if (tensor := tensors.get(value.name)) is not None:
+            tensor.name = value.name
+            model.graph.initializer.append(tensor)
+            value.CopyFrom(helper.make_empty_tensor_value_info(value.name))
     for value in model.graph.output:
         value.ClearField("type")
     model.ir_version = 10
     return model
 
 
-def one_node(op, inputs, domain="", **attributes):
-    """A model of one node whose inputs are constants. An input of None is omitted."""
-    names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
-    constants = {name: x for name, x in zip(names, inputs, strict=True) if name}
-    node = helper.make_node(op, names, ["y"], domain=domain, **attributes)
-    model = make_model([node], {}, ["y"], constants, opset=22)
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    return model
-
-
-def models():
+def from_node_cases():
     for case in node_cases():
-        if all(value.type.HasField("tensor_type") for value in case.model.graph.input):
-            yield with_defaults(case.model, map(as_tensor, case.data_sets[0][0]))
-    for seed in range(600):
-        graph = grow(seed)
-        model = graph.model(graph.leaves())
-        yield with_defaults(model, map(numpy_helper.from_array, graph.inputs.values()))
-    # Neither ONNX's cases nor the random graphs have these.
-    image, codes = np.ones((1, 2, 4, 4), np.float32), np.ones((1, 4, 16), np.int8)
-    quantization = [np.ones(1, np.float32), np.zeros(1, np.int8)] * 2
-    yield from (
-        one_node("GlobalLpPool", [image], p=3),
-        one_node("MaxRoiPool", [image, np.float32([[0, 0, 1, 3, 2]])], pooled_shape=[2, 2]),
-        one_node("Multinomial", [image[0, 0]], sample_size=3),
-        one_node("RandomNormal", [], shape=[2, 3], scale=2.0),
-        one_node("RandomUniform", [], shape=[2, 3], high=2.0),
-        one_node(
-            "DynamicQuantizeLSTM",
-            [image[0], codes, codes, *[None] * 5, *quantization],
-            "com.microsoft",
-        ),
-    )
+        names = (value.name for value in case.model.graph.input)
+        tensors = map(as_tensor, case.data_sets[0][0])
+        yield with_defaults(case.model, dict(zip(names, tensors, strict=False)))
+
+
+def from_python_tests():
+    models = []
+    run = lanewise.InferenceSession.run
+
+    def run_and_record(session, names, feed, *arguments, **keywords):
+        results = run(session, names, feed, *arguments, **keywords)
+        if isinstance(session._model, bytes) and len(session._model) <= LARGEST:
+            arrays = {name: x for name, x in feed.items() if isinstance(x, np.ndarray)}
+            if sum(x.nbytes for x in arrays.values()) <= LARGEST:
+                tensors = {name: numpy_helper.from_array(x) for name, x in arrays.items()}
+                models.append(with_defaults(onnx.load_from_string(session._model), tensors))
+        return results
+
+    lanewise.InferenceSession.run = run_and_record
+    pytest.main(["-q", "--tb=no", str(TESTS / "python"), "-k", "not stopping and not plugin"])
+    return models
+
+
+def from_cpp_tests(build):
+    with tempfile.TemporaryDirectory() as folder:
+        for layer in ("opset", "runtime"):
+            command = [build / f"bin/{layer}_test", "--gtest_brief=1"]
+            subprocess.run(command, env=os.environ | {"LANEWISE_SAVE_MODELS": folder}, check=True)
+        paths = [path for path in sorted(Path(folder).iterdir()) if path.stat().st_size <= LARGEST]
+        return [onnx.load_from_string(path.read_bytes()) for path in paths]
+
+
+def kind_of(model):
+    nodes = [(n.op_type, len(n.input), [a.name for a in n.attribute]) for n in model.graph.node]
+    return str((nodes, [tensor.data_type for tensor in model.graph.initializer]))
 
 
 def main():
-    folders = {name: Path(sys.argv[1], name) for name in ("load", "npy", "run")}
-    for folder in folders.values():
-        folder.mkdir(parents=True, exist_ok=True)
-    for number, model in enumerate(models()):
-        for name in ("load", "run") if model.ByteSize() <= LARGEST else ():
-            onnx.save(model, folders[name] / f"{number}.onnx")
+    build, corpus = map(Path, sys.argv[1:])
+    listing = json.loads(subprocess.check_output([build / "bin/lanewise", "ops", "--json"]))
+    unseeded = {
+        (opset["domain"].removeprefix("ai.onnx"), op["name"])
+        for opset in listing["opsets"]
+        for op in opset["ops"]
+    }
+    models = [*from_node_cases(), *from_python_tests(), *from_cpp_tests(build)]
+    for name in ("load", "npy", "run"):
+        (corpus / name).mkdir(parents=True, exist_ok=True)
+    alike = collections.Counter()
+    for number, model in enumerate(models):
+        alike[kind := kind_of(model)] += 1
+        if model.ByteSize() <= LARGEST and alike[kind] <= MOST_ALIKE:
+            unseeded -= {(node.domain, node.op_type) for node in model.graph.node}
+            for name in ("load", "run"):
+                (corpus / name / f"{number}.onnx").write_bytes(model.SerializeToString())
     for number, dtype in enumerate(["<f4", ">f8", "<f2", "?", "u1", ">i2", "<i8"]):
-        np.save(
-            folders["npy"] / f"{number}.npy",
-            np.ones((2, 3, 2)[: number % 4], dtype, order="CF"[number % 2]),
-        )
+        array = np.ones((2, 3, 2)[: number % 4], dtype, order="CF"[number % 2])
+        np.save(corpus / "npy" / f"{number}.npy", array)
+    if unseeded:
+        sys.exit(f"No test has a small model with {sorted(unseeded)}")
 
 
 if __name__ == "__main__":

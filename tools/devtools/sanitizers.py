@@ -72,15 +72,18 @@ def fuzz(arguments: list[str]) -> None:
     """Fuzz loading, running and the .npy reader. See `tools/dev fuzz --help`."""
     parser = argparse.ArgumentParser(prog="tools/dev fuzz")
     parser.add_argument("--only", choices=FUZZERS, action="append")
-    parser.add_argument("--minutes", type=float, default=15, help="for each")
+    parser.add_argument("--minutes", type=float, default=30, help="for each")
     options = parser.parse_args(arguments)
     install.system_packages(["clang-22", "libclang-rt-22-dev"])
     folder = cmake.configure_with_tests("fuzz")
     cmake.build(folder, *(f"{name}_fuzzer" for name in FUZZERS))
     corpus = folder / "corpus"
     if not corpus.exists():
-        run(install.python_packages("test") / "python", "tests/fuzz/write_seeds.py", corpus)
+        tests = cmake.configure_with_tests()
+        cmake.build(tests)
+        python, package = install.python_packages("test") / "python", str(tests / "python")
+        run(python, "tests/fuzz/write_seeds.py", tests, corpus, env={"PYTHONPATH": package})
     for name in options.only or FUZZERS:
         announce(f"Fuzzing {name}. An input that fails is saved in {folder}.")
-        limits = (f"-max_total_time={round(options.minutes * 60)}", "-timeout=60", "-max_len=30000")
+        limits = (f"-max_total_time={round(options.minutes * 60)}", "-timeout=60", "-max_len=70000")
         run(folder / f"bin/{name}_fuzzer", *limits, f"-artifact_prefix={folder}/", corpus / name)
