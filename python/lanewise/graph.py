@@ -13,7 +13,7 @@ Operand = str | Array | None
 
 
 class Graph:
-    """Values have names, as in ONNX. Nothing is checked until InferenceSession or `check` reads it.
+    """Values have names, as in ONNX. Nodes are checked by InferenceSession or `check`.
 
     graph = Graph()
     x = graph.add_input("x", np.float32, ["batch", 16])

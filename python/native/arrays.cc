@@ -103,9 +103,7 @@ ElementType TypeOfDescr(PyArray_Descr* descr) {
              NumpyKind(type) == descr->kind;
     });
   } else {
-    // Such as "ml_dtypes.int4".
-    std::string_view name = descr->typeobj->tp_name;
-    name.remove_prefix(name.rfind('.') + 1);
+    const std::string name = NameOfType(descr->typeobj);
     found = FindType([&](ElementType type) { return RowOf(type).ml_dtypes_name == name; });
   }
   if (found != kUndefined) return found;

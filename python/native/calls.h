@@ -26,9 +26,14 @@ inline bool HasAttribute(nanobind::handle value, const char* name) {
 // str(value).
 inline std::string TextOf(nanobind::handle value) {
   const nanobind::object text = CallPython([&] { return PyObject_Str(value.ptr()); });
-  const char* utf8 = PyUnicode_AsUTF8(text.ptr());
+  const char* utf8 = PyUnicode_AsUTF8AndSize(text.ptr(), nullptr);
   if (utf8 == nullptr) throw nanobind::python_error();
   return utf8;
+}
+
+// The name of a Python class, without its module.
+inline std::string NameOfType(void* type) {
+  return TextOf(CallPython([&] { return PyType_GetName(static_cast<PyTypeObject*>(type)); }));
 }
 
 inline nanobind::object ImportFrom(const char* module, const char* name) {

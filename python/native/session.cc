@@ -46,8 +46,12 @@ std::set<std::string> LogicalInputs(const Session& session) {
   }
   if (names.empty()) return names;
   constexpr std::string_view kLogical[] = {"And", "Or", "Xor", "Not"};
+  constexpr std::string_view kWithSubgraphs[] = {"If", "Loop", "Scan", "SequenceMap",
+                                                 "BackendSubgraph"};
   std::set<std::string> computed;
   for (const StepInfo& step : session.steps()) {
+    // A subgraph can pass an input on without any step that reads it.
+    if (std::ranges::count(kWithSubgraphs, step.operators) != 0) return {};
     computed.insert(step.outputs.begin(), step.outputs.end());
     if (std::ranges::count(kLogical, step.operators) != 0) continue;
     for (const std::string& name : step.inputs) names.erase(name);
@@ -147,7 +151,7 @@ class PythonSession {
       nb::object result = !targets.empty() && targets[output].is_valid()
                               ? targets[output]
                               : ToPython(outputs[output]);
-      PyList_SET_ITEM(results.ptr(), static_cast<Py_ssize_t>(i), result.release().ptr());
+      PyList_SetItem(results.ptr(), static_cast<Py_ssize_t>(i), result.release().ptr());
     }
     return results;
   }
@@ -156,7 +160,8 @@ class PythonSession {
     if (PyDict_CheckExact(mapping.ptr())) return nb::borrow<nb::dict>(mapping);
     if (!HasAttribute(mapping, "keys")) throw nb::type_error(complaint);
     return nb::borrow<nb::dict>(CallPython([&] {
-      return PyObject_CallOneArg(reinterpret_cast<PyObject*>(&PyDict_Type), mapping.ptr());
+      return PyObject_CallFunctionObjArgs(reinterpret_cast<PyObject*>(&PyDict_Type), mapping.ptr(),
+                                          nullptr);
     }));
   }
 
@@ -211,8 +216,7 @@ class PythonSession {
       return;
     } catch (const nb::python_error& error) {
       // Its what() runs Python code within a noexcept function; see thread_exit.h.
-      cause = std::string(reinterpret_cast<PyTypeObject*>(error.type().ptr())->tp_name) + ": " +
-              TextOf(error.value());
+      cause = NameOfType(error.type().ptr()) + ": " + TextOf(error.value());
     } catch (const std::exception& error) {
       cause = error.what();
     }

@@ -3,6 +3,7 @@
 import lanewise
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import TensorProto, helper
@@ -105,3 +106,14 @@ def test_an_operator_on_tensors_refuses_a_sequence_at_load():
 def test_an_operator_without_a_kernel_for_a_narrow_type_is_unsupported():
     with pytest.raises(lanewise.UnsupportedError, match="int4"):
         load([helper.make_node("Neg", ["a"], ["y"])], {"a": NIBBLES}, {"y": NIBBLES})
+
+
+def test_a_bool_that_a_branch_passes_on_becomes_zeros_and_ones():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        model (bool[2] x, bool c) => (bool[2] y) <bool yes = {1}> {
+            a = If(c) <then_branch = one () => (bool[2] x) {},
+                       else_branch = two () => (bool[2] x) {}>
+            y = Equal(a, yes)
+        }""")
+    feed = {"x": np.uint8([2, 0]).view(bool), "c": np.array(True)}
+    assert lanewise.InferenceSession(model).run(None, feed)[0].tolist() == [True, False]

@@ -72,7 +72,7 @@ def is_installed(package: str, version: str) -> bool:
     return bool(spec and spec.origin) and importlib.metadata.version(package) == version
 
 
-def install_with_rattler(prefix: Path, subdir: str, specs: list[str]) -> None:
+def install_with_rattler(prefix: Path, subdir: str, specs: list[str], alone: bool) -> None:
     import rattler
 
     async def install() -> None:
@@ -93,19 +93,19 @@ def install_with_rattler(prefix: Path, subdir: str, specs: list[str]) -> None:
             ],
         )
         names = {spec.partition("=")[0] for spec in specs}
-        wanted = [record for record in records if record.name.normalized in names]
+        wanted = [record for record in records if not alone or record.name.normalized in names]
         await rattler.install(wanted, prefix, cache_dir=cache, show_progress=False)
 
     asyncio.run(install())
 
 
-def install_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> None:
-    """Install these packages alone, without their dependencies."""
+def install_conda_packages(prefix: Path, subdir: str, specs: list[str], alone: bool) -> None:
+    """Install these packages, and unless `alone` their dependencies."""
     client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if client:
         run(
             *("env", f"CONDA_SUBDIR={subdir}", f"CONDA_PKGS_DIRS={prefix.parent / 'cache'}"),
-            *(client, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix),
+            *(client, "create", "--yes", "--quiet", *["--no-deps"] * alone, "--prefix", prefix),
             *("--override-channels", "--channel", "conda-forge", *specs),
         )
         return
@@ -113,7 +113,7 @@ def install_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> None:
     if not importlib.util.find_spec("rattler"):
         python = helper_python(prefix.parent)
         run(python, "-m", "pip", "install", "--quiet", RATTLER)
-    run(python, __file__, "--rattler", prefix, subdir, *specs)
+    run(python, __file__, "--rattler", prefix, subdir, str(alone), *specs)
 
 
 def installed_onnx() -> Path | None:
@@ -159,8 +159,10 @@ def fetch_protobuf(root: Path) -> Path:
     return once(folder, PROTOBUF_CARRIER, fill)
 
 
-def fetch_conda_packages(prefix: Path, subdir: str, specs: list[str]) -> Path:
-    return once(prefix, " ".join(specs), lambda: install_conda_packages(prefix, subdir, specs))
+def fetch_conda_packages(prefix: Path, subdir: str, specs: list[str], alone: bool = True) -> Path:
+    return once(
+        prefix, " ".join(specs), lambda: install_conda_packages(prefix, subdir, specs, alone)
+    )
 
 
 def fetch(name: str, root: Path) -> Path:
@@ -173,7 +175,7 @@ def fetch(name: str, root: Path) -> Path:
 
 def main() -> None:
     if sys.argv[1:2] == ["--rattler"]:
-        install_with_rattler(Path(sys.argv[2]), sys.argv[3], sys.argv[4:])
+        install_with_rattler(Path(sys.argv[2]), sys.argv[3], sys.argv[5:], sys.argv[4] == "True")
         # rattler's threads can call into Python while it shuts down, and crash it.
         os._exit(0)
     parser = argparse.ArgumentParser(description=__doc__)

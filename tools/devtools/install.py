@@ -99,6 +99,12 @@ def conda_packages(name: str, *specs: str) -> Path:
     return fetch_conda_packages(DEPS / name, host_platform(), list(specs))
 
 
+def conda_python(version: str) -> Path:
+    """Install that Python in .deps, and return its interpreter."""
+    prefix, specs = DEPS / f"python-{version}", [f"python={version}", "pip"]
+    return fetch_conda_packages(prefix, host_platform(), specs, alone=False) / "bin/python"
+
+
 def llama_cpp() -> None:
     """Install it in .deps/llama.cpp. The pinned build needs MKL, so only x86-64 gets it."""
     if host_platform() == "linux-64":

@@ -1,17 +1,22 @@
 """Checks that lanewise neither shows its dependencies to a host nor takes them from it."""
 
+import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 from . import install
-from .shell import ROOT, Argument, announce, output, run
+from .shell import BUILD, ROOT, Argument, announce, output, run
 
 # As they appear in mangled names: the length, and then the name.
 ORIGINAL_NAMESPACES = re.compile("6google|3hwy|4absl")
 # Our renamed copies too, which an archive must hold but a shared object must keep to itself.
 ANY_DEPENDENCY = re.compile("google|protobuf|hwy|absl")
+
+# What comes with a compiler or with any Linux, and ccache to save time.
+BARE_PROGRAMS = ("c++", "as", "ld", "ld.gold", "ar", "ranlib", "strip", "sh", "uname", "ccache")
 
 # protobuf 35, with the libraries that it was built against.
 OTHER_PROTOBUF = (
@@ -21,6 +26,28 @@ OTHER_PROTOBUF = (
     "libstdcxx=16.2.0",
     "libgcc=16.2.0",
 )
+
+
+def bare_machine(*programs: str) -> dict[str, str]:
+    """An environment with a compiler and `programs` in reach, but no protobuf, Highway or conda."""
+    folder = BUILD / "bare-machine"
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "bin").mkdir(parents=True)
+    for name in (*BARE_PROGRAMS, *programs):
+        program = os.environ.get("CXX", name) if name == "c++" else name
+        (folder / "bin" / name).symlink_to(shutil.which(program) or sys.exit(f"No {program}."))
+    # The compiler looks here after the build's own folders, and before the system's.
+    for header in ("google/protobuf/port_def.inc", "hwy/base.h"):
+        trap = folder / "include" / header
+        trap.parent.mkdir(parents=True)
+        trap.write_text("#error The build may not use the system's copy of this library.\n")
+    return {
+        "PATH": str(folder / "bin"),
+        "CPLUS_INCLUDE_PATH": str(folder / "include"),
+        # Under the name that CMake picks by itself, so that ccache knows the compiler.
+        "CXX": "c++",
+        "CMAKE_ARGS": "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
+    }
 
 
 def check_symbols(binary: Path) -> None:

@@ -102,7 +102,7 @@ def operators(_: list[str]) -> None:
 
 
 def scale(arguments: list[str]) -> None:
-    """Measure huge graphs, huge tensors and the memory of a real model. Needs 12 GB."""
+    """Measure huge graphs and tensors, each driver's growth, and a model's memory. Needs 12 GB."""
     _run_beside_peers("bench/scale.py", arguments)
 
 
@@ -131,6 +131,7 @@ COMMANDS: dict[str, Callable[[list[str]], None]] = {
     "format": lint.format_sources,
     "lint": lint.lint,
     "test-packages": packages.test_packages,
+    "release": packages.release,
     "build-sanitized": sanitizers.build,
     "test-threads": sanitizers.test_threads,
     "test-memory": sanitizers.test_memory,

@@ -1,26 +1,15 @@
-"""Building the archive and the wheel, and using them as a stranger would."""
+"""Building the packages, and using them as a stranger would."""
 
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
-from . import cmake, install, isolation
-from .fetch import fetch
-from .shell import BUILD, DEPS, ROOT, announce, cpu_count, output, run
-
-MEGABYTE = 1_000_000
-# What comes with a compiler or with any Linux, and ccache to save time.
-BARE_PROGRAMS = ("c++", "as", "ld", "ar", "ranlib", "strip", "sh", "uname", "ccache")
-
-
-def _require_size(what: str, size: int, limit: int) -> None:
-    print(f"{what}: {size / MEGABYTE:.2f} MB")
-    if size >= limit * MEGABYTE:
-        sys.exit(f"{what} must stay under {limit} MB.")
+from . import cmake, install, isolation, wheels
+from .shell import DEPS, ROOT, announce, cpu_count, output, require_size, run
 
 
 def _shared_settings() -> list[str]:
@@ -36,8 +25,11 @@ def _consume(scratch: Path, name: str, language: str, *definitions: str) -> Path
     announce(f"A {language} project with {name}")
     source, folder = scratch / "consumer", scratch / f"{name}-{language}"
     options = [f"-D{definition}" for definition in (f"LANGUAGE={language}", *definitions)]
-    run("cmake", "-S", source, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *options)
-    run("cmake", "--build", folder, "--parallel", str(cpu_count()), env=cmake.CCACHE)
+    env = cmake.CCACHE | isolation.bare_machine("cc", "cmake", "ninja")
+    run(
+        "cmake", "-S", source, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *options, env=env
+    )
+    run("cmake", "--build", folder, "--parallel", str(cpu_count()), env=env)
     run(
         folder / "consumer",
         source / ("digits/model.onnx" if language == "C" else "digits"),
@@ -69,7 +61,7 @@ def _check_archive(scratch: Path, folder: Path) -> None:
     shutil.unpack_archive(next((scratch / "pack").glob("*.tar.gz")), scratch / "unpacked")
     prefix = next((scratch / "unpacked").iterdir()).rename(scratch / "archive")
     library = next(prefix.rglob("liblanewise.so")).resolve()
-    _require_size("The stripped library", library.stat().st_size, 6)
+    require_size("The stripped library", library.stat().st_size, 6)
     exported = ("--dynamic", "--defined-only", "--extern-only")
     names = output("nm", *exported, "--demangle", "--just-symbols", library)
     ours = (
@@ -90,7 +82,7 @@ def _check_archive(scratch: Path, folder: Path) -> None:
     _use_installed(scratch, prefix)
 
 
-def _check_subdirectory_and_static(scratch: Path) -> None:
+def _check_fetch_content_and_static(scratch: Path) -> None:
     settings = (
         f"CHECKOUT={ROOT}",
         "LANEWISE_STATIC=ON",
@@ -98,87 +90,29 @@ def _check_subdirectory_and_static(scratch: Path) -> None:
         "LANEWISE_WERROR=" + cmake.WERROR,
         *_shared_settings(),
     )
-    folder = _consume(scratch, "add_subdirectory", "CXX", *settings)
+    folder = _consume(scratch, "FetchContent", "CXX", *settings)
     run("cmake", "--install", folder, "--prefix", scratch / "installed")
     _use_installed(scratch, (scratch / "installed").rename(scratch / "static"))
     (archive,) = (scratch / "static").rglob("*.a")
     isolation.check_symbols(archive)
 
 
-def _bare_machine(folder: Path) -> dict[str, str]:
-    """An environment for pip with a compiler in reach, but no protobuf, protoc, CMake or conda."""
-    shutil.rmtree(folder, ignore_errors=True)
-    (folder / "bin").mkdir(parents=True)
-    for name in BARE_PROGRAMS:
-        program = os.environ.get("CXX", name) if name == "c++" else name
-        (folder / "bin" / name).symlink_to(shutil.which(program) or sys.exit(f"No {program}."))
-    # The compiler looks here after the build's own folders, and before the system's.
-    for header in ("google/protobuf/port_def.inc", "hwy/base.h"):
-        trap = folder / "include" / header
-        trap.parent.mkdir(parents=True)
-        trap.write_text("#error The build may not use the system's copy of this library.\n")
-    return {
-        "PATH": str(folder / "bin"),
-        "CPLUS_INCLUDE_PATH": str(folder / "include"),
-        # Under the name that CMake picks by itself, so that ccache knows the compiler.
-        "CXX": "c++",
-        "CMAKE_ARGS": "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
-    }
-
-
-def _check_wheel(scratch: Path) -> None:
-    announce("The wheel, built with only a compiler, in a clean virtual environment")
-    run(sys.executable, "-m", "venv", scratch / "venv")
-    python = scratch / "venv/bin/python"
-    # The build fetches all else itself. Highway's path is shared so that ccache knows the kernels.
-    definitions = [
-        f"LANEWISE_HIGHWAY_DIR={fetch('highway', DEPS) / 'include'}",
-        "CMAKE_CXX_COMPILER_LAUNCHER=ccache",
-        "LANEWISE_WERROR=" + cmake.WERROR,
-    ]
-    settings = [f"cmake.define.{definition}" for definition in definitions] + [
-        f"build-dir={BUILD / 'wheel'}"
-    ]
-    run(
-        python,
-        "-m",
-        "pip",
-        "wheel",
-        "--no-deps",
-        "--wheel-dir",
-        scratch,
-        *(f"--config-settings={s}" for s in settings),
-        ROOT,
-        env=cmake.CCACHE | _bare_machine(BUILD / "bare-machine"),
+def _check_offline_message(scratch: Path) -> None:
+    announce("An offline build on a bare machine")
+    options = ("-DLANEWISE_FETCH=OFF", "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF")
+    result = subprocess.run(
+        ["cmake", "-S", ROOT, "-B", scratch / "offline", "-G", "Ninja", *options],
+        env=os.environ | isolation.bare_machine("cmake", "ninja"),
+        capture_output=True,
+        text=True,
     )
-    (wheel,) = scratch.glob("lanewise-*.whl")
-    with zipfile.ZipFile(wheel) as contents:
-        size = sum(entry.file_size for entry in contents.infolist() if ".so" in entry.filename)
-    _require_size("The wheel's libraries", size, 8)
-
-    run(python, "-m", "pip", "install", "--quiet", wheel)
-    run(python, "-c", "import lanewise; assert lanewise.neg(2.0) == -2", cwd=scratch)
-    (package,) = (scratch / "venv/lib").glob("python*/site-packages/lanewise")
-    (module,) = package.glob("_native*.so")
-    for binary in (module, package / "lib/liblanewise.so"):
-        isolation.check_symbols(binary)
-    isolation.check_crowded_python(python)
-    run(scratch / "venv/bin/lanewise", "info", cwd=scratch)
-    pins = [f"--requirement={ROOT}/tools/requirements/{group}.txt" for group in ("test", "dask")]
-    run(python, "-m", "pip", "install", "--quiet", "--no-compile", *pins)
-    run(
-        python,
-        "-m",
-        "pytest",
-        "-q",
-        shutil.copytree(ROOT / "tests/python", scratch / "tests"),
-        cwd=scratch,
-    )
-    run(python, "consumer/dask_batches.py", cwd=scratch)
+    lacking = ("HIGHWAY", "ONNX", "PROTOBUF", "xxhash_INCLUDE", "cli11_INCLUDE", "json_INCLUDE")
+    if result.returncode == 0 or not all(f"-DLANEWISE_{n}_DIR=" in result.stderr for n in lacking):
+        sys.exit(f"It must fail, and name all that it lacks:\n{result.stderr}")
 
 
 def test_packages(_: list[str]) -> None:
-    """Build the archive, a static library and the wheel, and use each outside the checkout."""
+    """Build the shared and static libraries and the wheel, and use each outside the checkout."""
     install.system_packages(["pkgconf"])
     folder = cmake.configure_with_tests()
     cmake.build(folder)
@@ -188,6 +122,31 @@ def test_packages(_: list[str]) -> None:
         shutil.copytree(ROOT / "examples", scratch / "consumer")
         shutil.copy(ROOT / "tests/consumers/CMakeLists.txt", scratch / "consumer")
         _check_archive(scratch, folder)
-        _check_subdirectory_and_static(scratch)
+        _check_fetch_content_and_static(scratch)
         isolation.check_crowded_host(scratch, scratch / "archive", scratch / "static")
-        _check_wheel(scratch)
+        _check_offline_message(scratch)
+        wheels.build_sdist(scratch / "sdist")
+        wheels.check_wheel(scratch)
+
+
+def release(_: list[str]) -> None:
+    """Put the source archive, the wheels, and the shared and static libraries in dist/."""
+    install.system_packages([*install.BUILD_PACKAGES, "ccache"])
+    folder = ROOT / "dist"
+    shutil.rmtree(folder, ignore_errors=True)
+    sdist = wheels.build_sdist(folder)
+    with tempfile.TemporaryDirectory(prefix="lanewise-") as name:
+        # All is built from the source archive, which shows that it is complete.
+        shutil.unpack_archive(sdist, name)
+        (source,) = Path(name).iterdir()
+        for version in (wheels.OLDEST_STABLE_ABI, wheels.OLDEST):
+            wheels.build_wheel(install.conda_python(version), source, folder)
+        build = Path(name, "build")
+        for static in ("OFF", "ON"):
+            definitions = [f"LANEWISE_DEPS_DIR={DEPS}", "CMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+            options = [f"-D{option}" for option in (*definitions, f"LANEWISE_STATIC={static}")]
+            run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
+            cmake.build(build)
+            run("cpack", cwd=build)
+        for archive in build.glob("lanewise-*.tar.gz"):
+            shutil.copy(archive, folder)

@@ -42,3 +42,9 @@ def succeeds(*command: Argument, stdin: str = "") -> bool:
 
 def cpu_count() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def require_size(what: str, size: int, megabytes: int) -> None:
+    print(f"{what}: {size / 1e6:.2f} MB")
+    if size >= megabytes * 1e6:
+        sys.exit(f"{what} must stay under {megabytes} MB.")
