@@ -67,9 +67,9 @@ inline bool Overlap(const Tensor& a, const Tensor& b) {
          b_start < a_start + a.byte_size();
 }
 
-// The tensors must have the same byte size, and may overlap.
+// Fills `to` from its start, so it must be at least as large. The tensors may overlap.
 inline void CopyElements(const Tensor& from, Tensor& to) {
-  LANEWISE_ASSERT(from.byte_size() == to.byte_size());
+  LANEWISE_ASSERT(from.byte_size() <= to.byte_size());
   if (from.size() != 0) std::memmove(to.mutable_data(), from.data(), from.byte_size());
 }
 

@@ -54,8 +54,9 @@ struct FloatPowOp : RareLanesFunctor {
 
 // Pairs of float32 take half the time of float64, which is left for the rare lanes.
 struct PairedPowOp : RareLanesFunctor {
-  static constexpr std::string_view kName = "Pow";
-  static constexpr size_t kBundle = kHasAvx512 ? 6 : 0;
+  // Unused on the targets without FMA.
+  [[maybe_unused]] static constexpr std::string_view kName = "Pow";
+  [[maybe_unused]] static constexpr size_t kBundle = kHasAvx512 ? 6 : 0;
 
   template <class D, class V>
   auto IsUsual(D d, V base, V exponent) const {

@@ -78,6 +78,11 @@ def kind_of(model):
     return str((nodes, [tensor.data_type for tensor in model.graph.initializer]))
 
 
+def operators_in(graph):
+    inner = (operators_in(attribute.g) for node in graph.node for attribute in node.attribute)
+    return {(node.domain, node.op_type) for node in graph.node}.union(*inner)
+
+
 def main():
     build, corpus = map(Path, sys.argv[1:])
     listing = json.loads(subprocess.check_output([build / "bin/lanewise", "ops", "--json"]))
@@ -93,7 +98,7 @@ def main():
     for number, model in enumerate(models):
         alike[kind := kind_of(model)] += 1
         if model.ByteSize() <= LARGEST and alike[kind] <= MOST_ALIKE:
-            unseeded -= {(node.domain, node.op_type) for node in model.graph.node}
+            unseeded -= operators_in(model.graph)
             for name in ("load", "run"):
                 (corpus / name / f"{number}.onnx").write_bytes(model.SerializeToString())
     for number, dtype in enumerate(["<f4", ">f8", "<f2", "?", "u1", ">i2", "<i8"]):

@@ -40,6 +40,7 @@ PROBES: dict[str, Probe] = {
     "qemu-user": _program("qemu-aarch64"),
     "ccache": _program("ccache"),
     "clang-22": _program("clang++-22"),
+    "llvm-22": _program("llvm-symbolizer-22"),
     "libclang-rt-22-dev": lambda: any(Path("/usr/lib").glob("llvm-22/**/libclang_rt.fuzzer*.a")),
 }
 

@@ -74,7 +74,7 @@ def fuzz(arguments: list[str]) -> None:
     parser.add_argument("--only", choices=FUZZERS, action="append")
     parser.add_argument("--minutes", type=float, default=30, help="for each")
     options = parser.parse_args(arguments)
-    install.system_packages(["clang-22", "libclang-rt-22-dev"])
+    install.system_packages(["clang-22", "libclang-rt-22-dev", "llvm-22"])
     folder = cmake.configure_with_tests("fuzz")
     cmake.build(folder, *(f"{name}_fuzzer" for name in FUZZERS))
     corpus = folder / "corpus"
