@@ -1,4 +1,4 @@
-// What the interfaces add to the arithmetic.
+// The overhead of the public interfaces: BinaryElementwise against a plain loop, and a tiny call.
 #include "bench/suites.h"
 #include "core/fail.h"
 #include "lanewise/elementwise_helpers.h"

@@ -17,7 +17,7 @@ import lanewise
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-# Gives labels that must be equal, and numbers that must be close.
+# A task returns labels, which must be equal on both runtimes, and numbers, which must be close.
 Task = Callable[[], tuple[list[Any], Any]]
 
 _ROOT = Path(__file__).resolve().parents[1]
@@ -136,7 +136,7 @@ def _worker() -> ProcessPoolExecutor:
 
 
 def _speech() -> Any:
-    """piper's sentences and a pause, three times, at 16 kHz."""
+    """Input for silero-vad: the speech that piper makes and a pause, three times, at 16 kHz."""
     with _worker() as worker:
         _, audio = worker.submit(_load, "piper-tts", False, None).result()
     samples = np.interp(np.arange(0, len(audio), 22050 / 16000), np.arange(len(audio)), audio)

@@ -20,8 +20,8 @@ def read_times(path: Path) -> dict[str, float]:
     samples = defaultdict(list)
     try:
         for entry in json.loads(path.read_text())["benchmarks"]:
-            counts = entry.get("aggregate_name", "median") == "median"
-            if counts and not entry.get("error_occurred"):
+            is_sample = entry.get("aggregate_name", "median") == "median"
+            if is_sample and not entry.get("error_occurred"):
                 time = entry["real_time"] * _NANOSECONDS[entry["time_unit"]]
                 samples[entry["run_name"]].append(time)
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -30,7 +30,7 @@ def read_times(path: Path) -> dict[str, float]:
 
 
 def on_isa(times: dict[str, float], isa: str) -> dict[str, float]:
-    """Those of one ISA, under names that leave it out."""
+    """The times of one ISA's benchmarks, with the ISA removed from their names."""
     part = f"/{isa}/"
     return {name.replace(part, "/"): time for name, time in times.items() if part in name}
 

@@ -35,7 +35,7 @@ def verdict(label: str, figures: str, passed: bool) -> bool:
 
 
 def logits(kind: type[Decoder], form: str) -> dict[str, Array]:
-    """Those of a prompt, and those of the text that follows it, fed a token at a time."""
+    """The logits of a prompt, and of the text that follows it, which is fed a token at a time."""
     text = language_zoo.prose(PROMPT + FOLLOWING)
     decoder = kind(language_zoo.smollm2(form), len(text), on_threads(2))
     prompt = decoder.append(text[:PROMPT]).copy()
@@ -78,7 +78,7 @@ def run_row_by_row(session: onnxruntime.InferenceSession, feed: zoo.Feed) -> lis
 def check_file(
     label: str, path: Path, feeds: list[zoo.Feed], original: Callable[[zoo.Feed], list[Array]]
 ) -> bool:
-    """With and without rewrites, against ONNX Runtime on this file and the model it came from."""
+    """Compare lanewise, with and without rewrites, with ONNX Runtime and with `original`."""
     theirs = onnxruntime.InferenceSession(path)
     sessions = [lanewise.InferenceSession(path, optimize=optimize) for optimize in (True, False)]
     worst = np.zeros(2)
@@ -114,7 +114,7 @@ def check_minilm() -> bool:
 
 
 def generate(threads: int) -> tuple[bool, tuple[list[int], str]]:
-    """Whether memory stayed level, and the tokens with a digest of their logits."""
+    """Decode greedily. Return whether memory stayed level, the tokens and their logits' digest."""
     prompt = language_zoo.prose(8)
     decoder = Decoder(language_zoo.smollm2("int4"), len(prompt) + GENERATED, on_threads(threads))
 

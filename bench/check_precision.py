@@ -60,13 +60,13 @@ def cases() -> Iterator[tuple[str, Path, zoo.Feed]]:
 
 
 def worst_error(outputs: list[Array], expected: list[Array]) -> float:
-    """Of all outputs: the norm of the difference, relative to that of the float32 output."""
+    """The largest relative error of any output: its difference's norm over its expected norm."""
     pairs = zip(outputs, (output.astype(np.float64) for output in expected), strict=True)
     return max(float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs)
 
 
 def main() -> None:
-    # Without this module, OpenVINO sends no statistics of its use.
+    # Blocking this import turns OpenVINO's telemetry off.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     from races.models import openvino_contender, openvino_has_bfloat16
 

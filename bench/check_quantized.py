@@ -11,7 +11,8 @@ import numpy as np
 import onnxruntime
 from races import quantized_zoo, zoo
 
-# How much further from the float original than in ONNX Runtime without its rewrites.
+# The limit on lanewise's error over that of ONNX Runtime without its rewrites. Both errors are
+# measured from the float original.
 MOST_ERROR_RATIO = 1.15
 
 # Prints by how many KiB loading and running a model raise the process's peak.

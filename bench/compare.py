@@ -67,9 +67,8 @@ def main() -> None:
         os.environ.pop(name, None)
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(arguments.threads)
-    # Without this module, OpenVINO sends no statistics of its use.
+    # Turn telemetry off: OpenVINO's by blocking its import, onnxruntime-genai's by a variable.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    # Nor does onnxruntime-genai with this set.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from races import (
         assorted,

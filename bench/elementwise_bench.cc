@@ -1,4 +1,5 @@
-// Every row's bare kernels, beside a scalar loop.
+// The kernels of each operator in kernels/elementwise/rows.h, called without a driver, beside a
+// scalar loop.
 #include "bench/suites.h"
 #include "core/fail.h"
 #include "dispatch/tables.h"

@@ -25,7 +25,7 @@ HWY_INLINE float RunChains(size_t steps, float seed, V... sums) {
   return (GetLane(sums) + ...);
 }
 
-// Twelve independent chains of multiply-adds. Returns how many were done.
+// Runs twelve independent chains, to hide the latency. Returns the number of scalar multiply-adds.
 size_t MultiplyAdds(float seed) {
   constexpr size_t kSteps = 100'000;
   const ScalableTag<float> d;
@@ -58,7 +58,8 @@ size_t IntegerChains(int32_t seed) {
   }
 }
 
-// The same for bytes: with the dot product instruction, or else the usual way without it.
+// MultiplyAdds for bytes. Without the dot product instruction it uses SingleMethod where the target
+// has that, and WideMethod elsewhere.
 size_t IntegerMultiplyAdds(int32_t seed, bool has_dot_products) {
   namespace kernels = lanewise::HWY_NAMESPACE;
   if (has_dot_products) return IntegerChains<kernels::DotMethod>(seed);

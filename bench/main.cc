@@ -16,7 +16,7 @@ Tensor Sample(ElementType type, const Shape& shape) {
 }  // namespace lanewise::bench
 
 int main(int argc, char** argv) {
-  // There are thousands, so each is brief unless the command line says otherwise.
+  // There are thousands of benchmarks, so each is brief unless the command line says otherwise.
   std::string brief = "--benchmark_min_time=0.05";
   std::vector<char*> arguments(argv, argv + argc);
   arguments.insert(arguments.begin() + 1, brief.data());

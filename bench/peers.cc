@@ -40,7 +40,8 @@ void RegisterUnary(std::string_view op, const std::string& implementation, Make 
   for (size_t i = 0; i < count; i += 16) _mm512_store_ps(y + i, f(_mm512_load_ps(x + i)));
 }
 
-// Loaded by name, since its header declares a width only if the whole file is compiled for it.
+// SLEEF's functions are looked up with dlsym, since its header declares those of an ISA only if the
+// whole file is compiled for that ISA.
 void RegisterSleef() {
   void* library = dlopen("libsleef.so.3", RTLD_NOW);
   constexpr std::pair<std::string_view, std::string_view> kFunctions[] = {
@@ -50,7 +51,7 @@ void RegisterSleef() {
     if (library == nullptr || isa < Isa::kAvx2) continue;
     const bool wide = isa == Isa::kAvx512;
     for (const auto& [op, name] : kFunctions) {
-      // Its versions within 1 and within 3.5 ULP.
+      // SLEEF's suffixes for error bounds of 1 and 3.5 ULP.
       for (const std::string_view bound : {"u10", "u35"}) {
         void* function = dlsym(
             library,

@@ -1,4 +1,5 @@
-// The float32 operators that are more than a row, through the single-operator interface.
+// Float32 operators through the Operator interface, beside scalar loops, and the drivers for matrix
+// products and depthwise convolutions, called directly.
 #include <algorithm>
 #include <cmath>
 
@@ -101,7 +102,7 @@ void Run(benchmark::State& state, const Case& benchmark, std::optional<Isa> isa,
   });
 }
 
-// With B as a constant of a Session, and so packed once.
+// A product of square matrices. B is packed beforehand, as a Session's constant would be.
 void Square(benchmark::State& state, Isa isa, int64_t size) {
   Device device({.isa = isa, .threads = 1});
   const Tensor a = Sample(ElementType::kFloat32, {size, size});
@@ -126,8 +127,8 @@ constexpr DepthwiseLayer kDepthwiseLayers[] = {{32, 112, 3, 1}, {144, 56, 3, 1},
                                                {256, 28, 3, 1}, {240, 28, 5, 1}, {672, 14, 5, 1},
                                                {96, 56, 7, 1},  {384, 14, 7, 1}};
 
-// As within a model: with its channels last, a bias and a clamp. Taps in the padding are not
-// counted.
+// A depthwise Conv as it runs within a model: channels last, with a bias and a clamp. Taps in the
+// padding are not counted as multiply-adds.
 void Depthwise(benchmark::State& state, Isa isa, const DepthwiseLayer& layer) {
   const auto [channels, side, taps, stride] = layer;
   Device device({.isa = isa, .threads = 1});

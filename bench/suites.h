@@ -23,7 +23,7 @@ struct Footprint {
 inline constexpr Footprint kFootprints[] = {
     {"L1", 8 << 10}, {"L2", 256 << 10}, {"memory", 64 << 20}};
 
-// Values from 0.25 to 4, where every function is defined and no divisor is 0.
+// Random floats from 0.25 to 4, or integers from 1 to 3, so that no divisor is 0.
 Tensor Sample(ElementType type, const Shape& shape);
 
 inline auto* Register(const std::string& name, const std::function<void(benchmark::State&)>& body) {
@@ -41,10 +41,10 @@ void Measure(benchmark::State& state, size_t bytes, const Step& step) {
   state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(bytes));
 }
 
-// These are measured on one thread, and are for each second.
+// The hardware's peak rates per second, measured on one thread.
 double PeakMultiplyAdds(Isa isa);
 double PeakIntegerMultiplyAdds(Isa isa, bool has_dot_products);
-// The bytes that a loop over three such operands moves.
+// In bytes, for a loop that reads two operands of this footprint and writes a third.
 double PeakBandwidth(const Footprint& footprint);
 
 // The same as Measure, with the share of the bandwidth that it reaches.
@@ -55,7 +55,8 @@ void Measure(benchmark::State& state, const Footprint& footprint, size_t bytes, 
   state.counters["of_bandwidth"] = {share, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-// Times step(), which does so many float32 multiply-adds, against the peak of `isa` or the best.
+// Times step(), which does `multiply_adds` of them, and reports its share of the float32 peak of
+// `isa`. Without an ISA, the peak is that of the best one available.
 template <class Step>
 void MeasureProduct(benchmark::State& state, std::optional<Isa> isa, int64_t multiply_adds,
                     const Step& step) {

@@ -24,7 +24,7 @@ Candidate = tuple[sweep.Key, str, bytes, list[Any]]
 
 
 def _candidates(wanted: dict[sweep.Key, dict[str, Any]]) -> Iterator[Candidate]:
-    """Only of operators that are still in `wanted`, and the more realistic ones first."""
+    """Cases of the operators that are still in `wanted`: the sweep's, and then ONNX's own."""
     for case, model in sweep.models(wanted):
         name, _, label = case.name.partition(" ")
         key = next(((n.domain, name) for n in case.nodes if n.op_type == name), None)

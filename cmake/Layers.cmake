@@ -4,9 +4,9 @@ add_library(lanewise_flags INTERFACE)
 target_compile_features(lanewise_flags INTERFACE cxx_std_20)
 target_compile_options(lanewise_flags INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
-  # It takes the files of a unity build for headers.
+  # GCC takes the files of a unity build for headers, and warns of their anonymous namespaces.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
-  # It warns of what libstdc++ 12's own std::stable_sort calls.
+  # Clang warns of a deprecated function that libstdc++ 12's own std::stable_sort calls.
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${LANEWISE_WERROR}>:-Werror>
   # The same bits everywhere: only an explicit MulAdd fuses, whatever flags a host project has.
@@ -48,10 +48,10 @@ target_compile_definitions(lanewise_highway INTERFACE
   # In a static link, a host's Highway would otherwise supply the inline functions of the same name.
   hwy=lanewise_hwy)
 
-# lanewise_layer(name [SMALL] SOURCES ... USES ...) makes the object library lanewise_<name>. SMALL
-# optimises for size, which saves a third of code that reads and checks rather than computes.
-# LOADING names those of the SOURCES, relative to their folder, that no run waits for. They go into
-# a SMALL library of their own.
+# lanewise_layer(name [SMALL] SOURCES ... [USES ...] [LOADING ...]) makes the object library
+# lanewise_<name>, which links the targets in USES. SMALL optimises for size, which takes a third
+# off code that parses and checks rather than computes. LOADING names those of the SOURCES, relative
+# to their folder, that do not affect a run's speed. They go into a SMALL library of their own.
 function(lanewise_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "SOURCES;USES;LOADING")
   if(layer_LOADING)
@@ -62,7 +62,7 @@ function(lanewise_layer name)
   add_library(lanewise_${name} OBJECT ${layer_SOURCES})
   target_link_libraries(lanewise_${name} PRIVATE lanewise_internal ${layer_USES})
   target_compile_options(lanewise_${name} PRIVATE -ffunction-sections -fdata-sections)
-  # Type names for every std::function would add a hundredth to the library.
+  # RTTI's type names for every std::function would add 1% to the library's size.
   if(name MATCHES "^(dispatch|opset|runtime)")
     target_compile_options(lanewise_${name} PRIVATE -fno-rtti)
   endif()

@@ -25,7 +25,7 @@ else()
 endif()
 add_library(lanewise::lanewise ALIAS lanewise)
 set_target_properties(lanewise PROPERTIES LINKER_LANGUAGE CXX)
-# A C project has no C++ compiler to ask this of.
+# C++20 is required only of consumers that have a C++ compiler, so that a C project can link too.
 target_compile_features(lanewise INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_include_directories(lanewise INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 foreach(dependency IN LISTS dependencies)

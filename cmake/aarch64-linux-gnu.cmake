@@ -12,5 +12,6 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L "${CMAKE_FIND_ROOT_PATH}")
+# tools/devtools/emulation.py reads the emulator's command from this file, an argument on each line.
 list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\n" emulator_lines)
 file(WRITE "${CMAKE_BINARY_DIR}/emulator" "${emulator_lines}")

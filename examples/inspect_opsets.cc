@@ -18,11 +18,12 @@ int main(int argc, char** argv) try {
     std::cout << "the model's " << use.name << " is " << ToString(use.operator_class) << '\n';
   }
 
+  // A backend that has all but the last two primitives.
   const lanewise::OpsetDeclaration other = {"other", lanewise::kOnnxDomain, 1, floor.ops.first(28)};
   const std::vector<std::string> missing = backend.MissingPrimitives(other);
   for (const std::string& name : missing) std::cout << "the other backend lacks " << name << '\n';
 
-  // The type of the sum reaches both terms.
+  // Only the sum's type is given. The solver infers that of both terms from it.
   lanewise::TypeSolver solver;
   const lanewise::ValueId a = solver.AddValue("a");
   const lanewise::ValueId b = solver.AddValue("b");

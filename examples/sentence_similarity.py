@@ -22,7 +22,7 @@ EXAMPLES = [
 
 
 def embed(sentences: list[str]) -> NDArray[np.float32]:
-    """A vector of length 1 for each: the mean of its tokens' states."""
+    """A unit vector for each sentence: the normalised mean of its tokens' hidden states."""
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     tokenizer.enable_padding()
     encodings = tokenizer.encode_batch(sentences)

@@ -17,7 +17,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_source_files_properties(product/matmul.cc PROPERTIES COMPILE_OPTIONS -fno-tree-coalesce-vars)
 endif()
 
-# Otherwise a short loop's speed moves by a fifth with where the linker happens to put it.
+# Without alignment, a short loop's speed varies by a fifth with where the linker happens to put it.
 target_compile_options(lanewise_kernels PRIVATE -falign-functions=64 -falign-loops=32)
 
 # Padding before other branch targets adds size, and helps only the math and window kernels.

@@ -10,8 +10,8 @@ add_custom_command(
   COMMENT "Listing the operators")
 
 # Most files only check their node and call a driver. Those with loops over elements of their own
-# would be up to four times slower if they too were optimised for size. The four named here have loops,
-# or work for each small call, that the search below does not find.
+# would be up to four times slower if they too were optimised for size. The search below finds most
+# of them. The four named here have other loops, or overhead that matters in small calls.
 set(looping microsoft/blockwise_operand.cc onnx/control/loop.cc onnx/movement/pad.cc
             onnx/product/operands.cc)
 list(TRANSFORM looping PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")

@@ -99,13 +99,13 @@ def _vision() -> Iterator[Case]:
         )
     regions = np.pad(_boxes(100, 50), ((0, 0), (1, 0)))
     yield node_case("MaxRoiPool", "100 regions", [features, regions], pooled_shape=[7, 7])
-    for classes, count, most, least in (
+    for classes, count, most_boxes, least_score in (
         (80, 8400, 100, 0.98),
         (1, 5000, 1000, 0.0),
         (1, 20000, 100, 0.0),
     ):
         operands = [_boxes(count, 640)[None], values("float32", (1, classes, count), 0, 1)]
-        limits = [[most], np.array([0.5], np.float32), np.array([least], np.float32)]
+        limits = [[most_boxes], np.array([0.5], np.float32), np.array([least_score], np.float32)]
         yield node_case("NonMaxSuppression", f"{classes}x{count}", operands, limits)
     operands = [floats(1, 64, 56, 56), floats(64, 64, 3, 3), floats(1, 18, 56, 56, spread=2)]
     name, nodes, feed, _ = node_case("DeformConv", "64x56x56", operands, pads=[1] * 4)
@@ -198,7 +198,7 @@ def _sequences() -> Iterator[Case]:
 _OPSETS = {"Upsample": 9, "CumProd": 26}
 # ONNX Runtime lacks opset 29, so PyTorch stands in.
 _IN_PYTORCH = ("LogCumSumExp", "Log1p", "Expm1")
-# Their results cannot agree.
+# Prefixes of the cases whose results are not compared, as they are random or quantised differently.
 UNCHECKED = ("Random", "Bernoulli", "Multinomial", "DynamicQuantize")
 
 

@@ -37,7 +37,7 @@ def node_case(
     outputs: int = 1,
     **attributes: Any,
 ) -> Case:
-    """A constant of None is an omitted input."""
+    """One node, whose inputs are `fed` and then `constants`. A None there omits that input."""
     feed = {f"x{i}": value for i, value in enumerate(fed)}
     names = ["" if value is None else f"w{i}" for i, value in enumerate(constants)]
     weights = {

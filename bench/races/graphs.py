@@ -12,6 +12,7 @@ from .race import OURS, Array, Race, Settings, session_contenders
 
 Peer = Callable[..., Any] | None
 
+# By the size in bytes of a float result's elements.
 _TOLERANCES = {2: 2e-3, 4: 1e-5, 8: 1e-7}
 _random = np.random.default_rng(1)
 

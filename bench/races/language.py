@@ -22,7 +22,7 @@ from .language_decoder import Decoder, OnnxRuntimeDecoder
 from .language_llama_cpp import LlamaCpp
 from .race import MEMORY_LIMIT, OURS, Contender, Race, Settings
 
-# For each prompt's length, the share of the rounds that it gets.
+# Each prompt's length, and the share of --rounds that it runs: long prompts are slow.
 _PROMPTS = {128: 1, 1024: 1 / 3}
 # A token's time is the mean of this many in a row.
 _TOKENS = 16
@@ -96,7 +96,7 @@ def _prompt_contenders(form: str, length: int, settings: Settings) -> dict[str, 
 
 
 def _token_contenders(past: int, settings: Settings) -> tuple[dict[str, Contender], int]:
-    """Also gives the bytes that a token must read."""
+    """The contenders for decoding after `past` tokens, and the bytes that each token must read."""
     folder, text = language_zoo.smollm2("int4"), language_zoo.prose(past + _TOKENS)
     ours = Decoder(folder, len(text), settings)
     decoders = {OURS: ours, **_peers(folder, len(text), settings)}
@@ -108,7 +108,7 @@ def _token_contenders(past: int, settings: Settings) -> tuple[dict[str, Contende
     }
     bytes_read = _product_bytes(folder) + ours.cache_bytes_per_token * (past + _TOKENS // 2)
     bandwidth = Bandwidth()
-    # First, so that it is measured just before lanewise's turn.
+    # The bandwidth comes first, so that it is measured just before lanewise's turn.
     return {
         MEMORY_LIMIT: lambda: bytes_read / bandwidth.bytes_per_second()
     } | contenders, bytes_read

@@ -17,7 +17,7 @@ def _interleave_halves(weights: Array, heads: int) -> Array:
 
 
 def _write_float32(path: Path) -> None:
-    """The conda-forge package lacks llama.cpp's own converter."""
+    """Write SmolLM2 as a float32 GGUF file. llama.cpp's conda package lacks its converter."""
     checkpoint = language_zoo.checkpoint()
     model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint).float()
     config = model.config
@@ -38,7 +38,7 @@ def _write_float32(path: Path) -> None:
     gguf.SpecialVocab(checkpoint, load_merges=True).add_to_gguf(writer)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
-    # This lists the tied embedding once, and llama.cpp then takes it for the head too.
+    # named_parameters() lists the tied embedding once, and llama.cpp uses it for the head too.
     for name, parameter in model.named_parameters():
         weights = parameter.detach().numpy()
         if "q_proj" in name:

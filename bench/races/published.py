@@ -1,4 +1,4 @@
-"""Files that people publish. Each must agree with ONNX Runtime before it is timed."""
+"""Published models. In exact precision, each must agree with ONNX Runtime before it is timed."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ Measure = Callable[[Sequence[Array], Sequence[Array]], float]
 
 
 def _largest_difference(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
-    """Of any element, as a share of its output's largest."""
+    """The largest difference of any element, as a share of its output's largest element."""
     pairs = [
         (a.astype(np.float64), b.astype(np.float64)) for a, b in zip(ours, theirs, strict=True)
     ]
@@ -46,16 +46,20 @@ def _decibels_between_mean_spectra(ours: Sequence[Array], theirs: Sequence[Array
 
 
 def _unmatched_detections(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
-    """The share without a twin to 0.01 in box, label and score. Near ties may change places."""
+    """The share of our detections that match none of theirs to 0.01 in box, label and score.
+
+    Order is ignored, since detections with nearly equal scores may change places.
+    """
     a, b = (np.column_stack(outputs) for outputs in (ours, theirs))
     if a.shape != b.shape:
         return np.inf
     return float(np.mean(np.abs(a[:, None] - b[None]).max(2).min(1) > 0.01))
 
 
-# Quantised models and Kokoro's phases are chaotic. ONNX Runtime's own levels of optimisation differ
-# by up to 0.12 on MiniLM, and by 1.5 decibels on Kokoro.
+# How a difference is measured, and its limit.
 _USUAL: tuple[Measure, float] = (_largest_difference, 1e-3)
+# Quantised models and Kokoro's phases magnify rounding errors. ONNX Runtime's own levels of
+# optimisation differ by up to 0.12 on MiniLM, and by 1.5 decibels on Kokoro.
 _AGREEMENT: dict[str, tuple[Measure, float]] = {
     "MiniLM-L6 int8": (_relative_norm, 0.15),
     "Kokoro": (_decibels_between_spectrograms, 2.5),

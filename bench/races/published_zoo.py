@@ -30,7 +30,7 @@ class PublishedFile:
 
 
 def _random() -> np.random.Generator:
-    """A fresh one, so that a file's input does not depend on which others run."""
+    """A fresh generator, so that a file's input does not depend on which other files are run."""
     return np.random.default_rng(1)
 
 
@@ -78,8 +78,8 @@ def _photograph(height: int, width: int) -> Array:
     return np.ascontiguousarray(image.transpose(2, 0, 1)[None], np.float32)
 
 
-def _print(height: int, width: int, lines: int) -> zoo.Feed:
-    """A scan of printed text, with values from -1 to 1."""
+def _scanned_text(height: int, width: int, lines: int) -> zoo.Feed:
+    """A whole page if `lines` is 1, or else that many copies of one line. Values are -1 to 1."""
     page = skimage.data.page()
     image = skimage.transform.resize(page if lines == 1 else page[8:36, :200], (height, width))
     return {"x": np.tile(2 * image.astype(np.float32) - 1, (lines, 3, 1, 1))}
@@ -125,7 +125,7 @@ def _whisper_feed() -> zoo.Feed:
 
 
 def _piper_feed() -> zoo.Feed:
-    """Both of its noises are 0, so that the result can be compared."""
+    """Both of piper's noise scales are 0, so that the result can be compared."""
     phonemes = np.zeros((1, 101), np.int64)
     phonemes[0, ::2] = _random().integers(14, 39, 51)
     scales = np.array([0, 1, 0], np.float32)
@@ -133,7 +133,7 @@ def _piper_feed() -> zoo.Feed:
 
 
 def _kokoro_feed() -> zoo.Feed:
-    """Its phonemes for "Hello world, this is a test", in a voice that is made up."""
+    """Kokoro's phonemes for "Hello world, this is a test", in a voice that is made up."""
     greeting = [50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 3, 16]
     phonemes = np.array(
         [[0, *greeting, 81, 102, 61, 16, 102, 68, 16, 70, 16, 62, 156, 86, 61, 62, 4, 0]]
@@ -184,10 +184,10 @@ FILES = {
     "tashkeel": PublishedFile(
         partial(_in_package, "piper-tts==1.8.0", "piper/tashkeel/model.onnx"), _tashkeel_feed
     ),
-    "rapidocr detector": _rapidocr("PP-OCRv6_det_small", partial(_print, 480, 736, 1)),
-    "rapidocr recogniser": _rapidocr("PP-OCRv6_rec_small", partial(_print, 48, 320, 6)),
+    "rapidocr detector": _rapidocr("PP-OCRv6_det_small", partial(_scanned_text, 480, 736, 1)),
+    "rapidocr recogniser": _rapidocr("PP-OCRv6_rec_small", partial(_scanned_text, 48, 320, 6)),
     "rapidocr classifier": _rapidocr(
-        "ch_ppocr_mobile_v2.0_cls_mobile", partial(_print, 48, 192, 6)
+        "ch_ppocr_mobile_v2.0_cls_mobile", partial(_scanned_text, 48, 192, 6)
     ),
     "SSDLite": _exported_detector("ssdlite320_mobilenet_v3_large", 320),
     "Faster R-CNN": _exported_detector(

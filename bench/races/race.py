@@ -50,9 +50,14 @@ class Settings:
 
 @dataclass(frozen=True)
 class Race:
-    """Every contender allocates its own result. All must agree to `tolerance` of the largest
-    element, unless that is None because they return no array or are checked elsewhere.
-    Bystanders are timed and get ratios of their own, but are neither checked nor count as peers."""
+    """One task, and its implementations, the contenders. Each allocates its own result.
+
+    Their first outputs must agree to within `tolerance` times the largest element. A tolerance of
+    None skips that check, for results that are no array or are checked elsewhere.
+
+    A peer is a contender that lanewise has to beat. The contenders named in `bystanders` are timed
+    for information only: they are not checked, and do not count as peers.
+    """
 
     name: str
     contenders: Mapping[str, Contender]
@@ -60,7 +65,7 @@ class Race:
     bystanders: tuple[str, ...] = ()
     # Each contender returns its own seconds, so that it can leave its preparation out.
     self_timed: bool = False
-    # Replaces the number in the settings.
+    # Overrides Settings.rounds.
     rounds: int | None = None
     bytes_read: int | None = None
 
@@ -78,7 +83,7 @@ class Result:
         return {name: statistics.median(times) for name, times in self.samples.items()}
 
     def ratio_to(self, peer: str) -> float:
-        """Round by round, since a shared machine changes its speed from second to second."""
+        """The peer's time over lanewise's, paired by round, since a machine's speed drifts."""
         pairs = zip(self.samples[peer], self.samples[OURS], strict=True)
         return statistics.median(theirs / ours for theirs, ours in pairs)
 
@@ -139,7 +144,7 @@ def _stopwatch(contender: Contender) -> Callable[[], float]:
 
 
 def _time(race: Race, settings: Settings) -> Result:
-    """In rounds in which the contenders take turns, so that drift hits all alike."""
+    """Time the contenders in turn in each round, so that a drift in speed affects all alike."""
     timers = {
         name: contender if race.self_timed else _stopwatch(contender)
         for name, contender in race.contenders.items()

@@ -160,6 +160,7 @@ def _module(name: str) -> torch.nn.Module:
 
 
 def _as_arguments(by_input: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The values as positional arguments of forward(), which takes GPT-2's cache as one list."""
     past = [value for name, value in by_input.items() if name in GPT2_CACHE]
     others = [value for name, value in by_input.items() if name not in GPT2_CACHE]
     return (*others, past) if past else tuple(others)

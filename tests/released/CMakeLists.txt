@@ -12,7 +12,7 @@ add_test(NAME released_c COMMAND released_c "${cases}")
 
 if(NOT LANEWISE_STATIC)
   # The binary that a user of 0.1.0 holds: compiled with that release's header, and linked to a
-  # stand-in with that release's symbols and file name. It meets today's library only when it starts.
+  # stand-in with that release's symbols and file name. At run time it loads the current library.
   file(READ include/lanewise/c_api.h header)
   string(REGEX MATCHALL "lw_[a-z_]+\\(" functions "${header}")
   list(REMOVE_DUPLICATES functions)

@@ -20,7 +20,8 @@ int Parity(std::string_view name) {
   return name == "Cos" || name == "Cosh" ? 1 : 0;
 }
 
-// Whether `actual` surely errs by no more than `ulps`. Judging in full takes fifty times as long.
+// A quick test that `actual` is within `ulps` of `exact`. It spares most inputs the call of
+// WorstErrors::Judge, which takes fifty times as long.
 bool IsHarmless(float actual, double exact, double ulps) {
   if (std::isnan(exact)) return std::isnan(actual);
   const auto rounded = static_cast<float>(exact);
@@ -43,6 +44,7 @@ void JudgeOnEachIsa(const ElementwiseRow& row, const Inputs& x, const Exact& exa
     auto& actual = results[n % 2];
     TableFor(isa).FindElementwise(
         row.name, ElementType::kFloat32)({{x.data()}, actual.data(), kBlock, 0, row.defaults()});
+    // The same bits as the previous ISA's, under the same bound, need no second judgement.
     if (n > 0 && HasFma(isa) == HasFma(kIsas[n - 1]) && results[0] == results[1]) continue;
     const Worst& so_far = worst.At(HasFma(isa), true);
     for (size_t i = 0; i < kBlock; ++i) {

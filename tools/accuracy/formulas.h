@@ -11,7 +11,7 @@ using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::
     std::erf, std::erfc, std::exp, std::expm1, std::fabs, std::isinf, std::log, std::log1p,
     std::pow, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
 
-// x * gate, where a gate that closes as x falls must leave -0 and not NaN.
+// x * gate, for a gate that tends to 0 as x falls. At x = -inf the result is the limit -0, not NaN.
 template <typename T>
 T Gated(const T& x, const T& gate) {
   return isinf(x) && x < 0 ? T(-0.0) : T(x * gate);

@@ -44,7 +44,7 @@ std::optional<Real> Evaluate(const ElementwiseRow& row, const Reference& referen
 
 constexpr bool HasFma(Isa isa) { return isa != Isa::kBaseline && isa != Isa::kSse4; }
 
-// The error promised at one input. It is in ULP unless `scale` is set, and then a multiple of that.
+// The largest error allowed at one input. `limit` is in ULP, or in units of `scale` if that is set.
 struct Bound {
   double limit;
   Real scale = 0;

@@ -1,4 +1,5 @@
-// The 16-bit floats whole, and samples of what is too large to sweep.
+// Every input of the 16-bit floats, and random inputs where there are too many to try them all:
+// float64, and float32 functions of two operands.
 #include <mpreal.h>
 
 #include <numbers>
@@ -49,7 +50,8 @@ class Sampler {
   Sampler(ElementType type, size_t seed)
       : range_(FormatOf(type).overflow_exponent), random_(seed) {}
 
-  // Mostly where the functions bend, and also next to 1, to multiples of pi / 2, and anywhere.
+  // Draws mostly moderate magnitudes, and also values near 1, near multiples of pi / 2, and from
+  // the type's whole range.
   double Argument() {
     switch (random_() % 8) {
       case 0:
@@ -67,7 +69,7 @@ class Sampler {
     }
   }
 
-  // Spreads the power over the whole range of the type.
+  // A random exponent for Pow, chosen so that the results cover the type's whole range.
   double ExponentFor(double base) {
     const double exponent =
         Uniform(-range_ - 20, range_) / std::clamp(std::abs(std::log2(std::abs(base))), 1e-16, 1e4);

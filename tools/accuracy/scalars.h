@@ -14,7 +14,7 @@ __extension__ using Integer = __int128;
 
 struct FloatFormat {
   int digits;
-  // Of the least normal number, and of the first power of two that overflows.
+  // The exponents of the least normal number, and of the first power of two that overflows.
   int least_exponent;
   int overflow_exponent;
 };

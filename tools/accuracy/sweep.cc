@@ -25,7 +25,7 @@ void ShowProgress(const std::string& label, size_t done, size_t total) {
   }
 }
 
-// Takes one in `stride` of the blocks.
+// Judges one in `stride` of the blocks of inputs, on all threads. The 16-bit floats skip no block.
 WorstErrors Measure(const ElementwiseRow& row, ElementType type, size_t stride) {
   const bool is_half = ElementSize(type) == 2;
   const bool swept = type == kFloat32 && row.form == Form::kUnary;
@@ -71,7 +71,7 @@ std::string Cells(const Worst& worst, const ElementwiseRow& row, ElementType typ
               worst.share() > 1 ? Text(" ABOVE THE BOUND on ", worst.isa) : "", " | ", input);
 }
 
-// Returns whether all are within their bounds.
+// Returns whether all functions are within their bounds.
 bool PrintTable(ElementType type, const std::vector<std::string>& only, size_t stride) {
   std::string table =
       Text("\n## ", type,

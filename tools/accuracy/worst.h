@@ -23,8 +23,8 @@ struct Worst {
   }
 };
 
-// Of one row in one type, apart for targets with and without FMA, and for inputs whose bound is in
-// ULP and those with another.
+// The worst errors of one function in one type. They are kept apart for ISAs with and without FMA,
+// and for inputs whose bound is in ULP and those whose bound is absolute or relative.
 class WorstErrors {
  public:
   Worst& At(bool has_fma, bool in_ulp) { return all_[(has_fma ? 0 : 1) + (in_ulp ? 0 : 2)]; }
@@ -48,9 +48,9 @@ inline constexpr size_t kBlock = 4096;
 
 // Each of these judges one block of inputs on every ISA of this CPU.
 
-// Of the 2^31 / kBlock blocks of magnitudes, each with both signs. For a unary row.
+// One of the 2^31 / kBlock blocks of float32 magnitudes, with both signs. For a unary row.
 void JudgeFloat32Block(const ElementwiseRow& row, size_t block, WorstErrors& worst);
-// Of the 2^16 / kBlock blocks of a 16-bit float. Pow gets exponents drawn at random.
+// One of the 2^16 / kBlock blocks of a 16-bit float. Pow gets exponents drawn at random.
 void JudgeHalfBlock(const ElementwiseRow& row, ElementType type, size_t block, WorstErrors& worst);
 // Inputs drawn with `block` as the seed, against MPFR.
 void JudgeSampledBlock(const ElementwiseRow& row, ElementType type, size_t block,

@@ -21,12 +21,13 @@ bool Close(double actual, double expected, Tolerance tolerance) {
 bool WithinTwoUlp(const Tensor& actual, const Tensor& expected, size_t i) {
   if (ElementSize(actual.type()) != 2) return false;
   const int infinity = actual.type() == ElementType::kFloat16 ? 0x7C00 : 0x7F80;
-  const auto step_of = [&](const Tensor& tensor) {
+  // Numbers the floats in order, so that neighbours differ by 1 and both zeros are 0.
+  const auto ordinal_of = [&](const Tensor& tensor) {
     const int bits = static_cast<const uint16_t*>(tensor.data())[i];
     return bits < 0x8000 ? bits : 0x8000 - bits;
   };
-  const int a = step_of(actual);
-  const int b = step_of(expected);
+  const int a = ordinal_of(actual);
+  const int b = ordinal_of(expected);
   return std::abs(a) < infinity && std::abs(b) < infinity && std::abs(a - b) <= 2;
 }
 

@@ -12,6 +12,7 @@ std::string MakeSafe(const std::string& name) {
   // Most file systems allow 255 bytes, and a suffix may follow.
   constexpr size_t kLongest = 200;
   size_t length = std::min(name.size(), kLongest);
+  // Do not cut within a UTF-8 character.
   while (length > 0 && length < name.size() && (name[length] & 0xC0) == 0x80) --length;
   std::string stem = name.substr(0, length);
   // Letters beyond ASCII are kept, unless the name is not printable text.
@@ -29,7 +30,7 @@ std::string MakeSafe(const std::string& name) {
   return stem.empty() ? "output" : stem;
 }
 
-std::string Folded(std::string text) {
+std::string Lowercase(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
 }
@@ -40,14 +41,14 @@ std::vector<std::string> FileStems(const std::vector<std::string>& names) {
   std::vector<std::string> stems(names.size());
   std::set<std::string> taken;
   for (size_t i = 0; i < names.size(); ++i) {
-    if (MakeSafe(names[i]) == names[i] && taken.insert(Folded(names[i])).second)
+    if (MakeSafe(names[i]) == names[i] && taken.insert(Lowercase(names[i])).second)
       stems[i] = names[i];
   }
   for (size_t i = 0; i < names.size(); ++i) {
     for (size_t attempt = 1; stems[i].empty(); ++attempt) {
       const std::string stem =
           MakeSafe(names[i]) + (attempt == 1 ? "" : "_" + std::to_string(attempt));
-      if (taken.insert(Folded(stem)).second) stems[i] = stem;
+      if (taken.insert(Lowercase(stem)).second) stems[i] = stem;
     }
   }
   return stems;

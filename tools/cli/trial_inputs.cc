@@ -56,8 +56,8 @@ DimSizes ParseDims(const Session& session, const std::vector<std::string>& argum
   return sizes;
 }
 
-// Integers are all 1, which is valid as a token, a mask and a divisor. Narrow types have all bits
-// 0.
+// Floats are normally distributed. Integers are all 1, which is valid as a token, a mask and a
+// divisor. Narrow types have all bits 0.
 Tensor RandomInput(ElementType type, const Shape& shape, std::mt19937& random) {
   if (kNarrowTypes.contains(type)) {
     Tensor zeros(type, shape);

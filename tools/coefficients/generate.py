@@ -54,7 +54,7 @@ def gelu_tail_weight(a: mpf, relative: float, epsilon: float) -> mpf:
 
 
 def gelu_exponent_weight(a: mpf) -> mpf:
-    """Down to -1 the result needs all its bits, and from -13.4 it is not even a normal number."""
+    """The weight at x = -a. Gelu needs all its bits down to -1, and is subnormal below -13.4."""
     return 1 if a <= 1 else gelu_tail_weight(a, 2.5e-5 if a < 13.4 else 1e-2, 2e-8) / 2
 
 
@@ -255,7 +255,7 @@ def declare(polynomial: Polynomial) -> str:
 def declare_half_pi(
     name: str, comment: str, float32_bits: list[int], float64_bits: list[int]
 ) -> str:
-    """pi / 2 as a sum of parts with so many bits each."""
+    """pi / 2 as a sum of parts. The lists give the number of significant bits in each part."""
     lists = []
     for widths, suffix in ((float32_bits, "f"), (float64_bits, "")):
         rest, parts = pi / 2, []

@@ -1,4 +1,4 @@
-"""Tests on CPUs that this machine is not. QEMU proves results, never speed."""
+"""Tests on emulated CPUs. QEMU can check results, but says nothing about speed."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ from .shell import announce, cpu_count, output, run
 # Each QEMU model, and the best ISA that lanewise must find on it.
 # Like the stock virtual CPUs x86-64-v2 and x86-64-v3, the last two lack AES and PCLMUL.
 X86_MODELS = {"qemu64": "baseline", "Nehalem": "sse4", "Haswell,-aes,-pclmulqdq": "avx2"}
-# With one needed feature taken away. Only the choice is checked on these.
+# These models lack a feature that the next ISA needs. Only the choice of ISA is checked on them.
 X86_PARTIAL_MODELS = {"Haswell,-fma": "sse4", "Haswell,-xsave": "sse4", "Penryn": "baseline"}
 ARM_MODELS = {"cortex-a72": "neon", "max,sve128=on": "sve", "max,sve512=on": "sve"}
 # NEON with the dot product instruction, which only the integer products use.
@@ -38,6 +38,7 @@ def x86(_: list[str]) -> None:
         isa = X86_MODELS[model]
         announce(f"Smoke run as {model}")
         qemu = ("qemu-x86_64", "-cpu", f"{model},check=off")
+        # QEMU reads the lanes that an AVX2 load masks off, so guard pages must allow reads.
         env = {"LANEWISE_READABLE_GUARDS": "1"} if isa == "avx2" else {}
         run(
             *qemu,
@@ -64,9 +65,10 @@ def arm(ctest_arguments: list[str]) -> None:
         announce(f"Testing {isa} on {model}")
         info = output(*emulator, "-cpu", model, folder / "bin/lanewise", "info", "--json")
         _require_choice(info, model, isa)
-        # NEON is tested once, on a CPU that has nothing else. LongWork always runs on NEON.
-        repeats = ":*/neon:*/LongWork.*" if isa == "sve" else ""
-        env = {"QEMU_CPU": model, "GTEST_FILTER": "-Fork.*" + repeats}
+        # The SVE models skip the tests that run on NEON, LongWork among them: the first model has
+        # already run those.
+        on_neon = ":*/neon:*/LongWork.*" if isa == "sve" else ""
+        env = {"QEMU_CPU": model, "GTEST_FILTER": "-Fork.*" + on_neon}
         cmake.ctest(folder, *ctest_arguments, env=env)
 
     announce(f"Testing the dot product on {ARM_DOT_MODEL}")

@@ -30,7 +30,7 @@ PROTOBUF_CARRIER = (
 # which later versions of setuptools lack.
 SETUPTOOLS_VERSION = "80.9.0"
 
-# Packages of conda-forge. Only their headers are used, so one platform's serve all.
+# Packages of conda-forge. Only their headers are used, so the linux-64 builds serve every platform.
 HEADER_PACKAGES = {
     "cli11": ["cli11=2.7.2"],
     "highway": ["libhwy=1.4.0"],

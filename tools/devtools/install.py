@@ -107,6 +107,6 @@ def conda_python(version: str) -> Path:
 
 
 def llama_cpp() -> None:
-    """Install it in .deps/llama.cpp. The pinned build needs MKL, so only x86-64 gets it."""
+    """Install llama.cpp in .deps. The pinned build needs MKL, so only x86-64 gets it."""
     if host_platform() == "linux-64":
         conda_packages("llama.cpp", *_LLAMA_CPP)

@@ -44,7 +44,7 @@ def bare_machine(*programs: str) -> dict[str, str]:
     return {
         "PATH": str(folder / "bin"),
         "CPLUS_INCLUDE_PATH": str(folder / "include"),
-        # Under the name that CMake picks by itself, so that ccache knows the compiler.
+        # The name that CMake picks in the other builds, so that ccache can reuse their results.
         "CXX": "c++",
         "CMAKE_ARGS": "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
     }

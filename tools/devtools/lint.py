@@ -25,7 +25,7 @@ MAY_INCLUDE = {
 # Only platform/ may include the operating system's headers. Those are the ones in sys/, <csignal>,
 # and all that end in .h except these, which come with the compiler.
 COMPILER_HEADERS = {"stddef.h", "stdint.h", "xmmintrin.h"}
-# A declaration of protobuf's in one of these would reach the runtime.
+# The only headers of proto/ that other layers may include, so they must not include protobuf's.
 PROTOBUF_FREE = {"proto/external_data.h", "proto/reader.h"}
 
 

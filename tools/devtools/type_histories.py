@@ -7,7 +7,7 @@ import onnx
 HEADER = Path(__file__).resolve().parents[2] / "opset/onnx/type_histories.h"
 OLDEST_OPSET = 7
 
-# Their main operand is the result. For all others it is the first input.
+# Operators whose main operand is their result. For the others it is the first input, if any.
 BY_RESULT = {"ConstantOfShape", "If", "Loop", "Scan", "Where"}
 # Where lanewise departs from the schemas. Exporters wrote Constants of integers before opset 9
 # allowed them, and opset 28 drops integer types that released programs may use.

@@ -32,7 +32,7 @@ _REFUSALS = tuple(
     for name in ("Fail", "InvalidArgument", "InvalidGraph")
 )
 # Random results cannot agree, and ONNX Runtime's products of bytes saturate on AVX2.
-# Its Sigmoid has no subnormal results.
+# ONNX Runtime's Sigmoid gives no subnormal results.
 _SATURATING = ("QLinear", "QGemm", "MatMulInteger", "ConvInteger")
 _UNCHECKED = (*assorted.UNCHECKED, *_SATURATING, "Sigmoid of values near -100")
 

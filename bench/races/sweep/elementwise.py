@@ -27,7 +27,7 @@ def _operand(op: str, dtype: str, *shape: int) -> Array:
 
 
 def from_signature(domain: str, op: dict[str, Any], opset: int) -> Iterator[Case]:
-    """`op` is an entry of the registry. Gives nothing unless its shapes are those of a map."""
+    """`op` is a registry entry. Gives nothing unless it is unary or binary elementwise."""
     name, relations = op["name"], " ".join(op["relations"])
     if domain or not defs.has(name):
         return

@@ -15,7 +15,7 @@ def _pointwise_weights(channels: int, rank: int) -> Any:
 
 
 def between_convs(case: Case) -> Case:
-    """Puts a 1 x 1 Conv before and after a case of one node, which changes its images' layout."""
+    """Wraps a case of one node in 1 x 1 Convs, so that its images can have their channels last."""
     model = shape_inference.infer_shapes(graph_model(*case))
     channels = model.graph.output[0].type.tensor_type.shape.dim[1].dim_value
     node = NodeProto()
