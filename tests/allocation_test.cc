@@ -84,7 +84,7 @@ TEST(Allocation, NoneUnderTheFastPrecision) {
                               .Output("y")
                               .Load({.threads = 1, .precision = Precision::kFast});
   std::array inputs = {Uniform(kFloat32, {1, 64, 12, 12}, random)};
-  // This sends one Winograd square to the direct method.
+  // One huge pixel makes its Winograd square fall back to the direct method.
   SetElement(inputs[0], 0, 1e6);
   std::array outputs = {Tensor(kFloat32, {64, 100})};
   EXPECT_EQ(AllocationsWhenWarm([&] { session.Run(inputs, outputs); }), 0);

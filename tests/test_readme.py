@@ -1,4 +1,4 @@
-"""Apart from tests/python, which also runs against a wheel with no checkout."""
+"""The README's example. It needs the checkout, which the tests in tests/python must not."""
 
 import re
 from pathlib import Path

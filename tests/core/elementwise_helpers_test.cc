@@ -107,7 +107,7 @@ TEST(Helpers, PreallocatedOutputIsCheckedForTypeShapeAndSize) {
 }
 
 TEST(Helpers, SizesThatOverflowAreRefused) {
-  // Never read, so they need no memory of that size.
+  // The huge tensors are never read, so one float can stand in for their memory.
   const float memory = 0;
   const auto huge = [&](const Shape& shape) {
     return Tensor::Borrow(kFloat32, shape, &memory, 4 * static_cast<size_t>(shape.element_count()));

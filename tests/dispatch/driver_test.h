@@ -37,7 +37,8 @@ class DriverTest : public IsaTest {
     return Guarded(blank);
   }
 
-  // For work on serial_, whose cache keeps all that it has handed out.
+  // The most scratch memory that drivers have taken on serial_, whose cache keeps every buffer that
+  // it has handed out.
   size_t PeakScratchBytes() { return serial_.cache().total_bytes(); }
 
   Device device_{{.isa = GetParam(), .threads = 2}};

@@ -149,7 +149,7 @@ TEST(LongWorkOnAWorker, StopsAfterTheCallerHasRunOutOfTasks) {
   const std::thread::id caller = std::this_thread::get_id();
   std::atomic<int> started = 0;
   const auto body = [&](size_t, size_t) {
-    // Holds each thread to one of the two items.
+    // Waiting for both items to start ensures that each thread takes exactly one.
     for (++started; started < 2;) std::this_thread::yield();
     for (WorkMeter meter; std::this_thread::get_id() != caller;) meter.Add(Device::kSliceWork);
   };

@@ -1,5 +1,5 @@
-// Lines that are converted by blocks or cut into pieces give the bits of one call of the kernel on
-// whole lines that were cast beforehand.
+// The line drivers convert their input block by block, and cut long lines into pieces. The result
+// must have the bits of one kernel call on whole lines that were cast beforehand.
 #include <algorithm>
 #include <cstring>
 
@@ -11,7 +11,8 @@
 namespace lanewise {
 namespace {
 
-// Short, whole and cut lines, as rows and as columns. The last is cut even if it is not converted.
+// Short lines, lines that fit in a block and lines that must be cut into pieces, as rows and as
+// columns. The last split is cut even where its type needs no conversion.
 constexpr AxisSplit kBlockedSplits[] = {{701, 7, 1},    {37, 301, 1},   {1, 1'100'003, 1},
                                         {2, 33, 517},   {1, 4201, 301}, {2, 33'001, 37},
                                         {1, 600'011, 2}};
@@ -23,8 +24,8 @@ class BlockedLines : public DriverTest {
             static_cast<int64_t>(split.inner)};
   }
 
-  // Calls body(matrix, is_by_rows, the first line) for whole lines of `data`. Short rows are added
-  // in the order of columns, so each is passed as one.
+  // Calls body(matrix, is_by_rows, index of its first line) for the whole lines of `data`. The
+  // drivers add up a row of at most 24 elements in the order of a column, so it is passed as one.
   template <class Body>
   static void ForWholeLines(const Tensor& data, const AxisSplit& split, const Body& body) {
     for (size_t outer = 0; outer < split.outer; ++outer) {

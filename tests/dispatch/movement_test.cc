@@ -108,7 +108,8 @@ std::vector<ResizedAxis> AxesBetween(const Shape& from, const Shape& to) {
   return axes;
 }
 
-// One output of linear interpolation with asymmetric coordinates, or of picking the element below.
+// Element `index` of the input resized to `to` with asymmetric coordinates: by linear
+// interpolation, or else by rounding the coordinates down.
 double SampleAt(const Tensor& input, const Shape& to, bool interpolates, int64_t index,
                 size_t axis = 0, int64_t offset = 0) {
   if (axis == to.rank()) return static_cast<double>(GetElement(input, static_cast<size_t>(offset)));

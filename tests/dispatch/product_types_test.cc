@@ -41,7 +41,7 @@ class ProductsOfMixedTypes : public IsaTest {
     matrix.data = storage.data();
     return {storage, matrix};
   }
-  // Whole numbers make every float32 sum exact, so the one rounding decides the result.
+  // Whole numbers make every float32 sum exact, so the only rounding is that to the type of C.
   void CheckWithEpilogue(ProductTypes types, size_t rows, size_t depth, size_t columns,
                          size_t variant) {
     const Operand a = DrawMatrix(types.a, rows, depth, Layout(variant % 3), true);

@@ -73,7 +73,7 @@ class WindowsOfNarrowTypes : public IsaTest {
     return window;
   }
 
-  // Sums of whole numbers are exact, so the one rounding decides each result.
+  // Sums of whole numbers are exact, so the only rounding is that to the output type.
   void CheckConvolutions(const Window& window, ElementType type, ElementType weight_type,
                          size_t groups, size_t group_inputs, size_t group_outputs) {
     const size_t inputs = groups * group_inputs;
@@ -148,7 +148,8 @@ class WindowsOfNarrowTypes : public IsaTest {
     }
   }
 
-  // With 350 channels or more, each of these reads more than is converted at once.
+  // With 350 channels or more, each of these windows reads more input than a driver converts to
+  // float32 at once.
   static std::array<Window, 4> LargeWindows() {
     return {Window{1, {PaddedAxis(5, 5), PaddedAxis(7, 7), PaddedAxis(7, 7, 1, 1, 1)}},
             Window{1, {WindowAxis(), PaddedAxis(17, 17), PaddedAxis(17, 13)}},

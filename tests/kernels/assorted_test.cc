@@ -149,7 +149,7 @@ TEST_P(Assorted, DeterminantOfTheIdentityPlusAnOuterProduct) {
                                 v = Doubles(Values(type, {side}, 0.4));
       std::vector<Real> matrix;
       Real determinant = 1;
-      // The rows are in reverse, so that they have to be exchanged.
+      // The rows are in reverse order, so that pivoting has to exchange them.
       for (size_t row = order; row-- > 0; determinant += u[row] * v[row]) {
         for (size_t column = 0; column < order; ++column)
           matrix.push_back((row == column ? 1 : 0) + u[row] * v[column]);

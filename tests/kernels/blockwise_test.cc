@@ -51,7 +51,8 @@ class Blockwise : public VariantTest {
     return c;
   }
 
-  // An element of A may be off by half a step of its group, and the step by one unit of its row.
+  // Rounding to int8 may move an element of A by half the quantisation step of its group. That step
+  // may itself be rounded, in units of 1/32767 of the largest element in the row.
   void ExpectWithinBound(const Tensor& a, const Weights& b, RowRounding rounding) {
     const std::vector<double> c = Doubles(Multiply(a, b, rounding));
     const std::span values = a.values<float>();

@@ -45,7 +45,7 @@ Tensor Requantized(const Tensor& sums, size_t inner, float a_scale, const Tensor
 
 class IntegerProducts : public VariantTest {
  protected:
-  // None, one for all, or one for each.
+  // At random: no zero point, a scalar one, or a list of `count`.
   Tensor ZeroPoints(ElementType type, int64_t count) {
     const int64_t kind = Between(0, 3);
     return kind < 2 ? Tensor() : Codes(type, kind == 2 ? Shape() : Shape{count});
@@ -184,7 +184,8 @@ TEST_P(IntegerProducts, AreExactInBlocksAndOnThreads) {
 }
 
 TEST_P(IntegerProducts, NeverSaturate) {
-  // One weight in so many is extreme, so that each method meets some.
+  // One weight in each `period` is extreme. The periods differ so that each method of multiplying
+  // bytes meets extreme weights.
   for (const int64_t period : {1, 2, 61, 509}) {
     for (const Real extreme : {-128, 127}) {
       std::vector<Real> weights(64 * 48, period == 61 ? extreme / 2 : 0);
@@ -200,7 +201,8 @@ TEST_P(IntegerProducts, NeverSaturate) {
 
 TEST_P(IntegerProducts, WeightsAtTheLimitOfSixteenBitsAreExact) {
   const Tensor a = Make(kUint8, {6, 256}, std::vector<Real>(6 * 256, 255));
-  // Among zeros, four depths share a 16-bit lane. Among 40s that is too many, and two do.
+  // Where the other weights are 0, four depths share a 16-bit lane. Where they are 40, four could
+  // saturate it, so only two do.
   for (const Real usual : {0, 40}) {
     for (const Real total : {128, 129, -128, -129}) {
       std::vector<Real> weights(256 * 16, usual);

@@ -29,7 +29,8 @@ class Lines : public IsaTest {
     }
   }
 
-  // `reference` gives each line of the result, to `tolerance` of its largest element or of 1.
+  // `reference` maps a line of `data` to the expected line of `result`. The tolerance is relative
+  // to the largest expected magnitude in the line, or to 1 if that is larger.
   template <class Reference>
   static void ExpectLines(const Tensor& data, int64_t axis, const Tensor& result, double tolerance,
                           const Reference& reference) {

@@ -15,7 +15,7 @@ class MatMul : public IsaTest {
                {{"to", static_cast<int64_t>(type)}});
   }
 
-  // Both have rank 2 or more.
+  // The product by a plain loop. Both operands must have rank 2 or more.
   static Tensor Naive(const Tensor& a, const Tensor& b, const Shape& batch) {
     const auto rows = static_cast<size_t>(a.shape()[a.rank() - 2]);
     const auto depth = static_cast<size_t>(a.shape().back());

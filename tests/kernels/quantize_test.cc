@@ -40,7 +40,7 @@ LANEWISE_ON_EACH_VARIANT(Quantizing);
 
 TEST_P(Quantizing, DividesTrulyBesideEachTie) {
   for (int round = 0; round < 12; ++round) {
-    // The last few have all bits set, for which a reciprocal is least exact.
+    // The last few scales have all significand bits set, where a reciprocal is least exact.
     const auto significand =
         static_cast<float>(round < 9 ? Between(1 << 23, (1 << 24) - 1) : (1 << 24) - 1);
     const float scale = std::ldexp(significand, static_cast<int>(Between(-100, 50)));

@@ -13,7 +13,7 @@ namespace {
 
 using Digests = std::map<std::string, uint64_t>;
 
-// FNV-1a, with all NaNs as one.
+// Adds the tensor to an FNV-1a hash. All NaNs hash alike.
 void Absorb(uint64_t& digest, const Tensor& tensor) {
   const size_t size = ElementSize(tensor.type());
   for (size_t i = 0; i < tensor.size(); ++i) {
@@ -194,7 +194,7 @@ class SameBits : public IsaTest {
     }
   }
 
-  // A prompt, and then one token, through both kinds of blockwise product and both ways to attend.
+  // A prompt and then one token, which take different paths through MatMulNBits and attention.
   void DigestLanguageModel(int64_t bits, int64_t level, Precision precision) {
     random_.seed(1);
     ModelBuilder model;

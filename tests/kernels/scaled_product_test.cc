@@ -28,7 +28,7 @@ class ScaledProducts : public VariantTest {
     return Apply("Cast", {tensor}, {{"to", static_cast<int64_t>(type)}});
   }
 
-  // Undefined if B is out of range.
+  // B packed as scaled int16, or an undefined tensor if its values are out of range.
   Tensor Packed(const Tensor& b, bool by_columns = false) {
     const Tensor stored = Guarded(by_columns ? Apply("Transpose", {b}) : b);
     const Matrix matrix =
@@ -201,7 +201,7 @@ TEST_P(ScaledProducts, TheWorstOperandsDoNotOverflow) {
       largest = std::max(largest, std::sqrt(squares));
     }
   }
-  // These rows reach nearly all of the growth that the proof allows for.
+  // Rounding raises the norm of these rows by nearly the most that the overflow bound allows for.
   EXPECT_GT(largest, kScaledRowNorm + 10);
   EXPECT_LT(largest, kScaledRowNorm + 12);
 }

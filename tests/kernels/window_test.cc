@@ -92,7 +92,8 @@ class Windows : public IsaTest {
         Run("Cast", {Uniform(kInt8, shape, random_, 3)}, {{"to", static_cast<int64_t>(type)}}));
   }
 
-  // A transposed convolution joins the same elements, and reads where the other writes.
+  // The reference for Conv and ConvTranspose. Both pair the same pixels through the same taps, with
+  // input and output exchanged.
   static Tensor Convolve(const Geometry& g, const Tensor& data, const Tensor& weights,
                          const Tensor& bias, size_t groups, bool transposed) {
     const std::vector<double> x = Doubles(data);
@@ -123,9 +124,9 @@ class Windows : public IsaTest {
     return FromDoubles(data.type(), shape, y);
   }
 
-  // Relu of a Conv, whose images have their channels last where the flags say so. Such an output
-  // also gets a residual, which is the Conv's own result. The tensors here have their channels
-  // first.
+  // Relu of a Conv, in a model whose input or output has its channels last if the flag says so.
+  // With `output_last`, the Conv's own result is also added as a residual. The arguments and the
+  // result of this function always have their channels first.
   Tensor ConvolveInOrder(const Tensor& data, const Tensor& weights, const Tensor& bias,
                          const Attributes& attributes, bool input_last, bool output_last) {
     Ints to_last{0};
@@ -197,7 +198,8 @@ TEST_P(Windows, ConvolutionsOfLongRowsInEitherOrder) {
   }
 }
 
-// These have enough rows for tiles of several, and enough outputs for several panels of weights.
+// These images are large enough for tiles of several rows, and have enough output channels for
+// several panels of weights.
 TEST_P(Windows, ConvolutionsOfLargeImagesInEitherOrder) {
   for (size_t trial = 0; trial < 36; ++trial) {
     const int64_t taps = std::array{3, 1, 3, 5, 3, 7}[trial % 6];
@@ -225,7 +227,7 @@ TEST_P(Windows, DepthwiseThreeByThreeWithEachEdgePaddedOrNot) {
                      {trial % 2, trial / 2 % 2, trial / 4 % 2, trial / 8 % 2}};
     const int64_t channels = Between(8, 41);
     ExpectRightInEachOrder(g, channels, 1, channels);
-    // The padding is left out, where an infinite weight would make NaN of it.
+    // Taps in the padding must be skipped: an infinite weight times zero would give NaN.
     Tensor weights = Whole(kFloat32, Image(channels, 1, g.taps));
     SetElement(weights, static_cast<size_t>(trial % 9), HUGE_VAL);
     const Tensor bias = Whole(kFloat32, {channels});

@@ -8,14 +8,14 @@
 
 namespace lanewise {
 
-// A name with "com.microsoft::" is for an operator that ONNX has too.
+// A key has the prefix "com.microsoft::" only where ONNX has an operator of the same name.
 inline std::multimap<std::string_view, Example> LanguageExamples(ElementType type) {
   const auto mixed = [&](const Shape& shape) { return Mixed(type, shape); };
   const auto ints = [](const Shape& shape, const std::vector<Real>& values) {
     return Make(kInt32, shape, values);
   };
   const Tensor none;
-  // Three tokens with two heads of four, after five in a cache.
+  // Three new tokens, each with two heads of size four, and a cache of five past tokens.
   const Tensor tokens = mixed({1, 3, 8});
   const Tensor cache = mixed({1, 2, 5, 4});
   const Tensor heads = mixed({1, 2, 3, 4});

@@ -16,7 +16,7 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-// The tensor with one element changed, in many ways, and with all elements moved.
+// Copies of the tensor that each have one element changed, and one with all elements rotated.
 Tensors Variations(const Tensor& tensor) {
   Tensors variations;
   for (size_t i = 0; i < std::min<size_t>(tensor.size(), 8); ++i) {
@@ -191,7 +191,8 @@ TEST_P(OperatorTraits, View) {
 }
 
 TEST_P(OperatorTraits, MovesElements) {
-  // Only a move commutes with a map that has neither order nor a fixed point.
+  // Only an operator that just moves elements commutes with a function of the values that keeps
+  // neither their order nor any value.
   const auto scrambled = [](const Tensor& tensor) {
     Tensor result = tensor.Clone();
     for (size_t i = 0; i < tensor.size(); ++i)
@@ -270,7 +271,7 @@ TEST_P(OperatorTraits, Images) {
 }
 
 TEST_P(OperatorTraits, ShapeRuleIsExactOnceItKnowsWhatShapesTheResult) {
-  // Only a run counts what these find, which gives the length of that axis.
+  // For these operators, the length of the given axis is a count that only a run can find.
   const std::map<std::string_view, size_t> counted = {
       {"NonZero", 1}, {"Compress", 1}, {"NonMaxSuppression", 0}, {"Unique", 0}};
   const auto counts = counted.find(op().declaration.name);

@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 @pytest.fixture
 def affine():
-    """product = x w, and negated = -product, for a w of the size asked."""
+    """Makes a model of product = x @ w and negated = -product. Returns it and its square w."""
 
     def make(size=2):
         weight = np.arange(size * size, dtype=np.float32).reshape(size, size) % 7

@@ -151,7 +151,7 @@ def _(g, op):
 
 @makes("RandomUniformLike RandomNormalLike Bernoulli")
 def _(g, op):
-    """Without any spread, so that the result is known."""
+    """Each distribution has only one outcome, so that the result is known."""
     x = g.pick()
     if op == "Bernoulli":
         g.add(op, g.add("Cast", g.fresh(g.shape(x), bool), to=1))

@@ -89,7 +89,7 @@ class Graph:
         return self.fresh(shape, low=low, constant=self.random.random() < 0.8)
 
     def pick(self, dtype=np.float32, ranks=range(1, 6), odd=False):
-        """Mostly a recent value. Only if `odd` may it be empty, or hold NaN or huge numbers."""
+        """Picks a value, mostly a recent one. `odd` allows empty ones, NaN and huge numbers."""
 
         def fits(value):
             plain = value.size > 0 and (np.abs(value.astype(float)) < 100).all()
@@ -147,9 +147,8 @@ class Graph:
         """Inputs with other elements, and with each dimension that `sizes` maps changed."""
         varied = {}
         for name, value in self.inputs.items():
-            if (
-                name[0] == "c"
-            ):  # Mostly axes and sizes, which stay valid only if they change little.
+            if name[0] == "c":
+                # Former constants are mostly axes and sizes, which a large change makes invalid.
                 step = self.choice(0, 0, 1, -1) if value.dtype == np.int64 else 0
                 varied[name] = np.asarray(value + step, value.dtype)
             else:

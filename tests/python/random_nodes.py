@@ -186,7 +186,7 @@ def _(g, op):
 
 
 def finish(g, y):
-    """What tends to follow a product or a convolution."""
+    """Adds a random epilogue to a product or a convolution."""
     for op in ("Add", "Add", "Relu", "Tanh"):
         if g.choice(True, False):
             y = g.add(op, y, g.partner(y)) if op == "Add" else g.add(op, y)

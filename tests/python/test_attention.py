@@ -1,4 +1,7 @@
-"""The four forms of attention, against float64 and ONNX Runtime. Heads are [batch, heads, ...]."""
+"""The four attention operators and rotary embedding, against float64 and ONNX Runtime.
+
+The references take arrays of the shape [batch, heads, tokens, head size].
+"""
 
 import lanewise
 import numpy as np

@@ -54,7 +54,7 @@ class Weights:
         return Node("MatMulNBits", inputs, constants=constants, **self.attributes | attributes)
 
     def in_graph(self, a, result, weights, **attributes):
-        """The node. Its constants are added to `weights`."""
+        """A MatMulNBits node for a larger graph. Its constants are added to `weights`."""
         named = {f"{result}{i}": x for i, x in enumerate(self.inputs) if x is not None}
         weights |= named
         attributes |= self.attributes
@@ -74,7 +74,7 @@ def test_matmul_nbits(normal, dtype, bits, zeros, rows, depth, columns, block):
     b = Weights(depth, columns, bits, block, zeros, dtype)
     a, bias = normal(1, rows, depth, dtype=dtype), normal(columns, dtype=dtype)
     y = wide(a)[0] @ b.matrix + bias
-    # ONNX Runtime lacks these two.
+    # ONNX Runtime lacks blocks of 48, and takes float zero points only with 4 bits.
     peer = block != 48 and (zeros != "float" or bits == 4)
     b.product(a, bias=bias).check([y], dtype, peer)
     exact = b.product(a, bias=bias).run()[0]

@@ -84,7 +84,7 @@ def test_inverted_residual_blocks(isa, batch, size, window, stride, normal):
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_convolutions_of_16_bit_floats_with_folded_normalisation(normal, dtype):
-    """Folding gives them float32 weights, like those of a chain."""
+    """Folding gives these convolutions float32 weights, like those that a chain fuses."""
     nodes = [
         helper.make_node("Conv", ["x", "stem"], ["a"]),
         helper.make_node("Conv", ["a", "widening"], ["b"]),

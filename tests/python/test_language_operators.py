@@ -1,4 +1,4 @@
-"""ONNX Runtime's fused operators, and ONNX's for language models, against float64 and that peer."""
+"""Normalisations, activations and products of language models, against float64 and ONNX Runtime."""
 
 import itertools
 import math

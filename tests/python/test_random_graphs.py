@@ -10,7 +10,7 @@ from onnx.backend.test.loader import load_model_tests
 from random_graphs import reference
 from random_nodes import MAKERS, grow
 
-# More find more, and take a minute for each few thousand.
+# More seeds find more faults. A few thousand take a minute.
 SEEDS = int(os.environ.get("LANEWISE_RANDOM_GRAPHS", "600"))
 
 
@@ -51,7 +51,8 @@ def test_random_graph(seed):
     isa = isas[seed % len(isas)]
     plain = lanewise.InferenceSession(graph.model(names), isa=isa, optimize=False)
     values = graph.values | dict(zip(names, plain.run(None, graph.inputs), strict=True))
-    # Node by node on our own operands, so that a rounding cannot tip a later comparison.
+    # The reference gets our operands for each node, so that a difference in rounding cannot flip a
+    # later comparison.
     for node in graph.nodes:
         for name, expected in zip(node.output, reference(node, values), strict=True):
             assert_close(values[name], expected, f"{node.op_type} giving {name}")
@@ -85,7 +86,7 @@ def test_values_and_shapes_change_between_runs(seed):
     graph = grow(seed)
     graph.unfreeze()
     names = [name for node in graph.nodes for name in node.output]
-    # A session keeps such results from run to run, if it believes that they follow from shapes.
+    # A session reuses the result of Shape between runs if it holds that the input shapes decide it.
     for name in graph.random.choice(names, 3):
         graph.add("Shape", str(name))
     present = sorted({dim for x in graph.inputs.values() for dim in x.shape} - {0, 1})

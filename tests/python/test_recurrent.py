@@ -23,7 +23,7 @@ USUAL = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh"
 
 
 def step(op, x, r, rb, h, c, p, attributes):
-    """`x` is the input's share, with its bias."""
+    """One time step. `x` is the input already multiplied by W, with W's bias added."""
     f, g, last = ([FUNCTIONS[name] for name in attributes.get("activations", USUAL[op])] * 3)[:3]
     limit = attributes.get("clip", np.inf)
 

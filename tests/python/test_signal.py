@@ -50,6 +50,7 @@ def test_frames(normal, length, step, parts):
 
 
 def test_the_exported_phase_of_a_flat_signal_is_that_of_pytorch(normal):
+    """PyTorch's export of atan2 mistakes exact zeros, so STFT avoids them; see kStftTilt."""
     x = np.float32(-0.07) + normal(1, 20000) * np.float32(1e-8)
     window = np.hanning(21)[:20].astype(np.float32)
     real, imaginary = Node("STFT", [x, np.array(5), window], opset=17).run()[0][0].T

@@ -132,7 +132,7 @@ def test_rows_shifted_and_scaled_by_columns(isa, ops, seed):
         return x
 
     feed = {"x": operand((batch, rows, columns), (rows, columns), (columns,), (batch, 1, columns))}
-    # Neg has the others work in place.
+    # After a Neg, the other nodes work in place on its result.
     nodes = [helper.make_node("Neg", ["x"], ["v"])] if seed % 2 else []
     expected = -feed["x"] if nodes else feed["x"]
     functions = {"Sub": np.subtract, "Mul": np.multiply, "Add": np.add}

@@ -173,7 +173,7 @@ def test_an_if_that_turns_heavy_releases_the_gil():
 
 def test_a_loop_of_tiny_steps_that_turns_long_releases_the_gil(loop):
     def long():
-        # Shorter than the interval at which a run polls Python.
+        # The timeout is shorter than the interval at which a run polls Python.
         with pytest.raises(lanewise.CancelledError):
             loop.run(None, ENDLESS, lanewise.RunOptions(timeout=0.06))
 

@@ -8,7 +8,7 @@ from single_node import Node, in_onnxruntime
 
 
 def check(op, inputs, oracle=None, constants=(), opset=21, **attributes):
-    """The floats in turn become each float type. They are exact in all."""
+    """Runs in each float type. Float inputs are rounded to float16, so all types hold them."""
 
     def as_type(dtype):
         floats = [
@@ -86,6 +86,7 @@ def test_roi_align(normal, mode, ratio, transformation, count, channels):
 
 
 def test_a_huge_region_takes_no_longer_than_its_image():
+    """Visiting the samples outside the image would take years."""
     inputs = [
         np.ones((1, 1, 4, 4), np.float32),
         np.float32([[-1e9, -1e9, 1e9, 1e9]]),

@@ -1,4 +1,5 @@
-// examples/run_model.c uses the interface from C itself.
+// The C interface to options, sessions and values, called from C++. examples/run_model.c calls it
+// from C.
 #include "tests/runtime/c_handles.h"
 #include "tests/support/model_builder.h"
 
@@ -77,7 +78,7 @@ TEST_F(CApi, TurnsWinogradOff) {
   ModelBuilder model;
   model.Input("x").Initializer("w", Uniform(kFloat32, {32, 32, 3, 3}, random));
   model.Node("Conv", {"x", "w"}, {"y"}).Output("y");
-  // The method keeps a transformed copy of the weights.
+  // Winograd's method keeps a larger, transformed copy of the weights, so memory shows its use.
   std::array<size_t, 2> bytes{};
   for (const int enabled : {0, 1}) {
     ASSERT_EQ(lw_options_set_winograd(options_.pointer, enabled), LW_OK);

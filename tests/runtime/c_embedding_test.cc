@@ -75,7 +75,7 @@ class CEmbedding : public testing::Test {
     return handle.pointer;
   }
 
-  // Its output is "y".
+  // Adds a node whose output is "y".
   static void AddNode(lw_graph* graph, const char* domain, const char* op,
                       const std::vector<const char*>& inputs, const lw_attributes* attributes) {
     const char* output = "y";

@@ -89,7 +89,7 @@ TEST(Prepared, InfersShapesThatDependOnValuesOnlyFromValues) {
   EXPECT_EQ(reshape.InferOutputs({{3, 4}, {2}}, values)[0].dims, (Ints{6, 2}));
 }
 
-// With the first input passed and the others constant, and with all of them passed.
+// Each example runs twice: with all inputs but the first constant, and with none constant.
 TEST(Prepared, EachOperatorInfersItsOutputsAndWritesThemInTheHostsMemory) {
   const Context context({.threads = 1});
   for (const OperatorDefinition* op_definition : AllOperators()) {

@@ -40,8 +40,9 @@ class FastPrecision : public testing::Test {
     return methods;
   }
 
-  // Checks the method, and each output against the bound for the norms of all that it reads. The
-  // squares of those norms are the operator itself, on one operand's squares and the other's ones.
+  // Checks the method, and each output against the error bound, which follows from the norms of the
+  // inputs and weights that the output reads. The operator itself gives each squared norm, when
+  // applied to the squares of one operand and to ones in place of the other.
   void Check(const std::string& op, const Tensor& x, const Tensor& w, const Attributes& attributes,
              double depth, const std::string& method) {
     const ModelBuilder model = OneNode(op, w, attributes);

@@ -17,7 +17,7 @@ class QuantizedGraphs : public testing::TestWithParam<ElementType> {
     std::string zero_point;
   };
 
-  // These return the name of their value.
+  // Op, Constant and Fed add to the model, and return the name of the new value.
   std::string Op(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
     const std::string name = "v" + std::to_string(++count_);
     model_.Node(op, inputs, {name}, attributes);
@@ -106,7 +106,7 @@ TEST_P(QuantizedGraphs, ConvTakesEitherBiasAndAClamp) {
   };
   EXPECT_EQ(StepsFor(Q(Op("Relu", {conv(Bias(70, 0.125))}), Coded(0.25)), 0),
             "Conv+Relu+QuantizeLinear");
-  // These two count in other units than the sums do.
+  // In the next two cases, the bias does not have the scale of the integer sums.
   EXPECT_EQ(StepsFor(Q(conv(Bias(70, 0.3)), Coded(0.3))), "Conv+QuantizeLinear");
   const std::string clipped = Op("Clip", {conv(Constant(Uniform(kFloat32, {70}, random_))),
                                           Constant(Floats({}, {-1})), Constant(Floats({}, {6}))});

@@ -40,8 +40,8 @@ class Rewrites : public testing::Test {
     return text;
   }
 
-  // With all rewrites against none, on random inputs of these shapes. A tolerance of 0 means the
-  // bits.
+  // Compares the results with all rewrites to those with none, on random inputs of these shapes. A
+  // tolerance of 0 demands the same bits.
   void ExpectSameResults(const std::map<std::string, Shape>& shapes, double tolerance) {
     NamedTensors inputs;
     for (const auto& [name, shape] : shapes) inputs[name] = Uniform(type_, shape, random_, 1);
@@ -56,7 +56,7 @@ class Rewrites : public testing::Test {
     }
   }
 
-  // These return the name of their value.
+  // Op, Constant, Number and Weights add to the model, and return the name of the new value.
   std::string Op(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
     model_.Node(op, inputs, {NewName()}, attributes);
     return last_;
@@ -85,7 +85,7 @@ class Rewrites : public testing::Test {
   }
 
   ElementType type_ = kFloat32;
-  // After() uses it in place of the operator of its name.
+  // After() gives this definition to the nodes whose operator has the same name.
   OperatorDefinition stand_in_{};
   ModelBuilder model_ = ModelBuilder(21).Input("x");
   Random random_{1};
@@ -331,7 +331,8 @@ TEST_F(Rewrites, AttentionPicksAndScalesItsOperands) {
     const std::string k = Op("Mul", {Number(1.5), part(0, {0, 2, 3, 1})});
     model_.Output(Op("MatMul", {Op("Softmax", {Op("MatMul", {q, k})}), part(1, {0, 2, 1, 3})}));
     EXPECT_EQ(Plan(), "Gather+Gather+Gather+Mul+Mul+MatMul+Softmax+MatMul");
-    // A pick along the last axis leaves no matrices, and so the members run one by one.
+    // A Gather along the last axis leaves no dense matrices, so the fused nodes then run one by
+    // one.
     for (const int64_t tokens : {1, 3, 20}) {
       const Shape heads{2, tokens, 4, 9};
       ExpectSameResults({{"x", WithNewAxis(heads, static_cast<size_t>(axis), 3)}}, 1e-6);
@@ -414,7 +415,7 @@ TEST_F(Rewrites, LongAndWideRegionsAreCut) {
 // Other spellings of the usual patterns, in each type of float.
 class Spellings : public Rewrites, public testing::WithParamInterface<ElementType> {
  protected:
-  // For results near 1, which fusing rounds less often.
+  // For results near 1. Fused nodes round less often than separate ones, so the bits may differ.
   static double tolerance() {
     return GetParam() == kFloat32 ? 2e-6 : GetParam() == kFloat16 ? 1e-2 : 8e-2;
   }

@@ -1,4 +1,4 @@
-// Many runs at once, and graphs that would expose work that grows faster than they do.
+// Many runs at once, and a graph of thousands of nodes.
 #include <atomic>
 #include <span>
 #include <string>

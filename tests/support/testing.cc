@@ -72,7 +72,7 @@ Tensor RandomBits(ElementType type, const Shape& shape, Random& random) {
   const size_t size = ElementSize(type);
   for (size_t i = 0; i < tensor.size(); ++i) {
     uint64_t bits = type == kBool ? random() % 2 : random();
-    // Of integers too, small ones should be as likely as large.
+    // A random shift makes small integers as likely as large ones, as floats are by their exponent.
     if (kIntegerTypes.contains(type))
       bits = static_cast<uint64_t>(static_cast<int64_t>(bits) >>
                                    (64 - 8 * size + random() % (8 * size)));

@@ -38,7 +38,7 @@ Tensor List(const Ints& values);
 // 0, 1, 2 and so on.
 Tensor Iota(ElementType type, const Shape& shape);
 
-// These three give the same bits on every platform.
+// Uniform, RandomBits and SpecialValues give the same bits on every platform.
 // Uniform in [-scale, scale], or [0, scale] for unsigned types.
 Tensor Uniform(ElementType type, const Shape& shape, Random& random, double scale = 4);
 // Any bit pattern, so that every magnitude is as likely.

@@ -29,7 +29,8 @@ inline std::vector<Variant> AllVariants() {
   return variants;
 }
 
-// The code at `index` of an int8 or uint8 tensor, or its only one. 0 for an undefined tensor.
+// The code at `index` of an int8 or uint8 tensor. A tensor of one element gives that element for
+// any index, and an undefined tensor gives 0.
 inline int CodeAt(const Tensor& codes, size_t index) {
   if (!codes.defined()) return 0;
   const uint8_t byte =
@@ -81,7 +82,7 @@ class VariantTest : public testing::TestWithParam<Variant> {
 
   size_t threads_ = 1;
   Random random_{1};
-  // Those of all steps so far.
+  // The method of each step that RunNode has loaded so far.
   std::set<std::string> methods_;
 };
 
