@@ -59,7 +59,7 @@ TEST_P(Broadcasting, RowsAndColumnsOfEveryShortLength) {
   }
 }
 
-TEST_P(Broadcasting, LongRowsAndManyTiles) {
+TEST_P(Broadcasting, LongRowsAndManyChunks) {
   for (const ElementType type : {kFloat16, kFloat32}) {
     Check("Sub", type, {{3, 20000}, {20000}});
     Check("Sub", type, {{2, 3, 1100}, {3, 1}});

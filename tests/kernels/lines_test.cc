@@ -248,7 +248,7 @@ TEST_P(Lines, AVarianceSurvivesALargeMean) {
       Near(Run("GroupNormalization", {data, one, one}, {{"num_groups", 1}}), expected, 1e-5));
 }
 
-TEST_P(Lines, TransposesOfEveryTileShapeAndElementSize) {
+TEST_P(Lines, TransposesOfManyShapesAndEveryElementSize) {
   for (const ElementType type : {kUint8, kUint16, kFloat32, kInt64}) {
     for (const int64_t rows : {1, 2, 3, 4, 5, 8, 9, 16, 19, 33, 70, 131}) {
       for (const int64_t columns : {2, 3, 4, 7, 8, 17, 32, 67}) {

@@ -91,7 +91,7 @@ TEST_P(Quantizing, GivesEachElementItsOwnParameters) {
   }
 }
 
-TEST_P(Quantizing, FindsTheExtremesAnywhere) {
+TEST_P(Quantizing, DynamicQuantizeLinearFindsTheExtremesAnywhere) {
   const Operator quantize(context_, "DynamicQuantizeLinear", {kFloat32});
   const auto run = [&](const std::vector<Real>& values) {
     const Tensor x = Guarded(Floats({std::ssize(values)}, values));
@@ -138,7 +138,7 @@ TEST_P(Quantizing, AddsAndMultipliesBytesToTheNearestCode) {
   }
 }
 
-TEST_P(Quantizing, TablesGiveTheBitsOfTheirChains) {
+TEST_P(Quantizing, ALookupTableGivesTheBitsOfTheComputedSigmoid) {
   for (const int64_t length : {1, 15, 63, 65, 1000}) {
     const Tensor x = Codes(AnyByteType(), {length});
     const std::vector inputs = {x, Floats({}, {0.04}), Codes(x.type(), {}), Floats({}, {0.004}),

@@ -104,7 +104,7 @@ def test_keys_past_the_end_are_never_read(normal, queries):
 
 
 @pytest.mark.parametrize("queries", [3, 30])
-def test_a_guard_clears_weights_but_not_values(normal, queries):
+def test_the_is_nan_guard_clears_nan_weights_but_not_infinite_values(normal, queries):
     nodes = [
         helper.make_node("MatMul", ["q", "k"], ["scores"]),
         helper.make_node("Add", ["scores", "mask"], ["masked"]),

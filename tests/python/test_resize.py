@@ -46,7 +46,7 @@ def test_nearest_by_scales_picks_the_same_pixels(coordinates, rounding):
     [("asymmetric", "floor", 0), ("half_pixel", "round_prefer_ceil", 0.5)],
     ids=["nearest", "nearest-exact"],
 )
-def test_nearest_by_sizes_is_exact_unless_both_peers_stray(coordinates, rounding, offset):
+def test_nearest_by_sizes_is_exact_unless_the_peers_agree_on_another(coordinates, rounding, offset):
     for length, ours, theirs in sweep(
         True, coordinate_transformation_mode=coordinates, nearest_mode=rounding
     ):

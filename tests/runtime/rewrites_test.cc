@@ -358,7 +358,7 @@ TEST_F(Rewrites, AttentionRunsHeadByHeadOrFallsBack) {
   ExpectSameResults({{"x", {3, 4}}, {"k", {4, 0}}, {"v", {0, 3}}, {"mask", {}}}, 0);
 }
 
-TEST_F(Rewrites, OnlyWhatFollowsFromShapesIsKept) {
+TEST_F(Rewrites, OnlyWhatFollowsFromShapesIsKeptBetweenRuns) {
   const std::string size = Op("Cast", {Op("Size", {Op("Relu", {"x"})})}, {{"to", 1}});
   const std::string found = Op("Size", {Op("NonZero", {Op("Relu", {"x"})})});
   model_.Output(Op("Div", {"x", size})).Output(found).Output(size);
@@ -403,7 +403,7 @@ TEST_F(Rewrites, ARegionEndsWhereAnotherNodeNeedsItsValue) {
   ExpectSameResults({{"x", {40}}}, 0);
 }
 
-TEST_F(Rewrites, LongAndWideRegionsAreCut) {
+TEST_F(Rewrites, LongAndWideRegionsGiveTheUnfusedBits) {
   std::string value = "x";
   for (int i = 0; i < 100; ++i) {
     value = Op(i % 2 == 0 ? "Add" : "Mul", {value, i < 50 ? Weights({3}) : Number(1 + 0.01 * i)});
