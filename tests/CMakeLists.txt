@@ -43,7 +43,9 @@ endif()
 find_package(Python3 COMPONENTS Interpreter)
 execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import onnx, pytest"
                 RESULT_VARIABLE lacks_packages OUTPUT_QUIET ERROR_QUIET)
-if(lacks_packages)
+if(lacks_packages AND LANEWISE_BUILD_PYTHON)
+  message(FATAL_ERROR "The tests need the Python packages in tools/requirements/test.txt.")
+elseif(lacks_packages)
   message(WARNING "The command's tests need Python with onnx and pytest, so they are left out.")
   return()
 endif()
@@ -53,6 +55,8 @@ set_tests_properties(cli PROPERTIES
   ENVIRONMENT "LANEWISE_COMMAND=${emulator} '$<TARGET_FILE:lanewise_command>'")
 
 if(LANEWISE_BUILD_PYTHON)
+  # The module was built for this interpreter.
+  find_package(Python REQUIRED COMPONENTS Interpreter)
   add_test(NAME python COMMAND "${Python_EXECUTABLE}" -m pytest -q "${CMAKE_CURRENT_SOURCE_DIR}/python"
            "${CMAKE_CURRENT_SOURCE_DIR}/test_readme.py")
   add_test(NAME driver_limits

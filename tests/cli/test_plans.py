@@ -57,6 +57,7 @@ def test_a_run_that_fails_on_the_default_size_points_to_dim(lanewise, save_model
     assert "float32[1, 3, 1, 1]" in failure
     assert failure.count("--dim side=SIZE") == 1
     assert "--dim side=SIZE" in lanewise("explain", model).stdout.splitlines()[-1]
+    assert "SpaceToDepth" in json.loads(lanewise("explain", model, "--json").stdout)["failure"]
     lanewise("bench", model, "--dim", "side=4", "--seconds", 0)
 
 

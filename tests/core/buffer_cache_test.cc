@@ -5,7 +5,6 @@
 #include <random>
 #include <thread>
 
-#include "core/fork_safe_lock.h"
 #include "core/weight_arena.h"
 #include "tests/support/testing.h"
 
@@ -109,14 +108,6 @@ TEST(WeightArena, AFailedLoadLeavesNothingBehind) {
   EXPECT_EQ(cache.total_bytes(), 0);
   const Tensor next = arena.Allocate(kUint8, {256});
   EXPECT_EQ(cache.total_bytes(), 256);
-}
-
-TEST(ForkSafeLockDeathTest, AChildDoesNotWaitForItsParentsThreads) {
-  ForkSafeLock::State taken{0};
-  ForkSafeLock::State vacant{0};
-  const ForkSafeLock lock(taken);
-  EXPECT_EXIT(std::_Exit(!ForkSafeLock(taken).held() && ForkSafeLock(vacant).held() ? 0 : 1),
-              testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

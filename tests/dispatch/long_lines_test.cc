@@ -16,12 +16,12 @@ namespace {
 // The parameter is the number of threads.
 class LongLines : public testing::TestWithParam<size_t> {
  protected:
-  // Whether `work` makes at least two checks, and stops at the second.
+  // Whether `work` stops at a check after those that come before any work, one for each thread.
   static bool StopsMidway(const std::function<void()>& work) {
-    int checks = 0;
-    const RunOptions options{.is_cancelled = [&] { return ++checks == 2; }};
+    size_t checks = 0;
+    const RunOptions options{.is_cancelled = [&] { return ++checks > GetParam(); }};
     const Interruption interruption(options);
-    return CodeOf(work) == ErrorCode::kCancelled && checks == 2;
+    return CodeOf(work) == ErrorCode::kCancelled && checks == GetParam() + 1;
   }
 
   Tensor Zeros(ElementType type, const Shape& shape) {

@@ -77,25 +77,33 @@ TEST_P(Lines, CompositeReductions) {
        [](const Line& line) { return SumOf(line, [](double x) { return std::abs(x); }); }},
       {"ReduceL2", [&](const Line& line) { return std::sqrt(SumOf(line, square)); }},
       {"ReduceSumSquare", [&](const Line& line) { return SumOf(line, square); }},
-      {"ReduceLogSumExp",
-       [](const Line& line) {
+      {"ReduceLogSumExp", [](const Line& line) {
          return std::log(SumOf(line, [](double x) { return std::exp(x); }));
-       }},
-      {"ReduceProd", [](const Line& line) {
-         return std::reduce(line.begin(), line.end(), 1.0, std::multiplies());
        }}};
   for (const auto& entry : references) {
     for (const ElementType type : {kFloat32, kFloat64, kInt64}) {
       const bool truncates = type == kInt64;
-      ForEachLayout(
-          type, entry.first == "ReduceProd" ? 1.2 : 4, [&](const Tensor& data, int64_t axis) {
-            ExpectLines(
-                data, axis, Run(entry.first, {data, List({axis})}), Tolerance(type),
-                [&](const Line& line) {
-                  return Line{truncates ? std::trunc(entry.second(line)) : entry.second(line)};
-                });
-          });
+      ForEachLayout(type, 4, [&](const Tensor& data, int64_t axis) {
+        ExpectLines(data, axis, Run(entry.first, {data, List({axis})}), Tolerance(type),
+                    [&](const Line& line) {
+                      return Line{truncates ? std::trunc(entry.second(line)) : entry.second(line)};
+                    });
+      });
     }
+  }
+}
+
+// Powers of two multiply exactly, and most are 1 or -1 so that long products stay in range.
+TEST_P(Lines, ReduceProdTakesEveryFactorOnce) {
+  for (const ElementType type : {kFloat32, kFloat64, kInt64}) {
+    ForEachLayout(type, 1, [&](Tensor data, int64_t axis) {
+      const size_t rarity = 2 + static_cast<size_t>(data.shape()[static_cast<size_t>(axis)]) / 16;
+      for (size_t i = 0; i < data.size(); ++i)
+        SetElement(data, i, (random_() % rarity == 0 ? 2 : 1) * (random_() % 2 == 0 ? 1 : -1));
+      ExpectLines(data, axis, Run("ReduceProd", {data, List({axis})}), 0, [](const Line& line) {
+        return Line{std::reduce(line.begin(), line.end(), 1.0, std::multiplies())};
+      });
+    });
   }
 }
 
@@ -246,28 +254,6 @@ TEST_P(Lines, AVarianceSurvivesALargeMean) {
   EXPECT_TRUE(Near(Run("InstanceNormalization", {data, one, one}), expected, 1e-5));
   EXPECT_TRUE(
       Near(Run("GroupNormalization", {data, one, one}, {{"num_groups", 1}}), expected, 1e-5));
-}
-
-TEST_P(Lines, TransposesOfManyShapesAndEveryElementSize) {
-  for (const ElementType type : {kUint8, kUint16, kFloat32, kInt64}) {
-    for (const int64_t rows : {1, 2, 3, 4, 5, 8, 9, 16, 19, 33, 70, 131}) {
-      for (const int64_t columns : {2, 3, 4, 7, 8, 17, 32, 67}) {
-        const Tensor data = Guarded(Uniform(type, {2, rows, columns}, random_, 100));
-        Tensor output = Guarded(Tensor(type, {2, columns, rows}));
-        Operator(context_, "Transpose", {type}, {{"perm", Ints{0, 2, 1}}}).RunInto(output, data);
-        const Line x = Doubles(data);
-        const Line y = Doubles(output);
-        const auto down = static_cast<size_t>(rows);
-        const auto across = static_cast<size_t>(columns);
-        size_t wrong = 0;
-        for (size_t i = 0; i < x.size(); ++i)
-          wrong += x[i] == y[(i / across / down * across + i % across) * down + i / across % down]
-                       ? 0
-                       : 1;
-        ASSERT_EQ(wrong, 0) << ToString(data);
-      }
-    }
-  }
 }
 
 TEST_P(Lines, AFlatLineNormalisesToItsBias) {

@@ -64,12 +64,23 @@ LANEWISE_ON_EACH_ISA(Declarations);
 TEST_P(Declarations, EveryDeclaredPairRunsAndNoOtherDoes) {
   for (const OperatorDefinition* definition : AllOperators()) {
     const OperatorDeclaration& op = definition->declaration;
-    if (!HasExamples(*definition) || !definition->domain.empty()) continue;
+    if (!HasExamples(*definition)) continue;
     for (const ElementType type : kAllTypes.members()) {
       SCOPED_TRACE(std::string(op.name) + " " + ToString(type));
       const Example example = ExamplesOf(*definition, type).front();
       const auto run = [&] {
-        return RunAll(op.name, example.inputs, example.attributes, example.output_count).front();
+        OperatorSpec spec{.name = std::string(op.name),
+                          .attributes = example.attributes,
+                          .output_count = example.output_count,
+                          .domain = std::string(definition->domain)};
+        std::vector<const Tensor*> inputs;
+        for (const Tensor& input : example.inputs) {
+          spec.inputs.emplace_back(input.type());
+          if (input.defined()) inputs.push_back(&input);
+        }
+        std::vector<Tensor> outputs(example.output_count);
+        Operator(context_, spec).Run(inputs, outputs);
+        return outputs.front();
       };
       if (op.types.newest().contains(type)) {
         EXPECT_GT(run().size(), 0);

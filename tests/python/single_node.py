@@ -2,6 +2,7 @@
 
 import lanewise
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
@@ -26,7 +27,6 @@ def serialized(nodes, feed, outputs, weights, opset=21):
 
 
 def in_onnxruntime(model, feed):
-    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model, options).run(None, feed)

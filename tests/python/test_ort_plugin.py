@@ -186,8 +186,11 @@ def test_quantised_weights_stay_with_their_product(run, normal):
         second=np.int8(20 * normal(512, 512)),
         scale=np.array(0.002, np.float32),
     )
-    _, counts = run(model, {"x": normal(4, 512)})
+    feed = {"x": normal(4, 512)}
+    results, counts = run(model, feed)
     assert counts[LANEWISE] == 1 and counts.total() >= 3
+    # ONNX Runtime quantises the other operand of each product that it runs.
+    assert_allclose(results, plain(model, feed), atol=0.02 * np.abs(results).max())
 
 
 def test_an_initializer_that_is_an_input_can_be_overridden(run, affine):

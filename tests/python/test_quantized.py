@@ -15,7 +15,13 @@ from onnxruntime import quantization
 from single_node import Node
 
 MICROSOFT = "com.microsoft"
-RANDOM = np.random.default_rng(1)
+RANDOM = np.random.default_rng()
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    """A test's data does not depend on the tests before it."""
+    RANDOM.bit_generator.state = np.random.PCG64(1).state
 
 
 def model_of(nodes, fed, constants, opset):

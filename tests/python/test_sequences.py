@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import helper
-from test_other_values import COUNT, FLAG, FLOATS, SEQUENCE, graph, load
+from typed_graphs import COUNT, FLAG, FLOATS, SEQUENCE, graph, load
 
 node = helper.make_node
 OPTIONAL = helper.make_optional_type_proto(FLOATS)

@@ -44,9 +44,11 @@ def test_another_thread_ends_a_run_even_after_a_tiny_one(loop):
 def test_ctrl_c_ends_a_run(loop):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        loop.run(None, ENDLESS)
-    signal.signal(signal.SIGINT, previous)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            loop.run(None, ENDLESS)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_a_memory_limit_is_an_error_that_the_session_survives():

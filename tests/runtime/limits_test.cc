@@ -66,10 +66,11 @@ TEST(Limits, TheCInterfaceStopsARunToo) {
 TEST(Limits, ALongStepIsCheckedWithin) {
   const Session session =
       ModelBuilder().Input("x").Node("MatMul", {"x", "x"}, {"y"}).Output("y").Load({.threads = 1});
+  // The first two checks come before any of the work.
   int checks = 0;
   const Tensor unread(kFloat32, {4096, 4096});
   EXPECT_TRUE(
-      Fails([&] { session.Run({{"x", unread}}, {.is_cancelled = [&] { return ++checks == 2; }}); },
+      Fails([&] { session.Run({{"x", unread}}, {.is_cancelled = [&] { return ++checks == 4; }}); },
             {"(MatMul)", "cancelled"}));
 }
 

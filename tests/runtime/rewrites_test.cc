@@ -403,12 +403,15 @@ TEST_F(Rewrites, ARegionEndsWhereAnotherNodeNeedsItsValue) {
   ExpectSameResults({{"x", {40}}}, 0);
 }
 
-TEST_F(Rewrites, LongAndWideRegionsGiveTheUnfusedBits) {
+TEST_F(Rewrites, LongAndWideRegionsAreCutAndGiveTheUnfusedBits) {
   std::string value = "x";
   for (int i = 0; i < 100; ++i) {
     value = Op(i % 2 == 0 ? "Add" : "Mul", {value, i < 50 ? Weights({3}) : Number(1 + 0.01 * i)});
     if (i > 60) model_.Output(value);
   }
+  const auto cuts = std::ranges::count(After({FuseElementwiseRegions}), ' ');
+  EXPECT_GT(cuts, 0);
+  EXPECT_LT(cuts, 50);
   ExpectSameResults({{"x", {5, 3}}}, 0);
 }
 
