@@ -62,7 +62,7 @@ def cases() -> Iterator[tuple[str, Path, zoo.Feed]]:
 def worst_error(outputs: list[Array], expected: list[Array]) -> float:
     """The largest relative error of any output: its difference's norm over its expected norm."""
     pairs = zip(outputs, (output.astype(np.float64) for output in expected), strict=True)
-    return max(float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs)
+    return float(np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs]))
 
 
 def main() -> None:

@@ -10,6 +10,13 @@ namespace {
 
 using enum ElementType;
 
+// Inputs at which the function is defined, since a NaN takes the scalar loops a different time.
+Tensor SampleFor(const ElementwiseRow& row, ElementType type, const Shape& shape) {
+  if (row.name == "Asin" || row.name == "Acos" || row.name == "Atanh")
+    return Sample(type, shape, -0.99f, 0.99f);
+  return row.name == "Acosh" ? Sample(type, shape, 1, 4) : Sample(type, shape);
+}
+
 // Times kernel(args) at each footprint, on buffers of the types that `form` has.
 template <class Kernel>
 void RegisterOnBuffers(const ElementwiseRow& row, Form form, ElementType type,
@@ -23,7 +30,8 @@ void RegisterOnBuffers(const ElementwiseRow& row, Form form, ElementType type,
                std::array<Tensor, 3> inputs;
                size_t bytes = output.byte_size();
                for (size_t i = 0; i < inputs.size(); ++i) {
-                 if (i < InputCount(form)) inputs[i] = Sample(InputType(form, i, type), shape);
+                 if (i < InputCount(form))
+                   inputs[i] = SampleFor(row, InputType(form, i, type), shape);
                  args.inputs[i] = inputs[inputs[i].defined() ? i : 0].data();
                  bytes += inputs[i].byte_size();
                }

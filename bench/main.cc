@@ -6,9 +6,13 @@
 namespace lanewise::bench {
 
 Tensor Sample(ElementType type, const Shape& shape) {
+  return Sample(type, shape, kFloatTypes.contains(type) ? 0.25f : 1, 4);
+}
+
+Tensor Sample(ElementType type, const Shape& shape, float low, float high) {
   Tensor tensor(ElementType::kFloat32, shape);
   std::minstd_rand random(1);
-  std::uniform_real_distribution<float> uniform(kFloatTypes.contains(type) ? 0.25f : 1, 4);
+  std::uniform_real_distribution<float> uniform(low, high);
   for (float& value : tensor.mutable_values<float>()) value = uniform(random);
   return Call(Context({.threads = 1}), "Cast", {tensor}, {{"to", static_cast<int64_t>(type)}});
 }

@@ -25,6 +25,7 @@ inline constexpr Footprint kFootprints[] = {
 
 // Random floats from 0.25 to 4, or integers from 1 to 3, so that no divisor is 0.
 Tensor Sample(ElementType type, const Shape& shape);
+Tensor Sample(ElementType type, const Shape& shape, float low, float high);
 
 inline auto* Register(const std::string& name, const std::function<void(benchmark::State&)>& body) {
   return benchmark::RegisterBenchmark(name.c_str(), body);

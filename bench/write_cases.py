@@ -4,7 +4,6 @@ The cases are the sweep's, so a new operator joins by itself. Each goes in FOLDE
 model.onnx and input_0.pb, input_1.pb and so on.
 """
 
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,7 +50,6 @@ def _as_message(value: Any, declared: onnx.TypeProto) -> Any:
 
 def main() -> None:
     root = Path(sys.argv[1])
-    shutil.rmtree(root, ignore_errors=True)
     wanted = sweep.read_registry()
     for (domain, name), label, model, inputs in _candidates(wanted):
         del wanted[domain, name]

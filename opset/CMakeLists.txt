@@ -12,6 +12,7 @@ add_custom_command(
 # Most files only check their node and call a driver. Those with loops over elements of their own
 # would be up to four times slower if they too were optimised for size. The search below finds most
 # of them. The four named here have other loops, or overhead that matters in small calls.
+# Configure again after a file gains its first loop.
 set(looping microsoft/blockwise_operand.cc onnx/control/loop.cc onnx/movement/pad.cc
             onnx/product/operands.cc)
 list(TRANSFORM looping PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")

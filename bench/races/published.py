@@ -18,7 +18,7 @@ def _largest_difference(ours: Sequence[Array], theirs: Sequence[Array]) -> float
     ]
     if any(a.shape != b.shape for a, b in pairs):
         return np.inf
-    return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in pairs)
+    return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in pairs]))
 
 
 def _relative_norm(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
@@ -53,7 +53,7 @@ def _unmatched_detections(ours: Sequence[Array], theirs: Sequence[Array]) -> flo
     a, b = (np.column_stack(outputs) for outputs in (ours, theirs))
     if a.shape != b.shape:
         return np.inf
-    return float(np.mean(np.abs(a[:, None] - b[None]).max(2).min(1) > 0.01))
+    return 1 - float(np.mean(np.abs(a[:, None] - b[None]).max(2).min(1) <= 0.01))
 
 
 # How a difference is measured, and its limit.

@@ -54,6 +54,6 @@ def suite(settings: Settings) -> Iterator[Race]:
         # OpenVINO lacks some operators of the QOperator form.
         if "QOperator" not in name:
             contenders["openvino"] = models.openvino_contender(path, feed, settings)
-        yield Race(name, contenders, None, ("openvino",))
+        yield Race(name, contenders, None, ("openvino",) if "openvino" in contenders else ())
     for size in _PRODUCTS:
         yield _product(*size, settings)

@@ -47,9 +47,13 @@ void JudgeOnEachIsa(const ElementwiseRow& row, const Inputs& x, const Exact& exa
     // The same bits as the previous ISA's, under the same bound, need no second judgement.
     if (n > 0 && HasFma(isa) == HasFma(kIsas[n - 1]) && results[0] == results[1]) continue;
     const Worst& so_far = worst.At(HasFma(isa), true);
+    // HardSigmoid's bound is absolute for every input.
+    const Worst& absolute = worst.At(HasFma(isa), false);
+    const bool is_absolute = row.name == "HardSigmoid";
     for (size_t i = 0; i < kBlock; ++i) {
       const auto value = std::bit_cast<float>(actual[i]);
-      if (IsHarmless(value, exact[i], row.name == "HardSigmoid" ? 0.5 : so_far.error)) continue;
+      if (IsHarmless(value, exact[i], is_absolute ? 0 : so_far.error)) continue;
+      if (is_absolute && std::abs(value - exact[i]) <= absolute.error) continue;
       worst.Judge(row, ElementType::kFloat32, isa, x[i], 0, value, exact[i]);
     }
   }

@@ -61,7 +61,11 @@ void PrintPlanAsJson(const Explanation& explanation) {
                      {"once_per_shape", step.once_per_shape}});
   }
   nlohmann::ordered_json document = {{"steps", steps}, {"weight_bytes", explanation.weight_bytes}};
-  if (explanation.failure.empty()) document["buffer_bytes"] = explanation.buffer_bytes;
+  if (explanation.failure.empty()) {
+    document["buffer_bytes"] = explanation.buffer_bytes;
+  } else {
+    document["failure"] = explanation.failure;
+  }
   if (explanation.inputs) explanation.inputs->AddTo(document);
   PrintJson(document);
 }

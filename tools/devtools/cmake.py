@@ -48,6 +48,6 @@ def build(folder: Path, *targets: str) -> None:
 def ctest(folder: Path, *arguments: str, env: dict[str, str] | None = None) -> None:
     run(
         *("ctest", "--test-dir", folder, "--output-on-failure", "--no-tests=error"),
-        *("--parallel", str(cpu_count()), *arguments),
+        *("--timeout", "1800", "--parallel", str(cpu_count()), *arguments),
         env=env,
     )

@@ -4,6 +4,9 @@ CMake runs this file for whatever it cannot find, so it imports nothing from its
 the folder of the dependency named, and its progress on standard error.
 """
 
+# CMake may run this file with Python 3.9.
+from __future__ import annotations
+
 import argparse
 import asyncio
 import importlib.metadata

@@ -88,6 +88,8 @@ def _clang_tidy(tools: Path, only: list[str]) -> None:
 
     wanted = only or sources("*.c", "*.cc")
     names = [str(unit) for unit in compiled if holds_any(unit, wanted)]
+    if not names:
+        sys.exit(f"No source file that is compiled is among {only}.")
     announce(f"clang-tidy on {len(names)} units")
 
     def check(name: str) -> None:

@@ -1,6 +1,8 @@
 """The command line of tools/dev, and its short commands."""
 
 import argparse
+import inspect
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -34,9 +36,10 @@ def bench(arguments: list[str]) -> None:
     folder = cmake.configure_with_tests()
     cmake.build(folder, "lanewise_bench", "lanewise_command", "lanewise_python")
     python, package = install.python_packages("test") / "python", _package_in(folder)
+    shutil.rmtree(folder / "bench/cases", ignore_errors=True)
     run(python, "-Wignore", "bench/write_cases.py", folder / "bench/cases", env=package)
     # The variable holds oneDNN to one thread, like the rest.
-    run(folder / "bin/lanewise_bench", *arguments, env={"OMP_NUM_THREADS": "1"})
+    run(folder / "bin/lanewise_bench", *arguments, env={"OMP_NUM_THREADS": "1"}, cwd=Path.cwd())
 
 
 def accuracy(arguments: list[str]) -> None:
@@ -155,7 +158,10 @@ def main() -> None:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on by the command")
     arguments = parser.parse_args()
+    command = COMMANDS[arguments.command]
+    if arguments.arguments and "_" in inspect.signature(command).parameters:
+        parser.error(f"{arguments.command} takes no arguments")
     try:
-        COMMANDS[arguments.command](arguments.arguments)
+        command(arguments.arguments)
     except KeyboardInterrupt:
         raise SystemExit(130) from None
