@@ -3,10 +3,12 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
+# The next call also adds nanobind's own library, whose files cannot be compiled as one.
+set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(lanewise_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN lanewise
   native/arrays.cc native/attributes.cc native/check.cc native/graph.cc native/module.cc
   native/operator.cc native/session.cc)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
+set_target_properties(lanewise_python PROPERTIES UNITY_BUILD ${LANEWISE_UNITY})
 target_link_libraries(lanewise_python PRIVATE lanewise::lanewise lanewise_flags Python::NumPy)
 target_include_directories(lanewise_python PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(lanewise_python PROPERTIES

@@ -3,6 +3,7 @@
 `tools/dev scale drivers` times them, and tests/test_driver_limits.py holds them to their limits.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,7 +17,8 @@ from .race import Array
 
 def _filled(dtype: str, low: float, high: float, *shape: int) -> Array:
     """Repeats a random pattern, which is far quicker than drawing each element."""
-    return np.resize(values(dtype, (min(np.prod(shape), 100_003),), low, high), shape)
+    count = math.prod(shape)
+    return np.resize(values(dtype, (min(count, 100_003),), low, high), count).reshape(shape)
 
 
 _floats = partial(_filled, "float32", -1, 1)

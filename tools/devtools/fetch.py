@@ -106,9 +106,10 @@ def install_conda_packages(prefix: Path, subdir: str, specs: list[str], alone: b
     """Install these packages, and unless `alone` their dependencies."""
     client = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if client:
+        options = ["--yes", "--quiet", "--no-deps"] if alone else ["--yes", "--quiet"]
         run(
             *("env", f"CONDA_SUBDIR={subdir}", f"CONDA_PKGS_DIRS={prefix.parent / 'cache'}"),
-            *(client, "create", "--yes", "--quiet", *["--no-deps"] * alone, "--prefix", prefix),
+            *(client, "create", *options, "--prefix", str(prefix)),
             *("--override-channels", "--channel", "conda-forge", *specs),
         )
         return

@@ -56,8 +56,8 @@ def build_wheel(python: Path, source: Path, folder: Path) -> Path:
             source,
             env=cmake.CCACHE | isolation.bare_machine(),
         )
-        repair = (tools / "auditwheel", "repair", "--wheel-dir", audited, *plain.iterdir())
-        run(*repair, env={"PATH": str(patchelf)})
+        (built,) = plain.iterdir()
+        run(tools / "auditwheel", "repair", "-w", audited, built, env={"PATH": str(patchelf)})
         (wheel,) = audited.iterdir()
         wheel = Path(shutil.move(wheel, folder / wheel.name))
     with zipfile.ZipFile(wheel) as contents:
