@@ -10,7 +10,7 @@ from .shell import BUILD, DEPS, ROOT, announce, cpu_count, run
 # With ccache, the presets that compile the same code with the same flags share the work.
 CCACHE = {
     "CCACHE_DIR": os.environ.get("CCACHE_DIR", str(DEPS / "ccache")),
-    # The wheel's newer CMake passes this in another place, which ccache would take for a change.
+    # The wheel's newer CMake puts -std elsewhere on the line, which ccache takes for a change.
     "CCACHE_IGNOREOPTIONS": "-std=c++20",
 }
 WERROR = "ON" if os.environ.get("CI") else "OFF"

@@ -11,7 +11,7 @@ from . import cmake, install, isolation
 from .fetch import fetch
 from .shell import BUILD, DEPS, ROOT, announce, output, require_size, run
 
-# The first Python whose stable ABI nanobind can use, and the newest that the wheel is tried on.
+# The first Python whose stable ABI nanobind can use, and the newest that the wheel is tested on.
 OLDEST_STABLE_ABI = "3.12.15"
 NEWEST = "3.14.8"
 # The one older Python that is supported, which needs a wheel of its own.
