@@ -83,7 +83,7 @@ Device::Device(const Options& options, std::unique_ptr<WeightStore> store)
       prefetches_far_(options.cpu_features && HasDeepMissQueue()),
       threads_(ThreadCount(options)),
       executor_(options.executor ? options.executor : std::make_shared<ThreadPool>(threads_)),
-      has_own_pool_(!options.executor),
+      own_pool_(options.executor ? nullptr : static_cast<ThreadPool*>(executor_.get())),
       concurrency_varies_(options.executor && options.concurrency_varies),
       flush_to_zero_(options.flush_to_zero),
       optimize_(options.optimize),
@@ -128,6 +128,9 @@ size_t Device::TaskCount(size_t count, size_t work_each) const {
 
 void Device::Distribute(size_t count, size_t work_each,
                         const std::function<void(size_t, size_t)>& body) {
+  if (own_pool_ != nullptr && !Exceeds(count, work_each, kLeastWakingWork) &&
+      own_pool_->DeclinesBriefJob())
+    return body(0, count);
   const size_t tasks = TaskCount(count, work_each);
   FirstFailure failure;
   const auto run_task = [&](size_t task) noexcept {
@@ -171,7 +174,7 @@ void Device::DistributeStoppably(size_t count, size_t work_each,
       take_tasks();
       // The caller keeps checking while others finish long tasks. It may do so only in our own
       // pool, since a host's executor is promised that tasks do not wait for each other.
-      if (has_own_pool_)
+      if (own_pool_ != nullptr)
         CheckUntil(*callers, [&] { return finished == tasks || failure.happened(); });
     });
   };

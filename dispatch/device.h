@@ -14,6 +14,8 @@
 
 namespace lanewise {
 
+class ThreadPool;
+
 // What a Session or a Context computes with: one ISA's kernels, threads and cached memory.
 // Thread-safe.
 class Device {
@@ -47,6 +49,8 @@ class Device {
   // The lower threshold for the few steps that follow a multithreaded one. Their input lies in
   // several cores' caches, so a lone thread would wait longer for it than a handover takes.
   static constexpr size_t kLeastFollowingWork = kLeastParallelWork / 4;
+  // The higher threshold for a lone step while the workers sleep. Waking them takes about 50 µs.
+  static constexpr size_t kLeastWakingWork = 2'000'000;
 
   // A run can be stopped after each slice of about this much work. That is 5 ms, which leaves room
   // for estimates to be far too low, as they are on narrow vectors and on fresh pages.
@@ -92,7 +96,8 @@ class Device {
   bool prefetches_far_;
   size_t threads_;
   std::shared_ptr<Executor> executor_;
-  bool has_own_pool_;
+  // The executor, unless that is the host's.
+  ThreadPool* own_pool_;
   bool concurrency_varies_;
   bool flush_to_zero_;
   bool optimize_;

@@ -172,6 +172,9 @@ class ThreadPool::Crew {
   // Whether the workers stayed behind in a parent process. Costs a system call.
   bool orphaned() const { return process_ != platform::ProcessId(); }
 
+  // The first worker is offered every job, so it is the last to fall asleep.
+  bool asleep() const { return !workers_.empty() && workers_.front()->asleep(); }
+
   // Returns whether any worker took part.
   bool Run(size_t count, const std::function<void(size_t)>& task) {
     Job job(count, workers_.size() + 1, task);
@@ -200,6 +203,13 @@ ThreadPool::~ThreadPool() {
   // An orphaned crew is left alone: its threads cannot be joined, and its locks may be held.
   Crew* crew = crew_.load();
   if (crew != nullptr && !crew->orphaned()) delete crew;
+}
+
+bool ThreadPool::DeclinesBriefJob() {
+  const Crew* crew = crew_.load();
+  if (crew == nullptr || !crew->asleep()) return false;
+  const auto now = std::chrono::steady_clock::now();
+  return now - last_declined_.exchange(now) >= kSpinTime;
 }
 
 void ThreadPool::ParallelFor(size_t count, const std::function<void(size_t)>& task) {

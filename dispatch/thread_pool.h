@@ -2,6 +2,7 @@
 #define LANEWISE_DISPATCH_THREAD_POOL_H_
 
 #include <atomic>
+#include <chrono>
 
 #include "lanewise/options.h"
 
@@ -23,11 +24,16 @@ class ThreadPool final : public Executor {
   size_t concurrency() const override { return threads_; }
   void ParallelFor(size_t count, const std::function<void(size_t)>& task) override;
 
+  // Whether a brief job should stay on the caller, because waking the workers would cost more than
+  // they save. A job that closely follows such a one is worth it, as more are then likely to come.
+  bool DeclinesBriefJob();
+
  private:
   class Crew;
 
   size_t threads_;
   std::atomic<Crew*> crew_{nullptr};
+  std::atomic<std::chrono::steady_clock::time_point> last_declined_{};
 };
 
 }  // namespace lanewise

@@ -56,6 +56,21 @@ TEST(ThreadPool, IdleWorkersSleepAndWakeAgain) {
   EXPECT_TRUE(RunsTwoAtOnce(pool));
 }
 
+TEST(ThreadPool, SleepingWorkersAreLeftAloneByABriefJobButNotByASeries) {
+  ThreadPool pool(2);
+  EXPECT_FALSE(pool.DeclinesBriefJob());
+  ASSERT_TRUE(RunsTwoAtOnce(pool));
+  const auto eventually = [&](bool declines, std::chrono::milliseconds pause) {
+    for (int i = 0; i < 1000; ++i, std::this_thread::sleep_for(pause)) {
+      if (pool.DeclinesBriefJob() == declines) return true;
+    }
+    return false;
+  };
+  EXPECT_TRUE(eventually(true, 5ms));
+  EXPECT_TRUE(eventually(false, 0ms));
+  EXPECT_TRUE(eventually(true, 5ms));
+}
+
 TEST(Fork, AChildComputesAndStartsItsOwnWorkers) {
   auto pool = std::make_unique<ThreadPool>(2);
   ASSERT_TRUE(RunsTwoAtOnce(*pool));
