@@ -12,6 +12,12 @@ target_compile_options(lanewise_flags INTERFACE
   # The same bits everywhere: only an explicit MulAdd fuses, whatever flags a host project has.
   -fno-fast-math -ffp-contract=off -fno-math-errno)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # GCC would clear and copy structs with `rep stos` and `rep movs`, which take longer to start than
+  # the C library takes to finish.
+  target_compile_options(lanewise_flags INTERFACE -mstringop-strategy=libcall)
+endif()
+
 if(LANEWISE_ASSERTIONS)
   target_compile_definitions(lanewise_flags INTERFACE LANEWISE_ASSERTIONS _GLIBCXX_ASSERTIONS)
 endif()
@@ -22,12 +28,7 @@ target_include_directories(lanewise_internal INTERFACE
   "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 # The kernels are unrolled by hand, so -O3 would only add size and build time. A host that names no
 # build type still gets fast kernels.
-set(small -Os)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  # -Os would copy memory with `rep movsb`, which is slower than the C library.
-  string(APPEND small "$<SEMICOLON>-mstringop-strategy=libcall")
-endif()
-set(level "$<IF:$<BOOL:$<TARGET_PROPERTY:LANEWISE_SMALL>>,${small},-O2>")
+set(level "$<IF:$<BOOL:$<TARGET_PROPERTY:LANEWISE_SMALL>>,-Os,-O2>")
 target_compile_options(lanewise_internal INTERFACE
   $<$<NOT:$<OR:$<CONFIG:Debug,MinSizeRel>,$<BOOL:$<TARGET_PROPERTY:LANEWISE_UNOPTIMISED>>>>:${level}>)
 
