@@ -144,21 +144,8 @@ PartOfC CutForThreads(const Device& device, const Product& p, size_t count) {
           DivideUp(panels, across) * kernel.panel_width()};
 }
 
-}  // namespace
-
-void Multiply(Device& device, const Product& product, const Batch& batch) {
+void MultiplyInParts(Device& device, const Product& product, const Batch& batch) {
   auto count = static_cast<size_t>(batch.shape.element_count());
-  if (product.rows == 0 || product.columns == 0 || count == 0) return;
-  // A tall product of short rows, such as points by a rotation, is a batch of rows.
-  if (count == 1 && product.rows >= 64 && product.depth <= 4) {
-    Product row = product;
-    row.rows = 1;
-    if (IsTiny(device, row)) return MultiplyTiny(device, row, product.rows, product.depth, 0);
-  }
-  if (count == 1 && IsPlainOuterProduct(product)) return MultiplyOuter(device, product);
-  if (count == 1 && !WorthThreads(device, product, 1))
-    return Multiplier(device, product.types).Run(product);
-
   Product p = product;
   const std::optional<size_t> a_step = EvenStep(batch.shape, batch.a_strides);
   const std::optional<size_t> b_step = EvenStep(batch.shape, batch.b_strides);
@@ -201,6 +188,27 @@ void Multiply(Device& device, const Product& product, const Batch& batch) {
                          std::min(column + part.columns, p.columns));
         }
       });
+}
+
+}  // namespace
+
+void Multiply(Device& device, const Product& product, const Batch& batch) {
+  if (batch.shape.element_count() == 1) return Multiply(device, product);
+  if (product.rows != 0 && product.columns != 0 && batch.shape.element_count() != 0)
+    MultiplyInParts(device, product, batch);
+}
+
+void Multiply(Device& device, const Product& product) {
+  if (product.rows == 0 || product.columns == 0) return;
+  // A tall product of short rows, such as points by a rotation, is a batch of rows.
+  if (product.rows >= 64 && product.depth <= 4) {
+    Product row = product;
+    row.rows = 1;
+    if (IsTiny(device, row)) return MultiplyTiny(device, row, product.rows, product.depth, 0);
+  }
+  if (IsPlainOuterProduct(product)) return MultiplyOuter(device, product);
+  if (WorthThreads(device, product, 1)) return MultiplyInParts(device, product, {});
+  if (!TryInOneCall(device.kernels(), product)) Multiplier(device, product.types).Run(product);
 }
 
 }  // namespace lanewise

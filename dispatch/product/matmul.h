@@ -24,7 +24,8 @@ struct Batch {
   Strides b_strides{};
 };
 
-void Multiply(Device& device, const Product& product, const Batch& batch = {});
+void Multiply(Device& device, const Product& product, const Batch& batch);
+void Multiply(Device& device, const Product& product);
 
 }  // namespace lanewise
 

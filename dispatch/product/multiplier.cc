@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kFewRows = 264;
 
 // A packed B of up to this many elements is one block, whatever the size of L2.
-constexpr size_t kSmallB = size_t{8} << 10;
+constexpr size_t kSmallB = size_t{16} << 10;
 // The most elements of A that one call of the dot kernel reads.
 constexpr size_t kMostDotElements = size_t{1} << 16;
 
@@ -35,7 +35,40 @@ bool IsDotsWithColumns(const Product& p) {
          !p.b.packed && p.b.row_stride == 1 && !p.accumulate;
 }
 
+bool HasSmallPackedB(const Product& p, size_t columns) {
+  return p.b.packed && (p.depth + 16) * columns <= kSmallB;
+}
+
+// The first rows and columns of a product as one block, which still lacks its B.
+BlockProduct CornerOf(const Product& p, size_t rows, size_t columns) {
+  return {.rows = rows,
+          .columns = columns,
+          .depth = p.depth,
+          .a = p.a.data,
+          .a_row_stride = p.a.row_stride,
+          .a_depth_stride = p.a.column_stride,
+          .c = p.c,
+          .c_stride = p.c_stride,
+          .accumulate = p.accumulate,
+          .finishing = p.epilogue.finishing,
+          .a_runs = p.a_runs};
+}
+
 }  // namespace
+
+bool TryInOneCall(const KernelTable& kernels, const Product& p) {
+  constexpr ElementType kType = ElementType::kFloat32;
+  const MatMulKernel& kernel = kernels.matmul[TypeIndex(kType)];
+  if (p.types != kType || p.epilogue.activation != nullptr || p.rows > kernel.tile_rows ||
+      p.depth != BlockDepth(p.depth) || !HasSmallPackedB(p, p.columns))
+    return false;
+  BlockProduct block = CornerOf(p, p.rows, p.columns);
+  block.b = p.b.data;
+  block.b_depth_stride = PackedWidth(kernel.lanes(), kernel.panel_width(), p.columns);
+  block.b_panel_stride = p.depth * block.b_depth_stride;
+  kernel.multiply(block);
+  return true;
+}
 
 Multiplier::Multiplier(Device& device, ProductTypes types)
     : device_(device),
@@ -85,7 +118,7 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
     return RunDotsWithColumns(p, first_row, last_row, first_column, last_column);
   if (p.types == kernel_.types && p.epilogue.activation == nullptr && first_row == 0 &&
       first_column == 0 && last_row <= kFewRows && p.depth == BlockDepth(p.depth) &&
-      (last_column <= 2 * panel_width_ || (p.b.packed && (p.depth + 16) * last_column <= kSmallB)))
+      (last_column <= 2 * panel_width_ || HasSmallPackedB(p, last_column)))
     return RunOneBlock(p, last_row, last_column);
   RunInBlocks(p, first_row, last_row, first_column, last_column);
 }
@@ -93,17 +126,7 @@ void Multiplier::Run(const Product& p, size_t first_row, size_t last_row, size_t
 // Small products come in great numbers, so they skip the planning.
 void Multiplier::RunOneBlock(const Product& p, size_t rows, size_t columns) {
   if (rows == 0 || columns == 0) return;
-  BlockProduct block{.rows = rows,
-                     .columns = columns,
-                     .depth = p.depth,
-                     .a = p.a.data,
-                     .a_row_stride = p.a.row_stride,
-                     .a_depth_stride = p.a.column_stride,
-                     .c = p.c,
-                     .c_stride = p.c_stride,
-                     .accumulate = p.accumulate,
-                     .finishing = p.epilogue.finishing,
-                     .a_runs = p.a_runs};
+  BlockProduct block = CornerOf(p, rows, columns);
   p.b.packed ? RunWithPackedB(p, block, 0, 0) : RunWithPlainB(p.b, block);
   CountWork(block, 0);
 }

@@ -197,6 +197,32 @@ TEST_P(MatMul, TransposedAndPackedOperandsGiveTheSameBits) {
   }
 }
 
+TEST_P(MatMul, SmallLinearLayersHaveTheBitsOfFedWeights) {
+  for (const int64_t depth : {1, 7, 64, 130}) {
+    for (const int64_t columns : {2, 10, 16, 64, 75, 130}) {
+      const Tensor b = Uniform(kFloat32, {depth, columns}, random_);
+      const Tensor bias = Uniform(kFloat32, {columns}, random_);
+      const Session layers = ModelBuilder()
+                                 .Input("a")
+                                 .Initializer("b", b)
+                                 .Initializer("bias", bias)
+                                 .Node("Gemm", {"a", "b", "bias"}, {"biased"})
+                                 .Node("MatMul", {"a", "b"}, {"plain"})
+                                 .Output("biased")
+                                 .Output("plain")
+                                 .Load(options());
+      for (const int64_t rows : {0, 1, 2, 5, 6, 7}) {
+        const Tensor a = Guarded(Uniform(kFloat32, {rows, depth}, random_));
+        const std::vector<Tensor> results = layers.Run({{"a", a}});
+        EXPECT_TRUE(Same(results[0], Run("Gemm", {a, b, bias})));
+        EXPECT_TRUE(Same(results[1], Run("MatMul", {a, b})));
+      }
+      EXPECT_TRUE(Fails([&] { layers.Run({{"a", Iota(kFloat32, {1, depth + 1})}}); },
+                        {"inner dimensions differ"}));
+    }
+  }
+}
+
 TEST_P(MatMul, RoundingErrorIsSmallBesideTheOperandsNorms) {
   const Tensor a = Uniform(kFloat32, {4, 5000}, random_, 1);
   const Tensor b = Uniform(kFloat32, {5000, 9}, random_, 1);

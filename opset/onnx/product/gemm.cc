@@ -91,6 +91,8 @@ class Gemm {
     const Tensor* c = node.constant(2);
     const bool driver_adds_c = !adds_c_ || (c != nullptr && c->rank() == 1 && c->size() > 1);
     is_one_pass_ = unscaled_ && driver_adds_c;
+    is_linear_layer_ = is_one_pass_ && adds_c_ && !widen_.needed() && !rule_.transposes_a(2) &&
+                       operands_.packed_b() != nullptr && c->size() == operands_.packed_columns();
     if (!is_one_pass_)
       scaling_ = GemmScaling(node.kernels(), node.input_type(0), alpha, beta, adds_c_);
   }
@@ -102,6 +104,9 @@ class Gemm {
 
   void operator()(const RoutineCall& call) const {
     using enum FusedEpilogue::Room;
+    if (is_linear_layer_ && call.input(0).rank() == 2 &&
+        operands_.TryLinearLayer(call, fused_, call.input(2).data()))
+      return;
     const Shape shape =
         rule_.Of(operands_.StoredShape(call, 0), operands_.StoredShape(call, 1)).shape();
     const Tensor* c = call.has_input(2) ? &call.input(2) : nullptr;
@@ -146,6 +151,8 @@ class Gemm {
   bool adds_c_;
   bool unscaled_;
   bool is_one_pass_;
+  // Whether this is A times constant weights, plus a bias in the compute type.
+  bool is_linear_layer_;
   ElementwiseProgram scaling_;
 };
 

@@ -19,6 +19,7 @@ Routine PrepareMatMul(NodeSetup& node) {
   const ProductOperands operands(node, node.fusion().permutations);
   return {[operands, fused = FusedEpilogue(node)](const RoutineCall& call) {
             using enum FusedEpilogue::Room;
+            if (operands.TryLinearLayer(call, fused, nullptr)) return;
             const View a = operands.ViewOf(call, 0);
             const View b = operands.ViewOf(call, 1);
             fused.Run(call, MatMulDims(a.shape, b.shape).shape(),

@@ -38,17 +38,44 @@ ProductOperands::ProductOperands(NodeSetup& node, std::array<Permutation, 2> per
   const Tensor* b = node.constant(1);
   if (b == nullptr || b->rank() != 2 || b->size() == 0) return;
   const View view(b->shape(), permutations_[1]);
-  const auto depth = static_cast<size_t>(view.shape[0]);
-  const auto columns = static_cast<size_t>(view.shape[1]);
+  depth_ = static_cast<size_t>(view.shape[0]);
+  columns_ = static_cast<size_t>(view.shape[1]);
   // A single column is read as it is, by dot products.
-  if (columns == 1) return;
+  if (columns_ == 1) return;
   const bool is_transposed = !permutations_[1].empty() && permutations_[1][0] == 1;
   packed_b_ = node.packed(1).Get<PackedMatrices>({is_transposed ? 1 : 0}, [&] {
     return PackedMatrices(node.device(), PackedMatrices::Use::kConstant,
-                          {b->type(), MatrixOf(view, b->data()), depth, columns});
+                          {b->type(), MatrixOf(view, b->data()), depth_, columns_});
   });
   b_shape_ = b->shape();
   node.Absorb(1);
+}
+
+bool ProductOperands::TryLinearLayer(const RoutineCall& call, const FusedEpilogue& fused,
+                                     const void* bias) const {
+  const Tensor& a = call.input(0);
+  if (!packed_b_ || scaled_a_ || call.has_strides() || !permutations_[0].empty() || a.size() == 0 ||
+      a.rank() == 0 || std::cmp_not_equal(a.shape().back(), depth_))
+    return false;
+  Shape shape = a.shape().dims().first(a.rank() - 1);
+  const auto rows = static_cast<size_t>(shape.element_count());
+  shape.push_back(static_cast<int64_t>(columns_));
+  using enum FusedEpilogue::Room;
+  fused.Run(call, shape, bias != nullptr ? kAllButBias : kAll,
+            [&](Tensor& result, const Epilogue& epilogue) {
+              Product product{.types = {a.type(), packed_b_->type(), result.type()},
+                              .rows = rows,
+                              .depth = depth_,
+                              .columns = columns_,
+                              .a = {a.data(), depth_},
+                              .b = (*packed_b_)[0],
+                              .c = result.mutable_data(),
+                              .c_stride = columns_,
+                              .epilogue = epilogue};
+              if (bias != nullptr) product.epilogue.finishing.bias = bias;
+              lanewise::Multiply(call.device(), product);
+            });
+  return true;
 }
 
 void ProductOperands::Multiply(const RoutineCall& call, const View& a, const View& b,

@@ -6,6 +6,7 @@
 
 #include "core/view.h"
 #include "dispatch/product/matmul.h"
+#include "opset/schema/epilogue.h"
 #include "opset/schema/node_setup.h"
 #include "opset/schema/routine.h"
 
@@ -29,12 +30,18 @@ class ProductOperands {
 
   // Null unless B is a constant that has been packed.
   const PackedMatrices* packed_b() const { return packed_b_.get(); }
+  size_t packed_columns() const { return columns_; }
   std::string_view method() const { return packed_b_ && packed_b_->is_scaled() ? "int16" : ""; }
 
   // Computes `result`, the matmul of the inputs seen as `a` and `b`, whose shapes have been
   // checked. If the call's output has strides, `result` is that output, and there is no residual.
   void Multiply(const RoutineCall& call, const View& a, const View& b, const Epilogue& epilogue,
                 Tensor& result) const;
+
+  // Makes the call's output if A is dense rows that fit a packed B, as in a linear layer. That
+  // needs no views, which would cost a small product more than its arithmetic. `bias` is null, or
+  // has an element in the compute type for each column. Returns false for any other operands.
+  bool TryLinearLayer(const RoutineCall& call, const FusedEpilogue& fused, const void* bias) const;
 
  private:
   struct Operand {
@@ -52,6 +59,9 @@ class ProductOperands {
   std::optional<size_t> scaled_a_;
   std::shared_ptr<const PackedMatrices> packed_b_;
   Shape b_shape_;
+  // Those of the packed B.
+  size_t depth_ = 0;
+  size_t columns_ = 0;
 };
 
 }  // namespace lanewise
