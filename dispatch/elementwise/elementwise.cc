@@ -405,6 +405,68 @@ bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* cons
   return true;
 }
 
+using Registers = std::array<const void*, ElementwiseProgram::kMaxRegisters>;
+
+// Runs the instructions one by one. `registers` starts with the operands, which are dense arrays of
+// `count` elements, or one element where `repeated` has their bit.
+void RunOnRegisters(const ElementwiseProgram& program, Registers& registers, uint64_t repeated,
+                    size_t count) {
+  constexpr size_t kChunkBytes = kArenaBytes / ElementwiseProgram::kMaxRegisters;
+  alignas(kAlignment) std::byte arena[kArenaBytes];
+  const size_t operands = program.operand_count();
+  const size_t first_temporary = program.first_temporary();
+  const size_t temporaries = program.sizes.size() - first_temporary;
+  // Few temporaries leave room for longer chunks.
+  const size_t chunk_bytes = temporaries <= 8 ? 8 * kChunkBytes : kChunkBytes;
+  for (size_t r = operands; r < first_temporary; ++r) {
+    registers[r] = &program.constants[r - operands];
+    repeated |= uint64_t{1} << r;
+  }
+  for (size_t i = 0; i < temporaries; ++i) registers[first_temporary + i] = arena + i * chunk_bytes;
+  for (size_t left = count; left != 0;) {
+    const size_t length = std::min(left, chunk_bytes / sizeof(double));
+    for (const ElementwiseProgram::Instruction& instruction : program.instructions) {
+      ElementwiseArgs args{{},
+                           const_cast<void*>(registers[instruction.output]),
+                           length,
+                           0,
+                           instruction.parameters,
+                           false,
+                           instruction.attachment.get()};
+      for (size_t i = 0; i < instruction.input_count; ++i) {
+        args.inputs[i] = registers[instruction.inputs[i]];
+        args.repeated |= static_cast<uint32_t>((repeated >> instruction.inputs[i]) & 1) << i;
+      }
+      Call(instruction, args);
+    }
+    left -= length;
+    for (size_t r = 0; r < operands && left != 0; ++r) {
+      if (((repeated >> r) & 1) == 0)
+        registers[r] = AddBytes(registers[r], length * program.sizes[r]);
+    }
+  }
+}
+
+// Planning chunks would take longer than computing a few elements of equal shapes and scalars.
+// Returns false for anything else.
+bool RunIfShort(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
+                std::span<Tensor* const> outputs) {
+  const size_t count = outputs[0]->size();
+  if (count > 2 * kChainTile) return false;
+  Registers registers;
+  uint64_t repeated = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    registers[i] = inputs[i]->data();
+    if (inputs[i]->size() == count) continue;
+    if (inputs[i]->size() != 1) return false;
+    repeated |= uint64_t{1} << i;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    registers[inputs.size() + i] = outputs[i]->mutable_data();
+  RunOnRegisters(program, registers, repeated, count);
+  return true;
+}
+
 [[gnu::noinline]] void RunInChunks(Device& device, const ElementwiseProgram& program,
                                    std::span<const Tensor* const> inputs,
                                    std::span<Tensor* const> outputs) {
@@ -431,7 +493,9 @@ void RunProgram(Device& device, const ElementwiseProgram& program,
   if (count == 0) return;
   const bool is_brief = !device.WorthThreads(count, program.work) &&
                         !Device::Exceeds(count, program.worst_work, kWorkBetweenChecks);
-  if (is_brief && RunDirectly(program, inputs, *outputs[0])) return;
+  if (is_brief &&
+      (RunDirectly(program, inputs, *outputs[0]) || RunIfShort(program, inputs, outputs)))
+    return;
   RunInChunks(device, program, inputs, outputs);
 }
 
@@ -446,39 +510,9 @@ void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& pr
 void RunProgramOnArrays(const ElementwiseProgram& program,
                         std::initializer_list<const void*> inputs,
                         std::initializer_list<void*> outputs, size_t count) {
-  constexpr size_t kChunkBytes = kArenaBytes / ElementwiseProgram::kMaxRegisters;
-  alignas(kAlignment) std::byte arena[kArenaBytes];
-  std::array<const void*, ElementwiseProgram::kMaxRegisters> registers;
+  Registers registers;
   std::ranges::copy(outputs, std::ranges::copy(inputs, registers.begin()).out);
-  const size_t operands = program.operand_count();
-  const size_t first_temporary = program.first_temporary();
-  const size_t temporaries = program.sizes.size() - first_temporary;
-  // Few temporaries leave room for longer chunks.
-  const size_t chunk_bytes = temporaries <= 8 ? 8 * kChunkBytes : kChunkBytes;
-  for (size_t r = operands; r < first_temporary; ++r)
-    registers[r] = &program.constants[r - operands];
-  for (size_t i = 0; i < temporaries; ++i) registers[first_temporary + i] = arena + i * chunk_bytes;
-  for (size_t left = count; left != 0;) {
-    const size_t length = std::min(left, chunk_bytes / sizeof(double));
-    for (const ElementwiseProgram::Instruction& instruction : program.instructions) {
-      ElementwiseArgs args{{},
-                           const_cast<void*>(registers[instruction.output]),
-                           length,
-                           0,
-                           instruction.parameters,
-                           false,
-                           instruction.attachment.get()};
-      for (size_t i = 0; i < instruction.input_count; ++i) {
-        const size_t r = instruction.inputs[i];
-        args.inputs[i] = registers[r];
-        args.repeated |= static_cast<uint32_t>(r >= operands && r < first_temporary) << i;
-      }
-      Call(instruction, args);
-    }
-    left -= length;
-    for (size_t r = 0; r < operands && left != 0; ++r)
-      registers[r] = AddBytes(registers[r], length * program.sizes[r]);
-  }
+  RunOnRegisters(program, registers, 0, count);
 }
 
 ElementwiseArgs SoleInstructionArgs(const ElementwiseProgram& program, void* const* arrays,

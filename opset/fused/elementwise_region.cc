@@ -35,6 +35,9 @@ class Region {
     std::vector<size_t> inputs;
   };
 
+  // The shape of every member's result, if only scalars broadcast and no result is one.
+  // Null otherwise.
+  const Shape* CommonShape(const RoutineCall& call) const;
   // The members whose results have the largest shape, which `full` receives.
   Members FindFullMembers(const RoutineCall& call, Shape& full) const;
   Variant Compile(Members members) const;
@@ -50,6 +53,8 @@ class Region {
   std::vector<ElementType> slot_types_;
   // The members whose results are the node's outputs.
   std::vector<size_t> outputs_;
+  // For each member, a bit for each of the node's inputs that its result takes its shape from.
+  std::vector<uint64_t> sources_;
   std::array<Lazy<Variant>, 8> variants_;
 };
 
@@ -59,8 +64,34 @@ Region::Region(const NodeSetup& node)
       input_count_(node.input_count()),
       outputs_(node.fusion().output_members) {
   for (size_t i = 0; i < input_count_; ++i) slot_types_.push_back(node.input_type(i));
-  for (const RoutineSequence::Member& member : sequence_->members())
+  static_assert(RoutineSequence::kMostSlots <= 64);
+  for (const RoutineSequence::Member& member : sequence_->members()) {
     slot_types_.push_back(member.output_type);
+    uint64_t sources = 0;
+    const ElementwiseWork& work = *member.routine.elementwise;
+    for (const size_t operand :
+         std::span(work.operands).first(work.one_way ? 1 : work.operands.size())) {
+      const size_t slot = member.inputs[operand];
+      sources |= slot < input_count_ ? uint64_t{1} << slot : sources_[slot - input_count_];
+    }
+    sources_.push_back(sources);
+  }
+}
+
+const Shape* Region::CommonShape(const RoutineCall& call) const {
+  const Shape* common = nullptr;
+  uint64_t full_inputs = 0;
+  for (size_t i = 0; i < input_count_; ++i) {
+    const Shape& shape = call.input(i).shape();
+    if (shape.rank() == 0) continue;
+    if (common != nullptr && shape != *common) return nullptr;
+    common = &shape;
+    full_inputs |= uint64_t{1} << i;
+  }
+  for (const uint64_t sources : sources_) {
+    if ((sources & full_inputs) == 0) return nullptr;
+  }
+  return common;
 }
 
 Region::Members Region::FindFullMembers(const RoutineCall& call, Shape& full) const {
@@ -148,11 +179,14 @@ const Region::Variant* Region::VariantFor(Members members) const {
 }
 
 void Region::Run(const RoutineCall& call) const {
-  Shape shape;
-  const Members full = FindFullMembers(call, shape);
+  const Members all = AxesBelow(sources_.size());
+  const Shape* common = CommonShape(call);
+  Shape largest;
+  const Members full = common != nullptr ? all : FindFullMembers(call, largest);
+  const Shape& shape = common != nullptr ? *common : largest;
   const Variant* variant = full == 0 ? nullptr : VariantFor(full);
   const Members fused = variant == nullptr ? 0 : variant->fused;
-  if (fused == AxesBelow(sequence_->members().size())) {
+  if (fused == all) {
     return RunFused(call, *variant, shape,
                     [&](size_t slot) -> const Tensor& { return call.input(slot); });
   }

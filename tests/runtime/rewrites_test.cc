@@ -386,6 +386,9 @@ TEST_F(Rewrites, RegionsGiveTheUnfusedBitsForAnyBroadcast) {
                                                                  {{70, 99}, {99}},
                                                                  {{9, 1}, {1, 300}},
                                                                  {{}, {5}},
+                                                                 {{250}, {}},
+                                                                 {{250}, {1}},
+                                                                 {{2, 100}, {2, 100}},
                                                                  {{5}, {1, 5}},
                                                                  {{0, 3}, {3}},
                                                                  {{3}, {0, 1}}}) {
@@ -394,6 +397,15 @@ TEST_F(Rewrites, RegionsGiveTheUnfusedBitsForAnyBroadcast) {
   EXPECT_TRUE(
       Fails([&] { model_.Load().Run({{"x", Iota(kFloat32, {2})}, {"y", Iota(kFloat32, {3})}}); },
             {"'" + shared + "' (Mul): the shapes [2] and [3]"}));
+}
+
+TEST_F(Rewrites, PReluInARegionStillBroadcastsOneWay) {
+  model_.Input("y").Output(Op("Sin", {Op("PRelu", {"x", "y"})}));
+  EXPECT_EQ(After({FuseElementwiseRegions}), "PRelu+Sin");
+  ExpectSameResults({{"x", {5}}, {"y", {}}}, 0);
+  EXPECT_TRUE(
+      Fails([&] { model_.Load().Run({{"x", Iota(kFloat32, {})}, {"y", Iota(kFloat32, {5})}}); },
+            {"PRelu", "does not broadcast"}));
 }
 
 TEST_F(Rewrites, ARegionEndsWhereAnotherNodeNeedsItsValue) {
