@@ -140,6 +140,7 @@ class Lines {
 
  private:
   using D = ScalableTag<T>;
+  friend class Lines<!kRows, T>;
 
   // Lanes past the last line take part in arithmetic, where leftovers could be slow subnormals.
   void FillPadding(T* values) const {
@@ -229,6 +230,15 @@ class Lines {
     const D d;
     const size_t lanes = Lanes(d);
     const auto [data, rows, columns, stride] = in_;
+    if constexpr (!kRows) {
+      // A lone dense column fills the lanes only as a row.
+      if (stride == 1) {
+        Lines<true, T> row({data, 1, rows, rows}, options_, out_);
+        row.totals_[0] = totals_[0];
+        in_.data = out_;
+        return row.Apply(f);
+      }
+    }
     const auto* scale = static_cast<const T*>(options_.scale);
     const auto* bias = static_cast<const T*>(options_.bias);
     const T* totals = totals_;

@@ -290,6 +290,26 @@ TEST_P(Lines, AFlatLineLeavesItsNeighboursBitsAlone) {
   }
 }
 
+TEST_P(Lines, ALoneRowHasTheBitsOfOneInABatch) {
+  for (const ElementType type : {kFloat32, kFloat64, kFloat16}) {
+    for (int64_t length = 1; length < 30; ++length) {
+      const Tensor row = Guarded(Uniform(type, {1, length}, random_));
+      const Tensor batch =
+          Run("Concat", {row, Uniform(type, {20, length}, random_)}, {{"axis", 0}});
+      const Tensor scale = Guarded(Uniform(type, {length}, random_));
+      const auto expect_same = [&](const auto& compute) {
+        EXPECT_TRUE(Same(compute(row), Run("Slice", {compute(batch), List({0}), List({1})})));
+      };
+      expect_same([&](const Tensor& x) { return Run("Softmax", {x}); });
+      expect_same([&](const Tensor& x) { return Run("LogSoftmax", {x}); });
+      expect_same([&](const Tensor& x) { return Run("LayerNormalization", {x, scale, scale}); });
+      expect_same([&](const Tensor& x) { return Run("CumSum", {x, List({1})}); });
+      expect_same([&](const Tensor& x) { return Run("ReduceSum", {x, List({1})}); });
+      expect_same([&](const Tensor& x) { return Run("ArgMax", {x}, {{"axis", 1}}); });
+    }
+  }
+}
+
 TEST_P(Lines, TheLogOfANearCertaintyKeepsItsDigits) {
   for (const auto& [type, gap] : {std::pair{kFloat32, 18.0L}, {kFloat32, 60}, {kFloat64, 40}}) {
     for (const int64_t length : {2, 3, 40, 300}) {

@@ -237,5 +237,32 @@ TEST(Limits, ElementwiseStepsWorkInPlace) {
   EXPECT_EQ(session.memory_bytes(), x.byte_size());
 }
 
+TEST(Limits, SoftmaxAndCumSumWorkInPlace) {
+  const Context context;
+  Random random(1);
+  for (const std::string op : {"Softmax", "LogSoftmax", "CumSum"}) {
+    const bool sums = op == "CumSum";
+    const Attributes attributes = sums ? Attributes{{"exclusive", 1}} : Attributes{{"axis", 1}};
+    ModelBuilder model;
+    model.Input("x")
+        .Initializer("axis", List({1}))
+        .Node("Neg", {"x"}, {"a"})
+        .Node(op, sums ? Names{"a", "axis"} : Names{"a"}, {"y"}, attributes)
+        .Output("y");
+    for (const Shape& shape :
+         {Shape{256, 256}, Shape{1, 10}, Shape{600, 5}, Shape{3, 50, 40}, Shape{900, 30, 2}}) {
+      const Session session = model.Load({.optimize = false});
+      const Tensor x = Uniform(kFloat32, shape, random);
+      const Tensor a = Call(context, "Neg", {x});
+      EXPECT_TRUE(
+          Same(session.Run({{"x", x}})[0], sums ? Call(context, op, {a, List({1})}, attributes)
+                                                : Call(context, op, {a}, attributes)));
+      if (shape[0] == 256) {
+        EXPECT_LT(session.memory_bytes(), 2 * x.byte_size());
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lanewise

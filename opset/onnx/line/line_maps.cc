@@ -31,7 +31,7 @@ void MapInput(const RoutineCall& call, const ByType<LineKernel>& kernels,
               const LineOptions& options, const AxisSplit& split) {
   const Tensor& data = call.input(0);
   MapLines(call.device(), kernels, ComputeType(data.type()), options, data, split,
-           call.Output(0, data.type(), data.shape()));
+           call.OutputInPlace(data.type(), data.shape()));
 }
 
 template <ByType<LineKernel> NormalizeKernels::* kKernels>
