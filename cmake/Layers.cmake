@@ -14,8 +14,9 @@ target_compile_options(lanewise_flags INTERFACE
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC would clear and copy structs with `rep stos` and `rep movs`, which take longer to start than
-  # the C library takes to finish.
-  target_compile_options(lanewise_flags INTERFACE -mstringop-strategy=libcall)
+  # the C library takes to finish. In the kernels, a call would spill their vectors.
+  target_compile_options(lanewise_flags INTERFACE
+    $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,lanewise_kernels>>:-mstringop-strategy=libcall>)
 endif()
 
 if(LANEWISE_ASSERTIONS)
