@@ -68,8 +68,9 @@ Value ProgramBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, 
     result.chain_op = ChainOpFor(row->name, inputs.back().type);
   }
   for (const Value input : inputs) result.inputs.push_back(input.id);
-  const size_t work =
-      (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
+  size_t work = (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
+  // Integers are divided by way of floats, or one at a time.
+  if (row != nullptr && row->name == "Div" && kIntegerTypes.contains(type)) work *= 2;
   work_ += work;
   worst_work_ += work * kUncachedWork + (row != nullptr ? SlowPathWork(row->name, type) : 0);
   return Define(std::move(result), type);
