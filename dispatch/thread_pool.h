@@ -25,7 +25,8 @@ class ThreadPool final : public Executor {
   void ParallelFor(size_t count, const std::function<void(size_t)>& task) override;
 
   // Whether a brief job should stay on the caller, because waking the workers would cost more than
-  // they save. A job that closely follows such a one is worth it, as more are then likely to come.
+  // they save. A job that closely follows a declined one is not declined, as more are likely to
+  // come.
   bool DeclinesBriefJob();
 
  private:

@@ -6,19 +6,17 @@
 #include <numeric>
 
 #include "core/broadcast.h"
-#include "core/fail.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
 #include "core/type_sets.h"
 #include "dispatch/elementwise/affine_rows.h"
 #include "dispatch/elementwise/chains.h"
+#include "dispatch/elementwise/unchunked.h"
 #include "dispatch/interruption.h"
 
 namespace lanewise {
 namespace {
 
-// All buffers of a chunk together. They stay in L1 beside the operands that stream through.
-constexpr size_t kArenaBytes = size_t{32} << 10;
 constexpr size_t kLongestChunk = 1024;
 // Where no buffer is needed, chunks only serve to share out the work.
 constexpr size_t kLongestUnbufferedChunk = 16384;
@@ -26,10 +24,9 @@ constexpr size_t kLongestUnbufferedChunk = 16384;
 // An operand that is constant along each row is either expanded, or passed as a scalar in a call
 // for each row. The calls cost less once a row has this many elements for each instruction.
 constexpr size_t kLeastRowForOwnCall = 128;
-// The least size of all operands together, and of the output, for non-temporal stores. Such an
-// output would leave the caches before it is read, and those stores spare reading its old contents.
+// The least size of all operands together for non-temporal stores. The output would then leave the
+// caches before it is read, and those stores spare reading its old contents.
 constexpr size_t kLeastStreamedTraffic = size_t{32} << 20;
-constexpr size_t kLeastStreamedBytes = size_t{8} << 20;
 
 // Whether to write past the caches. Not with several outputs, as an instruction may read one back.
 bool Streams(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
@@ -49,11 +46,6 @@ bool IsOneChain(const ElementwiseProgram& program) {
   return program.chains.size() == 1 && program.chains[0].first == 0 &&
          program.chains[0].last == program.instructions.size() &&
          program.sizes.size() - program.first_temporary() <= 8;
-}
-
-void Call(const ElementwiseProgram::Instruction& instruction, const ElementwiseArgs& args) {
-  if (!instruction.kernel(args)) [[unlikely]]
-    FailArgument(instruction.fault);
 }
 
 // How the merged shape is cut up. A chunk is up to `steps` steps along `axis`, with all of the axes
@@ -306,7 +298,7 @@ class ChunkRunner {
     for (; chunks != 0; --chunks) {
       for (size_t i = 0; i < steps.size(); ++i) args.inputs[i] = AddBytes(args.inputs[i], steps[i]);
       args.output = AddBytes(args.output, advances[instruction.output]);
-      Call(instruction, args);
+      CallInstruction(instruction, args);
     }
   }
 
@@ -361,7 +353,7 @@ class ChunkRunner {
         repeated_ |= Bit(instruction.output);
         args.count = 1;
       }
-      Call(instruction, args);
+      CallInstruction(instruction, args);
     }
   }
 
@@ -381,91 +373,6 @@ class ChunkRunner {
   // For each input, the address of the elements that are now expanded in its buffer.
   std::array<const void*, ElementwiseProgram::kMaxOperands> expanded_from_;
 };
-
-// One kernel on equal shapes and scalars needs no chunks. Returns false for anything else.
-bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
-                 Tensor& output) {
-  if (program.instructions.size() != 1 || output.byte_size() >= kLeastStreamedBytes) return false;
-  const ElementwiseProgram::Instruction& instruction = program.instructions.front();
-  ElementwiseArgs args{{},    output.mutable_data(),       output.size(), 0, instruction.parameters,
-                       false, instruction.attachment.get()};
-  for (size_t i = 0; i < instruction.input_count; ++i) {
-    if (instruction.inputs[i] >= program.operand_count()) {
-      args.inputs[i] = &program.constants[instruction.inputs[i] - program.operand_count()];
-      args.repeated |= uint32_t{1} << i;
-      continue;
-    }
-    const Tensor& input = *inputs[instruction.inputs[i]];
-    args.inputs[i] = input.data();
-    if (input.size() == args.count) continue;
-    if (input.size() != 1) return false;
-    args.repeated |= uint32_t{1} << i;
-  }
-  Call(instruction, args);
-  return true;
-}
-
-using Registers = std::array<const void*, ElementwiseProgram::kMaxRegisters>;
-
-// Runs the instructions one by one. `registers` starts with the operands, which are dense arrays of
-// `count` elements, or one element where `repeated` has their bit.
-void RunOnRegisters(const ElementwiseProgram& program, Registers& registers, uint64_t repeated,
-                    size_t count) {
-  constexpr size_t kChunkBytes = kArenaBytes / ElementwiseProgram::kMaxRegisters;
-  alignas(kAlignment) std::byte arena[kArenaBytes];
-  const size_t operands = program.operand_count();
-  const size_t first_temporary = program.first_temporary();
-  const size_t temporaries = program.sizes.size() - first_temporary;
-  // Few temporaries leave room for longer chunks.
-  const size_t chunk_bytes = temporaries <= 8 ? 8 * kChunkBytes : kChunkBytes;
-  for (size_t r = operands; r < first_temporary; ++r) {
-    registers[r] = &program.constants[r - operands];
-    repeated |= uint64_t{1} << r;
-  }
-  for (size_t i = 0; i < temporaries; ++i) registers[first_temporary + i] = arena + i * chunk_bytes;
-  for (size_t left = count; left != 0;) {
-    const size_t length = std::min(left, chunk_bytes / sizeof(double));
-    for (const ElementwiseProgram::Instruction& instruction : program.instructions) {
-      ElementwiseArgs args{{},
-                           const_cast<void*>(registers[instruction.output]),
-                           length,
-                           0,
-                           instruction.parameters,
-                           false,
-                           instruction.attachment.get()};
-      for (size_t i = 0; i < instruction.input_count; ++i) {
-        args.inputs[i] = registers[instruction.inputs[i]];
-        args.repeated |= static_cast<uint32_t>((repeated >> instruction.inputs[i]) & 1) << i;
-      }
-      Call(instruction, args);
-    }
-    left -= length;
-    for (size_t r = 0; r < operands && left != 0; ++r) {
-      if (((repeated >> r) & 1) == 0)
-        registers[r] = AddBytes(registers[r], length * program.sizes[r]);
-    }
-  }
-}
-
-// Planning chunks would take longer than computing a few elements of equal shapes and scalars.
-// Returns false for anything else.
-bool RunIfShort(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
-                std::span<Tensor* const> outputs) {
-  const size_t count = outputs[0]->size();
-  if (count > 2 * kChainTile) return false;
-  Registers registers;
-  uint64_t repeated = 0;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    registers[i] = inputs[i]->data();
-    if (inputs[i]->size() == count) continue;
-    if (inputs[i]->size() != 1) return false;
-    repeated |= uint64_t{1} << i;
-  }
-  for (size_t i = 0; i < outputs.size(); ++i)
-    registers[inputs.size() + i] = outputs[i]->mutable_data();
-  RunOnRegisters(program, registers, repeated, count);
-  return true;
-}
 
 [[gnu::noinline]] void RunInChunks(Device& device, const ElementwiseProgram& program,
                                    std::span<const Tensor* const> inputs,
@@ -507,14 +414,6 @@ void RunProgramSerially(const KernelTable& kernels, const ElementwiseProgram& pr
   ChunkRunner(kernels, program, chunking, inputs, outputs).Run(0, chunking.count());
 }
 
-void RunProgramOnArrays(const ElementwiseProgram& program,
-                        std::initializer_list<const void*> inputs,
-                        std::initializer_list<void*> outputs, size_t count) {
-  Registers registers;
-  std::ranges::copy(outputs, std::ranges::copy(inputs, registers.begin()).out);
-  RunOnRegisters(program, registers, 0, count);
-}
-
 ElementwiseArgs SoleInstructionArgs(const ElementwiseProgram& program, void* const* arrays,
                                     uint32_t repeated, size_t count) {
   const ElementwiseProgram::Instruction& only = program.instructions.front();
@@ -535,8 +434,8 @@ ElementwiseArgs SoleInstructionArgs(const ElementwiseProgram& program, void* con
 void RunProgramOnBlock(const KernelTable& kernels, const ElementwiseProgram& program,
                        void* const* arrays, uint32_t repeated, size_t count) {
   if (program.instructions.size() == 1)
-    return Call(program.instructions.front(),
-                SoleInstructionArgs(program, arrays, repeated, count));
+    return CallInstruction(program.instructions.front(),
+                           SoleInstructionArgs(program, arrays, repeated, count));
   const auto tensor_of = [&](size_t i) {
     return TensorInternals::Over(arrays[i], UnsignedOfSize(program.sizes[i]),
                                  {HasAxis(repeated, i) ? 1 : static_cast<int64_t>(count)});
@@ -553,8 +452,8 @@ void Transform(const KernelTable& kernels, const ElementwiseProgram& program, El
   // Most activations are one kernel, and come a short row at a time.
   if (const auto& only = program.instructions.front();
       program.instructions.size() == 1 && only.input_count == 1 && program.constants.empty())
-    return Call(only,
-                {{source}, destination, count, 0, only.parameters, false, only.attachment.get()});
+    return CallInstruction(
+        only, {{source}, destination, count, 0, only.parameters, false, only.attachment.get()});
   const Shape shape{static_cast<int64_t>(count)};
   const Tensor input = TensorInternals::Over(const_cast<void*>(source), type, shape);
   Tensor output = TensorInternals::Over(destination, program.output_types.front(), shape);

@@ -35,8 +35,7 @@ class Region {
     std::vector<size_t> inputs;
   };
 
-  // The shape of every member's result, if only scalars broadcast and no result is one.
-  // Null otherwise.
+  // The shape that all members' results share if only scalar inputs broadcast, or else null.
   const Shape* CommonShape(const RoutineCall& call) const;
   // The members whose results have the largest shape, which `full` receives.
   Members FindFullMembers(const RoutineCall& call, Shape& full) const;

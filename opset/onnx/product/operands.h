@@ -59,7 +59,7 @@ class ProductOperands {
   std::optional<size_t> scaled_a_;
   std::shared_ptr<const PackedMatrices> packed_b_;
   Shape b_shape_;
-  // Those of the packed B.
+  // The dimensions of the packed B.
   size_t depth_ = 0;
   size_t columns_ = 0;
 };
