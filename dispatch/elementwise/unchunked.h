@@ -1,4 +1,4 @@
-// The ways to run an elementwise program that need no plan of chunks, which small tensors take.
+// The ways to run an elementwise program without planning chunks, for simple operands.
 #ifndef LANEWISE_DISPATCH_ELEMENTWISE_UNCHUNKED_H_
 #define LANEWISE_DISPATCH_ELEMENTWISE_UNCHUNKED_H_
 
@@ -22,8 +22,8 @@ inline void CallInstruction(const ElementwiseProgram::Instruction& instruction,
     FailArgument(instruction.fault);
 }
 
-// Both take inputs that are scalars or have the output's size: the first for a program of one
-// kernel, and the second for few elements. They return false for anything else.
+// RunDirectly runs a program of one kernel, and RunIfShort any program on few elements. Each input
+// must be a scalar or have the output's size. Both return false for anything else.
 bool RunDirectly(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
                  Tensor& output);
 bool RunIfShort(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,

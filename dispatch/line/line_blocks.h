@@ -105,7 +105,7 @@ class LineBlocks {
   void Present(const KernelTable& kernels, const MatrixView& matrix, void* output,
                const Body& body) const {
     if (!transposes_) return body(matrix, are_rows(), output);
-    // One row is a column as it lies.
+    // A single row already has the layout of its transpose, so it needs no copy.
     if (matrix.rows == 1) return body(MatrixView{matrix.data, matrix.columns, 1, 1}, false, output);
     alignas(kAlignment) std::byte buffer[kRowBlockBytes];
     const auto transpose = kernels.transpose[element_size_];

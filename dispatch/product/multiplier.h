@@ -20,7 +20,7 @@
 namespace lanewise {
 
 // Computes a small float32 product with a packed B, for which setting up a Multiplier would be a
-// large part of the time. The bits are the same. Returns false for any other product.
+// large part of the time. The bits are a Multiplier's. Returns false for any other product.
 bool TryInOneCall(const KernelTable& kernels, const Product& product);
 
 // Keeps its scratch memory from one product to the next. Each thread needs its own.

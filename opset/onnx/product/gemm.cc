@@ -151,7 +151,7 @@ class Gemm {
   bool adds_c_;
   bool unscaled_;
   bool is_one_pass_;
-  // Whether this is A times constant weights, plus a bias in the compute type.
+  // Whether the node is A times constant weights, plus a bias in the compute type.
   bool is_linear_layer_;
   ElementwiseProgram scaling_;
 };
