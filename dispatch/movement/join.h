@@ -1,3 +1,5 @@
+// The drivers of Concat and Split. In both, `whole` is not empty, and the parts fill it along
+// `axis`.
 #ifndef LANEWISE_DISPATCH_MOVEMENT_JOIN_H_
 #define LANEWISE_DISPATCH_MOVEMENT_JOIN_H_
 
@@ -8,8 +10,9 @@
 
 namespace lanewise {
 
-// The driver of Concat. `whole` is not empty, and the parts fill it along `axis`.
 void JoinAlong(Device& device, std::span<const Tensor* const> parts, size_t axis, Tensor& whole);
+
+void SplitAlong(Device& device, const Tensor& whole, size_t axis, std::span<Tensor* const> parts);
 
 }  // namespace lanewise
 

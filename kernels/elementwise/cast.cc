@@ -39,6 +39,23 @@ struct FromInt64Op : RareLanesFunctor {
   }
 };
 
+// On x86, saturating and turning NaN into 0 take longer than the conversion. Few floats need them.
+template <typename To>
+struct TruncateFloatOp : RareLanesFunctor {
+  template <class D, class V>
+  auto IsUsual(D d, V v) const {
+    return Lt(Abs(v), Set(d, 0x1p31f));
+  }
+  template <class D, class V>
+  auto operator()(D, V v) const {
+    return Convert(Rebind<To, D>(), ConvertInRangeTo(Rebind<int32_t, D>(), v));
+  }
+  template <class D, class V>
+  auto Anything(D, V v) const {
+    return Convert(Rebind<To, D>(), v);
+  }
+};
+
 struct ToBoolOp : Functor {
   // Not Ne, which is false for NaN on some targets.
   template <class D, class V>
@@ -149,6 +166,9 @@ consteval ElementwiseFn DirectCast() {
   if constexpr (HWY_ARCH_X86 && !kHasAvx512 && sizeof(From) == 8 && !hwy::IsFloat<From>() &&
                 hwy::IsFloat<To>()) {
     return Map<FromInt64Op<To>, 4, To, From>;
+  } else if constexpr (HWY_ARCH_X86 && std::is_same_v<From, float> &&
+                       (std::is_same_v<To, int32_t> || std::is_same_v<To, int64_t>)) {
+    return Map<TruncateFloatOp<To>, 4, To, From>;
   } else if constexpr (hwy::IsFloat<From>() || hwy::IsFloat<To>()) {
     return Map<ConvertOp<To>, 2, To, From>;
   } else {

@@ -76,6 +76,7 @@ class RoutineCall : public ShapeCall {
     LANEWISE_ASSERT(tensors()[i] != nullptr);
     return *tensors()[i];
   }
+  std::span<Tensor* const> outputs() const { return outputs_; }
   size_t output_count() const { return outputs_.size(); }
 
   // These are null but for the operands that Routine::strided lists.

@@ -83,9 +83,40 @@ def test_movement_of_single_elements_and_bands(isa, normal):
     for diagonal in (-400, -3, 0, 5, 800):
         same(run(isa, "Trilu", x, np.array(diagonal)), np.triu(x, diagonal))
         same(run(isa, "Trilu", x, np.array(diagonal), upper=0), np.tril(x, diagonal))
-    parts = [normal(70001, width) for width in (1, 2, 5)]
-    same(run(isa, "Concat", *parts, axis=1), np.concatenate(parts, 1))
     same(run(isa, "Range", *map(np.array, (5, -900000, -3))), np.arange(5, -900000, -3))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize(
+    ("rows", "widths"),
+    [
+        (70001, [1, 2, 5]),
+        (1, [700001, 0, 3, 900002]),
+        (7, [0, 100003, 1, 90001, 0]),
+        (211, [5003, 0, 4099]),
+        (43, [*range(300)]),
+    ],
+)
+def test_threads_share_the_parts_of_a_whole(isa, dtype, rows, widths):
+    whole = np.random.default_rng(0).integers(0, 256, (rows, sum(widths))).astype(dtype)
+    parts = [part.copy() for part in np.split(whole, np.cumsum(widths)[:-1], 1)]
+    same(run(isa, "Concat", *parts, axis=1), whole)
+    names = [f"y{i}" for i in range(len(widths))]
+    split = Node("Split", [whole, np.array(widths)], names, opset=21, axis=1)
+    for found, part in zip(split.run(isa=isa, threads=3), parts, strict=True):
+        same(found, part)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_one_float_out_of_range_among_many(isa, dtype, normal):
+    limits = np.iinfo(dtype)
+    to = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    for odd in (2.0**31 - 128, 2.0**31, -(2.0**31), -(2.0**31) - 256, 2.0**63, -np.inf, np.nan):
+        x = normal(1000) * np.float32(1e6)
+        expected = x.astype(dtype)
+        x[333] = odd
+        expected[333] = 0 if np.isnan(odd) else min(max(odd, limits.min), limits.max)
+        same(run(isa, "Cast", x, to=to), expected)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

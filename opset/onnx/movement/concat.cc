@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "dispatch/movement/copy.h"
 #include "dispatch/movement/join.h"
 #include "opset/schema/axes.h"
 #include "opset/schema/definition.h"
@@ -115,16 +114,10 @@ Routine PrepareSplit(NodeSetup& node) {
   return {[rule = SplitShapes(node), layout = ImageLayout(node)](const RoutineCall& call) {
     const Tensor& data = call.input(0);
     const size_t axis = layout.StoredAxis(rule.axis(data.rank()), data.rank());
-    const Strides strides = DenseStrides(data.shape());
-    int64_t start = 0;
     rule.ForEachPart(layout.InModelOrder(call), [&](size_t part, const Dims& dims) {
-      Tensor& output = call.Output(part, data.type(), layout.Stored(dims));
-      if (output.size() != 0) {
-        const size_t offset = static_cast<size_t>(start * strides[axis]) * ElementSize(data.type());
-        CopyView(call.device(), AddBytes(data.data(), offset), strides, output);
-      }
-      start += output.shape()[axis];
+      call.Output(part, data.type(), layout.Stored(dims));
     });
+    if (data.size() != 0) SplitAlong(call.device(), data, axis, call.outputs());
   }};
 }
 
