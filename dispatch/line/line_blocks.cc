@@ -11,7 +11,6 @@ LineBlocks::LineBlocks(const AxisSplit& split, size_t element_size, size_t most_
       length_stride_(split.length_stride != 0 ? split.length_stride : split.inner),
       element_size_(element_size),
       piece_length_(split.length) {
-  constexpr size_t kLongestTransposedRow = 24;
   transposes_ = are_rows() && split.length > 0 && split.length <= kLongestTransposedRow;
   size_t longest = most_elements;
   if (are_rows()) {

@@ -40,6 +40,8 @@ struct LineBlock {
 
 class LineBlocks {
  public:
+  static constexpr size_t kLongestTransposedRow = 24;
+
   // `element_size` is that of the kernel's type. `most_elements` is a power of two, and no less
   // than kConvertedBlockElements.
   LineBlocks(const AxisSplit& split, size_t element_size, size_t most_elements,

@@ -138,6 +138,12 @@ void MapLines(Device& device, const ByType<LineKernel>& kernels, ElementType com
               const LineOptions& options, const Tensor& input, const AxisSplit& split,
               Tensor& output) {
   if (input.size() == 0) return;
+  const LineKernel& kernel = kernels[TypeIndex(compute_type)];
+  // A classifier's lone row of scores takes less time than cutting it into blocks would.
+  if (const size_t length = split.length;
+      input.size() == length && length <= LineBlocks::kLongestTransposedRow &&
+      input.type() == compute_type && output.type() == compute_type)
+    return kernel.For(false)({input.data(), length, 1, 1}, options, output.mutable_data());
   if (HasNarrowLines(split)) {
     const auto map = [&](const Tensor& part, const AxisSplit& wide, Tensor& results) {
       MapLines(device, kernels, compute_type, options, part, wide, results);
@@ -145,9 +151,7 @@ void MapLines(Device& device, const ByType<LineKernel>& kernels, ElementType com
     return WidenLines(device, input, split, output.type(), split.length, output.mutable_data(),
                       std::cref(map));
   }
-  LineMapper(device, kernels[TypeIndex(compute_type)], compute_type, options, input, output,
-             nullptr)
-      .Run(split);
+  LineMapper(device, kernel, compute_type, options, input, output, nullptr).Run(split);
 }
 
 }  // namespace lanewise

@@ -6,6 +6,7 @@
 //
 // With a bias there must be a scale. axis_kernels.h has the caller's other obligations.
 #include <algorithm>
+#include <numeric>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/line/normalize.cc"
@@ -108,6 +109,10 @@ class Lines {
   }
 
   void Softmax() {
+    if constexpr (!kRows && std::is_same_v<T, float>) {
+      if (in_.stride == 1 && length_ <= kChain && options_.piece == nullptr)
+        return SoftmaxOfShortLine();
+    }
     ReduceBy<QuickMaxOf>(totals_);
     Apply(LiftedExp());
     Reduce(Reduction::kSum);
@@ -141,6 +146,22 @@ class Lines {
  private:
   using D = ScalableTag<T>;
   friend class Lines<!kRows, T>;
+
+  // The bits of Softmax for a lone dense column, such as a classifier's scores. The general steps
+  // would wait on each other's partial stores, which CPUs do not forward to loads.
+  void SoftmaxOfShortLine() {
+    const CappedTag<T, kChain> d;
+    const auto* x = static_cast<const T*>(in_.data);
+    const auto max = Set(d, ExtremeOfRow<QuickMaxOf>(x, length_));
+    HWY_ALIGN T powers[kChain];
+    for (size_t i = 0; i < length_; i += Lanes(d)) {
+      const auto scores = LoadPartial(d, max, x + i, HWY_MIN(Lanes(d), length_ - i));
+      Store(LiftedExp()(d, scores, max, max, max), d, powers + i);
+    }
+    const auto factor = Set(d, 1 / std::accumulate(powers, powers + length_, SumOf::kIdentity<T>));
+    for (size_t i = 0; i < length_; i += Lanes(d))
+      StorePartial(Mul(Load(d, powers + i), factor), d, out_ + i, HWY_MIN(Lanes(d), length_ - i));
+  }
 
   // Lanes past the last line take part in arithmetic, where leftovers could be slow subnormals.
   void FillPadding(T* values) const {

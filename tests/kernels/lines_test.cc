@@ -310,6 +310,22 @@ TEST_P(Lines, ALoneRowHasTheBitsOfOneInABatch) {
   }
 }
 
+TEST_P(Lines, ALoneSoftmaxTreatsSpecialValuesAsABatchDoes) {
+  constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+  for (const Real special : {Real{0}, -Real{0}, Real{-100}, Real{1e30}, kInfinity, -kInfinity,
+                             std::numeric_limits<Real>::quiet_NaN()}) {
+    for (int64_t length = 1; length < 25; ++length) {
+      for (int64_t place = 0; place < length; ++place) {
+        std::vector<Real> scores(length, -0.25);
+        scores[place] = special;
+        const Tensor row = Guarded(Floats({1, length}, scores));
+        const Tensor batch = Run("Softmax", {Run("Concat", {row, row}, {{"axis", 0}})});
+        EXPECT_TRUE(Same(Run("Softmax", {row}), Run("Slice", {batch, List({0}), List({1})})));
+      }
+    }
+  }
+}
+
 TEST_P(Lines, TheLogOfANearCertaintyKeepsItsDigits) {
   for (const auto& [type, gap] : {std::pair{kFloat32, 18.0L}, {kFloat32, 60}, {kFloat64, 40}}) {
     for (const int64_t length : {2, 3, 40, 300}) {
