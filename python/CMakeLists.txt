@@ -10,6 +10,8 @@ nanobind_add_module(lanewise_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB
   native/operator.cc native/session.cc)
 set_target_properties(lanewise_python PROPERTIES UNITY_BUILD ${LANEWISE_UNITY})
 target_link_libraries(lanewise_python PRIVATE lanewise::lanewise lanewise_flags Python::NumPy)
+# A run makes some thirty short calls into Python and the library.
+target_compile_options(lanewise_python PRIVATE -fno-plt)
 target_include_directories(lanewise_python PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(lanewise_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/lanewise")

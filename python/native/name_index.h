@@ -45,8 +45,8 @@ class NameIndex {
   };
 
   [[noreturn]] void Refuse(nanobind::handle name) const {
-    std::string message = std::string("the model has no ") + noun_ + " " +
-                          nanobind::repr(name).c_str() + "; it has ";
+    std::string message =
+        std::string("the model has no ") + noun_ + " " + nanobind::repr(name).c_str() + "; it has ";
     for (const ValueInfo& info : usual_)
       message += (&info == usual_.data() ? "" : ", ") + Quoted(info.name);
     throw Error(ErrorCode::kInvalidArgument, message + (usual_.empty() ? "none" : ""));

@@ -3,8 +3,9 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
-#include <memory_resource>
+#include <memory>
 #include <set>
+#include <tuple>
 
 #include "lanewise/error.h"
 #include "python/native/arrays.h"
@@ -12,6 +13,7 @@
 #include "python/native/calls.h"
 #include "python/native/gil.h"
 #include "python/native/interrupts.h"
+#include "python/native/name_index.h"
 #include "python/native/profile.h"
 #include "python/native/sources.h"
 
@@ -63,21 +65,48 @@ std::set<std::string> LogicalInputs(const Session& session) {
   return names;
 }
 
+// What one run holds. Value is Tensor, or AnyValue if the model has other kinds.
+template <class Value>
+struct Operands {
+  Operands(size_t input_count, size_t output_count)
+      : owners(input_count), inputs(input_count), targets(output_count), outputs(output_count) {}
+
+  void Clear() {
+    wanted.clear();
+    for (Value& value : inputs) Renew(value);
+    for (Value& value : outputs) Renew(value);
+    for (nb::object& owner : owners) owner.reset();
+    for (nb::object& target : targets) target.reset();
+  }
+
+  // Assigning an empty value would copy all of its shape's room.
+  static void Renew(Value& value) {
+    std::destroy_at(&value);
+    std::construct_at(&value);
+  }
+
+  // The positions of the outputs that the caller named. Empty for all.
+  std::vector<size_t> wanted;
+  // What keeps each input's memory alive.
+  std::vector<nb::object> owners;
+  std::vector<Value> inputs;
+  // The array that the caller gave for each output, if any.
+  std::vector<nb::object> targets;
+  std::vector<Value> outputs;
+};
+
 class PythonSession {
  public:
   explicit PythonSession(Session session)
       : session_(std::move(session)), logical_inputs_(LogicalInputs(session_)) {
     for (const auto infos : {session_.inputs(), session_.optional_inputs()}) {
       for (const ValueInfo& info : infos) {
-        input_positions_[ToStr(info.name)] = inputs_.size();
         inputs_.push_back(&info);
         tensors_only_ &= info.kind == ValueKind::kTensor;
       }
     }
-    for (size_t i = 0; i < session_.outputs().size(); ++i) {
-      output_positions_[ToStr(session_.outputs()[i].name)] = i;
-      tensors_only_ &= session_.outputs()[i].kind == ValueKind::kTensor;
-    }
+    for (const ValueInfo& info : session_.outputs())
+      tensors_only_ &= info.kind == ValueKind::kTensor;
   }
 
   const Session& session() const { return session_; }
@@ -93,30 +122,43 @@ class PythonSession {
  private:
   template <class Value>
   nb::list RunOn(nb::handle output_names, nb::handle feed, nb::handle run_options, nb::handle out) {
-    std::array<std::byte, 4096> stack;
-    std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
-    std::pmr::vector<size_t> wanted(&memory);
+    auto& idle = std::get<std::unique_ptr<Operands<Value>>>(idle_);
+    std::unique_ptr<Operands<Value>> operands =
+        idle ? std::move(idle)
+             : std::make_unique<Operands<Value>>(inputs_.size(), session_.outputs().size());
+    Bind(output_names, feed, out, *operands);
+    Compute(run_options, *operands);
+    nb::list results = ResultsOf(*operands);
+    operands->Clear();
+    idle = std::move(operands);
+    return results;
+  }
+
+  template <class Value>
+  void Bind(nb::handle output_names, nb::handle feed, nb::handle out, Operands<Value>& operands) {
     if (nb::isinstance<nb::str>(output_names))
       throw nb::type_error("output_names must be a list of names, or None");
     if (!output_names.is_none()) {
       for (const nb::handle name : ToList(output_names))
-        wanted.push_back(Position(output_positions_, name, "output", session_.outputs()));
+        operands.wanted.push_back(output_names_.Find(name, operands.wanted.size()));
     }
-
-    std::pmr::vector<nb::object> owners(inputs_.size(), &memory);
-    std::pmr::vector<Value> inputs(inputs_.size(), &memory);
+    size_t nth = 0;
     for (const auto [name, value] : ToDict(feed, "input_feed must map input names to arrays")) {
-      const size_t i = Position(input_positions_, name, "input", session_.inputs());
-      if (!value.is_none()) Borrow(*inputs_[i], value, inputs[i], owners[i]);
+      const size_t i = input_names_.Find(name, nth++);
+      if (!value.is_none()) Borrow(*inputs_[i], value, operands.inputs[i], operands.owners[i]);
     }
-    std::pmr::vector<Value> outputs(session_.outputs().size(), &memory);
-    std::pmr::vector<nb::object> targets(out.is_none() ? 0 : outputs.size(), &memory);
-    if (!out.is_none()) {
-      for (const auto [name, array] : ToDict(out, "out must map output names to arrays")) {
-        const size_t i = Position(output_positions_, name, "output", session_.outputs());
-        outputs[i] = BorrowTarget(session_.outputs()[i], array, targets[i]);
-      }
+    if (out.is_none()) return;
+    nth = 0;
+    for (const auto [name, array] : ToDict(out, "out must map output names to arrays")) {
+      const size_t i = output_names_.Find(name, nth++);
+      operands.outputs[i] = BorrowTarget(session_.outputs()[i], array, operands.targets[i]);
     }
+  }
+
+  template <class Value>
+  void Compute(nb::handle run_options, Operands<Value>& operands) {
+    const std::span<const Value> inputs = operands.inputs;
+    const std::span<Value> outputs = operands.outputs;
     Gil gil;
     Interrupts interrupts(gil, run_options);
     const nb::object sink = profile_sink_;
@@ -126,8 +168,7 @@ class PythonSession {
     const RunOptions& options = recording ? *recording : interrupts.options();
     try {
       if constexpr (std::same_as<Value, Tensor>) {
-        gil_policy_.Run(gil, std::span<const Tensor>(inputs),
-                        [&] { session_.Run(inputs, outputs, options); });
+        gil_policy_.Run(gil, inputs, [&] { session_.Run(inputs, outputs, options); });
       } else {
         gil.Release();
         session_.RunValues(inputs, outputs, options);
@@ -139,7 +180,11 @@ class PythonSession {
       throw;
     }
     if (profile) profile->Report(sink);
+  }
 
+  template <class Value>
+  static nb::list ResultsOf(Operands<Value>& operands) {
+    auto& [wanted, owners, inputs, targets, outputs] = operands;
     for (size_t i = 0; i < targets.size(); ++i) {
       if (targets[i].is_valid()) FinishOutput(TensorOf(outputs[i]), targets[i]);
     }
@@ -148,9 +193,7 @@ class PythonSession {
     if (!results.is_valid()) throw nb::python_error();
     for (size_t i = 0; i < count; ++i) {
       const size_t output = wanted.empty() ? i : wanted[i];
-      nb::object result = !targets.empty() && targets[output].is_valid()
-                              ? targets[output]
-                              : ToPython(outputs[output]);
+      nb::object result = targets[output].is_valid() ? targets[output] : ToPython(outputs[output]);
       PyList_SetItem(results.ptr(), static_cast<Py_ssize_t>(i), result.release().ptr());
     }
     return results;
@@ -163,17 +206,6 @@ class PythonSession {
       return PyObject_CallFunctionObjArgs(reinterpret_cast<PyObject*>(&PyDict_Type), mapping.ptr(),
                                           nullptr);
     }));
-  }
-
-  static size_t Position(const nb::dict& positions, nb::handle name, const char* noun,
-                         std::span<const ValueInfo> known) {
-    if (PyObject* position = PyDict_GetItem(positions.ptr(), name.ptr()))
-      return PyLong_AsSize_t(position);
-    std::string message =
-        std::string("the model has no ") + noun + " " + nb::repr(name).c_str() + "; it has ";
-    for (const ValueInfo& info : known)
-      message += (&info == known.data() ? "" : ", ") + Quoted(info.name);
-    throw Error(ErrorCode::kInvalidArgument, message + (known.empty() ? "none" : ""));
   }
 
   static Tensor BorrowTarget(const ValueInfo& info, nb::handle array, nb::object& owner) {
@@ -226,8 +258,10 @@ class PythonSession {
   Session session_;
   std::set<std::string> logical_inputs_;
   std::vector<const ValueInfo*> inputs_;
-  nb::dict input_positions_;
-  nb::dict output_positions_;
+  NameIndex input_names_{"input", session_.inputs(), session_.optional_inputs()};
+  NameIndex output_names_{"output", session_.outputs()};
+  // Kept from run to run, so that a run allocates none. Concurrent runs make their own.
+  std::tuple<std::unique_ptr<Operands<Tensor>>, std::unique_ptr<Operands<AnyValue>>> idle_;
   bool tensors_only_ = true;
   GilPolicy gil_policy_;
   nb::object profile_sink_ = nb::none();

@@ -91,6 +91,20 @@ def test_outputs_outlive_the_session_and_later_runs(affine):
     assert outputs[0].flags.writeable
 
 
+def test_a_run_leaves_nothing_to_the_next():
+    feed = {"a": np.float32([5]), "b": np.float32([3])}
+    nodes = [onnx.helper.make_node(op, ["a", "b"], [op]) for op in ("Sub", "Div")]
+    session = lanewise.InferenceSession(make_model(nodes, feed, ["Sub", "Div"]))
+    into = np.empty(1, np.float32)
+    references = sys.getrefcount(into), sys.getrefcount(feed["a"])
+    assert session.run(["Sub"], feed, out={"Sub": into}) == [2]
+    assert (sys.getrefcount(into), sys.getrefcount(feed["a"])) == references
+    assert session.run(None, {"b": np.float32([2]), "a": np.float32([8])}) == [6, 4]
+    assert into == 2
+    with pytest.raises(lanewise.InvalidArgumentError, match="'b' is missing"):
+        session.run(None, {"a": feed["a"]})
+
+
 def test_threads_share_a_session(affine):
     model, weight = affine(64)
     session = lanewise.InferenceSession(model, threads=2)
