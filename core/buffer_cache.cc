@@ -63,6 +63,14 @@ class BufferCache::Pool {
     uint16_t charged_class = 0;
 
     bool oversized() const { return requested_class != allocated_class; }
+
+    void* Elements([[maybe_unused]] size_t bytes) {
+      void* elements = AddBytes(static_cast<void*>(this), kAlignment);
+      // A sanitizer would otherwise miss an overrun into the spare capacity.
+      ASAN_UNPOISON_MEMORY_REGION(elements, bytes);
+      ASAN_POISON_MEMORY_REGION(AddBytes(elements, bytes), CapacityOf(allocated_class) - bytes);
+      return elements;
+    }
   };
   static_assert(sizeof(Block) <= kAlignment);
 
@@ -93,6 +101,21 @@ class BufferCache::Pool {
   }
   void Refund(size_t bytes) { total_bytes_.fetch_sub(bytes); }
   size_t total_bytes() const { return total_bytes_.load(); }
+
+  static Block* NewBlock(const std::shared_ptr<Pool>& pool, uint16_t size_class) {
+    pool->Charge(CapacityOf(size_class));
+    Block* block = nullptr;
+    try {
+      block = new (AllocateReturnable(kAlignment + CapacityOf(size_class))) Block;
+    } catch (...) {
+      pool->Refund(CapacityOf(size_class));
+      throw;
+    }
+    block->release = Release;
+    block->home = pool;
+    block->allocated_class = block->requested_class = block->charged_class = size_class;
+    return block;
+  }
 
   // An idle block of that class or up to twice the size, or null.
   Block* Take(uint16_t size_class) {
@@ -133,6 +156,10 @@ class BufferCache::Pool {
   void Close() { idle_limit_.store(0); }
 
   size_t idle_bytes() const { return idle_bytes_.load(std::memory_order_relaxed); }
+
+  bool has_room_for_spares() const {
+    return idle_limit_.load() >= size_t{1} << 20 && total_limit_ >= size_t{64} << 20;
+  }
 
  private:
   // A request that does not fit leaves the count alone, or it could make another thread's fail.
@@ -241,23 +268,8 @@ void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape)
     detail::AllocationWatcher::NotifyOfLarge();
   const auto size_class = static_cast<uint16_t>(SizeClassOf(bytes));
   Pool::Block* block = pool_->Take(size_class);
-  if (block == nullptr) {
-    pool_->Charge(CapacityOf(size_class));
-    try {
-      block = new (AllocateReturnable(kAlignment + CapacityOf(size_class))) Pool::Block;
-    } catch (...) {
-      pool_->Refund(CapacityOf(size_class));
-      throw;
-    }
-    block->release = Pool::Release;
-    block->home = pool_;
-    block->allocated_class = block->requested_class = block->charged_class = size_class;
-  }
-  void* elements = AddBytes(static_cast<void*>(block), kAlignment);
-  // A sanitizer would otherwise miss an overrun into the spare capacity.
-  ASAN_UNPOISON_MEMORY_REGION(elements, bytes);
-  ASAN_POISON_MEMORY_REGION(AddBytes(elements, bytes), CapacityOf(block->allocated_class) - bytes);
-  TensorInternals::Assign(tensor, type, shape, elements, detail::StorageRef(block));
+  if (block == nullptr) block = Pool::NewBlock(pool_, size_class);
+  TensorInternals::Assign(tensor, type, shape, block->Elements(bytes), detail::StorageRef(block));
 }
 
 std::shared_ptr<const void> BufferCache::Reserve(size_t bytes) {
@@ -272,5 +284,33 @@ void BufferCache::EndRun() { pool_->EndRun(); }
 void BufferCache::Trim() { pool_->FreeUnusedSince(SIZE_MAX); }
 
 size_t BufferCache::idle_bytes() const { return pool_->idle_bytes(); }
+
+BufferCache::Spares::Spares(BufferCache& cache)
+    : cache_(cache), classes_(cache.pool_->has_room_for_spares() ? spares_.size() : 0) {}
+
+void BufferCache::Spares::Allocate(Tensor& tensor, ElementType type, const Shape& shape) {
+  const size_t bytes = ByteSize(type, shape);
+  const size_t size_class = SizeClassOf(bytes);
+  if (size_class >= classes_) return cache_.Allocate(tensor, type, shape);
+  auto& [storage, was_asked_for] = spares_[size_class];
+  if (!was_asked_for) [[unlikely]] {
+    // Not an idle block, which an earlier step would then miss in the next run, and allocate again.
+    storage = detail::StorageRef(Pool::NewBlock(cache_.pool_, static_cast<uint16_t>(size_class)));
+    was_asked_for = true;
+  }
+  if (storage.get() == nullptr) return cache_.Allocate(tensor, type, shape);
+  void* elements = static_cast<Pool::Block*>(storage.get())->Elements(bytes);
+  TensorInternals::Assign(tensor, type, shape, elements, std::move(storage));
+}
+
+void BufferCache::Spares::Salvage(Tensor& tensor) {
+  detail::StorageRef& storage = TensorInternals::StorageOf(tensor);
+  if (!storage.unique() || storage.get()->release != Pool::Release) return;
+  const auto* block = static_cast<const Pool::Block*>(storage.get());
+  if (block->allocated_class >= classes_ || block->home != cache_.pool_ || block->oversized())
+    return;
+  Spare& spare = spares_[block->allocated_class];
+  if (spare.was_asked_for && spare.storage.get() == nullptr) spare.storage = std::move(storage);
+}
 
 }  // namespace lanewise

@@ -1,6 +1,7 @@
 #ifndef LANEWISE_CORE_BUFFER_CACHE_H_
 #define LANEWISE_CORE_BUFFER_CACHE_H_
 
+#include <array>
 #include <cstddef>
 #include <memory>
 
@@ -47,9 +48,37 @@ class BufferCache {
   // All that counts against the total limit: buffers in use, idle buffers and reservations.
   size_t total_bytes() const;
 
+  class Spares;
+
  private:
   class Pool;
   std::shared_ptr<Pool> pool_;
+};
+
+// One buffer of each of the smallest size classes, which a single thread reuses without the cache's
+// lock. Locking costs a model of tiny steps a twentieth of its time. Spares count as buffers in
+// use, so none is kept under a limit so low that their 5 KB could matter.
+class BufferCache::Spares {
+ public:
+  explicit Spares(BufferCache& cache);
+
+  // BufferCache::Allocate, from a spare if there is one.
+  void Allocate(Tensor& tensor, ElementType type, const Shape& shape);
+  // Call just before clearing a tensor. Takes its buffer if that can be a spare.
+  void Salvage(Tensor& tensor);
+
+ private:
+  struct Spare {
+    // Null while a tensor has it.
+    detail::StorageRef storage;
+    bool was_asked_for = false;
+  };
+
+  BufferCache& cache_;
+  // By size class, up to 1 KB.
+  std::array<Spare, 9> spares_;
+  // How many of those classes get a spare: all or none.
+  size_t classes_;
 };
 
 }  // namespace lanewise

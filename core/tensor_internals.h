@@ -20,7 +20,7 @@ class TensorInternals {
     tensor.writable_ = true;
     tensor.data_ = data;
     tensor.storage_ = std::move(storage);
-    tensor.shape_ = shape;
+    AssignShape(tensor.shape_, shape);
   }
 
   // A tensor in memory that the caller owns and has checked.
@@ -35,6 +35,15 @@ class TensorInternals {
     Assign(tensor, source.type_, source.shape_, source.data_, {});
     tensor.writable_ = source.writable_;
   }
+
+  // Moves the ownership of the memory to `tensor`, and leaves `source` a view of it. A copy would
+  // cost two atomic operations.
+  static void TakeOver(Tensor& tensor, Tensor& source) {
+    Assign(tensor, source.type_, source.shape_, source.data_, std::move(source.storage_));
+    tensor.writable_ = source.writable_;
+  }
+
+  static detail::StorageRef& StorageOf(Tensor& tensor) { return tensor.storage_; }
 
   // The elements of `whole` from the `first` on, under `shape`. They are read-only, and keep the
   // whole alive. Elements are whole bytes.
@@ -57,6 +66,20 @@ class TensorInternals {
   // Whether no other tensor, and no caller, can reach the memory.
   static bool IsSoleOwner(const Tensor& tensor) {
     return tensor.writable_ && tensor.storage_.unique();
+  }
+
+ private:
+  // Most of a Shape is unused dimensions, which would take two more cache lines to copy.
+  static void AssignShape(Shape& to, const Shape& from) {
+    constexpr size_t kUsualRank = 4;
+    if (from.rank_ > kUsualRank) {
+      to = from;
+      return;
+    }
+    to.rank_ = from.rank_;
+    to.has_zero_ = from.has_zero_;
+    to.nonzero_product_ = from.nonzero_product_;
+    std::memmove(to.dims_, from.dims_, kUsualRank * sizeof(int64_t));
   }
 };
 

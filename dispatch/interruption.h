@@ -33,10 +33,11 @@ class Interruption {
   const RunOptions& options() const { return options_; }
 
   // Throws Error with ErrorCode::kCancelled if the run should stop.
-  void Check() const {
-    if (options_.is_cancelled && options_.is_cancelled())
+  void Check() const { Check(options_); }
+  static void Check(const RunOptions& options) {
+    if (options.is_cancelled && options.is_cancelled())
       Fail(ErrorCode::kCancelled, "the run was cancelled");
-    if (options_.deadline && std::chrono::steady_clock::now() >= *options_.deadline)
+    if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline)
       Fail(ErrorCode::kCancelled, "the run passed its deadline");
   }
 

@@ -66,6 +66,8 @@ class LANEWISE_API Shape {
   }
 
  private:
+  friend class TensorInternals;
+
   [[noreturn]] void Refuse(int64_t dim) const;
 
   uint32_t rank_ = 0;

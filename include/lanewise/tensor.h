@@ -43,7 +43,7 @@ class StorageRef {
     }
   }
 
-  const Storage* get() const { return storage_; }
+  Storage* get() const { return storage_; }
   bool unique() const {
     return storage_ != nullptr && storage_->references.load(std::memory_order_acquire) == 1;
   }

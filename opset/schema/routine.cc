@@ -24,7 +24,9 @@ Dims ElementwiseDims(std::span<const DimSpan> operands, bool one_way) {
 
 void RoutineCall::Allocate(Tensor& output, ElementType type, const Shape& shape) const {
   if (source_ != nullptr) source_->Provide(output, type, shape);
-  if (!output.defined()) device().cache().Allocate(output, type, shape);
+  if (output.defined()) return;
+  step_ != nullptr ? step_->spares.Allocate(output, type, shape)
+                   : device().cache().Allocate(output, type, shape);
 }
 
 void RoutineCall::Forward(size_t i, Tensor value) const {
@@ -65,9 +67,10 @@ Tensor& RoutineCall::OutputFromInput() const {
 void RoutineCall::AdoptDyingInput(uint32_t candidates, ElementType type, const Shape& shape) const {
   if (source_ != nullptr) source_->Provide(*outputs_[0], type, shape);
   for (; candidates != 0 && !outputs_[0]->defined(); candidates &= candidates - 1) {
-    const Tensor& dying = input(static_cast<size_t>(std::countr_zero(candidates)));
+    const size_t slot = step_->input_slots[std::countr_zero(candidates)];
+    Tensor& dying = AnyValueInternals::TensorOf(step_->slots[slot]);
     if (dying.type() == type && dying.shape() == shape && TensorInternals::IsSoleOwner(dying))
-      *outputs_[0] = dying;
+      TensorInternals::TakeOver(*outputs_[0], dying);
   }
 }
 

@@ -31,6 +31,7 @@ class SubgraphRunner {
 // What a routine has within a Session, beyond its tensors.
 struct StepContext {
   SubgraphRunner& subgraphs;
+  BufferCache::Spares& spares;
   // All values of the run, and the places of the step's own among them.
   std::span<AnyValue> slots;
   const size_t* input_slots;

@@ -157,9 +157,15 @@ void Executable::RunChecked(std::span<const Tensor> inputs, std::span<Tensor> ou
   CheckInputs(plan_.signature, inputs);
   CheckOutputs(plan_.signature, outputs);
   const ScopedFloatMode mode = device_->EnterFloatMode();
-  std::unique_ptr<Frame> frame = TakeFrame();
-  frame->Run(inputs, outputs, options, allocate, others);
-  KeepFrame(std::move(frame));
+  try {
+    std::unique_ptr<Frame> frame = TakeFrame();
+    frame->Run(inputs, outputs, options, allocate, others);
+    KeepFrame(std::move(frame));
+  } catch (const std::exception&) {
+    // The spare buffers of discarded frames would otherwise pile up in the cache.
+    device_->cache().EndRun();
+    throw;
+  }
   device_->cache().EndRun();
 }
 

@@ -40,7 +40,10 @@ Frame::Frame(const Plan& plan, Device& device)
 }
 
 void Frame::Release(std::span<const ValueId> values) {
-  for (const ValueId id : values) AnyValueInternals::Clear(slots_[id]);
+  for (const ValueId id : values) {
+    spares_.Salvage(TensorIn(id));
+    AnyValueInternals::Clear(slots_[id]);
+  }
 }
 
 Tensor Frame::Copy(const Tensor& tensor) {
@@ -64,7 +67,7 @@ AnyValue Frame::DetachValue(const AnyValue& value) {
 
 void Frame::RunWatched(const Step& step, size_t number, const RoutineCall& call,
                        std::span<Tensor* const> outputs) const {
-  Interruption::current()->Check();
+  Interruption::Check(*options_);
   if (!options_->on_step) return step.routine.run(call);
   const auto start = std::chrono::steady_clock::now();
   step.routine.run(call);
@@ -117,7 +120,8 @@ void Frame::RunSteps(size_t graph) {
   OutputSource* source = allocate_ != nullptr && graph == FlatModel::kMainGraph ? this : nullptr;
   for (const Step& step : plan_.graphs[graph].steps) {
     if (!step.once_per_shape || !knows_shapes_) {
-      const StepContext context{*this, slots_, step.inputs.data(), step.outputs.data(), step.dying};
+      const StepContext context{*this,     spares_, slots_, step.inputs.data(), step.outputs.data(),
+                                step.dying};
       const RoutineCall call(device_, {inputs, step.inputs.size()}, {outputs, step.outputs.size()},
                              &context, step.once_per_shape ? nullptr : source);
       try {
@@ -138,7 +142,7 @@ void Frame::RunSteps(size_t graph) {
 
 void Frame::RunSubgraph(size_t graph, std::span<AnyValue> inputs, std::span<AnyValue> outputs) {
   // A Loop's body may have no step at all.
-  if (options_ != nullptr) Interruption::current()->Check();
+  if (options_ != nullptr) Interruption::Check(*options_);
   const PlannedGraph& planned = plan_.graphs[graph];
   for (size_t i = 0; i < inputs.size(); ++i)
     slots_[planned.inputs[i]] = std::exchange(inputs[i], {});
@@ -200,11 +204,13 @@ void Frame::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (signature.outputs[i].kind != ValueKind::kTensor) continue;
-    const Tensor& result = overwrites_inputs ? saved[i] : TensorIn(graph.outputs[i]);
+    Tensor& result = overwrites_inputs ? saved[i] : TensorIn(graph.outputs[i]);
     if (!outputs[i].defined() && allocate != nullptr)
       outputs[i] = AllocateOutput(*allocate, device_, i, result.type(), result.shape());
-    if (!outputs[i].defined()) {
-      outputs[i] = Detach(result);
+    if (!outputs[i].defined() && TensorInternals::IsSoleOwner(result)) {
+      TensorInternals::TakeOver(outputs[i], result);
+    } else if (!outputs[i].defined()) {
+      outputs[i] = Copy(result);
     } else if (outputs[i].shape() != result.shape()) {
       FailArgument("the preallocated output ", Quoted(signature.outputs[i].name), " is ",
                    outputs[i], ", but the result is ", result);

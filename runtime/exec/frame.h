@@ -52,6 +52,7 @@ class Frame final : private SubgraphRunner, private OutputSource {
 
   const Plan& plan_;
   Device& device_;
+  BufferCache::Spares spares_{device_.cache()};
   std::vector<AnyValue> slots_;
   ShapeCache shape_cache_{plan_};
   // For the current run: whether the shape cache had its input shapes, and its options.

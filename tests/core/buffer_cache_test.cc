@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "core/tensor_internals.h"
 #include "core/weight_arena.h"
 #include "tests/support/testing.h"
 
@@ -43,6 +44,45 @@ TEST(BufferCache, TensorsOutliveIt) {
   Tensor tensor = BufferCache(1 << 20).Allocate(kInt32, {1});
   tensor.mutable_values<int32_t>()[0] = 9;
   EXPECT_TRUE(Same(tensor, Make(kInt32, {1}, {9})));
+}
+
+TEST(BufferCache, ASpareServesItsOwnSizeClassAndGoesBackInTheEnd) {
+  BufferCache cache(1 << 20);
+  {
+    BufferCache::Spares spares(cache);
+    Tensor tensor;
+    spares.Allocate(tensor, kUint8, {500});
+    const void* memory = tensor.data();
+    spares.Salvage(tensor);
+    tensor = {};
+    EXPECT_EQ(cache.idle_bytes(), 0);
+    Tensor larger;
+    spares.Allocate(larger, kUint8, {513});
+    EXPECT_NE(larger.data(), memory);
+    spares.Allocate(tensor, kFloat32, {128});
+    EXPECT_EQ(tensor.data(), memory);
+    spares.Salvage(tensor);
+  }
+  EXPECT_EQ(cache.idle_bytes(), cache.total_bytes());
+}
+
+TEST(BufferCache, OnlyASmallUnsharedBufferOfARoomyCacheBecomesASpare) {
+  const auto is_taken = [](BufferCache& cache, Tensor tensor) {
+    BufferCache::Spares spares(cache);
+    Tensor in_use;
+    spares.Allocate(in_use, kUint8, tensor.shape());
+    spares.Salvage(tensor);
+    return TensorInternals::StorageOf(tensor).get() == nullptr;
+  };
+  BufferCache cache(1 << 20);
+  EXPECT_TRUE(is_taken(cache, cache.Allocate(kUint8, {1024})));
+  EXPECT_FALSE(is_taken(cache, cache.Allocate(kUint8, {1025})));
+  const Tensor shared = cache.Allocate(kUint8, {8});
+  EXPECT_FALSE(is_taken(cache, shared));
+  EXPECT_FALSE(is_taken(cache, Tensor(kUint8, {8})));
+  BufferCache tight(1 << 20, 1 << 20);
+  EXPECT_FALSE(is_taken(cache, tight.Allocate(kUint8, {8})));
+  EXPECT_FALSE(is_taken(tight, tight.Allocate(kUint8, {8})));
 }
 
 TEST(BufferCache, RefusesJustWhatACacheThatKeepsNothingRefuses) {

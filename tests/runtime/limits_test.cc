@@ -223,6 +223,20 @@ TEST(Limits, TheMemoryOfOneLargeRunIsGivenBack) {
   EXPECT_LT(session.memory_bytes(), kMebibyte);
 }
 
+TEST(Limits, FailedRunsDoNotPileUpBuffers) {
+  const Session session = ModelBuilder()
+                              .Input("x")
+                              .Input("shape", kInt64)
+                              .Node("Neg", {"x"}, {"negated"})
+                              .Node("Reshape", {"negated", "shape"}, {"y"})
+                              .Output("y")
+                              .Load();
+  const NamedTensors inputs = {{"x", Floats({2}, {1, 2})}, {"shape", List({3})}};
+  for (int run = 0; run < 1000; ++run)
+    ASSERT_EQ(CodeOf([&] { session.Run(inputs); }), ErrorCode::kInvalidArgument);
+  EXPECT_LT(session.memory_bytes(), 16 << 10);
+}
+
 TEST(Limits, ElementwiseStepsWorkInPlace) {
   ModelBuilder model;
   model.Input("x")
