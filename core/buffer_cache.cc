@@ -294,7 +294,7 @@ void BufferCache::Spares::Allocate(Tensor& tensor, ElementType type, const Shape
   if (size_class >= classes_) return cache_.Allocate(tensor, type, shape);
   auto& [storage, was_asked_for] = spares_[size_class];
   if (!was_asked_for) [[unlikely]] {
-    // Not an idle block, which an earlier step would then miss in the next run, and allocate again.
+    // A new block. An earlier step may have used an idle one, and would allocate in the next run.
     storage = detail::StorageRef(Pool::NewBlock(cache_.pool_, static_cast<uint16_t>(size_class)));
     was_asked_for = true;
   }

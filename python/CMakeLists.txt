@@ -10,7 +10,7 @@ nanobind_add_module(lanewise_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB
   native/operator.cc native/session.cc)
 set_target_properties(lanewise_python PROPERTIES UNITY_BUILD ${LANEWISE_UNITY})
 target_link_libraries(lanewise_python PRIVATE lanewise::lanewise lanewise_flags Python::NumPy)
-# A run makes some thirty short calls into Python and the library.
+# A run makes many short calls into Python and the library, and this saves each a jump.
 target_compile_options(lanewise_python PRIVATE -fno-plt)
 target_include_directories(lanewise_python PRIVATE "${PROJECT_SOURCE_DIR}")
 set_target_properties(lanewise_python PROPERTIES

@@ -35,7 +35,7 @@ class PartCopier {
  private:
   static constexpr size_t kBandBytes = size_t{16} << 10;
   static constexpr size_t kLeastBandRows = 8;
-  static constexpr size_t kLongRun = 1024;
+  static constexpr size_t kLongRun = 4096;
 
   // A range of the whole's bytes, in order.
   void CopyBytes(size_t first, size_t end) const {
@@ -53,7 +53,9 @@ class PartCopier {
 
   // Short runs share cache lines, so a band of rows meets all the parts while it is in the cache.
   void CopyBands(size_t first_row, size_t end_row) const {
-    const size_t band = std::max(kBandBytes / row_bytes_, kLeastBandRows);
+    // Each call of the kernel should copy about two cache lines or more.
+    const size_t filling = std::min<size_t>(128 * parts_.size() / row_bytes_, 32);
+    const size_t band = std::max({kBandBytes / row_bytes_, filling, kLeastBandRows});
     for (size_t row = first_row; row < end_row; row += band) {
       size_t start = row * row_bytes_;
       for (Part* part : parts_) {

@@ -42,6 +42,9 @@ struct FromInt64Op : RareLanesFunctor {
 // On x86, saturating and turning NaN into 0 take longer than the conversion. Few floats need them.
 template <typename To>
 struct TruncateFloatOp : RareLanesFunctor {
+  // A mask is full of -infinity. Before AVX-512, the conversion to int64 is too long to unroll.
+  static constexpr bool kUnrollsAnything = kHasAvx512 || sizeof(To) == 4;
+
   template <class D, class V>
   auto IsUsual(D d, V v) const {
     return Lt(Abs(v), Set(d, 0x1p31f));

@@ -79,7 +79,7 @@ struct Operands {
     for (nb::object& target : targets) target.reset();
   }
 
-  // Assigning an empty value would copy all of its shape's room.
+  // Assigning an empty value would also copy its shape's unused dimensions.
   static void Renew(Value& value) {
     std::destroy_at(&value);
     std::construct_at(&value);
