@@ -8,13 +8,14 @@
 
 namespace lanewise {
 
-// The ISA, its features and the precision for a fuzzer's input. Any change to that draws them anew.
+// The options for a fuzzer's input. Any change to that input draws them anew.
 inline Options OptionsFor(std::string_view input) {
   static const std::vector<Isa> kIsas = AvailableIsas();
   const size_t hash = std::hash<std::string_view>()(input);
   return {.isa = kIsas[(hash >> 8) % kIsas.size()],
           .threads = 1,
-          .memory_limit = size_t{16} << 20,
+          // A low limit keeps runs short, but only under the higher one does a run keep spare buffers.
+          .memory_limit = size_t{(hash & 4) != 0 ? 64U : 16U} << 20,
           .cpu_features = (hash & 1) != 0,
           .precision = (hash & 2) != 0 ? Precision::kFast : Precision::kExact};
 }
