@@ -41,7 +41,9 @@ HWY_INLINE V Gelu(D d, V x) {
     const V shifted = MulAdd(a, slope, ExponentShift(d, 29));
     const V r = MulSub(a, slope, Sub(shifted, ExponentShift(d, 29)));
     const V power = MulAdd(r, Polynomial(d, r, kLowered), Splat(d, 0x1p-30));
-    return NegMulAdd(a, Mul(power, Pow2FromShifted(d, shifted)), positive_part);
+    // Scaling `a`, and not the polynomial, keeps both factors normal. Intel's CPUs are slow on
+    // others.
+    return NegMulAdd(Mul(a, Pow2FromShifted(d, shifted)), power, positive_part);
   } else {
     const V square = Mul(a, a);
     const V centre = Mul(x, MulAdd(x, Polynomial(d, square, kGeluCentre), Splat(d, 0.5)));
