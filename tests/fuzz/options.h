@@ -14,7 +14,7 @@ inline Options OptionsFor(std::string_view input) {
   const size_t hash = std::hash<std::string_view>()(input);
   return {.isa = kIsas[(hash >> 8) % kIsas.size()],
           .threads = 1,
-          // A low limit keeps runs short, but only under the higher one does a run keep spare buffers.
+          // A low limit keeps runs short, but only the higher one lets a run keep spare buffers.
           .memory_limit = size_t{(hash & 4) != 0 ? 64U : 16U} << 20,
           .cpu_features = (hash & 1) != 0,
           .precision = (hash & 2) != 0 ? Precision::kFast : Precision::kExact};
