@@ -26,6 +26,7 @@ void Optimize(FlatModel& model, Device& device) {
                            SplitSkipNormalizations,
                            FoldPadsIntoConvolutions,
                            FoldIntoWeights,
+                           ZeroSubnormalWeights,
                            MoveChannelsLast,
                            SimplifyHeadSplits,
                            MergeTransposes,

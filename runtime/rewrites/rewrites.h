@@ -48,6 +48,8 @@ Rewrite SplitSkipNormalizations;
 Rewrite FoldPadsIntoConvolutions;
 // BatchNormalization, and Mul and Add by channel, into the constant weights of a Conv.
 Rewrite FoldIntoWeights;
+// Zeroes the subnormals among the constant weights and biases of large Convs and products.
+Rewrite ZeroSubnormalWeights;
 // Has convolutions take and give their channels last, and keeps them so from one to the next.
 Rewrite MoveChannelsLast;
 // Reorders or drops the Slices and Reshapes that hide the Transposes of attention's heads.

@@ -203,6 +203,54 @@ TEST_F(Rewrites, BatchNormalizationAndScalesGoIntoTheWeights) {
   ExpectSameResults({{"x", {2, 2, 4}}}, 1e-6);
 }
 
+TEST_F(Rewrites, SubnormalWeightsBecomeZerosOnlyBesideOrdinaryOnes) {
+  // Input 0 meets only subnormals, and so does output 0. The input picks input 0.
+  constexpr Real kTiny = 0x1p-130;
+  const auto run = [&](const std::string& op, int64_t size, const Options& options, Real other) {
+    std::vector<Real> weights(size * size, other), picked(size);
+    for (int64_t i = 0; i < size; ++i) weights[i] = weights[i * size] = kTiny;
+    picked[0] = 0x1p100;
+    const auto shape = [&](int64_t rows) {
+      return op == "Conv" ? Shape{rows, size, 1} : Shape{rows, size};
+    };
+    Restart(kFloat32, {});
+    model_.Input("x").Output(Op(op, {"x", Constant(Floats(shape(size), weights))}));
+    return Doubles(model_.Load(options).Run({{"x", Floats(shape(1), picked)}})[0]);
+  };
+  for (const std::string op : {"MatMul", "Gemm", "Conv"}) {
+    std::vector<double> expected(64);
+    expected[0] = 0x1p-30;
+    EXPECT_EQ(run(op, 64, {}, 1), expected) << op;
+    EXPECT_EQ(run(op, 64, {.optimize = false}, 1), std::vector(64, 0x1p-30)) << op;
+    EXPECT_EQ(run(op, 64, {}, 0x1p-100), std::vector(64, 0x1p-30)) << op;
+    EXPECT_EQ(run(op, 63, {}, 1), std::vector(63, 0x1p-30)) << op;
+  }
+}
+
+TEST_F(Rewrites, AnOutputChannelOfSubnormalsIsKeptInEitherLayout) {
+  constexpr int64_t kInputs = 128, kOutputs = 32;
+  for (const bool transposed : {false, true}) {
+    // Output 1 has subnormal weights. Output 2 has none but zeros, and a subnormal bias.
+    std::vector<Real> weights(kInputs * kOutputs, 1), bias(kOutputs, 1);
+    for (int64_t i = 0; i < kInputs; ++i) {
+      weights[transposed ? kInputs + i : i * kOutputs + 1] = 0x1p-130;
+      weights[transposed ? 2 * kInputs + i : i * kOutputs + 2] = 0;
+    }
+    bias[1] = 0;
+    bias[2] = 0x1p-130;
+    Restart(kFloat32, {{"x", {1, kInputs}}});
+    const Shape shape = transposed ? Shape{kOutputs, kInputs} : Shape{kInputs, kOutputs};
+    model_.Output(Op("Gemm",
+                     {"x", Constant(Floats(shape, weights)), Constant(Floats({kOutputs}, bias))},
+                     {{"transB", int64_t{transposed}}}));
+    std::vector<double> expected(kOutputs, kInputs + 1);
+    expected[1] = 0x1p-123;
+    expected[2] = 0;
+    const Tensor ones = Floats({1, kInputs}, std::vector<Real>(kInputs, 1));
+    EXPECT_EQ(Doubles(model_.Load().Run({{"x", ones}})[0]), expected);
+  }
+}
+
 TEST_F(Rewrites, AChainOfConvolutionsConvertsOnlyAtItsEnds) {
   const std::string first =
       Op("PRelu", {Op("Conv", {"x", Weights({4, 2, 1, 1})}), Weights({4, 1, 1})});
