@@ -3,7 +3,7 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 #include "core/broadcast.h"
 #include "core/memory.h"
@@ -11,122 +11,12 @@
 #include "core/type_sets.h"
 #include "dispatch/elementwise/affine_rows.h"
 #include "dispatch/elementwise/chains.h"
+#include "dispatch/elementwise/chunking.h"
 #include "dispatch/elementwise/unchunked.h"
 #include "dispatch/interruption.h"
 
 namespace lanewise {
 namespace {
-
-constexpr size_t kLongestChunk = 1024;
-// Where no buffer is needed, chunks only serve to share out the work.
-constexpr size_t kLongestUnbufferedChunk = 16384;
-
-// An operand that is constant along each row is either expanded, or passed as a scalar in a call
-// for each row. The calls cost less once a row has this many elements for each instruction.
-constexpr size_t kLeastRowForOwnCall = 128;
-// The least size of all operands together for non-temporal stores. The output would then leave the
-// caches before it is read, and those stores spare reading its old contents.
-constexpr size_t kLeastStreamedTraffic = size_t{32} << 20;
-
-// Whether to write past the caches. Not with several outputs, as an instruction may read one back.
-bool Streams(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
-             const Tensor& output) {
-  size_t traffic = output.byte_size();
-  if (traffic < kLeastStreamedBytes || program.output_types.size() != 1) return false;
-  for (const Tensor* input : inputs) {
-    if (input->data() == output.data()) return false;
-    traffic += input->byte_size();
-  }
-  return traffic >= kLeastStreamedTraffic;
-}
-
-// A program that is one chain needs its temporaries only for the few elements after the last whole
-// tile.
-bool IsOneChain(const ElementwiseProgram& program) {
-  return program.chains.size() == 1 && program.chains[0].first == 0 &&
-         program.chains[0].last == program.instructions.size() &&
-         program.sizes.size() - program.first_temporary() <= 8;
-}
-
-// How the merged shape is cut up. A chunk is up to `steps` steps along `axis`, with all of the axes
-// after it, which hold `inner` elements. masks[i] has the axes along which input i varies.
-struct Chunking {
-  Shape shape;
-  std::array<AxisMask, ElementwiseProgram::kMaxOperands> masks;
-  size_t axis;
-  size_t steps;
-  size_t inner;
-  size_t chunks_per_axis;
-
-  bool streams;
-
-  size_t count() const { return static_cast<size_t>(shape.Product(0, axis)) * chunks_per_axis; }
-  AxisMask ChunkAxes(size_t input) const { return masks[input] >> axis; }
-  bool Repeats(size_t input) const { return ChunkAxes(input) == 0; }
-  bool IsDense(size_t input) const { return ChunkAxes(input) == AxesBelow(shape.rank() - axis); }
-};
-
-// The longest chunk for which `buffers` buffers fit in the arena, each with slack at its end.
-// `bytes` is the sum of their element sizes.
-size_t ChunkCapacity(size_t bytes, size_t buffers) {
-  if (bytes == 0) return kLongestUnbufferedChunk;
-  // Buffers of up to 8 bytes for each element leave room in L1 for chunks of twice the length.
-  return std::min(bytes <= 8 ? 2 * kLongestChunk : kLongestChunk,
-                  (kArenaBytes - buffers * 2 * kRepeatSlack) / bytes / 16 * 16);
-}
-
-Chunking PlanChunks(const ElementwiseProgram& program, std::span<const Tensor* const> inputs,
-                    std::span<Tensor* const> outputs) {
-  const Shape& result = outputs[0]->shape();
-  Chunking chunking;
-  chunking.streams = Streams(program, inputs, *outputs[0]);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    chunking.masks[i] = VaryingAxes(inputs[i]->shape(), result);
-  chunking.shape = MergeAxes(result, std::span(chunking.masks).first(inputs.size()));
-  const size_t rank = chunking.shape.rank();
-
-  const bool is_one_chain = IsOneChain(program);
-  size_t buffers = program.sizes.size() - program.first_temporary();
-  size_t bytes = std::accumulate(program.sizes.end() - static_cast<ptrdiff_t>(buffers),
-                                 program.sizes.end(), size_t{0});
-
-  const size_t row_capacity = ChunkCapacity(is_one_chain ? 0 : bytes, buffers);
-  // Short rows share a chunk. An operand that repeats along only some of the chunk's axes is then
-  // expanded into a buffer, by way of one staging buffer that all such operands share.
-  bool has_column = false;
-  size_t widest = 0;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (chunking.masks[i] == 0 || chunking.masks[i] == AxesBelow(rank)) continue;
-    has_column |= !HasAxis(chunking.masks[i], rank - 1);
-    widest = std::max<size_t>(widest, program.sizes[i]);
-    bytes += program.sizes[i];
-    ++buffers;
-  }
-  size_t capacity = ChunkCapacity(bytes + widest, buffers + 1);
-  const auto row = static_cast<size_t>(chunking.shape.back());
-  if (rank == 1 || row * 2 > capacity ||
-      (has_column && row >= kLeastRowForOwnCall * program.instructions.size())) {
-    capacity = row_capacity;
-    chunking.axis = rank - 1;
-    chunking.inner = 1;
-  } else {
-    chunking.axis = rank - 2;
-    chunking.inner = static_cast<size_t>(chunking.shape.back());
-    while (chunking.axis > 0 &&
-           chunking.inner * static_cast<size_t>(chunking.shape[chunking.axis]) * 2 <= capacity) {
-      chunking.inner *= static_cast<size_t>(chunking.shape[chunking.axis--]);
-    }
-  }
-  chunking.steps = capacity / chunking.inner;
-  // Whole vectors keep the next chunk aligned, and whole tiles suit the chains.
-  for (const size_t unit : {size_t{16}, program.chains.empty() ? 16 : kChainTile}) {
-    const size_t whole = unit / std::gcd(chunking.inner, unit);
-    if (chunking.steps > whole) chunking.steps -= chunking.steps % whole;
-  }
-  chunking.chunks_per_axis =
-      DivideUp(static_cast<size_t>(chunking.shape[chunking.axis]), chunking.steps);
-  return chunking;
-}
 
 // One thread's registers and buffers.
 class ChunkRunner {
@@ -302,7 +192,23 @@ class ChunkRunner {
     }
   }
 
+  // Prefetches the next share of the `count` elements that follow this chunk in each dense input.
+  void FetchAhead(size_t count) {
+    const size_t share = DivideUp(count, chunking_.fetching_instructions);
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (!chunking_.IsDense(i)) continue;
+      const size_t size = program_.sizes[i];
+      // An integer, since the address may lie past the end of the input.
+      const uintptr_t ahead =
+          reinterpret_cast<uintptr_t>(registers_[i]) + (count + fetched_) * size;
+      for (size_t at = 0; at < share * size; at += kAlignment)
+        __builtin_prefetch(std::bit_cast<const void*>(ahead + at));
+    }
+    fetched_ += share;
+  }
+
   void Execute(size_t count) {
+    fetched_ = 0;
     const size_t rest = program_.chains.empty()                     ? count
                         : tiles_may_overlap_ && count >= kChainTile ? 0
                                                                     : count % kChainTile;
@@ -345,6 +251,7 @@ class ChunkRunner {
   void ExecuteInstructions(size_t first, size_t last, size_t count) {
     for (size_t i = first; i < last; ++i) {
       const ElementwiseProgram::Instruction& instruction = program_.instructions[i];
+      if (chunking_.fetching_instructions != 0) FetchAhead(count);
       ElementwiseArgs args = ArgumentsOf(instruction, count);
       // If all inputs are repeated scalars, so is the result, and it is computed once.
       repeated_ &= ~Bit(instruction.output);
@@ -366,6 +273,8 @@ class ChunkRunner {
   bool tiles_may_overlap_;
   size_t arena_used_ = 0;
   void* staging_ = nullptr;
+  // The elements of the next chunk that are already prefetched.
+  size_t fetched_ = 0;
 
   uint64_t repeated_ = 0;
   std::array<size_t, kMaxRank> position_;

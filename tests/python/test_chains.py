@@ -53,6 +53,20 @@ def test_random_elementwise_chains(seed):
     assert_same_as_unfused(serialized(nodes, feed, outputs, weights), feed, isa)
 
 
+@pytest.mark.parametrize("length", [7, 500, 1001, 3_000_001])
+def test_chains_that_outgrow_the_caches(length, normal):
+    """These take shorter chunks, prefetch the next one, and write past the caches."""
+    shape = (3_000_001 // length, length)
+    feed = {"a": normal(*shape), "b": normal(*shape), "row": normal(length)}
+    nodes = [
+        helper.make_node("Add", ["a", "row"], ["c"]),
+        helper.make_node("Abs", ["c"], ["d"]),
+        helper.make_node("Tanh", ["d"], ["e"]),
+        helper.make_node("Mul", ["e", "b"], ["y"]),
+    ]
+    assert_same_as_unfused(serialized(nodes, feed, ["y"], {}), feed, None)
+
+
 @pytest.mark.parametrize("isa", lanewise.available_isas())
 @pytest.mark.parametrize(
     ("batch", "size", "window", "stride"),
