@@ -34,8 +34,8 @@ bool Streams(const ElementwiseProgram& program, std::span<const Tensor* const> i
   return traffic >= kLeastStreamedTraffic;
 }
 
-// Memory would idle while instructions work on buffers. So for operands that outgrow the caches,
-// those outside chains share the prefetching of the next chunk. Returns how many they are.
+// How many instructions share the prefetching of the next chunk: all that are outside chains, if
+// the operands outgrow the caches. Memory would otherwise idle while they work on buffers in L1.
 size_t FetchingInstructions(const ElementwiseProgram& program, const Tensor& output) {
   size_t count = program.instructions.size();
   if (count == 1 || output.byte_size() < kLeastStreamedBytes) return 0;

@@ -41,8 +41,8 @@ HWY_INLINE V Gelu(D d, V x) {
     const V shifted = MulAdd(a, slope, ExponentShift(d, 29));
     const V r = MulSub(a, slope, Sub(shifted, ExponentShift(d, 29)));
     const V power = MulAdd(r, Polynomial(d, r, kLowered), Splat(d, 0x1p-30));
-    // Scaling `a`, and not the polynomial, keeps both factors normal. Intel's CPUs are slow on
-    // others.
+    // The power of two scales `a`, since the scaled polynomial could be subnormal. Intel's CPUs
+    // multiply subnormals slowly.
     return NegMulAdd(Mul(a, Pow2FromShifted(d, shifted)), power, positive_part);
   } else {
     const V square = Mul(a, a);

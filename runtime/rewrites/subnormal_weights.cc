@@ -40,7 +40,7 @@ Tensor WithoutSubnormals(const Tensor& weights, size_t channels, size_t run) {
     uint32_t& most = largest[i / run % channels];
     most = std::max(most, Magnitude(values[i]));
   }
-  // Trained weights are finite.
+  // Weights with an infinity or NaN do not come from training, so they are kept as written.
   if (std::ranges::max(largest) > kLargestFinite) return {};
   for (size_t i = 0; i < values.size(); ++i) {
     if (Magnitude(values[i]) < kLeastNormal && largest[i / run % channels] >= kDwarfsSubnormals)
