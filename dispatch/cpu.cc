@@ -10,10 +10,16 @@
 
 namespace lanewise {
 
-size_t L2CacheBytes() {
-  // Asked once, since asking is slow in a virtual machine.
+// The sizes are asked for once, since asking is slow in a virtual machine.
+size_t L1CacheBytes() {
   static const size_t kBytes =
-      std::clamp(platform::ReportedL2CacheBytes(), size_t{256} << 10, size_t{2} << 20);
+      std::clamp(platform::ReportedCacheSizes().l1, size_t{32} << 10, size_t{64} << 10);
+  return kBytes;
+}
+
+size_t L2CacheBytes() {
+  static const size_t kBytes =
+      std::clamp(platform::ReportedCacheSizes().l2, size_t{256} << 10, size_t{2} << 20);
   return kBytes;
 }
 

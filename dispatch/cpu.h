@@ -5,7 +5,8 @@
 
 namespace lanewise {
 
-// The size of one core's L2 cache. Results never depend on it.
+// The sizes of one core's data caches. Results never depend on them.
+size_t L1CacheBytes();
 size_t L2CacheBytes();
 
 // See platform::CpuFeatures.

@@ -36,11 +36,12 @@ size_t UsableMemoryBytes(const std::filesystem::path& root) {
   return std::min(physical, CgroupMemoryLimit(root).value_or(physical));
 }
 
-size_t ReportedL2CacheBytes() {
+CacheSizes ReportedCacheSizes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  return static_cast<size_t>(std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 0L));
+  const auto bytes = [](int name) { return static_cast<size_t>(std::max(sysconf(name), 0L)); };
+  return {bytes(_SC_LEVEL1_DCACHE_SIZE), bytes(_SC_LEVEL2_CACHE_SIZE)};
 #else
-  return 0;
+  return {};
 #endif
 }
 

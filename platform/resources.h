@@ -13,8 +13,12 @@ size_t UsableCpuCount();
 // The smaller of physical memory and the cgroup's limit. `root` is as in platform/cgroup.h.
 size_t UsableMemoryBytes(const std::filesystem::path& root);
 
-// One core's L2 cache. 0 if the system does not say, as is common on Arm.
-size_t ReportedL2CacheBytes();
+// The bytes in one core's data caches. 0 if the system does not say, as is common on Arm.
+struct CacheSizes {
+  size_t l1 = 0;
+  size_t l2 = 0;
+};
+CacheSizes ReportedCacheSizes();
 
 }  // namespace lanewise::platform
 

@@ -242,8 +242,12 @@ void Multiplier::RunWithNarrowB(ElementType type, BlockProduct block) {
 // in L1 as it is. The kernels read such a block in place, but for its last few columns.
 void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct block) {
   const size_t size = ElementSize(kernel_.types.b);
-  const bool is_compact = block.depth * b.row_stride * size <= size_t{16} << 10;
+  const bool is_compact = block.depth * b.row_stride * size <= L1CacheBytes() / 2;
   const bool is_read_once = block.rows <= kernel_.tile_rows();
+  // The last few columns take a pass of their own, which is short only in the tiles for margins.
+  const size_t rest = block.columns % lanes_;
+  const bool is_rest_cheap =
+      rest <= (block.columns > panel_width_ ? kernel_.functions.widest_margin : 0);
   BlockProduct whole = block;
   whole.b = b.data;
   if (block.rows == 1 && b.column_stride == 1 && block.columns > 8 * lanes_ &&
@@ -256,8 +260,8 @@ void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct block) {
     whole.start = sums;
     return kernel_.functions.multiply(whole);
   }
-  if (b.column_stride == 1 && (is_read_once || (is_compact && block.columns % lanes_ == 0))) {
-    whole.columns -= block.columns % lanes_;
+  if (b.column_stride == 1 && (is_read_once || (is_compact && is_rest_cheap))) {
+    whole.columns -= rest;
     whole.b_depth_stride = b.row_stride;
     whole.b_panel_stride = panel_width_;
     is_compact || whole.columns <= (block.rows == 1 ? 8 * lanes_ : 2 * panel_width_)

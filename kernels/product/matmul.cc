@@ -9,6 +9,7 @@
 #include "kernels/foreach_target_but_sse4.h"
 
 #include "kernels/product/finishing-inl.h"
+#include "kernels/product/margin-inl.h"
 #include "kernels/product/tiny-inl.h"
 
 #include "kernels/table_parts-inl.h"
@@ -312,11 +313,11 @@ constexpr size_t kTallRows = 12;
 // For tiles two vectors wide. One of a single vector would wait for its sums, so an odd vector
 // joins the last panel, in tiles of 4 x 3. Returns how many rows it computed.
 template <typename T>
-HWY_INLINE size_t MultiplyWithOddVector(const BlockProduct& p, Walk& walk, size_t vectors) {
+HWY_INLINE size_t MultiplyWithOddVector(const BlockProduct& p, Walk& walk, size_t row,
+                                        size_t vectors) {
   BlockProduct left = p;
   left.columns = (vectors - 3) * LaneCount<T>();
   const T* b = static_cast<const T*>(p.b);
-  size_t row = 0;
   for (; row + kTallRows <= p.rows; row += kTallRows) {
     for (size_t i = 0; i < 3; ++i) {
       if (i < 2 && vectors > 3) ChooseAcross<T, 6, 2>(p)(left, walk, row + 6 * i, 0, b);
@@ -331,7 +332,7 @@ HWY_INLINE size_t MultiplyWithOddVector(const BlockProduct& p, Walk& walk, size_
 // For a last panel of kVectors vectors, at most half the usual, which takes tiles of twice the
 // height. Returns how many rows it computed.
 template <typename T, size_t kVectors>
-HWY_NOINLINE size_t MultiplyWithTallTiles(const BlockProduct& p, Walk& walk) {
+HWY_NOINLINE size_t MultiplyWithTallTiles(const BlockProduct& p, Walk& walk, size_t row) {
   const size_t panels = p.columns / PanelWidth<T>();
   BlockProduct left = p;
   left.columns = panels * PanelWidth<T>();
@@ -340,7 +341,6 @@ HWY_NOINLINE size_t MultiplyWithTallTiles(const BlockProduct& p, Walk& walk) {
   // Without whole panels, it falls to the tall tiles to prefetch the next rows of A.
   const bool fetches = panels == 0 && p.a_runs == nullptr && p.a_row_stride == p.depth;
   const Walk tall{walk.runs, {.step = fetches ? kTallRows * sizeof(T) : 0}};
-  size_t row = 0;
   for (; row + kTallRows <= p.rows; row += kTallRows) {
     for (size_t i = 0; i < 2 && panels != 0; ++i, walk.MoveDown())
       across(left, walk, row + kTileRows<T> * i, 0, b);
@@ -353,25 +353,60 @@ HWY_NOINLINE size_t MultiplyWithTallTiles(const BlockProduct& p, Walk& walk) {
   return row;
 }
 
+// Computes the block from `row` on, in the tiles that suit its width.
+template <typename T>
+HWY_INLINE void MultiplyInTiles(const BlockProduct& p, Walk& walk, size_t row) {
+  if constexpr (std::is_same_v<T, float> && HWY_NATIVE_FMA) {
+    const size_t vectors = hwy::DivCeil(p.columns, LaneCount<T>());
+    const size_t spare = p.rows < row + kTallRows ? 0 : vectors % kTileVectors<T>;
+    if constexpr (kTileVectors<T> == 4) {
+      if (spare == 1) row = MultiplyWithTallTiles<T, 1>(p, walk, row);
+      if (spare == 2) row = MultiplyWithTallTiles<T, 2>(p, walk, row);
+    } else if (vectors == 1) {
+      row = MultiplyWithTallTiles<T, 1>(p, walk, row);
+    } else if (spare == 1 && IsDense<T>(p)) {
+      row = MultiplyWithOddVector<T>(p, walk, row, vectors);
+    }
+  }
+  MultiplyDown<T, kTileRows<T>>(p, walk, row);
+}
+
+// Computes rows in tiles that share the lanes of the margin, where those pay. Returns how many.
+template <typename T>
+HWY_NOINLINE size_t MultiplyWithMargin(const BlockProduct& p, Walk& walk, size_t margin) {
+  using D = ScalableTag<T>;
+  const size_t column = p.columns - margin;
+  if (column == LaneCount<T>()) return p.depth >= 16 ? MultiplyInPairs(D(), p, walk.runs) : 0;
+  // A margin that shares its panel has to repay a pass of its own. It cannot if that leaves a lone
+  // vector, whose tile waits for loads.
+  const size_t beside = column % PanelWidth<T>();
+  if (beside == LaneCount<T>() || p.depth < (beside == 0 ? 1 : 32)) return 0;
+  const T* b = static_cast<const T*>(p.b) + column / PanelWidth<T>() * p.b_panel_stride + beside;
+  const auto multiply = margin <= kStripWidth ? MultiplyMargin<D, 1> : MultiplyMargin<D, 2>;
+  BlockProduct left = p;
+  left.columns = column;
+  size_t row = 0;
+  for (; row + kMarginRows <= p.rows; row += kMarginRows) {
+    left.rows = row + kMarginRows;
+    if (column != 0) MultiplyInTiles<T>(left, walk, row);
+    multiply(p, walk.runs, row, column, b);
+  }
+  return row;
+}
+
 template <typename T>
 void MultiplyBlock(const BlockProduct& p) {
   if (p.columns == 0) return;
   const DepthRun whole{0, p.depth};
   Walk walk = PlanWalk<T>(p, whole, kTileRows<T>);
   size_t row = 0;
-  if constexpr (std::is_same_v<T, float> && HWY_NATIVE_FMA) {
-    const size_t vectors = hwy::DivCeil(p.columns, LaneCount<T>());
-    const size_t spare = p.rows < kTallRows ? 0 : vectors % kTileVectors<T>;
-    if constexpr (kTileVectors<T> == 4) {
-      if (spare == 1) row = MultiplyWithTallTiles<T, 1>(p, walk);
-      if (spare == 2) row = MultiplyWithTallTiles<T, 2>(p, walk);
-    } else if (vectors == 1) {
-      row = MultiplyWithTallTiles<T, 1>(p, walk);
-    } else if (spare == 1 && IsDense<T>(p)) {
-      row = MultiplyWithOddVector<T>(p, walk, vectors);
-    }
+  if constexpr (std::is_same_v<T, float> && kHasAvx512) {
+    const size_t margin = p.columns % LaneCount<T>();
+    if (p.rows >= kPairedRows && margin != 0 && margin <= kWidestMargin && p.a_depth_stride == 1 &&
+        p.start == nullptr)
+      row = MultiplyWithMargin<T>(p, walk, margin);
   }
-  MultiplyDown<T, kTileRows<T>>(p, walk, row);
+  MultiplyInTiles<T>(p, walk, row);
 }
 
 // Computes the block from `row` on, for a B of 16-bit floats. Tiles have 4, 2 or 1 rows, which
@@ -477,6 +512,7 @@ consteval ByType<MatMulKernel> MakeMatMulKernels() {
   float32.multiply_by_float16 = MultiplyBlockWidening<hwy::float16_t>;
   float32.multiply_by_bfloat16 = MultiplyBlockWidening<hwy::bfloat16_t>;
   float32.multiply_row = MultiplyRow<float>;
+  float32.widest_margin = kHasAvx512 ? kWidestMargin : 0;
 #endif
   return kernels;
 }

@@ -111,6 +111,8 @@ struct MatMulKernel {
   // Null except for float32 on targets with FMA.
   void (*multiply_by_float16)(const BlockProduct& product) = nullptr;
   void (*multiply_by_bfloat16)(const BlockProduct& product) = nullptr;
+  // `multiply` takes up to this many last columns at less than the cost of a whole vector.
+  size_t widest_margin = 0;
 
   // Finishes sums that another kernel has stored, as a product of depth 0.
   void FinishInPlace(void* c, size_t rows, size_t columns, size_t stride,

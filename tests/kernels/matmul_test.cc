@@ -162,6 +162,45 @@ TEST_P(MatMul, NarrowLastPanelsOfManyRows) {
   }
 }
 
+TEST_P(MatMul, EveryMargin) {
+  for (const int64_t whole : {0, 16, 32, 48, 64, 80, 128}) {
+    for (int64_t margin = 1; margin < 10; ++margin) {
+      for (const int64_t depth : {int64_t{5}, 32 + margin})
+        Check(kFloat32, {20 + 4 * margin + margin / 3, depth}, {depth, whole + margin});
+    }
+  }
+}
+
+// Five rows are too few for the tiles that share the lanes of a margin.
+TEST_P(MatMul, MarginsHaveTheBitsOfOrdinaryTiles) {
+  for (const int64_t depth : {3, 18, 47, 530}) {
+    for (const int64_t columns : {2, 7, 19, 24, 35, 40, 68, 70}) {
+      const Session layer = ModelBuilder()
+                                .Input("a")
+                                .Input("residual")
+                                .Initializer("b", Uniform(kFloat32, {depth, columns}, random_))
+                                .Initializer("bias", Uniform(kFloat32, {columns}, random_))
+                                .Node("Gemm", {"a", "b", "bias"}, {"biased"})
+                                .Node("Add", {"biased", "residual"}, {"added"})
+                                .Node("Relu", {"added"}, {"y"})
+                                .Output("y")
+                                .Load(options());
+      Tensor a = Guarded(Uniform(kFloat32, {50, depth}, random_));
+      SetElement(a, static_cast<size_t>(6 * depth), NAN);
+      SetElement(a, static_cast<size_t>(32 * depth - 1), INFINITY);
+      const Tensor residual = Guarded(Uniform(kFloat32, {50, columns}, random_));
+      const Tensor all = layer.Run({{"a", a}, {"residual", residual}})[0];
+      for (int64_t row = 0; row < 50; row += 5) {
+        const auto five = [&](const Tensor& x) {
+          return Run("Slice", {x, List({row}), List({row + 5})});
+        };
+        ASSERT_TRUE(Same(five(all), layer.Run({{"a", five(a)}, {"residual", five(residual)}})[0]))
+            << depth << " x " << columns << " from row " << row;
+      }
+    }
+  }
+}
+
 TEST_P(MatMul, IntegersWrap) {
   const Tensor large = Make(kInt32, {1, 2}, {INT32_MAX, 65536});
   EXPECT_TRUE(Same(Run("MatMul", {large, large.Reshaped({2, 1})}), Make(kInt32, {1, 1}, {1})));
