@@ -1,4 +1,6 @@
 // The drivers that make one result of each line: Reduce, Dot and LocateExtremes.
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/view.h"
@@ -9,9 +11,15 @@
 namespace lanewise {
 namespace {
 
-LineBlocks BlocksToReduce(const AxisSplit& split, ElementType type, const BlockCaster& widen) {
-  return {split, ElementSize(type),
-          widen.changes_bits() ? kConvertedBlockElements : kLargestBlockElements};
+LineBlocks BlocksToReduce(const Device& device, const AxisSplit& split, ElementType type,
+                          const BlockCaster& widen) {
+  size_t most = widen.changes_bits() ? kConvertedBlockElements : kLargestBlockElements;
+  // Where the lines are too few to share out, threads take pieces of them.
+  const size_t elements = split.line_count() * split.length;
+  if ((split.inner > 1 || split.outer < device.threads()) && device.WorthThreads(elements, 1))
+    most =
+        std::clamp(std::bit_floor(elements / 4 / device.threads()), kConvertedBlockElements, most);
+  return {split, ElementSize(type), most};
 }
 
 // Room for a result of each piece of each line.
@@ -31,8 +39,8 @@ void DotByBlocks(Device& device, const Tensor& a, const Tensor& b, Tensor& outpu
   const size_t size = ElementSize(type);
   const BlockCaster widen(kernels, a.type(), type);
   const BlockCaster narrow(kernels, type, output.type());
-  const LineBlocks blocks =
-      BlocksToReduce({output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
+  const LineBlocks blocks = BlocksToReduce(
+      device, {output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
   Tensor partials;
   if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
   blocks.ForEach(device, 3, [&](const LineBlock& block, Scratch& scratch) {
@@ -70,7 +78,7 @@ void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const 
   const ElementType type = output.type();
   const ReduceKernel& kernel = kernels.reduce.For(reduction, type);
   const BlockCaster widen(kernels, input.type(), type);
-  const LineBlocks blocks = BlocksToReduce(split, type, widen);
+  const LineBlocks blocks = BlocksToReduce(device, split, type, widen);
   if (blocks.AreWholeRowsInPlace() && !widen.changes_bits()) {
     // The kernel reads each row once, so blocks that stay in L1 would gain nothing.
     const size_t size = ElementSize(type);
@@ -147,7 +155,7 @@ void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& 
   const KernelTable& kernels = device.kernels();
   const ElementType type = SearchType(input.type());
   const BlockCaster widen(kernels, input.type(), type);
-  const LineBlocks blocks = BlocksToReduce(split, type, widen);
+  const LineBlocks blocks = BlocksToReduce(device, split, type, widen);
   // For lines in pieces: each piece's extreme, and its position within the piece.
   Tensor extremes;
   Tensor offsets;

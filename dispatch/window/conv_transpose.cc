@@ -191,9 +191,14 @@ void TransposedConvFilter::ConvolveTapByTap(Device& device, const Window& window
   constexpr size_t kProductRows = 264;
   constexpr size_t kMostPartElements = size_t{1} << 19;
   const size_t most = std::clamp<size_t>(kMostPartElements / channels, 1, kProductRows * stride);
-  const size_t part = DivideUp(width, DivideUp(width, most));
-  const size_t parts = DivideUp(width, part);
   const size_t rows = output.size() / channels / width;
+  // A signal is a single row, which is cut for the threads too, while the products stay tall.
+  constexpr size_t kLeastProductRows = 12;
+  const size_t fewest = DivideUp(width, most);
+  const size_t wanted = std::min(RoundUp(fewest, DivideUp(device.threads(), rows)),
+                                 width / stride / kLeastProductRows);
+  const size_t part = DivideUp(width, std::max(fewest, wanted));
+  const size_t parts = DivideUp(width, part);
   const size_t work =
       ProductWork(output.type(), DivideUp(part, stride), group_inputs_ * window.taps(), channels) +
       part * channels;

@@ -126,10 +126,23 @@ TEST(Threads, MiddlingWorkIsSharedOnlySoonAfterLargeWork) {
     EXPECT_EQ(shares(Device::kLeastFollowingWork), expected);
 }
 
+TEST(Threads, OneLongLineIsShared) {
+  const auto executor = std::make_shared<CountingExecutor>();
+  const Context context({.executor = executor});
+  const Tensor line = Iota(kFloat32, {1'000'000});
+  EXPECT_TRUE(Same(Call(context, "ReduceMax", {line}), Floats({1}, {999'999})));
+  EXPECT_EQ(executor->jobs, 1);
+}
+
 TEST(Threads, TheCountDoesNotChangeTheBits) {
   Random random(1);
   const Tensor square = Uniform(kFloat32, {700, 700}, random);
   const Tensor narrow = Uniform(kFloat32, {700, 9}, random);
+  const Tensor filters = Uniform(kFloat32, {700, 12, 5}, random);
+  // Equal extremes, and then NaNs, that lie in different pieces of a line.
+  const Tensor ties = Call(Context(), "Round", {square});
+  Tensor nans = Uniform(kFloat32, {70000, 7}, random);
+  for (const size_t at : {140'002, 420'002}) SetElement(nans, at, NAN);
   const auto compute = [&](const Options& options) {
     const Context context(options);
     return std::vector{
@@ -141,6 +154,13 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
         Call(context, "ReduceSum", {square, List({0})}),
         Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({0})}),
         Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({1})}),
+        Call(context, "ReduceMean", {square.Reshaped({4900, 100}), List({0})}),
+        Call(context, "ReduceMax", {nans, List({0})}),
+        Call(context, "ArgMax", {nans}),
+        Call(context, "ArgMin", {nans.Reshaped({490'000})}),
+        Call(context, "ArgMax", {ties.Reshaped({490'000})}),
+        Call(context, "ArgMin", {ties.Reshaped({4900, 100})}, {{"select_last_index", 1}}),
+        Call(context, "ConvTranspose", {square.Reshaped({1, 700, 700}), filters}),
         Call(context, "Softmax", {square}),
         Call(context, "Softmax", {square}, {{"axis", 0}}),
         Call(context, "Transpose", {square}),
