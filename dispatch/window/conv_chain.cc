@@ -150,9 +150,18 @@ class ChainRunner {
   void* filtered_;
 };
 
+// An image that fits in L2 needs no bands, but a strip for each thread spares the threads meeting
+// and swapping rows between layers. The strips must be tall beside the rows that they share.
+bool SuitsThreads(const ChainedConv& middle, size_t threads) {
+  const WindowAxis& height = middle.window.axes[1];
+  const auto shared = static_cast<size_t>(std::max<int64_t>(height.taps - 1, 2));
+  return threads > 1 && middle.window.batch == 1 && middle.filter->is_depthwise() &&
+         2 * static_cast<size_t>(height.output) >= 7 * shared * threads;
+}
+
 }  // namespace
 
-bool ChainPays(std::span<const ChainedConv> layers) {
+bool ChainPays(const Device& device, std::span<const ChainedConv> layers) {
   size_t weight_bytes = 0;
   for (const ChainedConv& layer : layers) {
     if (!layer.filter->is_depthwise() && !layer.window.is_pointwise()) return false;
@@ -166,8 +175,11 @@ bool ChainPays(std::span<const ChainedConv> layers) {
   const size_t image_bytes = std::max(static_cast<size_t>(height.input) * roles.InputRowBytes(),
                                       static_cast<size_t>(height.output) * roles.OutputRowBytes());
   // Each band reads all the weights, and some of the image.
-  return weight_bytes <= L2CacheBytes() / 3 && image_bytes >= L2CacheBytes() &&
-         height.output >= 8 && height.dilation == 1 && height.stride <= height.taps &&
+  const bool pays =
+      image_bytes >= L2CacheBytes()
+          ? weight_bytes <= L2CacheBytes() / 3
+          : image_bytes >= size_t{128} << 10 && SuitsThreads(*roles.middle, device.threads());
+  return pays && height.output >= 8 && height.dilation == 1 && height.stride <= height.taps &&
          height.pad_before < height.taps && height.Position(height.output - 1, 0) < height.input &&
          height.taps <= height.input;
 }

@@ -23,7 +23,7 @@ inline constexpr size_t kMostChainedConvs = 3;
 
 // Whether bands are faster. At most one of `layers` may be other than pointwise, and no more than
 // one may come before or after that.
-bool ChainPays(std::span<const ChainedConv> layers);
+bool ChainPays(const Device& device, std::span<const ChainedConv> layers);
 
 // The images are float32 with their channels last, and only the last layer may have a residual.
 void ConvolveChain(Device& device, std::span<const ChainedConv> layers, const Tensor& input,

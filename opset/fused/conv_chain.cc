@@ -52,7 +52,7 @@ bool RunInBands(const RoutineSequence& sequence, const RoutineCall& call) {
     layers[i] = *layer;
   }
   const auto used = std::span(layers).first(members.size());
-  if (!ChainPays(used)) return false;
+  if (!ChainPays(call.device(), used)) return false;
   ConvolveChain(call.device(), used, input,
                 call.Output(0, input.type(), ChannelsLast(dims.from(0)).shape()));
   return true;

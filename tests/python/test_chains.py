@@ -70,7 +70,7 @@ def test_chains_that_outgrow_the_caches(length, normal):
 @pytest.mark.parametrize("isa", lanewise.available_isas())
 @pytest.mark.parametrize(
     ("batch", "size", "window", "stride"),
-    [(1, 112, 3, 1), (1, 111, 3, 2), (2, 57, 5, 1), (1, 90, 5, 2), (3, 5, 7, 1)],
+    [(1, 112, 3, 1), (1, 111, 3, 2), (2, 57, 5, 1), (1, 90, 5, 2), (1, 23, 3, 1), (3, 5, 7, 1)],
 )
 def test_inverted_residual_blocks(isa, batch, size, window, stride, normal):
     narrow, wide = 12, 100
