@@ -217,6 +217,13 @@ TEST_P(Windows, ConvolutionsOfLargeImagesInEitherOrder) {
   }
 }
 
+TEST_P(Windows, ConvolutionsWhoseLastFiltersFillLittleOfAVector) {
+  for (const int64_t filters : {7, 20, 36, 40, 67, 72}) {
+    const Geometry g{{4, 57}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 0}};
+    ExpectRightInEachOrder(g, 1, 7, filters);
+  }
+}
+
 TEST_P(Windows, DepthwiseThreeByThreeWithEachEdgePaddedOrNot) {
   for (int64_t trial = 0; trial < 96; ++trial) {
     const int64_t stride = 1 + trial / 16 % 2;
