@@ -10,6 +10,8 @@
 
 #include "kernels/product/finishing-inl.h"
 #include "kernels/product/margin-inl.h"
+#include "kernels/product/one_row-inl.h"
+#include "kernels/product/packing-inl.h"
 #include "kernels/product/tiny-inl.h"
 
 #include "kernels/table_parts-inl.h"
@@ -427,84 +429,14 @@ void MultiplyBlockWidening(const BlockProduct& p) {
   MultiplyDownWidening<B, 4>(p, walk, 0);
 }
 
-// Adds the rows of B from `k` on, one for each index, times their elements of A. `last` has the
-// sums of the last vector of columns, which may overlap the one before.
-template <typename T, size_t... kRow>
-HWY_INLINE void AddRowsOfB(const BlockProduct& p, size_t k, T* sums, Vec<ScalableTag<T>>& last,
-                           std::index_sequence<kRow...>) {
-  const ScalableTag<T> d;
-  const size_t end = p.columns - Lanes(d);
-  const size_t stride = p.b_depth_stride;
-  const T* b = static_cast<const T*>(p.b) + k * stride;
-  [&](Repeated<Vec<ScalableTag<T>>, kRow>... a) LANEWISE_INLINE_LAMBDA {
-    for (size_t i = 0; i < end; i += Lanes(d)) {
-      auto sum = LoadU(d, sums + i);
-      ((sum = MulAdd(a, LoadU(d, b + kRow * stride + i), sum)), ...);
-      StoreU(sum, d, sums + i);
-    }
-    ((last = MulAdd(a, LoadU(d, b + kRow * stride + end), last)), ...);
-  }(Set(d, static_cast<const T*>(p.a)[(k + kRow) * p.a_depth_stride])...);
-}
-
-template <typename T>
-void MultiplyRow(const BlockProduct& p, void* results) {
-  constexpr size_t kBand = 4;
-  const ScalableTag<T> d;
-  auto* sums = static_cast<T*>(results);
-  std::memset(sums, 0, p.columns * sizeof(T));
-  auto last = Zero(d);
-  size_t k = 0;
-  for (; k + kBand <= p.depth; k += kBand)
-    AddRowsOfB(p, k, sums, last, std::make_index_sequence<kBand>());
-  for (; k < p.depth; ++k) AddRowsOfB(p, k, sums, last, std::make_index_sequence<1>());
-  StoreU(last, d, sums + p.columns - Lanes(d));
-}
-
-template <typename T>
-void PackBlock(const Packing& packing) {
-  const ScalableTag<T> d;
-  const auto [depth, columns, b, depth_stride, column_stride, packed, to_stride, panel_stride] =
-      packing;
-  const size_t width = PanelWidth<T>();
-  // A B that is stored by rows is taken in bands across all panels, to read it in long runs.
-  const size_t band = column_stride == 1 ? 8 : depth;
-  for (size_t top = 0; top < depth; top += band) {
-    const size_t rows = HWY_MIN(band, depth - top);
-    T* panel = static_cast<T*>(packed) + top * to_stride;
-    for (size_t first = 0; first < columns; first += width, panel += panel_stride) {
-      const T* from = static_cast<const T*>(b) + top * depth_stride + first * column_stride;
-      const size_t count = HWY_MIN(width, columns - first);
-      const size_t whole = count - count % Lanes(d);
-      for (size_t k = 0; k < rows && column_stride == 1; ++k) {
-        for (size_t i = 0; i < whole; i += Lanes(d))
-          StoreU(LoadU(d, from + k * depth_stride + i), d, panel + k * to_stride + i);
-        if (whole != count)
-          StoreU(LoadPartial(d, Zero(d), from + k * depth_stride + whole, count - whole), d,
-                 panel + k * to_stride + whole);
-      }
-      if (column_stride == 1) continue;
-      for (size_t k = 0; k < rows && whole != count; ++k)
-        StoreU(Zero(d), d, panel + k * to_stride + whole);
-      if (depth_stride == 1) {
-        kTransposeKernels[sizeof(T)]({from, count, rows, column_stride}, panel, to_stride);
-        continue;
-      }
-      for (size_t k = 0; k < rows; ++k) {
-        for (size_t i = 0; i < count; ++i)
-          panel[k * to_stride + i] = from[k * depth_stride + i * column_stride];
-      }
-    }
-  }
-}
-
 consteval ByType<MatMulKernel> MakeMatMulKernels() {
   ByType<MatMulKernel> kernels{};
   ForEachLaneType([&]<typename Element>() {
     if constexpr (sizeof(Element) >= 4) {
       using T = Wrapping<Element>;
-      kernels[TypeIndex(ElementTypeOf<Element>())] = {LaneCount<T>,     PanelWidth<T>,
-                                                      kTileRows<T>,     PackBlock<T>,
-                                                      MultiplyBlock<T>, MultiplyTiny<T>};
+      kernels[TypeIndex(ElementTypeOf<Element>())] = {
+          LaneCount<T>,     PanelWidth<T>,  kTileRows<T>, PackBlock<T, kTileVectors<T>>,
+          MultiplyBlock<T>, MultiplyTiny<T>};
     }
   });
 #if HWY_NATIVE_FMA
