@@ -242,7 +242,9 @@ void Multiplier::RunWithNarrowB(ElementType type, BlockProduct block) {
 // in L1 as it is. The kernels read such a block in place, but for its last few columns.
 void Multiplier::RunWithPlainB(const Matrix& b, BlockProduct block) {
   const size_t size = ElementSize(kernel_.types.b);
-  const bool is_compact = block.depth * b.row_stride * size <= L1CacheBytes() / 2;
+  // Many rows repay the packing of a B that A and C would crowd out of L1.
+  const size_t room = L1CacheBytes() / (block.rows <= 96 ? 1 : 2);
+  const bool is_compact = block.depth * b.row_stride * size <= room;
   const bool is_read_once = block.rows <= kernel_.tile_rows();
   // The last few columns take a pass of their own, which is short only in the tiles for margins.
   const size_t rest = block.columns % lanes_;
