@@ -11,14 +11,18 @@
 namespace lanewise {
 namespace {
 
-LineBlocks BlocksToReduce(const Device& device, const AxisSplit& split, ElementType type,
-                          const BlockCaster& widen) {
+// The threads that the lines of a reduction are cut for. The cuts decide which of several NaNs a
+// result gets, so they must not follow the device's thread count.
+constexpr size_t kAssumedThreads = 4;
+
+// Where the lines are too few to share among `threads`, they are cut into pieces.
+LineBlocks BlocksToReduce(const AxisSplit& split, ElementType type, const BlockCaster& widen,
+                          size_t threads = kAssumedThreads) {
   size_t most = widen.changes_bits() ? kConvertedBlockElements : kLargestBlockElements;
-  // Where the lines are too few to share out, threads take pieces of them.
   const size_t elements = split.line_count() * split.length;
-  if ((split.inner > 1 || split.outer < device.threads()) && device.WorthThreads(elements, 1))
-    most =
-        std::clamp(std::bit_floor(elements / 4 / device.threads()), kConvertedBlockElements, most);
+  if (threads > 1 && (split.inner > 1 || split.outer < threads) &&
+      elements >= 2 * kConvertedBlockElements)
+    most = std::clamp(std::bit_floor(elements / 4 / threads), kConvertedBlockElements, most);
   return {split, ElementSize(type), most};
 }
 
@@ -39,8 +43,8 @@ void DotByBlocks(Device& device, const Tensor& a, const Tensor& b, Tensor& outpu
   const size_t size = ElementSize(type);
   const BlockCaster widen(kernels, a.type(), type);
   const BlockCaster narrow(kernels, type, output.type());
-  const LineBlocks blocks = BlocksToReduce(
-      device, {output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
+  const LineBlocks blocks =
+      BlocksToReduce({output.size(), static_cast<size_t>(a.shape().back()), 1}, type, widen);
   Tensor partials;
   if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
   blocks.ForEach(device, 3, [&](const LineBlock& block, Scratch& scratch) {
@@ -78,7 +82,7 @@ void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const 
   const ElementType type = output.type();
   const ReduceKernel& kernel = kernels.reduce.For(reduction, type);
   const BlockCaster widen(kernels, input.type(), type);
-  const LineBlocks blocks = BlocksToReduce(device, split, type, widen);
+  const LineBlocks blocks = BlocksToReduce(split, type, widen);
   if (blocks.AreWholeRowsInPlace() && !widen.changes_bits()) {
     // The kernel reads each row once, so blocks that stay in L1 would gain nothing.
     const size_t size = ElementSize(type);
@@ -155,7 +159,9 @@ void LocateExtremes(Device& device, Reduction extreme, bool last, const Tensor& 
   const KernelTable& kernels = device.kernels();
   const ElementType type = SearchType(input.type());
   const BlockCaster widen(kernels, input.type(), type);
-  const LineBlocks blocks = BlocksToReduce(device, split, type, widen);
+  // Positions do not depend on the cuts, and one thread is quicker on whole lines.
+  const bool is_shared = device.WorthThreads(input.size(), 2);
+  const LineBlocks blocks = BlocksToReduce(split, type, widen, is_shared ? device.threads() : 1);
   // For lines in pieces: each piece's extreme, and its position within the piece.
   Tensor extremes;
   Tensor offsets;

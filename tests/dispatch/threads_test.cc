@@ -2,7 +2,9 @@
 #include <unistd.h>
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <chrono>
+#include <cstring>
 #include <ctime>
 #include <mutex>
 #include <set>
@@ -171,6 +173,26 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
        {Options{.threads = 2}, Options{.executor = std::make_shared<CountingExecutor>()}}) {
     const std::vector<Tensor> actual = compute(options);
     for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(Same(actual[i], expected[i])) << i;
+  }
+}
+
+TEST(Threads, TheCountDoesNotChangeWhichNanAReductionGives) {
+  Random random(2);
+  for (const Isa isa : AvailableIsas()) {
+    for (int64_t trial = 0; trial < 12; ++trial) {
+      const int64_t lines = trial % 2 == 0 ? 1 : 7;
+      Tensor x = Uniform(kFloat64, {420'000 / lines, lines}, random);
+      for (int i = 0; i < 20; ++i) {
+        x.mutable_values<double>()[random() % x.size()] =
+            std::bit_cast<double>(uint64_t{0xFFF} << 51 | random());
+      }
+      for (const char* op : {"ReduceMax", "ReduceSum"}) {
+        const auto reduce = [&](size_t threads) {
+          return Call(Context({.isa = isa, .threads = threads}), op, {x, List({0})});
+        };
+        ASSERT_EQ(std::memcmp(reduce(1).data(), reduce(2).data(), lines * sizeof(double)), 0) << op;
+      }
+    }
   }
 }
 
