@@ -11,7 +11,7 @@
 namespace lanewise {
 namespace {
 
-// The threads that the lines of a reduction are cut for. The cuts decide which of several NaNs a
+// A reduction's lines are cut as if for this many threads. The cuts decide which of several NaNs a
 // result gets, so they must not follow the device's thread count.
 constexpr size_t kAssumedThreads = 4;
 

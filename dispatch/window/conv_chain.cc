@@ -150,8 +150,8 @@ class ChainRunner {
   void* filtered_;
 };
 
-// An image that fits in L2 needs no bands, but a strip for each thread spares the threads meeting
-// and swapping rows between layers. The strips must be tall beside the rows that they share.
+// Whether to give each thread a strip of an image that fits in L2. The threads then neither wait
+// nor swap rows between layers, but compute the overlap of the strips twice, so it must be small.
 bool SuitsThreads(const ChainedConv& middle, size_t threads) {
   const WindowAxis& height = middle.window.axes[1];
   const auto shared = static_cast<size_t>(std::max<int64_t>(height.taps - 1, 2));

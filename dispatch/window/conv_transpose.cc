@@ -192,7 +192,7 @@ void TransposedConvFilter::ConvolveTapByTap(Device& device, const Window& window
   constexpr size_t kMostPartElements = size_t{1} << 19;
   const size_t most = std::clamp<size_t>(kMostPartElements / channels, 1, kProductRows * stride);
   const size_t rows = output.size() / channels / width;
-  // A signal is a single row, which is cut for the threads too, while the products stay tall.
+  // With fewer rows than threads, as in a 1-D signal, each row is cut into more parts to share.
   constexpr size_t kLeastProductRows = 12;
   const size_t fewest = DivideUp(width, most);
   const size_t wanted = std::min(RoundUp(fewest, DivideUp(device.threads(), rows)),

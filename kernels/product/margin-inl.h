@@ -22,7 +22,7 @@ inline constexpr size_t kStripWidth = 4;
 inline constexpr size_t kWidestMargin = 2 * kStripWidth;
 // A group is the rows whose strips share a vector.
 inline constexpr size_t kGroupRows = 4;
-// The heights of the two kinds of tile.
+// The rows of a tile of the margin alone, and of a paired tile, which has one whole vector too.
 inline constexpr size_t kMarginRows = 24;
 inline constexpr size_t kPairedRows = 12;
 
@@ -44,7 +44,7 @@ HWY_NOINLINE void FinishMargin(D half, const BlockProduct& p, const float* sums,
   }
 }
 
-// Takes block i of the result from load(a + i * stride), which fills every block alike.
+// Loads a group's rows of A, one into each block. `load` must fill every block alike.
 template <class D, class Load>
 HWY_INLINE Vec<D> LoadGroup(D d, const float* a, size_t stride, Load load) {
   const auto two =
@@ -53,8 +53,8 @@ HWY_INLINE Vec<D> LoadGroup(D d, const float* a, size_t stride, Load load) {
   return IfThenElse(FirstN(d, kStripWidth), load(a), three);
 }
 
-// Sum i is for group i / kStrips and strip i % kStrips. Each sum spells out its own loads, and the
-// compiler merges the equal ones.
+// Computes a tile of the margin alone. Sum i is for group i / kStrips and strip i % kStrips. Each
+// sum spells out its own loads, and the compiler merges the equal ones.
 template <size_t kStrips, class D, size_t... kSum>
 HWY_INLINE void MultiplyMarginTile(D d, const BlockProduct& p, const DepthRun* run, size_t row,
                                    size_t column, const float* b, std::index_sequence<kSum...>,
@@ -110,8 +110,8 @@ HWY_NOINLINE void MultiplyMargin(const BlockProduct& p, const DepthRun* runs, si
   }(std::make_index_sequence<kStrips * kMarginRows / kGroupRows>());
 }
 
-// Each row has a whole vector in `sums`. Rows 2i and 2i + 1 share margins[i], which reuses their
-// broadcast elements of A.
+// Computes a paired tile. Each row has a whole vector in `sums`. Rows 2i and 2i + 1 share
+// margins[i], which reuses their broadcast elements of A.
 template <class D, size_t... kRow, size_t... kPair>
 HWY_INLINE void MultiplyPairedTile(D d, const BlockProduct& p, const DepthRun* run, size_t row,
                                    std::index_sequence<kRow...> rows, std::index_sequence<kPair...>,
@@ -158,7 +158,7 @@ HWY_INLINE void MultiplyPairedTile(D d, const BlockProduct& p, const DepthRun* r
                std::make_index_sequence<kGroupRows>());
 }
 
-// For a block of one vector and a margin. Returns how many rows it computed.
+// Computes a block of one vector and a margin in paired tiles. Returns how many rows it computed.
 template <class D>
 HWY_NOINLINE size_t MultiplyInPairs(D d, const BlockProduct& p, const DepthRun* runs) {
   size_t row = 0;

@@ -313,7 +313,7 @@ HWY_INLINE Walk PlanWalk(const BlockProduct& p, const DepthRun& whole, size_t ti
 constexpr size_t kTallRows = 12;
 
 // For tiles two vectors wide. One of a single vector would wait for its sums, so an odd vector
-// joins the last panel, in tiles of 4 x 3. Returns how many rows it computed.
+// joins the last panel, in tiles of 4 x 3. Starts at `row`, and returns the first row left to do.
 template <typename T>
 HWY_INLINE size_t MultiplyWithOddVector(const BlockProduct& p, Walk& walk, size_t row,
                                         size_t vectors) {
@@ -332,7 +332,7 @@ HWY_INLINE size_t MultiplyWithOddVector(const BlockProduct& p, Walk& walk, size_
 }
 
 // For a last panel of kVectors vectors, at most half the usual, which takes tiles of twice the
-// height. Returns how many rows it computed.
+// height. Starts at `row`, and returns the first row left to do.
 template <typename T, size_t kVectors>
 HWY_NOINLINE size_t MultiplyWithTallTiles(const BlockProduct& p, Walk& walk, size_t row) {
   const size_t panels = p.columns / PanelWidth<T>();
