@@ -1,18 +1,17 @@
 #include "core/buffer_cache.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
 #include <cstdlib>
 #include <new>
+#include <span>
 #include <utility>
+#include <vector>
 
-#include "core/fork_safe_lock.h"
+#include "core/buffer_shelf.h"
 #include "core/memory.h"
 #include "core/tensor_internals.h"
 #include "lanewise/detail/allocation_watcher.h"
-#include "platform/pages.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -24,28 +23,20 @@
 namespace lanewise {
 namespace {
 
-// Capacities come in four steps for each power of two, from 256 bytes up.
-constexpr size_t kStepsPerDoubling = 4;
-constexpr size_t kSmallestCapacity = 256;
+// Threads are dealt these shelves in turn, so a few may share one.
+constexpr size_t kThreadShelves = 32;
 
-constexpr size_t CapacityOf(size_t size_class) {
-  const size_t step = kSmallestCapacity / kStepsPerDoubling << (size_class / kStepsPerDoubling);
-  return step * (kStepsPerDoubling + size_class % kStepsPerDoubling);
+uint8_t ShelfOfThisThread() {
+  static std::atomic<size_t> threads_seen{0};
+  thread_local uint8_t shelf = 0;
+  if (shelf == 0) shelf = static_cast<uint8_t>(1 + threads_seen++ % kThreadShelves);
+  return shelf;
 }
-
-constexpr size_t SizeClassOf(size_t bytes) {
-  if (bytes <= kSmallestCapacity) return 0;
-  const size_t doublings = std::bit_width((bytes - 1) / kSmallestCapacity) - 1;
-  const size_t steps = (bytes - 1) / (kSmallestCapacity / kStepsPerDoubling) >> doublings;
-  return doublings * kStepsPerDoubling + steps - kStepsPerDoubling + 1;
-}
-
-static_assert(CapacityOf(SizeClassOf(257)) == 320 && CapacityOf(SizeClassOf(512)) == 512);
 
 }  // namespace
 
-// The cache's state, which its tensors keep alive: a stack of idle blocks for each size class, a
-// list of the oversized blocks in use, and the count of bytes held.
+// The cache's state, which its tensors keep alive: the shelves of idle blocks, and the count of
+// bytes held. Shelf 0 is the common one. Any others are for the scratch of threads.
 class BufferCache::Pool {
  public:
   // Precedes the elements, in the same allocation.
@@ -61,6 +52,8 @@ class BufferCache::Pool {
     uint16_t allocated_class = 0;
     uint16_t requested_class = 0;
     uint16_t charged_class = 0;
+    // A block returns to the same shelf all its life.
+    uint8_t shelf = 0;
 
     bool oversized() const { return requested_class != allocated_class; }
 
@@ -74,26 +67,16 @@ class BufferCache::Pool {
   };
   static_assert(sizeof(Block) <= kAlignment);
 
-  Pool(size_t idle_limit, size_t total_limit)
-      : idle_limit_(idle_limit), total_limit_(total_limit) {}
+  Pool(size_t idle_limit, size_t total_limit, bool has_threads)
+      : shelves_(has_threads ? 1 + kThreadShelves : 1),
+        idle_limit_(idle_limit),
+        total_limit_(total_limit) {}
 
   // Counts `bytes` against the limit. Before refusing, it frees idle blocks and spare capacity.
   void Charge(size_t bytes) {
     if (TryCharge(bytes)) return;
     Block* unused = nullptr;
-    bool fits = false;
-    {
-      // Held until the second try, so that no other thread adds an idle block in between.
-      const ForkSafeLock lock(lock_state_);
-      if (lock.held()) {
-        unused = RemoveUnusedSince(SIZE_MAX);
-        DiscardSpareCapacity();
-      } else {
-        // The idle blocks are out of reach for good, and their pages are shared with the parent.
-        Refund(idle_bytes_.exchange(0));
-      }
-      fits = TryCharge(bytes);
-    }
+    const bool fits = ReclaimAndCharge(0, bytes, unused);
     FreeAll(unused);
     if (fits) return;
     Fail(ErrorCode::kOutOfMemory, "out of memory: ", bytes, " bytes beside the ", total_bytes(),
@@ -117,21 +100,26 @@ class BufferCache::Pool {
     return block;
   }
 
-  // An idle block of that class or up to twice the size, or null.
-  Block* Take(uint16_t size_class) {
-    const ForkSafeLock lock(lock_state_);
-    if (!lock.held()) return nullptr;
-    for (size_t found = size_class; found <= size_class + kStepsPerDoubling; ++found) {
-      Block* block = idle_[found];
-      if (block == nullptr) continue;
-      idle_[found] = block->next;
-      SetIdleBytes(idle_bytes() - CapacityOf(found));
-      block->references.store(1, std::memory_order_relaxed);
-      block->requested_class = size_class;
-      if (block->oversized()) LinkOversized(block);
+  Block* Take(uint16_t size_class, uint8_t shelf = 0) {
+    const ForkSafeLock lock = shelves_[shelf].Lock();
+    return lock.held() ? shelves_[shelf].Take(size_class) : nullptr;
+  }
+
+  // A block for the shelf of this thread, or null if the common shelf must serve the request.
+  static Block* ThreadBlock(const std::shared_ptr<Pool>& pool, uint16_t size_class) {
+    if (pool->shelves_.size() == 1) return nullptr;
+    const uint8_t shelf = ShelfOfThisThread();
+    if (Block* block = pool->Take(size_class, shelf)) return block;
+    const size_t bytes = CapacityOf(size_class);
+    if (!pool->ReserveThreadBytes(bytes)) return nullptr;
+    try {
+      Block* block = NewBlock(pool, size_class);
+      block->shelf = shelf;
       return block;
+    } catch (...) {
+      pool->thread_bytes_.fetch_sub(bytes);
+      throw;
     }
-    return nullptr;
   }
 
   static void Release(detail::Storage* storage) noexcept {
@@ -143,25 +131,39 @@ class BufferCache::Pool {
     // Concurrent runs may lose a count, which only delays the sweep.
     const size_t runs = runs_.load(std::memory_order_relaxed) + 1;
     runs_.store(runs, std::memory_order_relaxed);
-    if (runs % kIdleRuns == 0 && idle_bytes() != 0) FreeUnusedSince(runs - kIdleRuns);
+    if (runs % kIdleRuns == 0) FreeUnusedSince(runs - kIdleRuns);
   }
 
   void FreeUnusedSince(size_t run) {
     Block* unused = nullptr;
-    if (const ForkSafeLock lock(lock_state_); lock.held()) unused = RemoveUnusedSince(run);
+    for (Shelf& shelf : ShelvesInUse()) {
+      if (shelf.idle_bytes() == 0) continue;
+      if (const ForkSafeLock lock = shelf.Lock(); lock.held())
+        Refund(shelf.RemoveUnusedSince(run, unused));
+    }
     FreeAll(unused);
   }
 
   // From now on, released blocks are freed.
   void Close() { idle_limit_.store(0); }
 
-  size_t idle_bytes() const { return idle_bytes_.load(std::memory_order_relaxed); }
+  size_t idle_bytes() const {
+    size_t bytes = 0;
+    for (const Shelf& shelf : shelves_) bytes += shelf.idle_bytes();
+    return bytes;
+  }
 
   bool has_room_for_spares() const {
     return idle_limit_.load() >= size_t{1} << 20 && total_limit_ >= size_t{64} << 20;
   }
 
  private:
+  using Shelf = BufferShelf<Block>;
+
+  std::span<Shelf> ShelvesInUse() {
+    return std::span(shelves_).first(thread_bytes_.load() == 0 ? 1 : shelves_.size());
+  }
+
   // A request that does not fit leaves the count alone, or it could make another thread's fail.
   bool TryCharge(size_t bytes) {
     size_t total = total_bytes();
@@ -171,24 +173,45 @@ class BufferCache::Pool {
     return false;
   }
 
-  // Makes a released block idle, or else stops counting it and returns false.
-  bool KeepOrRefund(Block* block) {
-    const ForkSafeLock lock(lock_state_);
-    if (lock.held() && block->oversized()) UnlinkOversized(block);
-    const size_t size_class = block->charged_class;
-    const size_t idle = idle_bytes() + CapacityOf(size_class);
-    if (!lock.held() || size_class != block->allocated_class || idle > idle_limit_.load()) {
-      Refund(CapacityOf(size_class));
+  // Empties the shelves from `first` on into `unused`, and calls TryCharge. Their locks are held
+  // until then, so that no other thread adds an idle block in between.
+  bool ReclaimAndCharge(size_t first, size_t bytes, Block*& unused) {
+    if (first == shelves_.size()) return TryCharge(bytes);
+    Shelf& shelf = shelves_[first];
+    const ForkSafeLock lock = shelf.Lock();
+    // Without the lock, the idle blocks are out of reach for good, and their pages are shared with
+    // the parent process.
+    Refund(lock.held() ? shelf.RemoveUnusedSince(SIZE_MAX, unused) + shelf.DiscardSpareCapacity()
+                       : shelf.Abandon());
+    return ReclaimAndCharge(first + 1, bytes, unused);
+  }
+
+  // The blocks of the threads' shelves count against the idle limit even while they are in use, so
+  // that taking one writes nothing that threads share. They may have a quarter of that limit.
+  bool ReserveThreadBytes(size_t bytes) {
+    const ForkSafeLock lock = shelves_[0].Lock();
+    const size_t wanted = thread_bytes_.load() + bytes;
+    const size_t limit = idle_limit_.load();
+    if (!lock.held() || wanted > limit / 4 || shelves_[0].idle_bytes() > limit - wanted)
       return false;
-    }
-    SetIdleBytes(idle);
-    block->last_run = runs_.load(std::memory_order_relaxed);
-    block->next = std::exchange(idle_[size_class], block);
-    classes_in_use_ = std::max(classes_in_use_, size_class + 1);
+    thread_bytes_.fetch_add(bytes);
     return true;
   }
 
+  // Makes a released block idle, or else stops counting it and returns false.
+  bool KeepOrRefund(Block* block) {
+    Shelf& shelf = shelves_[block->shelf];
+    const ForkSafeLock lock = shelf.Lock();
+    size_t limit = idle_limit_.load();
+    if (block->shelf == 0) limit -= std::min(limit, thread_bytes_.load());
+    if (lock.held() && shelf.PutBack(block, limit, runs_.load(std::memory_order_relaxed)))
+      return true;
+    Refund(CapacityOf(block->charged_class));
+    return false;
+  }
+
   static void Free(Block* block) {
+    if (block->shelf != 0) block->home->thread_bytes_.fetch_sub(CapacityOf(block->allocated_class));
     const size_t bytes = kAlignment + CapacityOf(block->allocated_class);
     ASAN_UNPOISON_MEMORY_REGION(block, bytes);
     block->~Block();
@@ -199,63 +222,17 @@ class BufferCache::Pool {
     while (list != nullptr) Free(std::exchange(list, list->next));
   }
 
-  // The functions from here on need the lock.
-
-  // Stops counting the idle blocks last used before `run`, and returns them as a list. The caller
-  // frees them after unlocking, since that is slow.
-  Block* RemoveUnusedSince(size_t run) {
-    Block* unused = nullptr;
-    for (size_t size_class = 0; size_class < classes_in_use_; ++size_class) {
-      Block** link = &idle_[size_class];
-      while (*link != nullptr && (*link)->last_run >= run) link = &(*link)->next;
-      while (Block* block = *link) {
-        *link = std::exchange(block->next, unused);
-        unused = block;
-        SetIdleBytes(idle_bytes() - CapacityOf(size_class));
-        Refund(CapacityOf(size_class));
-      }
-    }
-    return unused;
-  }
-
-  // Makes each oversized block cost what a new one for its request would have.
-  void DiscardSpareCapacity() {
-    for (Block* block = oversized_; block != nullptr; block = block->next) {
-      const size_t needed = CapacityOf(block->requested_class);
-      const size_t spare = CapacityOf(block->charged_class) - needed;
-      if (spare == 0) continue;
-      platform::DiscardPages(AddBytes(static_cast<void*>(block), kAlignment + needed), spare);
-      block->charged_class = block->requested_class;
-      Refund(spare);
-    }
-  }
-
-  void LinkOversized(Block* block) {
-    block->previous = nullptr;
-    block->next = std::exchange(oversized_, block);
-    if (block->next != nullptr) block->next->previous = block;
-  }
-
-  void UnlinkOversized(const Block* block) {
-    (block->previous != nullptr ? block->previous->next : oversized_) = block->next;
-    if (block->next != nullptr) block->next->previous = block->previous;
-  }
-
-  void SetIdleBytes(size_t bytes) { idle_bytes_.store(bytes, std::memory_order_relaxed); }
-
-  ForkSafeLock::State lock_state_{0};
+  std::vector<Shelf> shelves_;
   std::atomic<size_t> idle_limit_;
   size_t total_limit_;
   std::atomic<size_t> total_bytes_{0};
+  // The capacity of all blocks that belong to the threads' shelves.
+  std::atomic<size_t> thread_bytes_{0};
   std::atomic<size_t> runs_{0};
-  std::atomic<size_t> idle_bytes_{0};
-  size_t classes_in_use_ = 0;
-  Block* oversized_ = nullptr;
-  std::array<Block*, SizeClassOf(2 * kMaxTensorBytes) + 1> idle_{};
 };
 
-BufferCache::BufferCache(size_t idle_limit, size_t total_limit)
-    : pool_(std::make_shared<Pool>(idle_limit, total_limit)) {}
+BufferCache::BufferCache(size_t idle_limit, size_t total_limit, bool has_threads)
+    : pool_(std::make_shared<Pool>(idle_limit, total_limit, has_threads)) {}
 
 BufferCache::~BufferCache() {
   pool_->Close();
@@ -270,6 +247,17 @@ void BufferCache::Allocate(Tensor& tensor, ElementType type, const Shape& shape)
   Pool::Block* block = pool_->Take(size_class);
   if (block == nullptr) block = Pool::NewBlock(pool_, size_class);
   TensorInternals::Assign(tensor, type, shape, block->Elements(bytes), detail::StorageRef(block));
+}
+
+void BufferCache::AllocateScratch(Tensor& tensor, size_t bytes) {
+  const Shape shape{static_cast<int64_t>(bytes)};
+  // Large scratch would not stay in a core's cache anyway.
+  Pool::Block* block = bytes < detail::AllocationWatcher::kLargeBytes
+                           ? Pool::ThreadBlock(pool_, static_cast<uint16_t>(SizeClassOf(bytes)))
+                           : nullptr;
+  if (block == nullptr) return Allocate(tensor, ElementType::kUint8, shape);
+  TensorInternals::Assign(tensor, ElementType::kUint8, shape, block->Elements(bytes),
+                          detail::StorageRef(block));
 }
 
 std::shared_ptr<const void> BufferCache::Reserve(size_t bytes) {

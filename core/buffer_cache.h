@@ -24,7 +24,8 @@ class BufferCache {
   static constexpr size_t kIdleRuns = 16;
 
   // Keeps at most `idle_limit` idle bytes, and refuses to hold more than `total_limit` in all.
-  explicit BufferCache(size_t idle_limit, size_t total_limit = SIZE_MAX);
+  // `has_threads` says whether several threads will ask for scratch.
+  explicit BufferCache(size_t idle_limit, size_t total_limit = SIZE_MAX, bool has_threads = false);
   BufferCache(const BufferCache&) = delete;
   BufferCache& operator=(const BufferCache&) = delete;
   ~BufferCache();
@@ -36,6 +37,10 @@ class BufferCache {
     Allocate(tensor, type, shape);
     return tensor;
   }
+
+  // Allocates bytes that only the calling thread will use. They come from buffers that stay with
+  // this thread, and so in its core's cache, and other threads do not contend for their lock.
+  void AllocateScratch(Tensor& tensor, size_t bytes);
 
   // Counts memory from elsewhere against the total limit, for as long as the result lives.
   std::shared_ptr<const void> Reserve(size_t bytes);

@@ -90,7 +90,7 @@ Device::Device(const Options& options, std::unique_ptr<WeightStore> store)
       winograd_(options.winograd),
       confine_external_data_(options.confine_external_data),
       memory_limit_(options.memory_limit != 0 ? options.memory_limit : DefaultMemoryLimit()),
-      cache_(options.cache_bytes, memory_limit_),
+      cache_(options.cache_bytes, memory_limit_, threads_ > 1 || concurrency_varies_),
       weight_store_(std::move(store)) {}
 
 size_t Device::PresentConcurrency() const { return ConcurrencyOf(*executor_); }

@@ -15,8 +15,7 @@ class Scratch {
 
   // At least `bytes` bytes. The contents are lost if the buffer has to grow.
   void* Reserve(size_t bytes) {
-    if (!buffer_.defined() || bytes > buffer_.size())
-      cache_.Allocate(buffer_, ElementType::kUint8, {static_cast<int64_t>(bytes)});
+    if (!buffer_.defined() || bytes > buffer_.size()) cache_.AllocateScratch(buffer_, bytes);
     return buffer_.mutable_data();
   }
 

@@ -120,16 +120,59 @@ TEST(BufferCache, RefusesJustWhatACacheThatKeepsNothingRefuses) {
   EXPECT_EQ(keeping.total_bytes(), 0);
 }
 
+Tensor ScratchOf(BufferCache& cache, size_t bytes) {
+  Tensor scratch;
+  cache.AllocateScratch(scratch, bytes);
+  return scratch;
+}
+
+TEST(BufferCache, ScratchStaysWithItsThread) {
+  BufferCache cache(1 << 20, SIZE_MAX, true);
+  // Two new threads, which are dealt different shelves.
+  std::thread([&] {
+    const void* own = ScratchOf(cache, 4096).data();
+    std::thread([&] { EXPECT_NE(ScratchOf(cache, 4096).data(), own); }).join();
+    EXPECT_NE(cache.Allocate(kUint8, {4096}).data(), own);
+    EXPECT_EQ(ScratchOf(cache, 3000).data(), own);
+  }).join();
+  EXPECT_EQ(cache.idle_bytes(), 3 * 4096);
+  for (size_t run = 0; run < 2 * BufferCache::kIdleRuns; ++run) cache.EndRun();
+  EXPECT_EQ(cache.total_bytes(), 0);
+}
+
+TEST(BufferCache, TheScratchOfThreadsCountsAgainstBothLimits) {
+  constexpr size_t kIdleLimit = 64 << 10;
+  constexpr int64_t kTotalLimit = 1 << 20;
+  BufferCache cache(kIdleLimit, kTotalLimit, true);
+  std::mt19937 random(2);
+  const auto churn = [&] {
+    std::array<Tensor, 12> live;
+    for (Tensor& tensor : live) {
+      const auto bytes = static_cast<int64_t>(random() % 12000);
+      tensor = random() % 2 == 0 ? ScratchOf(cache, bytes) : cache.Allocate(kUint8, {bytes});
+    }
+  };
+  for (int round = 0; round < 100; ++round) {
+    std::thread(churn).join();
+    ASSERT_LE(cache.idle_bytes(), kIdleLimit);
+    ASSERT_EQ(cache.idle_bytes(), cache.total_bytes());
+    if (round % 10 == 9) {
+      ASSERT_NO_THROW(cache.Allocate(kUint8, {kTotalLimit}));
+    }
+  }
+}
+
 TEST(BufferCache, ThreadsThatFitTogetherAreNeverRefused) {
   constexpr size_t kThreads = 4;
   constexpr int64_t kShare = 1 << 16;
-  BufferCache cache(SIZE_MAX, kThreads * kShare);
+  BufferCache cache(SIZE_MAX, kThreads * kShare, true);
   std::vector<std::jthread> threads;
   for (size_t thread = 0; thread < kThreads; ++thread) {
     threads.emplace_back([&, thread] {
       std::mt19937 random(thread);
       for (int request = 0; request < 5000; ++request) {
         ASSERT_NO_THROW(cache.Allocate(kUint8, {static_cast<int64_t>(random() % kShare)}));
+        ASSERT_NO_THROW(ScratchOf(cache, random() % kShare));
         if (request % 50 == 0) {
           ASSERT_THROW(cache.Reserve(2 * kThreads * kShare), Error);
         }
