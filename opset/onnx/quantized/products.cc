@@ -39,11 +39,11 @@ OperatorList QuantizedProductOperators() {
        InferMatMul<kQLinearForm>,
        PrepareMatMulOf<kQLinearForm>},
       {{"ConvInteger", kByteTypes, kIntegerProductRelations, {2, 4}},
-       kConvolves,
+       kConvolves.With(&Traits::mixes_orders),
        Infer<QuantizedConvShape<1>>,
        [](NodeSetup& node) { return PrepareQuantizedConv(node, kIntegerPorts); }},
       {{"QLinearConv", kByteTypes, kQLinearConv, {8, 9}},
-       kConvolves,
+       kConvolves.With(&Traits::mixes_orders),
        Infer<QuantizedConvShape<3>>,
        [](NodeSetup& node) { return PrepareQuantizedConv(node, {}); }},
   };

@@ -68,8 +68,10 @@ class QuantizedConv {
       const auto convolve = [&](const Tensor& image, Tensor& output) {
         filter.Convolve(device, geometry.window, image, terms, epilogue, output);
       };
-      layout_.channels_last() ? convolve(call.input(0), result)
-                              : WithChannelsLast(device, call.input(0), result, convolve);
+      const ImageOrder order{layout_.input_last(), layout_.channels_last()};
+      order.all_last()
+          ? convolve(call.input(0), result)
+          : WithImagesInOrder(device, order, true, call.input(0), result, std::cref(convolve));
     };
     const Shape shape = layout_.Stored(geometry.result);
     if (!fused_) return produce(call.Output(0, result_type_, shape), {});
