@@ -19,7 +19,10 @@ namespace {
 
 // How many more of this thread's steps use the lower threshold, Device::kLeastFollowingWork.
 thread_local int following_steps = 0;
-constexpr int kFollowingSteps = 3;
+// Enough for a squeeze-and-excitation block, whose last step reads the image from before its first.
+constexpr int kFollowingSteps = 6;
+// Set by a ScopedReordering.
+thread_local bool stays_on_caller = false;
 
 size_t ConcurrencyOf(const Executor& executor) {
   return std::clamp<size_t>(executor.concurrency(), 1, kMaxThreads);
@@ -95,7 +98,7 @@ Device::Device(const Options& options, std::unique_ptr<WeightStore> store)
 
 size_t Device::PresentConcurrency() const { return ConcurrencyOf(*executor_); }
 
-bool Device::FollowsSharedStep() { return following_steps > 0; }
+bool Device::MayShare(bool is_long) { return !stays_on_caller && (is_long || following_steps > 0); }
 
 void Device::DistributeInSlices(size_t count, size_t work_each,
                                 const std::function<void(size_t, size_t)>& body) {
@@ -181,5 +184,13 @@ void Device::DistributeStoppably(size_t count, size_t work_each,
   executor_->ParallelFor(std::min(threads(), tasks), std::cref(run_thread));
   failure.Rethrow();
 }
+
+ScopedReordering::ScopedReordering(size_t bytes, size_t work) : stayed_before_(stays_on_caller) {
+  constexpr size_t kMostBytes = size_t{640} << 10;
+  constexpr size_t kMostWork = 1'000'000;
+  stays_on_caller |= bytes <= kMostBytes && work <= kMostWork;
+}
+
+ScopedReordering::~ScopedReordering() { stays_on_caller = stayed_before_; }
 
 }  // namespace lanewise

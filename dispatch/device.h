@@ -62,7 +62,7 @@ class Device {
   }
   bool WorthThreads(size_t count, size_t work_each) const {
     return count > 1 && Exceeds(count, work_each, kLeastFollowingWork) && threads() > 1 &&
-           (Exceeds(count, work_each, kLeastParallelWork) || FollowsSharedStep());
+           MayShare(Exceeds(count, work_each, kLeastParallelWork));
   }
 
   // Calls body(begin, end) on ranges that together cover 0 to `count`, and passes on an exception
@@ -80,7 +80,7 @@ class Device {
   }
 
  private:
-  static bool FollowsSharedStep();
+  static bool MayShare(bool is_long);
   size_t PresentConcurrency() const;
   size_t TaskCount(size_t count, size_t work_each) const;
   void Distribute(size_t count, size_t work_each, const std::function<void(size_t, size_t)>& body);
@@ -107,6 +107,20 @@ class Device {
   BufferCache cache_;
   WeightArena weights_{cache_};
   std::unique_ptr<WeightStore> weight_store_;
+};
+
+// Hold one while an operator reorders its input, computes, and reorders the result. If the two
+// tensors are small and the work is brief, this keeps all three steps on the caller: shared steps
+// would pass the data between cores twice, which takes longer than they save.
+class ScopedReordering {
+ public:
+  ScopedReordering(size_t bytes, size_t work);
+  ScopedReordering(const ScopedReordering&) = delete;
+  ScopedReordering& operator=(const ScopedReordering&) = delete;
+  ~ScopedReordering();
+
+ private:
+  bool stayed_before_;
 };
 
 }  // namespace lanewise

@@ -43,6 +43,12 @@ LineBlock LineBlocks::At(size_t group, size_t piece) const {
   return {group / strips * neighbours + first, std::min(width_, neighbours - first), start, length};
 }
 
+LineBlock LineBlocks::InStoredOrder(size_t number) const {
+  if (pieces_ == 1) return At(number, 0);
+  const size_t strips = are_rows() ? 1 : DivideUp(split_.inner, width_);
+  return At(number / strips / pieces_ * strips + number % strips, number / strips % pieces_);
+}
+
 void CombinePieces(const KernelTable& kernels, Reduction reduction, ElementType type, size_t pieces,
                    size_t lines, void* partials) {
   const auto combine = kernels.reduce.For(ReductionOfPartials(reduction), type).each_column;

@@ -21,6 +21,9 @@ namespace lanewise {
 inline constexpr size_t kMostLinesInBlock = 496;
 // The elements of a block that is converted, which then stays in L2.
 inline constexpr size_t kConvertedBlockElements = size_t{64} << 10;
+// The smallest block of columns whose pieces are still subtrees, which have 32 elements or more.
+inline constexpr size_t kLeastColumnBlockElements = size_t{16} << 10;
+static_assert(kLeastColumnBlockElements / kMostLinesInBlock >= 32);
 // A block that is read in place is limited only so that a run can stop after it.
 inline constexpr size_t kLargestBlockElements = size_t{8} << 20;
 
@@ -43,7 +46,7 @@ class LineBlocks {
   static constexpr size_t kLongestTransposedRow = 24;
 
   // `element_size` is that of the kernel's type. `most_elements` is a power of two, and no less
-  // than kConvertedBlockElements.
+  // than kConvertedBlockElements for rows, or kLeastColumnBlockElements for columns.
   LineBlocks(const AxisSplit& split, size_t element_size, size_t most_elements,
              size_t most_lines = kMostLinesInBlock);
 
@@ -93,8 +96,7 @@ class LineBlocks {
                             for (size_t i = begin; i < end; i += by_rows ? width_ : 1) {
                               body(by_rows
                                        ? LineBlock{i, std::min(width_, end - i), 0, split_.length}
-                                   : pieces_ == 1 ? At(i, 0)
-                                                  : At(i / pieces_, i % pieces_),
+                                       : InStoredOrder(i),
                                    scratch);
                             }
                           });
@@ -118,6 +120,9 @@ class LineBlocks {
   }
 
  private:
+  // The blocks are numbered as they lie in memory, so a thread gets those that it has just written.
+  LineBlock InStoredOrder(size_t number) const;
+
   // Rows share a block up to this size, which stays in L1.
   static constexpr size_t kRowBlockBytes = size_t{16} << 10;
 

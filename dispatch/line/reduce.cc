@@ -20,9 +20,10 @@ LineBlocks BlocksToReduce(const AxisSplit& split, ElementType type, const BlockC
                           size_t threads = kAssumedThreads) {
   size_t most = widen.changes_bits() ? kConvertedBlockElements : kLargestBlockElements;
   const size_t elements = split.line_count() * split.length;
+  const size_t least = split.inner > 1 ? kLeastColumnBlockElements : kConvertedBlockElements;
   if (threads > 1 && (split.inner > 1 || split.outer < threads) &&
-      elements >= 2 * kConvertedBlockElements)
-    most = std::clamp(std::bit_floor(elements / 4 / threads), kConvertedBlockElements, most);
+      elements >= (split.inner > 1 ? 1 : 2) * kConvertedBlockElements)
+    most = std::clamp(std::bit_floor(elements / 4 / threads), least, most);
   return {split, ElementSize(type), most};
 }
 

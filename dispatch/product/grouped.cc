@@ -105,8 +105,14 @@ void MultiplyByGroups(Device& device, const GroupedProduct& product) {
   }
   const std::vector<size_t> rows = RowsByGroup(product);
   const std::vector<GroupBand> bands = CutIntoBands(product, rows);
-  // Too few bands cannot keep all threads busy, so the threads then share each product.
-  if (bands.size() < 4 * device.threads()) {
+  const size_t work = ProductWork(product.types.c, DivideUp(rows.size(), bands.size()),
+                                  product.depth, product.columns);
+  // Too few bands cannot keep all threads busy, so the threads then share each product, unless the
+  // products are too brief to repay a handover each.
+  const size_t threads = device.threads();
+  const size_t time_by_bands = DivideUp(bands.size(), threads) * work + work / 2;
+  if (bands.size() < 4 * threads &&
+      bands.size() * (work / threads + Device::kLeastFollowingWork) < time_by_bands) {
     BandGatherer gatherer(device, product);
     for (const GroupBand band : bands) {
       CheckInterruption();
@@ -114,8 +120,6 @@ void MultiplyByGroups(Device& device, const GroupedProduct& product) {
     }
     return;
   }
-  const size_t work = ProductWork(product.types.c, DivideUp(rows.size(), bands.size()),
-                                  product.depth, product.columns);
   device.ParallelFor(bands.size(), work, [&](size_t begin, size_t end) {
     BandGatherer gatherer(device, product);
     Multiplier multiplier(device, product.types);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "dispatch/interruption.h"
 #include "dispatch/movement/copy.h"
@@ -35,21 +36,26 @@ void SampleAtGrid(Device& device, const SampledAxis& how, const Tensor& image, c
   const KernelTable& kernels = device.kernels();
   const Shape& shape = image.shape();
   const size_t axes = shape.rank() - 2;
-  const auto batch = static_cast<size_t>(shape[0]);
-  const auto channels = static_cast<size_t>(shape[1]);
-  const size_t pixels = image.size() / batch / channels;
-  const size_t points = output.size() / batch / channels;
+  const auto all_channels = static_cast<size_t>(shape[0] * shape[1]);
+  const size_t pixels = image.size() / all_channels;
+  const size_t points = output.size() / all_channels;
   const size_t size = ElementSize(image.type());
   const size_t type = TypeIndex(grid.type());
   const bool copies = how.interpolation == Interpolation::kNearest;
   const size_t taps = size_t{1} << (axes * (TapsPerAxis(how.interpolation) / 2));
   // Gathering one element takes about as long as transposing four.
-  const bool moves_channels = !copies && channels >= 6 && 4 * taps * points >= pixels;
+  const bool moves_channels = !copies && shape[1] >= 6 && 4 * taps * points >= pixels;
+  // A point may read any pixel. So that no thread reads what another has transposed, each takes a
+  // group of the channels as an image of its own.
+  const auto threads_each = static_cast<int64_t>(device.threads()) / shape[0];
+  const int64_t groups = moves_channels && threads_each > 1 && shape[1] % 16 == 0
+                             ? std::gcd(threads_each, shape[1] / 16)
+                             : 1;
+  const Shape grouped{shape[0] * groups, shape[1] / groups, static_cast<int64_t>(pixels)};
+  const auto batch = static_cast<size_t>(grouped[0]);
+  const auto channels = static_cast<size_t>(grouped[1]);
   const Tensor source =
-      moves_channels
-          ? Permuted(device, image.Reshaped({shape[0], shape[1], static_cast<int64_t>(pixels)}),
-                     {0, 2, 1})
-          : image;
+      moves_channels ? Permuted(device, image.Reshaped(grouped), {0, 2, 1}) : image;
 
   const size_t blocks = DivideUp(points, TapTable::kPoints);
   const size_t work = TapTable::kPoints * taps * (channels + 4) * 4;
@@ -62,8 +68,9 @@ void SampleAtGrid(Device& device, const SampledAxis& how, const Tensor& image, c
       const size_t first = task % blocks * TapTable::kPoints;
       const size_t count = std::min(TapTable::kPoints, points - first);
       const size_t coordinate_size = ElementSize(grid.type());
+      const size_t first_point = n / static_cast<size_t>(groups) * points + first;
       kernels.transpose[coordinate_size](
-          {AddBytes(grid.data(), (n * points + first) * axes * coordinate_size), count, axes, axes},
+          {AddBytes(grid.data(), first_point * axes * coordinate_size), count, axes, axes},
           table.coordinates(0), TapTable::kPoints);
       table.Begin(count);
       for (size_t axis = 0; axis < axes; ++axis)

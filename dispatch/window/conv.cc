@@ -158,8 +158,11 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
   const auto convolve = [&](const Tensor& image, Tensor& result) {
     ConvolveWhole(device, window, image, epilogue, result);
   };
-  order.all_last() ? convolve(input, output)
-                   : WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
+  if (order.all_last()) return convolve(input, output);
+  std::optional<ScopedReordering> reordering;
+  if (is_depthwise() && !order.input_last && !order.output_last)
+    reordering.emplace(input.byte_size() + output.byte_size(), output.size() * window.taps() / 3);
+  WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
 }
 
 bool ConvFilter::ConvolveInBoxes(Device& device, const ConvCall& call) const {

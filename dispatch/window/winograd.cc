@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/memory.h"
+#include "dispatch/even_parts.h"
 #include "dispatch/movement/copy.h"
 #include "dispatch/product/matmul.h"
 
@@ -132,30 +133,34 @@ class WinogradFilter::Run {
 
   // Returns whether all sums were finite.
   bool operator()() {
-    // Each block reads all the weights, so larger weights call for larger blocks.
-    const size_t most = filter_.planes_.byte_size() <= size_t{1} << 20 ? 24 : 66;
     const size_t count = squares_.chosen();
     if (count == 0) return true;
-    const size_t blocks = DivideUp(count, most);
-    const size_t tile_rows = ChooseProductKernel(device_, kWinogradType).tile_rows();
-    const size_t block = std::min(count, RoundUp(DivideUp(count, blocks), tile_rows));
+    // Each block reads all the weights, so larger weights call for larger blocks.
+    const bool has_few_weights = filter_.planes_.byte_size() <= size_t{1} << 20;
+    const size_t fewest_blocks = DivideUp(count, has_few_weights ? 24 : 66);
+    // Threads take whole blocks, unless those would be too small to repay reading the weights. Then
+    // they share each stage of each block, which moves its data between cores twice.
+    const size_t threads = device_.threads();
+    const bool shares_blocks = has_few_weights || count >= 24 * threads;
+    const EvenParts blocks(count, ChooseProductKernel(device_, kWinogradType).tile_rows(),
+                           shares_blocks ? RoundUp(fewest_blocks, threads) : fewest_blocks);
+    const size_t longest = blocks.Longest();
     const size_t work =
-        planes_ * ProductWork(kWinogradType, block, filter_.inputs_, filter_.outputs_);
-    // Threads take whole blocks if there are enough, and otherwise share each stage of each block.
-    const bool shares_blocks = blocks >= 4 * device_.threads();
+        planes_ * ProductWork(kWinogradType, longest, filter_.inputs_, filter_.outputs_);
     const auto run_blocks = [&](size_t begin, size_t end) {
-      Tensor scratch = device_.cache().Allocate(
-          kWinogradType, {static_cast<int64_t>(planes_ * (PlaneStride(block, filter_.inputs_) +
-                                                          PlaneStride(block, filter_.outputs_)))});
+      Scratch scratch(device_);
+      auto* planes = static_cast<float*>(
+          scratch.Reserve(kWinogradType, planes_ * (PlaneStride(longest, filter_.inputs_) +
+                                                    PlaneStride(longest, filter_.outputs_))));
       WorkMeter meter;
-      for (size_t first = begin * block; first < std::min(end * block, count); first += block) {
-        RunBlock(first, std::min(block, count - first), !shares_blocks,
-                 scratch.mutable_values<float>().data());
+      for (size_t block = begin; block < end; ++block) {
+        const size_t first = blocks.Start(block);
+        RunBlock(first, blocks.End(block) - first, !shares_blocks, planes);
         meter.Add(work);
       }
     };
-    shares_blocks ? device_.ParallelFor(DivideUp(count, block), work, run_blocks)
-                  : run_blocks(0, blocks);
+    shares_blocks ? device_.ParallelFor(blocks.count(), work, run_blocks)
+                  : run_blocks(0, blocks.count());
     return !not_finite_.test();
   }
 

@@ -11,7 +11,9 @@
 #include <thread>
 
 #include "dispatch/device.h"
+#include "dispatch/even_parts.h"
 #include "dispatch/thread_pool.h"
+#include "dispatch/window/conv.h"
 #include "tests/support/testing.h"
 
 namespace lanewise {
@@ -92,13 +94,18 @@ TEST(Fork, AChildComputesAndStartsItsOwnWorkers) {
 // Runs tasks backwards on the caller.
 class CountingExecutor : public Executor {
  public:
-  size_t concurrency() const override { return 5; }
+  explicit CountingExecutor(size_t threads = 5) : threads(threads) {}
+
+  size_t concurrency() const override { return threads; }
   void ParallelFor(size_t count, const std::function<void(size_t)>& task) override {
     ++jobs;
+    last_tasks = count;
     while (count-- > 0) task(count);
   }
 
+  size_t threads;
   int jobs = 0;
+  size_t last_tasks = 0;
 };
 
 TEST(Threads, AHostsExecutorGetsOnlyLargeWork) {
@@ -124,7 +131,7 @@ TEST(Threads, MiddlingWorkIsSharedOnlySoonAfterLargeWork) {
   };
   EXPECT_TRUE(shares(Device::kLeastParallelWork));
   EXPECT_FALSE(shares(Device::kLeastFollowingWork - 1));
-  for (const bool expected : {true, true, true, false})
+  for (const bool expected : {true, true, true, true, true, true, false})
     EXPECT_EQ(shares(Device::kLeastFollowingWork), expected);
 }
 
@@ -136,11 +143,84 @@ TEST(Threads, OneLongLineIsShared) {
   EXPECT_EQ(executor->jobs, 1);
 }
 
+TEST(Threads, AProductOfFewRowsIsSharedByAnyNumber) {
+  Random random(3);
+  const Tensor b = Uniform(kFloat32, {1536, 384}, random);
+  for (const int64_t rows : {1, 16, 49}) {
+    const Tensor a = Uniform(kFloat32, {rows, 1536}, random);
+    const Tensor expected = Call(Context({.threads = 1}), "MatMul", {a, b});
+    for (const size_t threads : {2, 3, 4, 7, 16}) {
+      const auto executor = std::make_shared<CountingExecutor>(threads);
+      EXPECT_TRUE(Same(Call(Context({.executor = executor}), "MatMul", {a, b}), expected));
+      // The widest panels cut this B into six.
+      EXPECT_GE(executor->last_tasks, std::min<size_t>(threads, 6)) << rows << " on " << threads;
+    }
+  }
+}
+
+TEST(Threads, EachTakesWholeBlocksOfASmallWinogradConvolution) {
+  Random random(4);
+  const Tensor weights = Uniform(kFloat32, {24, 24, 3, 3}, random);
+  const Tensor image = Uniform(kFloat32, {1, 62, 62, 24}, random);
+  const WindowAxis axis{.input = 62, .output = 60, .taps = 3};
+  const auto convolve = [&](const Options& options) {
+    Device device(options);
+    const ConvFilter filter(device, weights, 1, ConvFilter::Use::kConstantWithUnitStride);
+    EXPECT_EQ(filter.algorithm(), "Winograd");
+    Tensor result(kFloat32, {1, 60, 60, 24});
+    filter.Convolve(device, {1, {WindowAxis(), axis, axis}}, image, {}, result);
+    return result;
+  };
+  const Tensor expected = convolve({.threads = 1});
+  for (const size_t threads : {2, 3, 8, 16}) {
+    const auto executor = std::make_shared<CountingExecutor>(threads);
+    EXPECT_TRUE(Same(convolve({.executor = executor}), expected));
+    EXPECT_GE(executor->last_tasks, threads);
+  }
+}
+
+TEST(Threads, BriefWorkBetweenTwoReorderingsStaysOnTheCaller) {
+  const auto executor = std::make_shared<CountingExecutor>();
+  Device device({.executor = executor});
+  constexpr size_t kBrief = 2 * Device::kLeastParallelWork;
+  const auto shares = [&](size_t bytes, size_t work) {
+    const ScopedReordering reordering(bytes, work);
+    return device.WorthThreads(work, 1);
+  };
+  EXPECT_FALSE(shares(100'000, kBrief));
+  EXPECT_TRUE(device.WorthThreads(kBrief, 1));
+  EXPECT_TRUE(shares(10'000'000, kBrief));
+  EXPECT_TRUE(shares(100'000, 10 * kBrief));
+}
+
+TEST(EvenParts, CoverTheLengthWithNoPartEmpty) {
+  for (const size_t unit : {1, 2, 5, 6, 64}) {
+    for (size_t length = 1; length < 400; ++length) {
+      for (size_t most = 0; most < 40; ++most) {
+        const EvenParts parts(length, unit, most);
+        ASSERT_LE(parts.count(), std::max<size_t>(most, 1));
+        ASSERT_GE(parts.count(), std::min(most, length / unit));
+        size_t end = 0;
+        size_t longest = 0;
+        for (size_t part = 0; part < parts.count(); end = parts.End(part++)) {
+          ASSERT_TRUE(parts.Start(part) == end && end % unit == 0 && parts.End(part) > end);
+          longest = std::max(longest, parts.End(part) - end);
+        }
+        ASSERT_EQ(end, length);
+        ASSERT_EQ(parts.Longest(), longest) << length << " by " << unit << " in " << most;
+        ASSERT_LE(longest, length / parts.count() + unit);
+      }
+    }
+  }
+}
+
 TEST(Threads, TheCountDoesNotChangeTheBits) {
   Random random(1);
   const Tensor square = Uniform(kFloat32, {700, 700}, random);
   const Tensor narrow = Uniform(kFloat32, {700, 9}, random);
   const Tensor filters = Uniform(kFloat32, {700, 12, 5}, random);
+  const Tensor images = Uniform(kFloat32, {2, 64, 20, 20}, random);
+  const Tensor grids = Uniform(kFloat32, {2, 30, 30, 2}, random);
   // Equal extremes, and then NaNs, that lie in different pieces of a line.
   const Tensor ties = Call(Context(), "Round", {square});
   Tensor nans = Uniform(kFloat32, {70000, 7}, random);
@@ -157,7 +237,9 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
         Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({0})}),
         Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({1})}),
         Call(context, "ReduceMean", {square.Reshaped({4900, 100}), List({0})}),
+        Call(context, "ReduceSum", {square.Reshaped({2, 245, 1000}), List({1})}),
         Call(context, "ReduceMax", {nans, List({0})}),
+        Call(context, "GridSample", {images, grids}),
         Call(context, "ArgMax", {nans}),
         Call(context, "ArgMin", {nans.Reshaped({490'000})}),
         Call(context, "ArgMax", {ties.Reshaped({490'000})}),

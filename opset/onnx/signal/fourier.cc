@@ -113,7 +113,9 @@ Routine PrepareDft(NodeSetup& node) {
     Tensor signals = runner.Widened(device, input);
     Tensor results = output;
     // The driver takes signals whose positions adjoin.
+    std::optional<ScopedReordering> reordering;
     if (inner != 1) {
+      reordering.emplace(input.byte_size() + output.byte_size(), 8 * output.size());
       signals = Permuted(device, signals.Reshaped({outer, length, inner, parts}), {0, 2, 1, 3});
       device.cache().Allocate(results, output.type(),
                               {outer, inner, output.shape()[axis], output.shape().back()});
