@@ -73,7 +73,7 @@ KeyRange KeyBlocks::Covering(const Block& block, KeyRange seen) const {
 }
 
 void KeyBlocks::Score(const Block& block, KeyRange keys, const void* q, size_t rows, void* scores,
-                      size_t stride) {
+                      size_t stride, const std::array<RowsAhead, 2>* ahead) {
   const size_t depth = layout_.depth;
   const size_t skipped = keys.first - block.keys.first;
   const void* packed = AddBytes(block.memory, kAlignment);
@@ -92,7 +92,8 @@ void KeyBlocks::Score(const Block& block, KeyRange keys, const void* q, size_t r
                    .b_depth_stride = panel_width_,
                    .b_panel_stride = depth * panel_width_,
                    .c = scores,
-                   .c_stride = stride});
+                   .c_stride = stride,
+                   .rows_ahead = ahead});
 }
 
 void KeyBlocks::AddValues(const Block& block, KeyRange keys, KeyRange seen, const void* weights,

@@ -28,9 +28,9 @@ class KeyBlocks {
   void Pack(size_t head, const Block& block);
   // The keys whose scores must be computed in order to get those of `seen`.
   KeyRange Covering(const Block& block, KeyRange seen) const;
-  // scores = q K, for keys that Covering has given. `q` is dense.
+  // scores = q K, for keys that Covering has given. `q` is dense. `ahead` may be null.
   void Score(const Block& block, KeyRange keys, const void* q, size_t rows, void* scores,
-             size_t stride);
+             size_t stride, const std::array<RowsAhead, 2>* ahead);
   // values += weights V. The weights are those of `keys`, and are 0 outside `seen`.
   void AddValues(const Block& block, KeyRange keys, KeyRange seen, const void* weights, size_t rows,
                  size_t stride, void* values);

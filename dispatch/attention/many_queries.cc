@@ -1,6 +1,7 @@
 #include "dispatch/attention/many_queries.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "dispatch/attention/key_blocks.h"
 #include "dispatch/attention/online_softmax.h"
@@ -87,8 +88,11 @@ class QueryTasks {
         const KeyRange keys = blocks_.Covering(block, seen);
         const size_t stride = RoundUp(keys.size(), l.lanes);
         for (size_t row = query; row < rows; row += count, ++band.head) {
+          const auto ahead =
+              task == 0 && index == 0 ? RowsToPrefetch(group, query / cuts_.band) : std::nullopt;
           const RunningTotals own = softmax_.From(running, row);
-          blocks_.Score(block, keys, q_at(row), band.count, scores, stride);
+          blocks_.Score(block, keys, q_at(row), band.count, scores, stride,
+                        ahead ? &*ahead : nullptr);
           softmax_.kernels().weigh(softmax_.Adjust(band, keys, scores, stride), own);
           blocks_.AddValues(block, keys, seen, scores, band.count, stride, softmax_.ValuesOf(own));
           meter_.Add(band.count * (l.depth + l.width + 64) * (stride + 16) / l.lanes * 4);
@@ -101,6 +105,26 @@ class QueryTasks {
   }
 
  private:
+  // Where heads alternate within the rows of Q, K and V, each head's part is scattered. So a head's
+  // first band prefetches its result and the next head's Q, and its second band that head's K and
+  // V.
+  std::optional<std::array<RowsAhead, 2>> RowsToPrefetch(size_t group, size_t band) const {
+    const AttentionLayout& l = layout_;
+    if (band > 1 || l.heads_per_group != 1 || group + 1 == l.groups) return std::nullopt;
+    const Matrix q = l.q.At(group + 1, 0);
+    if (q.column_stride != 1 || q.row_stride == l.depth) return std::nullopt;
+    const auto rows_of = [](const auto& operand, size_t head, size_t rows, size_t length) {
+      const Matrix matrix = operand.At(head, 0);
+      const size_t size = ElementSize(operand.type());
+      return RowsAhead{matrix.data, rows, length * size,
+                       std::max(matrix.row_stride, matrix.column_stride) * size};
+    };
+    if (band == 0)
+      return {{rows_of(l.result, group, l.queries, l.width),
+               rows_of(l.q, group + 1, l.queries, l.depth)}};
+    return {{rows_of(l.k, group + 1, l.keys, l.depth), rows_of(l.v, group + 1, l.keys, l.width)}};
+  }
+
   KeyBlocks::Block BlockOf(KeyRange all, size_t index, void* packed) const {
     return {AddBytes(packed, index * blocks_.block_bytes()), all.Part(index, KeyBlocks::kKeys)};
   }

@@ -281,6 +281,18 @@ HWY_INLINE void MultiplyDown(const BlockProduct& p, Walk& walk, size_t row) {
   }
 }
 
+// Each turn of a tile's loop prefetches from one row. Tiles that lie side by side take different
+// parts of the same rows.
+template <typename T>
+HWY_NOINLINE Lookahead SpreadOverTiles(const BlockProduct& p, const RowsAhead& ahead) {
+  const size_t rows_each = p.depth / kUnroll<T>;
+  const size_t tiles_below = HWY_MAX(p.rows / kTileRows<T>, size_t{2}) - 1;
+  const size_t down = hwy::DivCeil(ahead.rows - HWY_MIN(rows_each, ahead.rows), tiles_below);
+  return {reinterpret_cast<uintptr_t>(ahead.data) - ahead.stride, ahead.stride / kUnroll<T>,
+          ahead.length / hwy::DivCeil(p.columns, PanelWidth<T>()),
+          HWY_MIN(down, rows_each) * ahead.stride};
+}
+
 // The rows of tiles share the prefetching of the next block of B evenly. Where there are enough of
 // them, each also prefetches the rows of A for the next.
 template <typename T, typename B = T>
@@ -401,6 +413,10 @@ void MultiplyBlock(const BlockProduct& p) {
   if (p.columns == 0) return;
   const DepthRun whole{0, p.depth};
   Walk walk = PlanWalk<T>(p, whole, kTileRows<T>);
+  if (std::is_same_v<T, float> && HWY_NATIVE_FMA && p.rows_ahead != nullptr) {
+    walk.first = SpreadOverTiles<T>(p, p.rows_ahead->front());
+    walk.second = SpreadOverTiles<T>(p, p.rows_ahead->back());
+  }
   size_t row = 0;
   if constexpr (std::is_same_v<T, float> && kHasAvx512) {
     const size_t margin = p.columns % LaneCount<T>();

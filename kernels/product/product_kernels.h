@@ -14,6 +14,7 @@
 #ifndef LANEWISE_KERNELS_PRODUCT_PRODUCT_KERNELS_H_
 #define LANEWISE_KERNELS_PRODUCT_PRODUCT_KERNELS_H_
 
+#include <array>
 #include <cstddef>
 
 namespace lanewise {
@@ -35,6 +36,14 @@ struct Finishing {
 struct DepthRun {
   size_t offset;
   size_t length;
+};
+
+// A matrix to prefetch, whose rows lie too far apart for the CPU to foresee. Sizes are in bytes.
+struct RowsAhead {
+  const void* data;
+  size_t rows;
+  size_t length;
+  size_t stride;
 };
 
 // A product of blocks. Each element of A B is one chain of multiply-adds in order of depth, on
@@ -62,6 +71,8 @@ struct BlockProduct {
   Finishing finishing;
   // Null, or the runs that make up the depth, as the lines of a convolution's window do.
   const DepthRun* a_runs = nullptr;
+  // Null, or what to prefetch in place of more of A and B, if those are in cache already.
+  const std::array<RowsAhead, 2>* rows_ahead = nullptr;
 };
 
 // Copies `depth` rows of B into panels, and pads each row with zeros to a whole number of vectors.
