@@ -405,7 +405,13 @@ HWY_NOINLINE size_t MultiplyWithMargin(const BlockProduct& p, Walk& walk, size_t
     if (column != 0) MultiplyInTiles<T>(left, walk, row);
     multiply(p, walk.runs, row, column, b);
   }
-  return row;
+  // A last tile overlaps the one before, unless it would read sums that are already stored.
+  if (row == 0 || p.rows - row < kMarginRows / 2 || p.accumulate || p.finishing.residual != nullptr)
+    return row;
+  left.rows = p.rows;
+  if (column != 0) MultiplyInTiles<T>(left, walk, row);
+  multiply(p, walk.runs, p.rows - kMarginRows, column, b);
+  return p.rows;
 }
 
 template <typename T>
