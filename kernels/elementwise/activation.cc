@@ -172,7 +172,11 @@ struct SoftplusOp : LongFunctor {
   static constexpr std::string_view kName = "Softplus";
   template <class D, class V>
   V operator()(D d, V x) const {
-    return Add(AtLeast(x, Zero(d)), Log1p(d, ExpOfNonPositive(d, Or(x, SignBit(d))), Zero(d)));
+    const V e = ExpOfNonPositive(d, Or(x, SignBit(d)));
+    // The logarithm of 1 + e is e itself for a tiny e, whose powers would be subnormal, and so
+    // slow.
+    const V logarithm = Log1p(d, AtLeast(e, Splat(d, 0x1p-26f, 0x1p-55)), Zero(d));
+    return Add(AtLeast(x, Zero(d)), AtMost(logarithm, e));
   }
 };
 
@@ -186,7 +190,7 @@ struct MishOp : LongFunctor {
     const V bounded = AtMost(AtLeast(x, TailUnderflow(d)), ExpSaturation(d));
     V shifted = x;
     const V q = Expm1Reduced(d, ReduceByLn2(d, bounded, shifted));
-    const V scale = Pow2FromShifted(d, AtLeast(shifted, ExponentShift(d, -64)));
+    const V scale = Pow2FromShifted(d, AtLeast(shifted, ExponentShift(d, -60)));
     const V e = MulAdd(scale, q, scale);
     const V e_squared_and_e = MulAdd(e, e, e);
     const auto negative = Lt(x, Splat(d, 0.25));

@@ -26,6 +26,16 @@ TEST_P(FloatMode, SubnormalsAreKeptWhateverTheCallerSet) {
   EXPECT_EQ(probe, 0) << "the caller's mode was not restored";
 }
 
+// Intel's CPUs take some hundred cycles for each vector operation that underflows.
+TEST_P(FloatMode, ActivationsOfLargeValuesDoNotUnderflowOnTheWay) {
+  const Tensor x = Floats({8}, {-80, -60, -45, -30, 30, 45, 60, 80});
+  for (const char* op : {"Softplus", "Sigmoid", "Tanh", "Erf", "Elu", "Mish"}) {
+    std::feclearexcept(FE_UNDERFLOW);
+    Run(op, {x});
+    EXPECT_EQ(std::fetestexcept(FE_UNDERFLOW), 0) << op;
+  }
+}
+
 TEST_P(FloatMode, FlushingIsAnOption) {
   const Context flushing({.isa = GetParam(), .flush_to_zero = true});
   EXPECT_TRUE(Same(Call(flushing, "Add", {tiny_, tiny_}), Floats({1}, {0})));
