@@ -33,8 +33,15 @@ class FoldingConvTranspose {
     constexpr size_t kBandElements = size_t{48} << 10;
     const size_t each = outputs_ * window.taps();
     const int64_t overlap = axis.reach() / axis.stride;
-    const int64_t sources = std::max(
-        static_cast<int64_t>(DivideUp(kBandElements / each + 1, input_step_)), 6 * overlap);
+    size_t fitting = DivideUp(kBandElements / each + 1, input_step_);
+    // Each thread gets a band of an image. The bands of a signal ignore the threads, since a band
+    // of one pixel is summed in another order.
+    if (input_step_ > 1) {
+      const size_t wanted = DivideUp(device.threads(), window.batch * groups_);
+      fitting = std::min(fitting, DivideUp(static_cast<size_t>(axis.input),
+                                           wanted * static_cast<size_t>(axis.stride)));
+    }
+    const int64_t sources = std::max(static_cast<int64_t>(fitting), 6 * overlap);
     band_ = std::min(std::min(sources, axis.input) * axis.stride, axis.input);
     band_elements_ = static_cast<double>(each) * static_cast<double>(input_step_) *
                      static_cast<double>(std::min(sources + overlap + 1, axis.output));

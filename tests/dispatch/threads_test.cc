@@ -221,6 +221,7 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
   const Tensor filters = Uniform(kFloat32, {700, 12, 5}, random);
   const Tensor images = Uniform(kFloat32, {2, 64, 20, 20}, random);
   const Tensor grids = Uniform(kFloat32, {2, 30, 30, 2}, random);
+  const Tensor narrow_filters = Uniform(kFloat32, {64, 1, 4, 4}, random);
   // Equal extremes, and then NaNs, that lie in different pieces of a line.
   const Tensor ties = Call(Context(), "Round", {square});
   Tensor nans = Uniform(kFloat32, {70000, 7}, random);
@@ -245,6 +246,8 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
         Call(context, "ArgMax", {ties.Reshaped({490'000})}),
         Call(context, "ArgMin", {ties.Reshaped({4900, 100})}, {{"select_last_index", 1}}),
         Call(context, "ConvTranspose", {square.Reshaped({1, 700, 700}), filters}),
+        Call(context, "ConvTranspose", {images, narrow_filters},
+             {{"strides", std::vector<int64_t>{2, 2}}}),
         Call(context, "Softmax", {square}),
         Call(context, "Softmax", {square}, {{"axis", 0}}),
         Call(context, "Transpose", {square}),
