@@ -148,7 +148,15 @@ bool Combine(const ElementwiseArgs& args) {
 struct LookUpOp : Functor {
   template <class D, class V>
   V operator()(D d, V index) const {
-    return Among<0, 256>(d, index, And(index, Set(d, 15)));
+    if constexpr (HWY_TARGET == HWY_SSE2) {
+      // SSE2 has no shuffle of bytes.
+      HWY_ALIGN uint8_t bytes[HWY_MAX_LANES_D(D)];
+      Store(index, d, bytes);
+      for (uint8_t& byte : bytes) byte = static_cast<const uint8_t*>(attachment)[byte];
+      return Load(d, bytes);
+    } else {
+      return Among<0, 256>(d, index, And(index, Set(d, 15)));
+    }
   }
 
   template <size_t kFirst, size_t kCount, class D, class V>
