@@ -20,10 +20,14 @@ LineBlocks BlocksToReduce(const AxisSplit& split, ElementType type, const BlockC
                           size_t threads = kAssumedThreads) {
   size_t most = widen.changes_bits() ? kConvertedBlockElements : kLargestBlockElements;
   const size_t elements = split.line_count() * split.length;
-  const size_t least = split.inner > 1 ? kLeastColumnBlockElements : kConvertedBlockElements;
-  if (threads > 1 && (split.inner > 1 || split.outer < threads) &&
-      elements >= (split.inner > 1 ? 1 : 2) * kConvertedBlockElements)
-    most = std::clamp(std::bit_floor(elements / 4 / threads), least, most);
+  if (threads > 1 && split.inner > 1 && split.outer < threads &&
+      elements >= Device::kLeastFollowingWork && elements < threads * kConvertedBlockElements) {
+    // The pixels of a small image, which the threads of the step before still have in cache.
+    most = kLeastColumnBlockElements;
+  } else if (threads > 1 && (split.inner > 1 || split.outer < threads) &&
+             elements >= 2 * kConvertedBlockElements) {
+    most = std::clamp(std::bit_floor(elements / 4 / threads), kConvertedBlockElements, most);
+  }
   return {split, ElementSize(type), most};
 }
 

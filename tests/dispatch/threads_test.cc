@@ -143,6 +143,15 @@ TEST(Threads, OneLongLineIsShared) {
   EXPECT_EQ(executor->jobs, 1);
 }
 
+TEST(Threads, ASmallImageIsReducedByTheThreadsOfTheStepBefore) {
+  const auto executor = std::make_shared<CountingExecutor>();
+  const Context context({.executor = executor});
+  Call(context, "Relu", {Iota(kFloat32, {1'000'000})});
+  const Tensor largest = Call(context, "ReduceMax", {Iota(kFloat32, {784, 120}), List({0})});
+  EXPECT_EQ(largest.values<float>().front(), 783 * 120);
+  EXPECT_EQ(executor->jobs, 2);
+}
+
 TEST(Threads, AProductOfFewRowsIsSharedByAnyNumber) {
   Random random(3);
   const Tensor b = Uniform(kFloat32, {1536, 384}, random);
@@ -220,6 +229,7 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
   const Tensor narrow = Uniform(kFloat32, {700, 9}, random);
   const Tensor filters = Uniform(kFloat32, {700, 12, 5}, random);
   const Tensor images = Uniform(kFloat32, {2, 64, 20, 20}, random);
+  const Tensor small_image = Uniform(kFloat32, {196, 672}, random);
   const Tensor grids = Uniform(kFloat32, {2, 30, 30, 2}, random);
   const Tensor narrow_filters = Uniform(kFloat32, {64, 1, 4, 4}, random);
   // Equal extremes, and then NaNs, that lie in different pieces of a line.
@@ -239,6 +249,7 @@ TEST(Threads, TheCountDoesNotChangeTheBits) {
         Call(context, "ReduceSum", {square.Reshaped({70000, 7}), List({1})}),
         Call(context, "ReduceMean", {square.Reshaped({4900, 100}), List({0})}),
         Call(context, "ReduceSum", {square.Reshaped({2, 245, 1000}), List({1})}),
+        Call(context, "ReduceSum", {small_image, List({0})}),
         Call(context, "ReduceMax", {nans, List({0})}),
         Call(context, "GridSample", {images, grids}),
         Call(context, "ArgMax", {nans}),
