@@ -19,7 +19,7 @@ namespace {
 
 // How many more of this thread's steps use the lower threshold, Device::kLeastFollowingWork.
 thread_local int following_steps = 0;
-// Enough for a squeeze-and-excitation block, whose last step reads the image from before its first.
+// Enough for a squeeze-and-excitation block, whose last step reads the block's input again.
 constexpr int kFollowingSteps = 6;
 // Set by a ScopedReordering.
 thread_local bool stays_on_caller = false;

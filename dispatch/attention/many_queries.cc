@@ -106,8 +106,7 @@ class QueryTasks {
 
  private:
   // Where heads alternate within the rows of Q, K and V, each head's part is scattered. So a head's
-  // first band prefetches its result and the next head's Q, and its second band that head's K and
-  // V.
+  // first band prefetches its result and the next head's Q. Its second takes the next K and V.
   std::optional<std::array<RowsAhead, 2>> RowsToPrefetch(size_t group, size_t band) const {
     const AttentionLayout& l = layout_;
     if (band > 1 || l.heads_per_group != 1 || group + 1 == l.groups) return std::nullopt;

@@ -173,8 +173,7 @@ struct SoftplusOp : LongFunctor {
   template <class D, class V>
   V operator()(D d, V x) const {
     const V e = ExpOfNonPositive(d, Or(x, SignBit(d)));
-    // The logarithm of 1 + e is e itself for a tiny e, whose powers would be subnormal, and so
-    // slow.
+    // For a tiny e, the logarithm of 1 + e is e. Its powers would be subnormal, which is slow.
     const V logarithm = Log1p(d, AtLeast(e, Splat(d, 0x1p-26f, 0x1p-55)), Zero(d));
     return Add(AtLeast(x, Zero(d)), AtMost(logarithm, e));
   }
