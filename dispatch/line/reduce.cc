@@ -1,6 +1,7 @@
 // The drivers that make one result of each line: Reduce, Dot and LocateExtremes.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "core/view.h"
@@ -20,14 +21,9 @@ LineBlocks BlocksToReduce(const AxisSplit& split, ElementType type, const BlockC
                           size_t threads = kAssumedThreads) {
   size_t most = widen.changes_bits() ? kConvertedBlockElements : kLargestBlockElements;
   const size_t elements = split.line_count() * split.length;
-  if (threads > 1 && split.inner > 1 && split.outer < threads &&
-      elements >= Device::kLeastFollowingWork && elements < threads * kConvertedBlockElements) {
-    // The pixels of a small image, which the threads of the step before still have in cache.
-    most = kLeastColumnBlockElements;
-  } else if (threads > 1 && (split.inner > 1 || split.outer < threads) &&
-             elements >= 2 * kConvertedBlockElements) {
+  if (threads > 1 && (split.inner > 1 || split.outer < threads) &&
+      elements >= 2 * kConvertedBlockElements)
     most = std::clamp(std::bit_floor(elements / 4 / threads), kConvertedBlockElements, most);
-  }
   return {split, ElementSize(type), most};
 }
 
@@ -39,6 +35,27 @@ Tensor AllocatePartials(Device& device, ElementType type, const LineBlocks& bloc
 
 size_t PartialIndex(const LineBlocks& blocks, const LineBlock& block) {
   return blocks.PieceOf(block) * blocks.split().line_count() + block.first_line;
+}
+
+void ReduceByBlocks(Device& device, Reduction reduction, const Tensor& input,
+                    const LineBlocks& blocks, const BlockCaster& widen, Tensor& output) {
+  const KernelTable& kernels = device.kernels();
+  const ElementType type = output.type();
+  const ReduceKernel& kernel = kernels.reduce.For(reduction, type);
+  Tensor partials;
+  if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
+  void* results = (partials.defined() ? partials : output).mutable_data();
+  blocks.ForEach(
+      device, widen.changes_bits() ? 2 : 1, [&](const LineBlock& block, Scratch& scratch) {
+        blocks.Present(kernels, blocks.Read(input, block, widen, scratch), nullptr,
+                       [&](const MatrixView& matrix, bool by_rows, void*) {
+                         kernel.For(by_rows)(matrix, AddBytes(results, PartialIndex(blocks, block) *
+                                                                           ElementSize(type)));
+                       });
+      });
+  if (!partials.defined()) return;
+  CombinePieces(kernels, reduction, type, blocks.pieces(), output.size(), results);
+  std::memcpy(output.mutable_data(), results, output.byte_size());
 }
 
 // Dot, for 16-bit floats and for lines in pieces.
@@ -98,20 +115,16 @@ void ReduceAxis(Device& device, Reduction reduction, const Tensor& input, const 
                           AddBytes(output.mutable_data(), begin * size));
         });
   }
-  Tensor partials;
-  if (blocks.pieces() > 1) partials = AllocatePartials(device, type, blocks);
-  void* results = (partials.defined() ? partials : output).mutable_data();
-  blocks.ForEach(
-      device, widen.changes_bits() ? 2 : 1, [&](const LineBlock& block, Scratch& scratch) {
-        blocks.Present(kernels, blocks.Read(input, block, widen, scratch), nullptr,
-                       [&](const MatrixView& matrix, bool by_rows, void*) {
-                         kernel.For(by_rows)(matrix, AddBytes(results, PartialIndex(blocks, block) *
-                                                                           ElementSize(type)));
-                       });
-      });
-  if (!partials.defined()) return;
-  CombinePieces(kernels, reduction, type, blocks.pieces(), output.size(), results);
-  std::memcpy(output.mutable_data(), results, output.byte_size());
+  // Threads share a small image in shorter pieces, which they still have in cache from the step
+  // before. That cut could change nothing but a NaN, so a result with one is computed again.
+  if (type == ElementType::kFloat32 && split.inner > 1 && split.outer < kAssumedThreads &&
+      input.size() < kAssumedThreads * kConvertedBlockElements &&
+      device.WorthThreads(input.size(), 1)) {
+    ReduceByBlocks(device, reduction, input, {split, sizeof(float), kLeastColumnBlockElements},
+                   widen, output);
+    if (std::ranges::none_of(output.values<float>(), [](float x) { return std::isnan(x); })) return;
+  }
+  ReduceByBlocks(device, reduction, input, blocks, widen, output);
 }
 
 void Reduce(Device& device, Reduction reduction, const Tensor& input, AxisMask reduced,

@@ -292,6 +292,29 @@ TEST(Threads, TheCountDoesNotChangeWhichNanAReductionGives) {
   }
 }
 
+TEST(Threads, TheShortPiecesOfASmallImageDoNotChangeWhichNanItGives) {
+  Random random(5);
+  Tensor x = Uniform(kFloat32, {784, 120}, random);
+  for (int i = 0; i < 1000; ++i) {
+    x.mutable_values<float>()[random() % x.size()] =
+        std::bit_cast<float>(0x7FC00000 | static_cast<uint32_t>(random()));
+  }
+  for (const Isa isa : AvailableIsas()) {
+    for (const char* op : {"ReduceMax", "ReduceSum"}) {
+      const auto reduce = [&](const Options& options) {
+        const Context context(options);
+        Call(context, "Relu", {Iota(kFloat32, {1'000'000})});
+        return Call(context, op, {x, List({0})});
+      };
+      const Tensor shared = reduce({.isa = isa, .executor = std::make_shared<CountingExecutor>()});
+      EXPECT_EQ(
+          std::memcmp(reduce({.isa = isa, .threads = 1}).data(), shared.data(), shared.byte_size()),
+          0)
+          << op;
+    }
+  }
+}
+
 TEST(Threads, AnErrorInAnyTaskReachesTheCaller) {
   const Tensor numbers = Iota(kInt32, {1'000'000});
   EXPECT_TRUE(Fails([&] { Call(Context({.threads = 3}), "Div", {numbers, numbers}); },
