@@ -94,7 +94,7 @@ TEST(Fork, AChildComputesAndStartsItsOwnWorkers) {
 // Runs tasks backwards on the caller.
 class CountingExecutor : public Executor {
  public:
-  explicit CountingExecutor(size_t threads = 5) : threads(threads) {}
+  explicit CountingExecutor(size_t count = 5) : threads(count) {}
 
   size_t concurrency() const override { return threads; }
   void ParallelFor(size_t count, const std::function<void(size_t)>& task) override {
