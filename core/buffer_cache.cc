@@ -23,7 +23,7 @@
 namespace lanewise {
 namespace {
 
-// Threads are dealt these shelves in turn, so a few may share one.
+// The number of shelves for the scratch of threads. Threads get them in turn, so a few may share.
 constexpr size_t kThreadShelves = 32;
 
 uint8_t ShelfOfThisThread() {

@@ -21,7 +21,8 @@ namespace lanewise {
 inline constexpr size_t kMostLinesInBlock = 496;
 // The elements of a block that is converted, which then stays in L2.
 inline constexpr size_t kConvertedBlockElements = size_t{64} << 10;
-// The smallest block of columns whose pieces are still subtrees, which have 32 elements or more.
+// The fewest elements in a block of columns. The kernels add 32 terms of a column in order, so a
+// shorter piece would change the sum.
 inline constexpr size_t kLeastColumnBlockElements = size_t{16} << 10;
 static_assert(kLeastColumnBlockElements / kMostLinesInBlock >= 32);
 // A block that is read in place is limited only so that a run can stop after it.

@@ -153,6 +153,7 @@ void MultiplyInParts(Device& device, const Product& product, const Batch& batch)
           one.b.data = AddBytes(p.b.data, offset(b_step, batch.b_strides) * ElementSize(p.types.b));
           one.c = AddBytes(p.c, index * p.rows * p.c_stride * ElementSize(p.types.c));
           one.epilogue = p.epilogue.At(index * p.rows * p.c_stride, 0, p.types.c);
+          // A whole product skips the divisions below, which would slow a batch of small ones.
           if (parts == 1) {
             multiplier.Run(one);
             continue;

@@ -15,11 +15,13 @@ struct PartsOfC {
   size_t count() const { return rows.count() * columns.count(); }
 };
 
-// Both are for a batch of `count` products like `p`.
+// Whether threads pay for a batch of `count` products like `p`.
 inline bool WorthThreads(const Device& device, const Product& p, size_t count) {
   return device.threads() > 1 &&
          device.WorthThreads(2, count * ProductWork(p.types.c, p.rows, p.depth, p.columns) / 2);
 }
+
+// How to cut each C of such a batch. It stays whole where threads do not pay.
 PartsOfC CutForThreads(const Device& device, const Product& p, size_t count);
 
 }  // namespace lanewise

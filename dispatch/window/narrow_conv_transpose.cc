@@ -34,8 +34,8 @@ class FoldingConvTranspose {
     const size_t each = outputs_ * window.taps();
     const int64_t overlap = axis.reach() / axis.stride;
     size_t fitting = DivideUp(kBandElements / each + 1, input_step_);
-    // Each thread gets a band of an image. The bands of a signal ignore the threads, since a band
-    // of one pixel is summed in another order.
+    // Each thread gets a band of an image. A 1-D signal is cut by shape alone, since a band of one
+    // pixel is summed in another order, and the thread count must not change any bit.
     if (input_step_ > 1) {
       const size_t wanted = DivideUp(device.threads(), window.batch * groups_);
       fitting = std::min(fitting, DivideUp(static_cast<size_t>(axis.input),
