@@ -174,8 +174,13 @@ struct SoftplusOp : LongFunctor {
   V operator()(D d, V x) const {
     const V e = ExpOfNonPositive(d, Or(x, SignBit(d)));
     // For a tiny e, the logarithm of 1 + e is e. Its powers would be subnormal, which is slow.
-    const V logarithm = Log1p(d, AtLeast(e, Splat(d, 0x1p-26f, 0x1p-55)), Zero(d));
-    return Add(AtLeast(x, Zero(d)), AtMost(logarithm, e));
+    const V f = AtLeast(e, Splat(d, 0x1p-26f, 0x1p-55));
+    if constexpr (kIsFloat32<D>) {
+      const V ratio = MulAdd(Polynomial(d, f, kLog1pOfFraction), f, Splat(d, 1));
+      return MulAdd(e, ratio, AtLeast(x, Zero(d)));
+    } else {
+      return Add(AtLeast(x, Zero(d)), AtMost(Log1p(d, f, Zero(d)), e));
+    }
   }
 };
 

@@ -89,7 +89,7 @@ HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
   return Splat(d, p.float32[i], p.float64[i]);
 }
 
-// table[n], for an n below 8 that kRoundingShift has left in the low bits of `shifted`.
+// table[n], for an n below 8 in the low four bits of `shifted`, as kRoundingShift leaves it.
 template <class V>
 HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {
   const DFromV<V> d;
@@ -104,6 +104,29 @@ HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {
   return Lookup8(d, table.data(), And(BitCast(di, shifted), Set(di, 7)));
 #endif
 }
+
+// LookUpLowBits for a vector or a bundle of them.
+template <class V>
+HWY_INLINE V LookUpEach(const std::array<float, 8>& table, V shifted) {
+  return ForEachVector(
+      shifted, [&](auto vector) LANEWISE_INLINE_LAMBDA { return LookUpLowBits(table, vector); });
+}
+
+// The polynomial of each lane's own piece, from term kFirst on. `piece` is an index as for
+// LookUpLowBits. Pieces need few terms, and their lookups run beside the multiply-adds.
+template <size_t kFirst = 0, class V, size_t kTerms>
+HWY_INLINE V PiecewisePolynomial(V x, V piece, const PiecewiseCoefficients<kTerms>& p) {
+  if constexpr (kFirst + 1 == kTerms) {
+    return LookUpEach(p[kFirst], piece);
+  } else {
+    const V rest = PiecewisePolynomial<kFirst + 1>(x, piece, p);
+    return MulAdd(rest, x, LookUpEach(p[kFirst], piece));
+  }
+}
+
+// Whether to use PiecewisePolynomial. The targets without FMA also lack a quick lookup.
+template <class D>
+inline constexpr bool kHasPieces = kIsFloat32<D> && HWY_NATIVE_FMA;
 
 // a * b - product, where `product` is a * b rounded. Exact, barring overflow and underflow.
 template <class D, class V = Vec<D>>

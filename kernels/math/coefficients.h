@@ -15,6 +15,10 @@ struct Coefficients {
   std::array<double, kFloat64Terms> float64;
 };
 
+// A float32 polynomial for each of eight pieces of a range, by term and then by piece.
+template <size_t kTerms>
+using PiecewiseCoefficients = std::array<std::array<float, 8>, kTerms>;
+
 // e^r - 1 = r + r^2 P(r).
 // Error of the fit: 2^-26.1 on [-0.3467, 0.3467] in float32, 2^-61.6 on [-0.3467, 0.3467] in
 // float64.
@@ -45,6 +49,13 @@ inline constexpr Coefficients<5, 6> kExp2 = {
 inline constexpr Coefficients<8, 0> kLog1p = {
     {-0x1.fffffap-2f, 0x1.5556f2p-2f, -0x1.0004aap-2f, 0x1.98d31cp-3f, -0x1.535b9cp-3f,
      0x1.318132p-3f, -0x1.250a66p-3f, 0x1.65e20ap-4f},
+    {}};
+
+// log(1 + f) = f + f^2 P(f).
+// Error of the fit: 2^-27.5 on [0, 1] in float32.
+inline constexpr Coefficients<9, 0> kLog1pOfFraction = {
+    {-0x1.ffffd2p-2f, 0x1.554ddp-2f, -0x1.ff23e6p-3f, 0x1.934b54p-3f, -0x1.3a435ep-3f,
+     0x1.b4ae08p-4f, -0x1.d6b08cp-5f, 0x1.4917cep-6f, -0x1.af49cep-9f},
     {}};
 
 // log((1 + s) / (1 - s)) = 2s + s^3 P(s^2).
@@ -154,6 +165,38 @@ inline constexpr Coefficients<0, 18> kGeluTailRatio = {
      0x1.cc6e025c21baap-13, 0x1.19999e999ba11p-13, -0x1.fadf3a8e3068dp-15, 0x1.017b69deab80dp-20,
      0x1.bd29fa894db4cp-18, -0x1.536868ed187f3p-20, -0x1.5fa0361d1435fp-21, 0x1.f4b5df326f612p-23,
      0x1.e0012de5aa65p-25, -0x1.e3f6330dcbedbp-26}};
+
+// erf(a) = a + P(a) in piece 0, and P(a - n / 2) in any other piece n.
+// Error of the fit: 2^-25.1 on the pieces between 0, 0.25, 0.75, 1.25, 1.75, 2.25, 2.75, 3.25, 4.
+alignas(32) inline constexpr PiecewiseCoefficients<7> kErfPieces = {
+    {{0x0p+0f, 0x1.0a7ef6p-1f, 0x1.af767ap-1f, 0x1.eea556p-1f, 0x1.fd9ae2p-1f, 0x1.ffcaa8p-1f,
+      0x1.fffd1ap-1f, 0x1.ffffe8p-1f},
+     {0x1.06eba8p-3f, 0x1.c1efccp-1f, 0x1.a911fep-2f, 0x1.e72372p-4f, 0x1.529bap-6f, 0x1.1d8316p-9f,
+      0x1.2408eap-13f, 0x1.6a5972p-18f},
+     {-0x1.0f1f04p-21f, -0x1.c1eff8p-2f, -0x1.a911d2p-2f, -0x1.6d5c9p-3f, -0x1.52a734p-5f,
+      -0x1.645c0cp-8f, -0x1.af43aep-12f, -0x1.67b4d4p-16f},
+     {-0x1.811eeap-2f, -0x1.2bfbf6p-3f, 0x1.1b4be6p-3f, 0x1.1c2cdap-3f, 0x1.8b1164p-5f,
+      0x1.119a76p-7f, 0x1.9d8fep-11f, 0x1.81ec88p-15f},
+     {-0x1.410b86p-11f, 0x1.76f046p-3f, 0x1.1b73f2p-4f, -0x1.6c3cd2p-5f, -0x1.187c54p-5f,
+      -0x1.25bd16p-7f, -0x1.593e76p-10f, -0x1.4d25b6p-15f},
+     {0x1.e2ea98p-4f, 0x1.00dbfep-7f, -0x1.1524d4p-4f, -0x1.f2eap-7f, 0x1.a51348p-7f,
+      0x1.93142ep-8f, 0x1.10f7c2p-10f, -0x1.e3e27ap-20f},
+     {-0x1.372bfcp-6f, -0x1.933736p-5f, 0x1.03b44p-8f, 0x1.253bdep-6f, -0x1.72b956p-10f,
+      0x1.b0129ep-11f, 0x1.16c6c4p-9f, 0x1.363b22p-17f}}};
+
+// Phi(-a) = 2^(a P(a) - 1).
+// Error of the fit: 2^-27.6 on the pieces between 0, 0.5, 1, 2, 3, 5, 7, 11, 14.5.
+alignas(32) inline constexpr PiecewiseCoefficients<5> kGeluExponentPieces = {
+    {{-0x1.26aec4p+0f, -0x1.26afdap+0f, -0x1.26a9a2p+0f, -0x1.25e338p+0f, -0x1.20c1cap+0f,
+      -0x1.131fbp+0f, -0x1.f6acp-1f, -0x1.c345aap-1f},
+     {-0x1.d63ddcp-2f, -0x1.d61d74p-2f, -0x1.d6663ap-2f, -0x1.dc81cp-2f, -0x1.f624b2p-2f,
+      -0x1.1124f8p-1f, -0x1.2b52f2p-1f, -0x1.3efffep-1f},
+     {-0x1.adbf22p-5f, -0x1.b0b10cp-5f, -0x1.ae5c08p-5f, -0x1.89dfb2p-5f, -0x1.28b9ep-5f,
+      -0x1.792e28p-6f, -0x1.95d2ap-7f, -0x1.c07ecep-8f},
+     {0x1.cf246cp-8f, 0x1.eeea68p-8f, 0x1.e7774ap-8f, 0x1.857c2ap-8f, 0x1.bfb4c6p-9f,
+      0x1.a48ff8p-10f, 0x1.4141f6p-11f, 0x1.0ca47cp-12f},
+     {-0x1.32e22p-12f, -0x1.1f7786p-11f, -0x1.194efp-11f, -0x1.6af412p-12f, -0x1.28c2acp-13f,
+      -0x1.8ee376p-15f, -0x1.a6b52ap-17f, -0x1.09f3ep-18f}}};
 
 // pi / 2, as a sum.
 inline constexpr Coefficients<3, 3> kHalfPi = {

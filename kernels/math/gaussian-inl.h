@@ -12,17 +12,53 @@
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
 
-// 1 - e^-z for z = -log(erfc(a)), which is computed as Expm1 does, so one polynomial serves all
-// inputs. Where the error in ln 2 has grown, the term that it affects is small.
+// erf(a) for `a` from 0 to 4, as a polynomial about the nearest half.
 template <class D, class V = Vec<D>>
-HWY_INLINE V Erf(D d, V x) {
-  // Beyond this limit the result rounds to 1.
-  const V a = AtMost(Abs(x), Splat(d, 4.0f, 6.0));
+HWY_INLINE V ErfByPieces(D d, V a) {
+  const V shift = Splat(d, kRoundingShift<D> / 2);
+  const V piece = Add(AtMost(a, Splat(d, 3.5)), shift);
+  const V offset = Sub(a, Sub(piece, shift));
+  const V slope = PiecewisePolynomial<1>(offset, piece, kErfPieces);
+  // Piece 0 has no constant term, and adds the exact `a` instead. Other constants exceed any
+  // offset.
+  return MulAdd(slope, offset, AtLeast(offset, LookUpEach(kErfPieces[0], piece)));
+}
+
+// The same as 1 - e^-z for z = -log(erfc(a)), which is computed as Expm1 does, so one polynomial
+// serves all inputs. Where the error in ln 2 has grown, the term that it affects is small.
+template <class D, class V = Vec<D>>
+HWY_INLINE V ErfByExponential(D d, V a) {
   const V z = MulAdd(a, Polynomial(d, a, kErfExponent), a);
   const V shifted = NegMulAdd(z, Splat(d, std::numbers::log2e), ExponentShift(d));
   const V r = MulSub(Sub(ExponentShift(d), shifted), Splat(d, std::numbers::ln2), z);
   const V scale = Pow2FromShifted(d, shifted);
-  return CopySignToAbs(NegMulAdd(scale, Expm1Reduced(d, r), Sub(Splat(d, 1), scale)), x);
+  return NegMulAdd(scale, Expm1Reduced(d, r), Sub(Splat(d, 1), scale));
+}
+
+template <class D, class V = Vec<D>>
+HWY_INLINE V Erf(D d, V x) {
+  // Beyond this limit the result rounds to 1.
+  const V a = AtMost(Abs(x), Splat(d, 4.0f, 6.0));
+  if constexpr (kHasPieces<D>) {
+    return CopySignToAbs(ErfByPieces(d, a), x);
+  } else {
+    return CopySignToAbs(ErfByExponential(d, a), x);
+  }
+}
+
+// The float32 slope for which Phi(-a) = 2^(a slope - 1), with `a` from 0 to 14.5.
+template <class D, class V = Vec<D>>
+HWY_INLINE V GeluTailSlope(D d, V a) {
+  if constexpr (kHasPieces<D>) {
+    // The pieces are half octaves of a + 1, so the exponent and one more bit number them.
+    const V two = Splat(d, 2);
+    const auto bits = BitCast(RebindToUnsigned<D>(), MulAdd(a, two, two));
+    return PiecewisePolynomial(a, BitCast(d, ShiftRight<22>(bits)), kGeluExponentPieces);
+  } else {
+    // One polynomial in `a` itself would cancel too much for the far tail.
+    const V ratio = Div(a, Add(a, Splat(d, 4)));
+    return MulSub(a, Polynomial(d, ratio, kGeluExponent), Splat(d, 0x1.26aec2p+0));
+  }
 }
 
 // x Phi(x), which is max(x, 0) - |x| Phi(-|x|).
@@ -32,9 +68,7 @@ HWY_INLINE V Gelu(D d, V x) {
   const V a = AtMost(Abs(x), Splat(d, 14.5f, 39.0));
   const V positive_part = AtLeast(x, SignBit(d));
   if constexpr (kIsFloat32<D>) {
-    // A polynomial in `a` itself would cancel too much for the far tail.
-    const V ratio = Div(a, Add(a, Splat(d, 4)));
-    const V slope = MulSub(a, Polynomial(d, ratio, kGeluExponent), Splat(d, 0x1.26aec2p+0));
+    const V slope = GeluTailSlope(d, a);
     // The power of two is lifted and the polynomial lowered, so that the power stays normal up to
     // the limit of `a`. There it is exactly 0, which is quicker than a product that underflows.
     constexpr auto kLowered = Scaled(kExp2, 0x1p-30);

@@ -72,9 +72,7 @@ HWY_INLINE V TanhFloat32(D d, V a) {
   const V square = Mul(h, h);
 #if HWY_NATIVE_FMA
   const V h_over_t = MulAdd(Polynomial(d, square, kCoth), square, one);
-  const V c = ForEachVector(shifted, [](auto steps) LANEWISE_INLINE_LAMBDA {
-    return LookUpLowBits(kTanhOfSteps, steps);
-  });
+  const V c = LookUpEach(kTanhOfSteps, shifted);
   return MulAdd(NegMulAdd(c, c, one), Div(h, MulAdd(c, h, h_over_t)), c);
 #else
   // Unfused, 1 - c^2 and 1 + c t would cancel. This is 1 - 2 / (e^2a + 1), where e^2a is

@@ -111,6 +111,18 @@ TEST_P(ElementwiseOps, ValuesThatUsersExpectExactlyAreExact) {
   }
 }
 
+TEST_P(ElementwiseOps, ErfStaysWithinOneAndReachesIt) {
+  std::vector<Real> inputs;
+  for (int step = 3 << 12; step <= 5 << 12; ++step)
+    inputs.push_back(std::ldexp(Real{1}, -12) * step);
+  const Tensor results =
+      Run("Erf", {Make(kFloat32, {static_cast<int64_t>(inputs.size())}, inputs)});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ASSERT_LE(GetElement(results, i), 1) << inputs[i];
+    ASSERT_TRUE(inputs[i] < 4 || GetElement(results, i) == 1) << inputs[i];
+  }
+}
+
 TEST(StreamedOutput, EqualsTheOrdinaryOneAtAnyAlignment) {
   constexpr int64_t kCount = (26 << 20) + 5;
   const Context context({.threads = 2});

@@ -44,6 +44,24 @@ class Polynomial:
     float64_interval: tuple[float, float] | None = None
 
 
+@dataclass(frozen=True)
+class Piecewise:
+    """A float32 P in `formula` for each of eight pieces of the range of a.
+
+    `target` and `weight` are as for Polynomial. They take a, and P's variable is a less the piece's
+    origin.
+    """
+
+    name: str
+    formula: str
+    target: RealFunction
+    weight: RealFunction
+    edges: tuple[float, ...]
+    terms: int
+    origins: tuple[float, ...] = (0,) * 8
+    passes_through_zero: bool = False
+
+
 # sqrt(2 / pi) / ln 2, as float32 has it.
 GELU_SLOPE = float.fromhex("0x1.26aec2p+0")
 
@@ -122,6 +140,14 @@ POLYNOMIALS = [
         lambda f: f**2 / log1p(f),
         (-0.2929, 0.4143),
         float32_terms=8,
+    ),
+    Polynomial(
+        "kLog1pOfFraction",
+        "log(1 + f) = f + f^2 P(f)",
+        lambda f: (log1p(f) - f) / f**2,
+        lambda f: f**2 / log1p(f),
+        (0, 1),
+        float32_terms=9,
     ),
     Polynomial(
         "kLogRatio",
@@ -220,6 +246,28 @@ POLYNOMIALS = [
     ),
 ]
 
+PIECEWISE_POLYNOMIALS = [
+    Piecewise(
+        "kErfPieces",
+        "erf(a) = a + P(a) in piece 0, and P(a - n / 2) in any other piece n",
+        lambda a: erf(a) - a if a < 0.25 else erf(a),
+        # The result at the upper limit has to round to 1.
+        lambda a: 1 / erf(a) if a < 3.95 else 8,
+        (0, *(n / 2 + 0.25 for n in range(7)), 4),
+        terms=7,
+        origins=tuple(n / 2 for n in range(8)),
+        passes_through_zero=True,
+    ),
+    Piecewise(
+        "kGeluExponentPieces",
+        "Phi(-a) = 2^(a P(a) - 1)",
+        lambda a: (log(ncdf(-a), 2) + 1) / a,
+        lambda a: a * log(2) * gelu_exponent_weight(a),
+        (0, 0.5, 1, 2, 3, 5, 7, 11, 14.5),
+        terms=5,
+    ),
+]
+
 
 def hexadecimal(value: float, suffix: str) -> str:
     return re.sub(r"\.?0*p", "p", value.hex()) + suffix
@@ -249,6 +297,37 @@ def declare(polynomial: Polynomial) -> str:
         f"// Error of the fit: {', '.join(errors)}.\n"
         f"inline constexpr Coefficients<{polynomial.float32_terms}, {polynomial.float64_terms}> "
         f"{polynomial.name} = {{{', '.join(lists)}}};\n"
+    )
+
+
+def fit_piece(piecewise: Piecewise, piece: int) -> tuple[list[float], float]:
+    origin = piecewise.origins[piece]
+    # A root at zero has to be exact, so P is then its variable times a shorter polynomial.
+    zeros = int(piece == 0 and piecewise.passes_through_zero)
+    values, error = solve(
+        Fit(
+            lambda t: piecewise.target(origin + t) / t**zeros,
+            lambda t: piecewise.weight(origin + t) * t**zeros,
+            piecewise.edges[piece] - origin,
+            piecewise.edges[piece + 1] - origin,
+            piecewise.terms - zeros,
+            24,
+        )
+    )
+    return [0.0] * zeros + values, error
+
+
+def declare_pieces(piecewise: Piecewise) -> str:
+    pieces, errors = zip(*(fit_piece(piecewise, piece) for piece in range(8)), strict=True)
+    terms = (", ".join(hexadecimal(v, "f") for v in term) for term in zip(*pieces, strict=True))
+    edges = ", ".join(f"{edge:g}" for edge in piecewise.edges)
+    error = f"2^{math.log2(max(errors)):.1f}"
+    print(f"{piecewise.name}: {error}")
+    return (
+        f"// {piecewise.formula}.\n"
+        f"// Error of the fit: {error} on the pieces between {edges}.\n"
+        f"alignas(32) inline constexpr PiecewiseCoefficients<{piecewise.terms}> {piecewise.name} = "
+        f"{{{{{', '.join(f'{{{term}}}' for term in terms)}}}}};\n"
     )
 
 
@@ -283,6 +362,7 @@ def declare_turn_bits() -> str:
 def declare_all() -> list[str]:
     return [
         *map(declare, POLYNOMIALS),
+        *map(declare_pieces, PIECEWISE_POLYNOMIALS),
         declare_half_pi("kHalfPi", "pi / 2, as a sum.", [24] * 3, [53] * 3),
         declare_half_pi(
             "kHalfPiShort",
@@ -311,6 +391,10 @@ struct Coefficients {{
   std::array<float, kFloat32Terms> float32;
   std::array<double, kFloat64Terms> float64;
 }};
+
+// A float32 polynomial for each of eight pieces of a range, by term and then by piece.
+template <size_t kTerms>
+using PiecewiseCoefficients = std::array<std::array<float, 8>, kTerms>;
 
 {}
 }}  // namespace lanewise
