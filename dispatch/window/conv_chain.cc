@@ -5,6 +5,7 @@
 
 #include "core/tensor_internals.h"
 #include "dispatch/cpu.h"
+#include "dispatch/even_parts.h"
 #include "dispatch/interruption.h"
 #include "dispatch/scratch.h"
 
@@ -192,19 +193,18 @@ void ConvolveChain(Device& device, std::span<const ChainedConv> layers, const Te
   // Each strip computes again the rows that it shares with the one before, so strips are few.
   const size_t wanted = device.threads() == 1 ? 1 : DivideUp(2 * device.threads(), window.batch);
   const size_t rounds = std::max<size_t>(lines / 12 / device.threads(), 1);
-  const size_t strips = std::min({wanted, rounds * device.threads(), lines});
+  const EvenParts strips(lines, 1, std::min(wanted, rounds * device.threads()));
   void* results = output.mutable_data();
-  device.ParallelFor(window.batch * strips, Device::kLeastParallelWork,
-                     [&](size_t begin, size_t end) {
-                       ChainRunner runner(device, roles, input, results);
-                       for (size_t task = begin; task < end; ++task) {
-                         const auto line = [&](size_t strip) {
-                           return static_cast<int64_t>(lines * strip / strips);
-                         };
-                         runner.Run(static_cast<int64_t>(task / strips),
-                                    {line(task % strips), line(task % strips + 1)});
-                       }
-                     });
+  device.ParallelFor(
+      window.batch * strips.count(), Device::kLeastParallelWork, [&](size_t begin, size_t end) {
+        ChainRunner runner(device, roles, input, results);
+        for (size_t task = begin; task < end; ++task) {
+          const size_t strip = task % strips.count();
+          runner.Run(
+              static_cast<int64_t>(task / strips.count()),
+              {static_cast<int64_t>(strips.Start(strip)), static_cast<int64_t>(strips.End(strip))});
+        }
+      });
 }
 
 }  // namespace lanewise

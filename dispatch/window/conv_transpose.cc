@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "dispatch/even_parts.h"
 #include "dispatch/movement/copy.h"
 #include "dispatch/product/matmul.h"
 #include "dispatch/product/scaled_rows.h"
@@ -197,8 +198,8 @@ void TransposedConvFilter::ConvolveTapByTap(Device& device, const Window& window
   const size_t fewest = DivideUp(width, most);
   const size_t wanted = std::min(RoundUp(fewest, DivideUp(device.threads(), rows)),
                                  width / stride / kLeastProductRows);
-  const size_t part = DivideUp(width, std::max(fewest, wanted));
-  const size_t parts = DivideUp(width, part);
+  const EvenParts parts(width, 1, std::max(fewest, wanted));
+  const size_t part = parts.Longest();
   const size_t work =
       ProductWork(output.type(), DivideUp(part, stride), group_inputs_ * window.taps(), channels) +
       part * channels;
@@ -208,12 +209,12 @@ void TransposedConvFilter::ConvolveTapByTap(Device& device, const Window& window
                                        input.size() / group_inputs_, group_inputs_)
                            : input;
   void* results = output.mutable_data();
-  device.ParallelFor(rows * parts, work, [&](size_t begin, size_t end) {
+  device.ParallelFor(rows * parts.count(), work, [&](size_t begin, size_t end) {
     Worker worker(*this, matrices, device, window, image, bias);
     for (size_t task = begin; task < end; ++task) {
-      const size_t first = task % parts * part;
-      worker.Run(static_cast<int64_t>(task / parts),
-                 {static_cast<int64_t>(first), static_cast<int64_t>(std::min(first + part, width))},
+      const size_t i = task % parts.count();
+      worker.Run(static_cast<int64_t>(task / parts.count()),
+                 {static_cast<int64_t>(parts.Start(i)), static_cast<int64_t>(parts.End(i))},
                  output.type(), results);
     }
   });
