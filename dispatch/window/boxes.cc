@@ -144,6 +144,15 @@ void BoxCopier::Read(const WindowBox& box, Interval channels, const Extents& fir
        source, AddBytes(scratch, static_cast<size_t>(to) * size_), strides);
 }
 
+void BoxCopier::ReadParts(const WindowBox& box, void* scratch, const ImageStrides& strides) const {
+  for (const Tensor* part : call_.parts) {
+    const ConvCall call{call_.window, *part, call_.order, call_.epilogue, call_.output};
+    const int64_t channels = part->shape().back();
+    BoxCopier(device_, call).Read(box, {0, channels}, {}, {1, 1, 1}, scratch, strides);
+    scratch = AddBytes(scratch, static_cast<size_t>(channels * strides.channel) * size_);
+  }
+}
+
 void BoxCopier::ReadResidual(const WindowBox& box, Interval channels, void* scratch,
                              const ImageStrides& strides) const {
   const size_t from =

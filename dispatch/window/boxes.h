@@ -7,6 +7,7 @@
 #define LANEWISE_DISPATCH_WINDOW_BOXES_H_
 
 #include <array>
+#include <span>
 
 #include "dispatch/product/epilogue.h"
 #include "dispatch/window/window.h"
@@ -36,6 +37,8 @@ struct ConvCall {
   ImageOrder order;
   const Epilogue& epilogue;
   Tensor& output;
+  // If not empty, `input` has no memory, and its channels are those of these images in turn.
+  std::span<const Tensor* const> parts{};
 };
 
 class WindowBoxes {
@@ -73,6 +76,8 @@ class BoxCopier {
   // of padding are left as they are.
   void Read(const WindowBox& box, Interval channels, const Extents& first, const Extents& steps,
             void* scratch, const ImageStrides& strides) const;
+  // Copies all that the box reads of an input that is in parts.
+  void ReadParts(const WindowBox& box, void* scratch, const ImageStrides& strides) const;
   void ReadResidual(const WindowBox& box, Interval channels, void* scratch,
                     const ImageStrides& strides) const;
   void Write(const WindowBox& box, Interval channels, const void* scratch,

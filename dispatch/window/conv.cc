@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory.h"
+#include "core/tensor_internals.h"
 #include "dispatch/cpu.h"
 #include "dispatch/movement/copy.h"
 #include "dispatch/product/matmul.h"
@@ -163,6 +164,21 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
   if (is_depthwise() && !order.input_last && !order.output_last)
     reordering.emplace(input.byte_size() + output.byte_size(), output.size() * window.taps() / 3);
   WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
+}
+
+bool ConvFilter::ConvolveParts(Device& device, const Window& window,
+                               std::span<const Tensor* const> parts, const Epilogue& epilogue,
+                               Tensor& output) const {
+  // So few outputs are quicker with lanes along the width.
+  if (winograd_ || is_depthwise() || group_outputs_ <= 8 || output.size() == 0) return false;
+  const size_t count = window.batch * window.Product(&WindowAxis::input) * groups_ * group_inputs_;
+  // A pointwise window would not copy its input, so it gains only if that would leave L2.
+  if (window.is_pointwise() && count * sizeof(float) < device.threads() * L2CacheBytes())
+    return false;
+  const Tensor joined =
+      TensorInternals::Over(nullptr, parts[0]->type(), {static_cast<int64_t>(count)});
+  return ConvolveDirectly(device, packed_, groups_,
+                          {AsLongRows(window), joined, {}, epilogue, output, parts});
 }
 
 bool ConvFilter::ConvolveInBoxes(Device& device, const ConvCall& call) const {

@@ -12,6 +12,7 @@
 #define LANEWISE_DISPATCH_WINDOW_CONV_H_
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "dispatch/window/boxes.h"
@@ -36,6 +37,11 @@ class ConvFilter {
 
   void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
                 Tensor& output, ImageOrder order = {}) const;
+
+  // The same for a float32 input whose channels are those of `parts` in turn. All images have their
+  // channels last. Returns false, and writes nothing, if the parts are better joined first.
+  bool ConvolveParts(Device& device, const Window& window, std::span<const Tensor* const> parts,
+                     const Epilogue& epilogue, Tensor& output) const;
 
   std::string_view algorithm() const;
   bool is_depthwise() const { return group_inputs_ == 1 && groups_ > 1; }

@@ -99,13 +99,16 @@ class DirectConv {
   void ComputeBox(const WindowBox& box, void* output, const ImageStrides& to,
                   const Epilogue& epilogue, Workspace& space) const {
     const bool pads = copier_.ReadsPadding(box);
-    if (call_.order.input_last && !pads) return MultiplyInPlace(box, output, to, epilogue, space);
-    if (call_.order.input_last && window_.taps() == 1 && epilogue.finishing.residual == nullptr)
+    const bool is_readable = call_.order.input_last && call_.parts.empty();
+    if (is_readable && !pads) return MultiplyInPlace(box, output, to, epilogue, space);
+    if (is_readable && window_.taps() == 1 && epilogue.finishing.residual == nullptr)
       return ComputeWithEvenBorder(box, output, to, epilogue, space);
     const ImageStrides from = ImageStrides::Of(boxes_.spans(), inputs_, true);
     void* copy = space.input.Reserve(type_, static_cast<size_t>(from.image));
     if (pads) std::memset(copy, 0, static_cast<size_t>(from.image) * size_);
-    copier_.Read(box, {0, static_cast<int64_t>(inputs_)}, {}, {1, 1, 1}, copy, from);
+    call_.parts.empty()
+        ? copier_.Read(box, {0, static_cast<int64_t>(inputs_)}, {}, {1, 1, 1}, copy, from)
+        : copier_.ReadParts(box, copy, from);
     MultiplyRows(box, copy, from, output, to, epilogue, space);
   }
 

@@ -1,5 +1,8 @@
-// Joins the three Convs of an inverted residual block (1 x 1 widening, depthwise, 1 x 1 narrowing),
-// or any two of them in that order, into a ConvChain.
+// Fuses a Conv with the node before it, so that the image between them stays in the cache.
+//
+// The three Convs of an inverted residual block (1 x 1 widening, depthwise, 1 x 1 narrowing), or
+// any two of them in that order, become a ConvChain. A Concat of channels and its Conv become a
+// JoinedConv.
 #include <utility>
 #include <vector>
 
@@ -11,16 +14,23 @@ namespace {
 
 enum class ConvRole : uint8_t { kNone, kWidens, kDepthwise, kNarrows };
 
-// A Conv's role in a chain, judged by its weights alone. ConvChain checks the windows when it runs.
-ConvRole RoleOf(const Editor& editor, const FlatNode* node) {
+// Undefined unless the node is a Conv whose routine will have ConvWork.
+Tensor WeightsOfFusableConv(const Editor& editor, const FlatNode* node) {
   if (node == nullptr || !node->Is("Conv") || node->fusion == nullptr ||
       !node->fusion->channels_last || node->fusion->input_first || node->fusion->output_first)
-    return ConvRole::kNone;
-  const Tensor weights = editor.Constant(node->inputs[1]);
+    return {};
+  Tensor weights = editor.Constant(node->inputs[1]);
   // Folding leaves float32 weights on a Conv of 16-bit floats too.
   if (editor.TypeOf(node->inputs[0]) != ElementType::kFloat32 ||
-      weights.type() != ElementType::kFloat32 || weights.rank() != 4)
-    return ConvRole::kNone;
+      weights.type() != ElementType::kFloat32)
+    return {};
+  return weights;
+}
+
+// A Conv's role in a chain, judged by its weights alone. ConvChain checks the windows when it runs.
+ConvRole RoleOf(const Editor& editor, const FlatNode* node) {
+  const Tensor weights = WeightsOfFusableConv(editor, node);
+  if (!weights.defined() || weights.rank() != 4) return ConvRole::kNone;
   const Shape& shape = weights.shape();
   const int64_t groups = AttributeOr<int64_t>(node->attributes, "group", 1).value_or(0);
   if (groups > 1 && groups == shape[0] && shape[1] == 1) return ConvRole::kDepthwise;
@@ -46,6 +56,24 @@ bool FuseConvChains(Editor& editor) {
     if (members.size() == 1) return false;
     Fusion fusion{.channels_last = true, .output_members = {members.size() - 1}};
     FusedNodeBuilder(editor, std::move(members)).Replace("ConvChain", std::move(fusion));
+    return true;
+  });
+}
+
+bool FuseJoinedConvs(Editor& editor) {
+  // The Conv may have a bias and addends.
+  constexpr size_t kMostParts = RoutineSequence::kMostInputs - 1 - Fusion::kMostAddends;
+  return editor.ForEachNode([&](FlatNode& conv) {
+    const Tensor weights = WeightsOfFusableConv(editor, &conv);
+    if (!weights.defined()) return false;
+    FlatNode* concat = editor.Producer(conv.inputs[0], "Concat", {"axis"});
+    if (concat == nullptr || concat->fusion == nullptr || !concat->fusion->channels_last ||
+        concat->inputs.size() > kMostParts || editor.ReadCount(conv.inputs[0]) != 1)
+      return false;
+    const int64_t axis = AttributeOr<int64_t>(concat->attributes, "axis", 0).value_or(0);
+    if (axis != 1 && axis != 1 - static_cast<int64_t>(weights.rank())) return false;
+    FusedNodeBuilder(editor, {concat, &conv})
+        .Replace("JoinedConv", {.channels_last = true, .output_members = {1}});
     return true;
   });
 }

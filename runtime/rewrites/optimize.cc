@@ -37,6 +37,7 @@ void Optimize(FlatModel& model, Device& device) {
                            FuseEpilogues,
                            FoldTransposesIntoConvolutions,
                            FuseConvChains,
+                           FuseJoinedConvs,
                            FuseGatedProducts,
                            FuseRowNorms,
                            FuseElementwiseRegions,

@@ -67,6 +67,8 @@ Rewrite FuseEpilogues;
 Rewrite FoldTransposesIntoConvolutions;
 // Pointwise and depthwise Convs with a wide image between them, into one step.
 Rewrite FuseConvChains;
+// A Concat of channels, into the Conv that reads it.
+Rewrite FuseJoinedConvs;
 // Two MatMulNBits of one input and the elementwise node that joins them, into one.
 Rewrite FuseGatedProducts;
 // RMS normalisation, into the MatMulNBits after it.

@@ -32,6 +32,15 @@ def in_onnxruntime(model, feed):
     return onnxruntime.InferenceSession(model, options).run(None, feed)
 
 
+def assert_same_as_unfused(model, feed, isa):
+    settings = {"isa": isa, "precision": "exact"}
+    expected = lanewise.InferenceSession(model, optimize=False, **settings).run(None, feed)
+    for threads in (1, 3):
+        results = lanewise.InferenceSession(model, threads=threads, **settings).run(None, feed)
+        for result, wanted in zip(results, expected, strict=True):
+            np.testing.assert_array_equal(result, wanted)
+
+
 class Node:
     """An input of None is omitted, and so is an output named "".
 

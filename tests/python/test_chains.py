@@ -5,20 +5,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper
-from single_node import serialized
+from single_node import assert_same_as_unfused, serialized
 
 UNARY = ("Neg", "Abs", "Relu", "Sqrt", "Sigmoid", "Floor")
 BINARY = ("Add", "Sub", "Mul", "Div", "Min", "Max")
 COMPARISONS = ("Less", "Greater", "LessOrEqual", "Equal")
-
-
-def assert_same_as_unfused(model, feed, isa):
-    settings = {"isa": isa, "precision": "exact"}
-    expected = lanewise.InferenceSession(model, optimize=False, **settings).run(None, feed)
-    for threads in (1, 3):
-        results = lanewise.InferenceSession(model, threads=threads, **settings).run(None, feed)
-        for result, wanted in zip(results, expected, strict=True):
-            np.testing.assert_array_equal(result, wanted)
 
 
 @pytest.mark.parametrize("seed", range(150))

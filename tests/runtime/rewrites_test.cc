@@ -475,6 +475,23 @@ TEST_F(Rewrites, LongAndWideRegionsAreCutAndGiveTheUnfusedBits) {
   ExpectSameResults({{"x", {5, 3}}}, 0);
 }
 
+TEST_F(Rewrites, OnlyAConcatOfChannelsThatNothingElseReadsJoinsItsConv) {
+  const auto fuses = [&](int64_t axis, bool is_shared) {
+    Restart(kFloat32, {{"x", {1, 3, 30, 30}}});
+    const std::string part = Op("Conv", {"x", Weights({8, 3, 1, 1})});
+    const std::string joined = Op("Concat", {part, Op("Abs", {part}), part}, {{"axis", axis}});
+    const std::string result = Op("Conv", {joined, Weights({16, axis == 3 ? 8 : 24, 2, 2})});
+    model_.Output(Op("GlobalMaxPool", {result}));
+    if (is_shared) model_.Output(Op("GlobalMaxPool", {joined}));
+    ExpectSameResults({{"x", {1, 3, 30, 30}}}, 0);
+    return Plan().find("Concat+Conv") != std::string::npos;
+  };
+  EXPECT_TRUE(fuses(1, false));
+  EXPECT_TRUE(fuses(-3, false));
+  EXPECT_FALSE(fuses(3, false));
+  EXPECT_FALSE(fuses(1, true));
+}
+
 // Other spellings of the usual patterns, in each type of float.
 class Spellings : public Rewrites, public testing::WithParamInterface<ElementType> {
  protected:
