@@ -105,12 +105,35 @@ HWY_INLINE V FlipSigns(D d, V v, V signs) {
   return Xor(v, And(signs, SignBit(d)));
 }
 
+// kCos in the lanes of `is_cos`, and elsewhere kSin, which is one term shorter.
+template <size_t kFirst = 0, class D, class V = Vec<D>>
+HWY_INLINE V CosOrSinPolynomial(D d, Mask<D> is_cos, V square) {
+  const V of_cos = Term(d, kCos, kFirst);
+  if constexpr (kFirst == TermsFor<D>(kSin).size()) {
+    return IfThenElseZero(is_cos, of_cos);
+  } else {
+    const V rest = CosOrSinPolynomial<kFirst + 1>(d, is_cos, square);
+    return MulAdd(rest, square, IfThenElse(is_cos, of_cos, Term(d, kSin, kFirst)));
+  }
+}
+
+// cos(r) in the lanes of `is_cos`, and sin(r) elsewhere. AVX-512 chooses among coefficients, since
+// AMD's CPUs blend beside their multiply-adds. The bits are the same.
+template <class D, class V = Vec<D>>
+HWY_INLINE V CosOrSinReduced(D d, Mask<D> is_cos, V r) {
+  const V square = Mul(r, r);
+  if constexpr (kHasAvx512) {
+    return MulAdd(IfThenElse(is_cos, square, Mul(r, square)), CosOrSinPolynomial(d, is_cos, square),
+                  IfThenElse(is_cos, Splat(d, 1), r));
+  } else {
+    return IfThenElse(is_cos, CosReduced(d, square), OddSeries(d, r, square, kSin));
+  }
+}
+
 // sin(n pi / 2 + r), with the sign of `signs` applied.
 template <class D, class V = Vec<D>>
 HWY_INLINE V SinFromParts(D d, V r, V quarter_turns, V signs) {
-  const V square = Mul(r, r);
-  const V value =
-      IfThenElse(IsOdd(d, quarter_turns), CosReduced(d, square), OddSeries(d, r, square, kSin));
+  const V value = CosOrSinReduced(d, IsOdd(d, quarter_turns), r);
   return FlipSigns(d, value, Xor(signs, BitAsSign<1>(d, quarter_turns)));
 }
 

@@ -60,13 +60,19 @@ HWY_INLINE V Evaluate(D d, V x, const std::array<TFromD<D>, kTerms>& coefficient
   }
 }
 
+// The coefficients of `p` for the lane type.
 template <class D, size_t kFloat32Terms, size_t kFloat64Terms>
-HWY_INLINE Vec<D> Polynomial(D d, Vec<D> x, const Coefficients<kFloat32Terms, kFloat64Terms>& p) {
+constexpr const auto& TermsFor(const Coefficients<kFloat32Terms, kFloat64Terms>& p) {
   if constexpr (kIsFloat32<D>) {
-    return Evaluate(d, x, p.float32);
+    return p.float32;
   } else {
-    return Evaluate(d, x, p.float64);
+    return p.float64;
   }
+}
+
+template <class D, class P>
+HWY_INLINE Vec<D> Polynomial(D d, Vec<D> x, const P& p) {
+  return Evaluate(d, x, TermsFor<D>(p));
 }
 
 // A polynomial times a power of two.
@@ -86,7 +92,7 @@ HWY_INLINE V OddSeries(D d, V x, V square, const P& p) {
 // Coefficient i of `p`, for the lane type.
 template <class D, class P>
 HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
-  return Splat(d, p.float32[i], p.float64[i]);
+  return Set(d, TermsFor<D>(p)[i]);
 }
 
 // table[n], for an n below 8 in the low four bits of `shifted`, as kRoundingShift leaves it.
