@@ -176,12 +176,17 @@ HWY_INLINE void MultiplyTile(D d, const BlockProduct& p, const Walk& walk, size_
     b += b_depth_stride;
   };
   if (kDense && p.depth >= 64) {
-    TileCursor<kVectors, const T> c{static_cast<const T*>(p.c) + row * p.c_stride + column,
-                                    p.c_stride};
-    ((kSum % kVectors * lanes * sizeof(T) % 64 == 0
-          ? Fetch<3>(reinterpret_cast<uintptr_t>(c.template At<kSum>(lanes)))
-          : void()),
-     ...);
+    // The tile's places in C and in the residual arrive while the sums are computed.
+    const auto fetch_tile = [&](const void* matrix) LANEWISE_INLINE_LAMBDA {
+      TileCursor<kVectors, const T> tile{static_cast<const T*>(matrix) + row * p.c_stride + column,
+                                         p.c_stride};
+      ((kSum % kVectors * lanes * sizeof(T) % 64 == 0
+            ? Fetch<3>(reinterpret_cast<uintptr_t>(tile.template At<kSum>(lanes)))
+            : void()),
+       ...);
+    };
+    fetch_tile(p.c);
+    if (p.finishing.residual != nullptr) fetch_tile(p.finishing.residual);
   }
   const DepthRun* run = walk.runs;
   constexpr bool kOneRun = kLayout == Layout::kDense;
