@@ -79,10 +79,10 @@ inline constexpr Coefficients<0, 5> kLog2Ratio = {
     {0x1.71547652bee7bp+1, 0x1.ec709d123ed91p-1, 0x1.2777804871c44p-1, 0x1.a58d6011d47dap-2,
      0x1.5ceb07bd73af5p-2}};
 
-// log2((1 + s) / (1 - s)) = 2s / ln 2 + s^3 P(s^2).
-// Error of the fit: 2^-36.4 on [0, 0.02944] in float32.
-inline constexpr Coefficients<4, 0> kLog2RatioTail = {
-    {0x1.ec709ep-1f, 0x1.2776ep-1f, 0x1.a5d044p-2f, 0x1.5890b6p-2f}, {}};
+// log2(1 + s) = s / ln 2 + s^2 P(s).
+// Error of the fit: 2^-35.0 on [-0.0626, 0.0688] in float32.
+inline constexpr Coefficients<5, 0> kLog2Tail = {
+    {-0x1.715476p-1f, 0x1.ec702p-2f, -0x1.7157dep-2f, 0x1.28c844p-2f, -0x1.e76a54p-3f}, {}};
 
 // 2^r = 1 + r ln 2 + r^2 P(r).
 // Error of the fit: 2^-27.9 on [-0.52, 0.52] in float32.
@@ -197,6 +197,18 @@ alignas(32) inline constexpr PiecewiseCoefficients<5> kGeluExponentPieces = {
       0x1.a48ff8p-10f, 0x1.4141f6p-11f, 0x1.0ca47cp-12f},
      {-0x1.32e22p-12f, -0x1.1f7786p-11f, -0x1.194efp-11f, -0x1.6af412p-12f, -0x1.28c2acp-13f,
       -0x1.8ee376p-15f, -0x1.a6b52ap-17f, -0x1.09f3ep-18f}}};
+
+// Rough inverses of 0.7, 0.8, ... 1.4. For an m within 0.05 of one of those, m times its inverse
+// less 1 is exact in float32.
+alignas(32) inline constexpr std::array<float, 8> kShortInverses = {
+    0x1.6p+0f, 0x1.4p+0f, 0x1.2p+0f, 0x1p+0f, 0x1.dp-1f, 0x1.bp-1f, 0x1.9p-1f, 0x1.7p-1f};
+// -log2 of each, as a sum. The first part adds to any exponent without rounding.
+alignas(32) inline constexpr std::array<float, 8> kShortInverseLogs = {
+    -0x1.d674p-2f, -0x1.49a8p-2f, -0x1.5cp-3f, 0x0p+0f,
+    0x1.22d8p-3f,  0x1.f6p-3f,    0x1.6cbp-2f, 0x1.e7ep-2f};
+alignas(32) inline constexpr std::array<float, 8> kShortInverseLogsLow = {
+    -0x1.3e032ep-18f, 0x1.ed0cbap-20f,  -0x1.a39fbep-19f, 0x0p+0f,
+    0x1.6e155ap-18f,  -0x1.3ab7cep-18f, 0x1.ed0cbap-19f,  -0x1.40358ep-19f};
 
 // pi / 2, as a sum.
 inline constexpr Coefficients<3, 3> kHalfPi = {

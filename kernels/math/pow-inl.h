@@ -27,22 +27,20 @@ HWY_INLINE Mask<D> SuitsPairs(D d, V x, V y) {
 // about twice the bits.
 template <class D, class V = Vec<D>>
 HWY_INLINE V PowInPairs(D d, V x, V y) {
-  constexpr double kSlope = 2 * std::numbers::log2e;
+  constexpr double kSlope = std::numbers::log2e;
   const V one = Splat(d, 1);
   V exponent = x;
   const V m = SplitExponent(d, x, exponent);
-  // s = f / (2 + f). Its remainder, f - 2s - s f, cancels exactly.
-  const V f = Sub(m, one);
-  const V inverse = Div(one, Add(m, one));
-  const V s = Mul(f, inverse);
-  const V s_low = Mul(NegMulAdd(s, f, NegMulAdd(s, Splat(d, 2), f)), inverse);
-  const V square = Mul(s, s);
+  // log2(m) = log2(1 + s) - log2(inverse), where the inverse is that of m's nearest tenth.
+  const V tenth = MulAdd(m, Splat(d, 10), Splat(d, kRoundingShift<D> - 7));
+  const V s = MulSub(m, LookUpEach(kShortInverses, tenth), one);
+  const V coarse = Add(exponent, LookUpEach(kShortInverseLogs, tenth));
   const V slope = Splat(d, kSlope);
-  const V log = MulAdd(s, slope, exponent);
-  const V rest = MulAdd(square, Polynomial(d, square, kLog2RatioTail),
-                        Splat(d, kSlope - static_cast<float>(kSlope)));
+  const V log = MulAdd(s, slope, coarse);
+  const V rest =
+      MulAdd(s, Polynomial(d, s, kLog2Tail), Splat(d, kSlope - static_cast<float>(kSlope)));
   const V log_low = MulAdd(
-      s, rest, MulAdd(s_low, MulAdd(square, slope, slope), MulAdd(s, slope, Sub(exponent, log))));
+      s, rest, Add(LookUpEach(kShortInverseLogsLow, tenth), MulAdd(s, slope, Sub(coarse, log))));
 
   // y log2(x) = n + r, with n whole.
   const V shift = Splat(d, kRoundingShift<D>);

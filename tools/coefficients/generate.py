@@ -174,12 +174,12 @@ POLYNOMIALS = [
         float64_terms=5,
     ),
     Polynomial(
-        "kLog2RatioTail",
-        "log2((1 + s) / (1 - s)) = 2s / ln 2 + s^3 P(s^2)",
-        lambda z: atanh_tail(z, 1) / log(2),
-        lambda z: z * log(2) / 2,
-        (0, LOG_RATIO_SQUARED),
-        float32_terms=4,
+        "kLog2Tail",
+        "log2(1 + s) = s / ln 2 + s^2 P(s)",
+        lambda s: (log1p(s) - s) / s**2 / log(2),
+        lambda s: s**2,
+        (-0.0626, 0.0688),
+        float32_terms=5,
     ),
     Polynomial(
         "kExp2Tail",
@@ -331,6 +331,27 @@ def declare_pieces(piecewise: Piecewise) -> str:
     )
 
 
+def declare_short_inverses() -> str:
+    inverses = [n / 32 for n in (44, 40, 36, 32, 29, 27, 25, 23)]
+    logarithms = [log(1 / mpf(inverse), 2) for inverse in inverses]
+    highs = [round(float(value) * 2**16) / 2**16 for value in logarithms]
+    with workprec(24):
+        lows = [float(value - high) for value, high in zip(logarithms, highs, strict=True)]
+
+    def table(name: str, values: list[float]) -> str:
+        listed = ", ".join(hexadecimal(value, "f") for value in values)
+        return f"alignas(32) inline constexpr std::array<float, 8> {name} = {{{listed}}};\n"
+
+    return (
+        "// Rough inverses of 0.7, 0.8, ... 1.4. For an m within 0.05 of one of those, m times its "
+        "inverse less 1 is exact in float32.\n"
+        + table("kShortInverses", inverses)
+        + "// -log2 of each, as a sum. The first part adds to any exponent without rounding.\n"
+        + table("kShortInverseLogs", highs)
+        + table("kShortInverseLogsLow", lows)
+    )
+
+
 def declare_half_pi(
     name: str, comment: str, float32_bits: list[int], float64_bits: list[int]
 ) -> str:
@@ -363,6 +384,7 @@ def declare_all() -> list[str]:
     return [
         *map(declare, POLYNOMIALS),
         *map(declare_pieces, PIECEWISE_POLYNOMIALS),
+        declare_short_inverses(),
         declare_half_pi("kHalfPi", "pi / 2, as a sum.", [24] * 3, [53] * 3),
         declare_half_pi(
             "kHalfPiShort",
