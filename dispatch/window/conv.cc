@@ -166,11 +166,21 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
   WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
 }
 
+bool ConvFilter::ReadsParts(const Device& device, const Tensor& weights, size_t groups,
+                            bool has_strides) {
+  // Only the direct method reads parts. Eight outputs or fewer take lanes along the width instead.
+  const Shape& shape = weights.shape();
+  const size_t outputs = static_cast<size_t>(shape[0]) / groups;
+  const auto depth = static_cast<size_t>(shape.Product(1, shape.rank()));
+  return outputs > 8 && shape[1] > 1 && !ScalesProduct(device, weights.type(), depth, outputs) &&
+         (has_strides || !WinogradFilter::Suits(device, weights));
+}
+
 bool ConvFilter::ConvolveParts(Device& device, const Window& window,
                                std::span<const Tensor* const> parts, const Epilogue& epilogue,
                                Tensor& output) const {
-  // So few outputs are quicker with lanes along the width.
-  if (winograd_ || is_depthwise() || group_outputs_ <= 8 || output.size() == 0) return false;
+  LANEWISE_ASSERT(!winograd_ && !is_depthwise());
+  if (output.size() == 0) return false;
   const size_t count = window.batch * window.Product(&WindowAxis::input) * groups_ * group_inputs_;
   // A pointwise window would not copy its input, so it gains only if that would leave L2.
   if (window.is_pointwise() && count * sizeof(float) < device.threads() * L2CacheBytes())

@@ -38,8 +38,11 @@ class ConvFilter {
   void Convolve(Device& device, const Window& window, const Tensor& input, const Epilogue& epilogue,
                 Tensor& output, ImageOrder order = {}) const;
 
-  // The same for a float32 input whose channels are those of `parts` in turn. All images have their
-  // channels last. Returns false, and writes nothing, if the parts are better joined first.
+  // Whether the filter of these constant weights suits ConvolveParts. `groups` must be positive.
+  static bool ReadsParts(const Device& device, const Tensor& weights, size_t groups,
+                         bool has_strides);
+  // Convolve for a float32 input whose channels are those of `parts` in turn. All images have their
+  // channels last. Returns false, and writes nothing, if this input is better joined first.
   bool ConvolveParts(Device& device, const Window& window, std::span<const Tensor* const> parts,
                      const Epilogue& epilogue, Tensor& output) const;
 

@@ -3,9 +3,11 @@
 // The three Convs of an inverted residual block (1 x 1 widening, depthwise, 1 x 1 narrowing), or
 // any two of them in that order, become a ConvChain. A Concat of channels and its Conv become a
 // JoinedConv.
+#include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "dispatch/window/conv.h"
 #include "runtime/rewrites/fused_node.h"
 #include "runtime/rewrites/rewrites.h"
 
@@ -36,6 +38,17 @@ ConvRole RoleOf(const Editor& editor, const FlatNode* node) {
   if (groups > 1 && groups == shape[0] && shape[1] == 1) return ConvRole::kDepthwise;
   if (groups != 1 || shape[2] != 1 || shape[3] != 1) return ConvRole::kNone;
   return shape[0] > shape[1] ? ConvRole::kWidens : ConvRole::kNarrows;
+}
+
+// Whether a fusable Conv can gain from reading parts. Fusing any other would keep them alive
+// longer.
+bool ReadsParts(const Editor& editor, const FlatNode& conv, const Tensor& weights) {
+  using List = std::vector<int64_t>;
+  const int64_t groups = AttributeOr<int64_t>(conv.attributes, "group", 1).value_or(0);
+  const List strides = AttributeOr<List>(conv.attributes, "strides", {}).value_or(List());
+  const bool has_strides = std::ranges::any_of(strides, [](int64_t step) { return step != 1; });
+  return groups > 0 && weights.rank() >= 3 &&
+         ConvFilter::ReadsParts(editor.device(), weights, static_cast<size_t>(groups), has_strides);
 }
 
 }  // namespace
@@ -71,7 +84,8 @@ bool FuseJoinedConvs(Editor& editor) {
         concat->inputs.size() > kMostParts || editor.ReadCount(conv.inputs[0]) != 1)
       return false;
     const int64_t axis = AttributeOr<int64_t>(concat->attributes, "axis", 0).value_or(0);
-    if (axis != 1 && axis != 1 - static_cast<int64_t>(weights.rank())) return false;
+    const bool joins_channels = axis == 1 || axis == 1 - static_cast<int64_t>(weights.rank());
+    if (!joins_channels || !ReadsParts(editor, conv, weights)) return false;
     FusedNodeBuilder(editor, {concat, &conv})
         .Replace("JoinedConv", {.channels_last = true, .output_members = {1}});
     return true;

@@ -8,7 +8,7 @@ from onnx import helper
 from single_node import assert_same_as_unfused, serialized
 
 
-def joined_conv(normal, feed, widths, weights, axis=1, **attributes):
+def joined_conv(normal, feed, widths, weights, axis=1, residual=None, **attributes):
     """Each input goes through a Conv of its own, so that the parts have their channels last."""
     point = [1] * (len(weights) - 2)
     constants = {"w": normal(*weights), "bias": normal(weights[0])}
@@ -19,7 +19,10 @@ def joined_conv(normal, feed, widths, weights, axis=1, **attributes):
     nodes += [
         helper.make_node("Concat", [node.output[0] for node in nodes], ["joined"], axis=axis),
         helper.make_node("Conv", ["joined", "w", "bias"], ["sums"], **attributes),
-        helper.make_node("Relu", ["sums"], ["rectified"]),
+        helper.make_node("Identity", ["sums"], ["total"])
+        if residual is None
+        else helper.make_node("Add", ["sums", residual], ["total"]),
+        helper.make_node("Relu", ["total"], ["rectified"]),
         helper.make_node("MaxPool", ["rectified"], ["y"], kernel_shape=point),
     ]
     return serialized(nodes, feed, ["y"], constants)
@@ -48,7 +51,24 @@ def test_random_parts_and_windows(seed, normal):
 
 def test_a_pointwise_conv_of_an_image_that_outgrows_the_cache(normal):
     feed = {name: normal(2, 3, 150, 151) for name in "abc"}
-    assert_same_as_unfused(joined_conv(normal, feed, [16, 25, 7], (20, 48, 1, 1)), feed, None)
+    model = joined_conv(normal, feed, [16, 25, 7], (25, 48, 1, 1), residual="b_part")
+    assert_same_as_unfused(model, feed, None)
+
+
+@pytest.mark.parametrize("strides", [[1, 1], [1, 2]])
+@pytest.mark.parametrize("groups", [1, 64])
+def test_winograd_and_depthwise_filters(normal, strides, groups):
+    feed = {name: normal(1, 3, 48, 48) for name in "ab"}
+    shape = (640, 1, 3, 3) if groups > 1 else (64, 64, 3, 3)
+    model = joined_conv(normal, feed, [32, 32], shape, group=groups, strides=strides)
+    # Winograd's method needs the rewrites, so a second reader is what keeps the nodes apart here.
+    apart = onnx.load_from_string(model)
+    apart.graph.output.append(helper.make_empty_tensor_value_info("joined"))
+    results = [
+        lanewise.InferenceSession(each).run(["y"], feed)
+        for each in (model, apart.SerializeToString())
+    ]
+    np.testing.assert_array_equal(*results)
 
 
 @pytest.mark.parametrize(
