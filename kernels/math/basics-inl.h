@@ -111,9 +111,31 @@ HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {
 #endif
 }
 
-// LookUpLowBits for a vector or a bundle of them.
+// The same for float64, where n is the low three bits and the others may be anything.
 template <class V>
-HWY_INLINE V LookUpEach(const std::array<float, 8>& table, V shifted) {
+HWY_INLINE V LookUpLowBits(const std::array<double, 8>& table, V shifted) {
+  const DFromV<V> d;
+  const RebindToSigned<decltype(d)> di;
+#if HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2
+  using Indices = decltype(IndicesFromVec(d, Zero(di)));
+  return TableLookupLanes(Load(d, table.data()), Indices{BitCast(di, shifted).raw});
+#elif HWY_TARGET == HWY_AVX2
+  // AVX2 permutes only lanes of 32 bits by index, so the halves of an entry are looked up apart.
+  const Repartition<float, decltype(d)> words;
+  const auto first = BitCast(words, Load(d, table.data()));
+  const auto second = BitCast(words, Load(d, table.data() + 4));
+  using Indices = decltype(IndicesFromVec(words, Zero(RebindToSigned<decltype(words)>())));
+  const Indices index{BitCast(di, DupEven(BitCast(words, shifted))).raw};
+  return BitCast(d, OddEven(TableLookupLanes(ConcatOdd(words, second, first), index),
+                            TableLookupLanes(ConcatEven(words, second, first), index)));
+#else
+  return GatherIndex(d, table.data(), And(BitCast(di, shifted), Set(di, 7)));
+#endif
+}
+
+// LookUpLowBits for a vector or a bundle of them.
+template <typename T, class V>
+HWY_INLINE V LookUpEach(const std::array<T, 8>& table, V shifted) {
   return ForEachVector(
       shifted, [&](auto vector) LANEWISE_INLINE_LAMBDA { return LookUpLowBits(table, vector); });
 }

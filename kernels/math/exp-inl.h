@@ -72,6 +72,34 @@ HWY_INLINE V ExpReduced(D d, V r) {
   return MulAdd(MulAdd(Polynomial(d, r, kExpm1), r, one), r, one);
 }
 
+// Whether to reduce by eighths of ln 2. A lookup then replaces a third of float64's polynomial.
+template <class D>
+inline constexpr bool kReducesByEighths = !kIsFloat32<D> && HWY_NATIVE_FMA;
+
+// Splits x into k ln 2 + r with |r| <= ln(2) / 16. Returns r, and leaves 8 (k + lift) in the low
+// bits of `shifted`.
+template <class D, class V = Vec<D>>
+HWY_INLINE V ReduceByEighths(D d, V x, V& shifted, int lift = 0) {
+  const V shift = Splat(d, kRoundingShift<D> / 8 + lift);
+  shifted = MulAdd(x, Splat(d, std::numbers::log2e), shift);
+  const V k = Sub(shifted, shift);
+  return NegMulAdd(k, Ln2Low(d), NegMulAdd(k, Ln2High(d), x));
+}
+
+// 2^(k + lift), which must be normal, for a `shifted` from ReduceByEighths.
+template <class D, class V = Vec<D>>
+HWY_INLINE V Pow2FromEighths(D d, V shifted) {
+  const RebindToUnsigned<D> du;
+  const V whole = Pow2FromShifted(d, BitCast(d, ShiftRight<3>(BitCast(du, shifted))));
+  return BitCast(d, Add(BitCast(du, LookUpEach(kEighthPowers, shifted)), BitCast(du, whole)));
+}
+
+// scale e^r, for an r from ReduceByEighths.
+template <class D, class V = Vec<D>>
+HWY_INLINE V TimesExpOfEighth(D d, V scale, V r) {
+  return MulAdd(scale, MulAdd(Mul(r, r), Polynomial(d, r, kExpm1OfEighth), r), scale);
+}
+
 // Below this e^x rounds to 0, and above its negative it overflows.
 template <class D>
 HWY_INLINE Vec<D> ExpUnderflow(D d) {
@@ -82,8 +110,16 @@ HWY_INLINE Vec<D> ExpUnderflow(D d) {
 template <class D, class V = Vec<D>>
 HWY_INLINE V ExpBounded(D d, V x) {
   V shifted = x;
-  const V r = ReduceByLn2(d, x, shifted);
-  return TimesPow2(d, ExpReduced(d, r), Sub(shifted, ExponentShift(d)));
+  if constexpr (kReducesByEighths<D>) {
+    const V r = ReduceByEighths(d, x, shifted);
+    // Rounding k - 7/16 gives the floor of k.
+    const V lowered = Sub(Sub(shifted, Splat(d, kRoundingShift<D> / 8)), Splat(d, 7.0 / 16));
+    const V n = Sub(Add(lowered, ExponentShift(d)), ExponentShift(d));
+    return TimesPow2(d, TimesExpOfEighth(d, LookUpEach(kEighthPowers, shifted), r), n);
+  } else {
+    const V r = ReduceByLn2(d, x, shifted);
+    return TimesPow2(d, ExpReduced(d, r), Sub(shifted, ExponentShift(d)));
+  }
 }
 
 template <class D, class V = Vec<D>>
@@ -105,10 +141,15 @@ HWY_INLINE Mask<D> HasNormalExp(D d, Vec<D> x) {
 // The bits of Exp for such an x. The power of two is added to the exponent field.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ExpOfModerate(D d, V x) {
-  const RebindToUnsigned<D> du;
   V shifted = x;
-  const V r = ReduceByLn2(d, x, shifted, -kExponentBias<D>);
-  return BitCast(d, Add(BitCast(du, ExpReduced(d, r)), BitCast(du, Pow2FromShifted(d, shifted))));
+  if constexpr (kReducesByEighths<D>) {
+    const V r = ReduceByEighths(d, x, shifted);
+    return TimesExpOfEighth(d, Pow2FromEighths(d, shifted), r);
+  } else {
+    const RebindToUnsigned<D> du;
+    const V power = ExpReduced(d, ReduceByLn2(d, x, shifted, -kExponentBias<D>));
+    return BitCast(d, Add(BitCast(du, power), BitCast(du, Pow2FromShifted(d, shifted))));
+  }
 }
 
 // 2^x to about 2^-23 in float32 and 2^-28 in float64, where x is within TimesPow2's range.

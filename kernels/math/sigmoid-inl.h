@@ -17,10 +17,17 @@ namespace lanewise::HWY_NAMESPACE {
 template <class D, class V = Vec<D>>
 HWY_INLINE V LiftedSigmoid(D d, V x, Vec<RebindToUnsigned<D>> lift) {
   V shifted = x;
-  const V r = ReduceByLn2(d, AtMost(x, ExpSaturation(d)), shifted, 64);
-  const V scale = Pow2FromShifted(d, shifted);
-  return Div(BitCast(d, Add(BitCast(RebindToUnsigned<D>(), scale), lift)),
-             MulAdd(Polynomial(d, r, kSigmoidDecay), r, Add(scale, Splat(d, 0x1p64))));
+  const auto divide = [&](V scale, V r, const auto& decay) LANEWISE_INLINE_LAMBDA {
+    return Div(BitCast(d, Add(BitCast(RebindToUnsigned<D>(), scale), lift)),
+               MulAdd(Polynomial(d, r, decay), r, Add(scale, Splat(d, 0x1p64))));
+  };
+  if constexpr (kReducesByEighths<D>) {
+    const V r = ReduceByEighths(d, AtMost(x, ExpSaturation(d)), shifted, 64);
+    return divide(Pow2FromEighths(d, shifted), r, kSigmoidDecayOfEighth);
+  } else {
+    const V r = ReduceByLn2(d, AtMost(x, ExpSaturation(d)), shifted, 64);
+    return divide(Pow2FromShifted(d, shifted), r, kSigmoidDecay);
+  }
 }
 
 // Below this the sigmoid is subnormal.

@@ -116,6 +116,22 @@ POLYNOMIALS = [
         float64_terms=11,
     ),
     Polynomial(
+        "kExpm1OfEighth",
+        "e^r - 1 = r + r^2 P(r)",
+        lambda r: (expm1(r) - r) / r**2,
+        lambda r: r**2,
+        (-HALF_LN2 / 8, HALF_LN2 / 8),
+        float64_terms=6,
+    ),
+    Polynomial(
+        "kSigmoidDecayOfEighth",
+        "2^64 e^-r = 2^64 + r P(r)",
+        lambda r: 2**64 * expm1(-r) / r,
+        lambda r: r * exp(r) / 2**64,
+        (-HALF_LN2 / 8, HALF_LN2 / 8),
+        float64_terms=7,
+    ),
+    Polynomial(
         "kSigmoidDecay",
         "2^64 e^-r = 2^64 + r P(r)",
         lambda r: 2**64 * expm1(-r) / r,
@@ -352,6 +368,12 @@ def declare_short_inverses() -> str:
     )
 
 
+def declare_eighth_powers() -> str:
+    listed = ", ".join(hexadecimal(float(2 ** (mpf(j) / 8)), "") for j in range(8))
+    kind = "alignas(64) inline constexpr std::array<double, 8>"
+    return f"// 2^(j / 8).\n{kind} kEighthPowers = {{{listed}}};\n"
+
+
 def declare_half_pi(
     name: str, comment: str, float32_bits: list[int], float64_bits: list[int]
 ) -> str:
@@ -385,6 +407,7 @@ def declare_all() -> list[str]:
         *map(declare, POLYNOMIALS),
         *map(declare_pieces, PIECEWISE_POLYNOMIALS),
         declare_short_inverses(),
+        declare_eighth_powers(),
         declare_half_pi("kHalfPi", "pi / 2, as a sum.", [24] * 3, [53] * 3),
         declare_half_pi(
             "kHalfPiShort",
