@@ -23,7 +23,7 @@ struct ExpOp : LeanFunctor {
   }
   template <class D, class V>
   HWY_INLINE V operator()(D d, V x) const {
-    return ExpOfModerate(d, x);
+    return ExpTimesPow2(d, x, 0);
   }
   template <class D, class V>
   HWY_INLINE V Anything(D d, V x) const {

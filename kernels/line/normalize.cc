@@ -38,10 +38,7 @@ struct LiftedExp {
   template <class D, class V>
   HWY_INLINE V operator()(D d, V x, V max, V, V) const {
     x = Sub(x, max);
-    V shifted = x;
-    const V r = ReduceByLn2(d, x, shifted, 64);
-    return IfThenZeroElse(Lt(x, ExpUnderflow(d)),
-                          Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted)));
+    return IfThenZeroElse(Lt(x, ExpUnderflow(d)), ExpTimesPow2(d, x, 64));
   }
 };
 
@@ -56,11 +53,9 @@ struct SumOfExpBelowMax : SumOverShiftedLine {
   template <class V>
   static HWY_INLINE V Absorb(V total, V x) {
     const DFromV<V> d;
-    V shifted = x;
-    const V r = ReduceByLn2(d, x, shifted, 64);
     // A term that would round to 0 is left out, as a product that underflows is slow.
-    const V lifted = IfThenZeroElse(Or(Eq(x, Zero(d)), Lt(x, ExpUnderflow(d))),
-                                    Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted)));
+    const V lifted =
+        IfThenZeroElse(Or(Eq(x, Zero(d)), Lt(x, ExpUnderflow(d))), ExpTimesPow2(d, x, 64));
     return MulAdd(lifted, Splat(d, 0x1p-64), total);
   }
 };

@@ -95,35 +95,37 @@ HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
   return Set(d, TermsFor<D>(p)[i]);
 }
 
-// table[n], for an n below 8 in the low four bits of `shifted`, as kRoundingShift leaves it.
+// table[n], where n is the low three bits of `shifted`, as kRoundingShift leaves them.
 template <class V>
 HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {
   const DFromV<V> d;
   const RebindToSigned<decltype(d)> di;
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  static_assert(HWY_MAX_LANES_V(V) >= 8);
   // The instruction ignores the high bits, which Highway would want cleared.
-  using Indices = decltype(IndicesFromVec(d, Zero(di)));
-  return TableLookupLanes(ResizeBitCast(d, LoadU(FixedTag<float, 8>(), table.data())),
-                          Indices{BitCast(di, shifted).raw});
+  const decltype(IndicesFromVec(d, Zero(di))) index{BitCast(di, shifted).raw};
+  const auto entries = LoadU(FixedTag<float, 8>(), table.data());
+  if constexpr (HWY_MAX_LANES_V(V) == 8) {
+    return TableLookupLanes(entries, index);
+  } else {
+    return TableLookupLanes(Combine(d, entries, entries), index);
+  }
 #else
   return Lookup8(d, table.data(), And(BitCast(di, shifted), Set(di, 7)));
 #endif
 }
 
-// The same for float64, where n is the low three bits and the others may be anything.
 template <class V>
 HWY_INLINE V LookUpLowBits(const std::array<double, 8>& table, V shifted) {
   const DFromV<V> d;
   const RebindToSigned<decltype(d)> di;
 #if HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2
   using Indices = decltype(IndicesFromVec(d, Zero(di)));
-  return TableLookupLanes(Load(d, table.data()), Indices{BitCast(di, shifted).raw});
+  return TableLookupLanes(LoadU(d, table.data()), Indices{BitCast(di, shifted).raw});
 #elif HWY_TARGET == HWY_AVX2
   // AVX2 permutes only lanes of 32 bits by index, so the halves of an entry are looked up apart.
   const Repartition<float, decltype(d)> words;
-  const auto first = BitCast(words, Load(d, table.data()));
-  const auto second = BitCast(words, Load(d, table.data() + 4));
+  const auto first = BitCast(words, LoadU(d, table.data()));
+  const auto second = BitCast(words, LoadU(d, table.data() + 4));
   using Indices = decltype(IndicesFromVec(words, Zero(RebindToSigned<decltype(words)>())));
   const Indices index{BitCast(di, DupEven(BitCast(words, shifted))).raw};
   return BitCast(d, OddEven(TableLookupLanes(ConcatOdd(words, second, first), index),

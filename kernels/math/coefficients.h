@@ -29,16 +29,18 @@ inline constexpr Coefficients<5, 11> kExpm1 = {
      0x1.af5d2d74241d8p-26, 0x1.1f2e4945dd158p-29}};
 
 // e^r - 1 = r + r^2 P(r).
-// Error of the fit: 2^-58.3 on [-0.04334, 0.04334] in float64.
-inline constexpr Coefficients<0, 6> kExpm1OfEighth = {
-    {},
+// Error of the fit: 2^-25.2 on [-0.04334, 0.04334] in float32, 2^-58.3 on [-0.04334, 0.04334] in
+// float64.
+inline constexpr Coefficients<2, 6> kExpm1OfEighth = {
+    {0x1.00087ep-1f, 0x1.555d46p-3f},
     {0x1.000000000010fp-1, 0x1.5555555555659p-3, 0x1.55555547f50fep-5, 0x1.11111107f7705p-7,
      0x1.6c1cc2166b27cp-10, 0x1.a0206b3f7ab3fp-13}};
 
 // 2^64 e^-r = 2^64 + r P(r).
-// Error of the fit: 2^-58.3 on [-0.04334, 0.04334] in float64.
-inline constexpr Coefficients<0, 7> kSigmoidDecayOfEighth = {
-    {},
+// Error of the fit: 2^-25.2 on [-0.04334, 0.04334] in float32, 2^-58.3 on [-0.04334, 0.04334] in
+// float64.
+inline constexpr Coefficients<3, 7> kSigmoidDecayOfEighth = {
+    {-0x1p+64f, 0x1.000874p+63f, -0x1.555642p+61f},
     {-0x1p+64, 0x1.000000000010bp+63, -0x1.5555555555128p+61, 0x1.555555480c59cp+59,
      -0x1.111111260777cp+57, 0x1.6c1cbe1a751aep+54, -0x1.a0162ba3d9ea3p+51}};
 
@@ -225,14 +227,11 @@ alignas(32) inline constexpr std::array<float, 8> kShortInverseLogsLow = {
     0x1.6e155ap-18f,  -0x1.3ab7cep-18f, 0x1.ed0cbap-19f,  -0x1.40358ep-19f};
 
 // 2^(j / 8).
-alignas(64) inline constexpr std::array<double, 8> kEighthPowers = {0x1p+0,
-                                                                    0x1.172b83c7d517bp+0,
-                                                                    0x1.306fe0a31b715p+0,
-                                                                    0x1.4bfdad5362a27p+0,
-                                                                    0x1.6a09e667f3bcdp+0,
-                                                                    0x1.8ace5422aa0dbp+0,
-                                                                    0x1.ae89f995ad3adp+0,
-                                                                    0x1.d5818dcfba487p+0};
+alignas(64) inline constexpr Coefficients<8, 8> kEighthPowers = {
+    {0x1p+0f, 0x1.172b84p+0f, 0x1.306fep+0f, 0x1.4bfdaep+0f, 0x1.6a09e6p+0f, 0x1.8ace54p+0f,
+     0x1.ae89fap+0f, 0x1.d5818ep+0f},
+    {0x1p+0, 0x1.172b83c7d517bp+0, 0x1.306fe0a31b715p+0, 0x1.4bfdad5362a27p+0, 0x1.6a09e667f3bcdp+0,
+     0x1.8ace5422aa0dbp+0, 0x1.ae89f995ad3adp+0, 0x1.d5818dcfba487p+0}};
 
 // pi / 2, as a sum.
 inline constexpr Coefficients<3, 3> kHalfPi = {

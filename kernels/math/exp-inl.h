@@ -72,9 +72,8 @@ HWY_INLINE V ExpReduced(D d, V r) {
   return MulAdd(MulAdd(Polynomial(d, r, kExpm1), r, one), r, one);
 }
 
-// Whether to reduce by eighths of ln 2. A lookup then replaces a third of float64's polynomial.
-template <class D>
-inline constexpr bool kReducesByEighths = !kIsFloat32<D> && HWY_NATIVE_FMA;
+// Whether to reduce by eighths of ln 2. A lookup then replaces half of the polynomial.
+inline constexpr bool kReducesByEighths = HWY_NATIVE_FMA;
 
 // Splits x into k ln 2 + r with |r| <= ln(2) / 16. Returns r, and leaves 8 (k + lift) in the low
 // bits of `shifted`.
@@ -91,13 +90,27 @@ template <class D, class V = Vec<D>>
 HWY_INLINE V Pow2FromEighths(D d, V shifted) {
   const RebindToUnsigned<D> du;
   const V whole = Pow2FromShifted(d, BitCast(d, ShiftRight<3>(BitCast(du, shifted))));
-  return BitCast(d, Add(BitCast(du, LookUpEach(kEighthPowers, shifted)), BitCast(du, whole)));
+  return BitCast(
+      d, Add(BitCast(du, LookUpEach(TermsFor<D>(kEighthPowers), shifted)), BitCast(du, whole)));
 }
 
 // scale e^r, for an r from ReduceByEighths.
 template <class D, class V = Vec<D>>
 HWY_INLINE V TimesExpOfEighth(D d, V scale, V r) {
   return MulAdd(scale, MulAdd(Mul(r, r), Polynomial(d, r, kExpm1OfEighth), r), scale);
+}
+
+// 2^lift e^x, which must be normal. Without a lift, the bits are those of Exp.
+template <class D, class V = Vec<D>>
+HWY_INLINE V ExpTimesPow2(D d, V x, int lift) {
+  V shifted = x;
+  if constexpr (kReducesByEighths) {
+    const V r = ReduceByEighths(d, x, shifted, lift);
+    return TimesExpOfEighth(d, Pow2FromEighths(d, shifted), r);
+  } else {
+    const V r = ReduceByLn2(d, x, shifted, lift);
+    return Mul(ExpReduced(d, r), Pow2FromShifted(d, shifted));
+  }
 }
 
 // Below this e^x rounds to 0, and above its negative it overflows.
@@ -110,12 +123,12 @@ HWY_INLINE Vec<D> ExpUnderflow(D d) {
 template <class D, class V = Vec<D>>
 HWY_INLINE V ExpBounded(D d, V x) {
   V shifted = x;
-  if constexpr (kReducesByEighths<D>) {
+  if constexpr (kReducesByEighths) {
     const V r = ReduceByEighths(d, x, shifted);
     // Rounding k - 7/16 gives the floor of k.
     const V lowered = Sub(Sub(shifted, Splat(d, kRoundingShift<D> / 8)), Splat(d, 7.0 / 16));
     const V n = Sub(Add(lowered, ExponentShift(d)), ExponentShift(d));
-    return TimesPow2(d, TimesExpOfEighth(d, LookUpEach(kEighthPowers, shifted), r), n);
+    return TimesPow2(d, TimesExpOfEighth(d, LookUpEach(TermsFor<D>(kEighthPowers), shifted), r), n);
   } else {
     const V r = ReduceByLn2(d, x, shifted);
     return TimesPow2(d, ExpReduced(d, r), Sub(shifted, ExponentShift(d)));
@@ -136,20 +149,6 @@ HWY_INLINE V Exp(D d, V x) {
 template <class D>
 HWY_INLINE Mask<D> HasNormalExp(D d, Vec<D> x) {
   return Lt(Abs(x), Splat(d, 86.0f, 706.0));
-}
-
-// The bits of Exp for such an x. The power of two is added to the exponent field.
-template <class D, class V = Vec<D>>
-HWY_INLINE V ExpOfModerate(D d, V x) {
-  V shifted = x;
-  if constexpr (kReducesByEighths<D>) {
-    const V r = ReduceByEighths(d, x, shifted);
-    return TimesExpOfEighth(d, Pow2FromEighths(d, shifted), r);
-  } else {
-    const RebindToUnsigned<D> du;
-    const V power = ExpReduced(d, ReduceByLn2(d, x, shifted, -kExponentBias<D>));
-    return BitCast(d, Add(BitCast(du, power), BitCast(du, Pow2FromShifted(d, shifted))));
-  }
 }
 
 // 2^x to about 2^-23 in float32 and 2^-28 in float64, where x is within TimesPow2's range.
@@ -185,10 +184,7 @@ HWY_INLINE Vec<D> TailUnderflow(D d) {
 // factor / (1 + e^-x), where HasNormalExp(x).
 template <class D, class V = Vec<D>>
 HWY_INLINE V TimesSigmoidOfModerate(D d, V factor, V x) {
-  const V shifted = NegMulAdd(x, Splat(d, std::numbers::log2e), ExponentShift(d));
-  const V n = Sub(ExponentShift(d), shifted);
-  const V r = MulAdd(n, Ln2Low(d), MulSub(n, Ln2High(d), x));
-  return Div(factor, MulAdd(ExpReduced(d, r), Pow2FromShifted(d, shifted), Splat(d, 1)));
+  return Div(factor, Add(ExpTimesPow2(d, Neg(x), 0), Splat(d, 1)));
 }
 
 // factor / (1 + e^-x) for any x, as 2^n factor / (2^n + e^-r). Scaling last keeps the bits of a

@@ -121,6 +121,7 @@ POLYNOMIALS = [
         lambda r: (expm1(r) - r) / r**2,
         lambda r: r**2,
         (-HALF_LN2 / 8, HALF_LN2 / 8),
+        float32_terms=2,
         float64_terms=6,
     ),
     Polynomial(
@@ -129,6 +130,7 @@ POLYNOMIALS = [
         lambda r: 2**64 * expm1(-r) / r,
         lambda r: r * exp(r) / 2**64,
         (-HALF_LN2 / 8, HALF_LN2 / 8),
+        float32_terms=3,
         float64_terms=7,
     ),
     Polynomial(
@@ -369,9 +371,13 @@ def declare_short_inverses() -> str:
 
 
 def declare_eighth_powers() -> str:
-    listed = ", ".join(hexadecimal(float(2 ** (mpf(j) / 8)), "") for j in range(8))
-    kind = "alignas(64) inline constexpr std::array<double, 8>"
-    return f"// 2^(j / 8).\n{kind} kEighthPowers = {{{listed}}};\n"
+    lists = []
+    for bits, suffix in ((24, "f"), (53, "")):
+        with workprec(bits):
+            powers = (float(2 ** (mpf(j) / 8)) for j in range(8))
+            lists.append("{" + ", ".join(hexadecimal(power, suffix) for power in powers) + "}")
+    kind = "alignas(64) inline constexpr Coefficients<8, 8>"
+    return f"// 2^(j / 8).\n{kind} kEighthPowers = {{{', '.join(lists)}}};\n"
 
 
 def declare_half_pi(
