@@ -72,11 +72,11 @@ HWY_INLINE V ExpReduced(D d, V r) {
   return MulAdd(MulAdd(Polynomial(d, r, kExpm1), r, one), r, one);
 }
 
-// Whether to reduce by eighths of ln 2. A lookup then replaces half of the polynomial.
+// Whether exponentials reduce by eighths of ln 2. A lookup then replaces half of the polynomial.
 inline constexpr bool kReducesByEighths = HWY_NATIVE_FMA;
 
-// Splits x into k ln 2 + r with |r| <= ln(2) / 16. Returns r, and leaves 8 (k + lift) in the low
-// bits of `shifted`.
+// Splits x into k ln 2 + r, with k a multiple of 1/8 and |r| <= ln(2) / 16. Returns r, and leaves
+// 8 (k + lift) in the low bits of `shifted`.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ReduceByEighths(D d, V x, V& shifted, int lift = 0) {
   const V shift = Splat(d, kRoundingShift<D> / 8 + lift);
@@ -94,7 +94,7 @@ HWY_INLINE V Pow2FromEighths(D d, V shifted) {
       d, Add(BitCast(du, LookUpEach(TermsFor<D>(kEighthPowers), shifted)), BitCast(du, whole)));
 }
 
-// scale e^r, for an r from ReduceByEighths.
+// `scale` times e^r, for an r from ReduceByEighths.
 template <class D, class V = Vec<D>>
 HWY_INLINE V TimesExpOfEighth(D d, V scale, V r) {
   return MulAdd(scale, MulAdd(Mul(r, r), Polynomial(d, r, kExpm1OfEighth), r), scale);

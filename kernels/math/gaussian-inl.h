@@ -19,12 +19,12 @@ HWY_INLINE V ErfByPieces(D d, V a) {
   const V piece = Add(AtMost(a, Splat(d, 3.5)), shift);
   const V offset = Sub(a, Sub(piece, shift));
   const V slope = PiecewisePolynomial<1>(offset, piece, kErfPieces);
-  // Piece 0 has no constant term, and adds the exact `a` instead. Other constants exceed any
-  // offset.
+  // Piece 0 has no constant term, and adds the exact `a` instead. In the other pieces the constant
+  // term exceeds any offset, so the maximum picks it.
   return MulAdd(slope, offset, AtLeast(offset, LookUpEach(kErfPieces[0], piece)));
 }
 
-// The same as 1 - e^-z for z = -log(erfc(a)), which is computed as Expm1 does, so one polynomial
+// erf(a) as 1 - e^-z for z = -log(erfc(a)), which is computed as Expm1 does, so one polynomial
 // serves all inputs. Where the error in ln 2 has grown, the term that it affects is small.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ErfByExponential(D d, V a) {
