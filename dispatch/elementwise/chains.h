@@ -10,11 +10,13 @@
 namespace lanewise {
 
 inline constexpr size_t kMostChainOperands = 48;
+inline constexpr size_t kMostChainSteps = 192;
 
 // kNone if the chain kernel lacks the row of that name for the type.
-ChainOp ChainOpFor(std::string_view name, ElementType type);
+ChainOp ChainOpFor(const ChainKernel& kernel, std::string_view name, ElementType type);
 
-std::vector<ElementwiseProgram::ChainOfInstructions> FindChains(const ElementwiseProgram& program);
+std::vector<ElementwiseProgram::ChainOfInstructions> FindChains(const ChainKernel& kernel,
+                                                                const ElementwiseProgram& program);
 
 // Bit r of `repeated` says that register r is one element, and is updated. `count` is as in Chain.
 void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,

@@ -65,7 +65,7 @@ Value ProgramBuilder::Emit(ElementwiseFn kernel, std::span<const Value> inputs, 
   result.attachment = std::move(attachment);
   if (row != nullptr) {
     result.fault = row->fault;
-    result.chain_op = ChainOpFor(row->name, inputs.back().type);
+    result.chain_op = ChainOpFor(kernels_.chain, row->name, inputs.back().type);
   }
   for (const Value input : inputs) result.inputs.push_back(input.id);
   size_t work = (row != nullptr ? static_cast<size_t>(row->cost) : 1) * (result.size == 8 ? 2 : 1);
@@ -213,7 +213,7 @@ ElementwiseProgram ProgramBuilder::Finish(std::span<const Value> outputs) {
     instruction.output = registers[id];
     program.instructions.push_back(std::move(instruction));
   }
-  program.chains = FindChains(program);
+  program.chains = FindChains(kernels_.chain, program);
   return program;
 }
 

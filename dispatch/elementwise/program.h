@@ -49,10 +49,15 @@ struct ElementwiseProgram {
       Use use;
       bool operator==(const Operand&) const = default;
     };
+    struct Step {
+      ChainOp op;
+      // A position in `operands`.
+      uint8_t operand = 0;
+    };
 
     size_t first;
     size_t last;
-    std::vector<ChainStep> steps;
+    std::vector<Step> steps;
     std::vector<Operand> operands;
   };
 

@@ -1,4 +1,5 @@
 // RunChain has its own file because chains.cc, which runs only at load, is compiled for size.
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -11,17 +12,17 @@ void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
               const ElementwiseProgram::ChainOfInstructions& chain, void* const* registers,
               uint64_t& repeated, size_t count, bool streams) {
   using enum ElementwiseProgram::ChainOfInstructions::Use;
-  alignas(kAlignment) std::array<std::array<uint32_t, kLongChainTile>, kMostChainOperands> tiles;
+  alignas(kAlignment) std::array<std::array<uint32_t, kChainTile>, kMostChainOperands> tiles;
   std::array<ChainOperand, kMostChainOperands> operands;
+  uint64_t repeating_operands = 0;
   uint64_t written = 0;
   for (size_t i = 0; i < chain.operands.size(); ++i) {
     const auto [r, use] = chain.operands[i];
     const bool repeats = use == kRead && ((repeated >> r) & 1) != 0;
     const bool is_array = !repeats && use != kWithinChain;
-    operands[i] = {is_array ? registers[r] : tiles[i].data(), is_array  ? ChainOperand::kArray
-                                                              : repeats ? ChainOperand::kRepeated
-                                                                        : ChainOperand::kTile};
+    operands[i] = {is_array ? registers[r] : tiles[i].data(), is_array ? SIZE_MAX : 0};
     if (repeats) {
+      repeating_operands |= uint64_t{1} << i;
       uint32_t word = 0x0101'0101 * uint32_t{*static_cast<const uint8_t*>(registers[r])};
       if (program.sizes[r] != 1) std::memcpy(&word, registers[r], sizeof(word));
       kernels.chain.fill(word, tiles[i].data());
@@ -32,7 +33,14 @@ void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
       streams &= reinterpret_cast<uintptr_t>(registers[r]) % kAlignment == 0;
   }
   repeated &= ~written;
-  kernels.chain.run({chain.steps.data(), operands.data(), count, streams});
+  std::array<ChainStep, kMostChainSteps> steps;
+  std::ranges::transform(chain.steps, steps.begin(), [&](const auto& step) {
+    const auto [op, i] = step;
+    const bool repeats =
+        ((repeating_operands >> i) & 1) != 0 && op >= ChainOp::kAdd && op <= ChainOp::kWhere;
+    return ChainStep{repeats ? At(op, ChainPlace::kRepeated) : op, operands[i]};
+  });
+  kernels.chain.run({steps.data(), count, streams});
 }
 
 }  // namespace lanewise

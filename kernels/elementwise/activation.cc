@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "kernels/elementwise/activation.cc"
 #include "kernels/foreach_target_but_sse4.h"
 
+#include "kernels/elementwise/gates-inl.h"
 #include "kernels/elementwise/map-inl.h"
 #include "kernels/math/gaussian-inl.h"
 #include "kernels/math/log-inl.h"
@@ -118,26 +119,6 @@ struct CeluOp : Functor {
     V grown = Expm1Bounded(d, t);
     if (parameters[0] < 0) grown = IfThenElse(Gt(t, ExpSaturation(d)), Exp(d, t), grown);
     return IfThenElse(Lt(x, Zero(d)), Mul(alpha, grown), x);
-  }
-};
-
-struct SigmoidOp : LeanFunctor {
-  static constexpr std::string_view kName = "Sigmoid";
-  static constexpr bool kConvertsFloat16 = true;
-  static constexpr size_t kBundle = kHasAvx512 ? 8 : LeanFunctor::kBundle;
-  // Logits that a mask or a confident model has driven far down are common.
-  static constexpr bool kUnrollsAnything = true;
-  template <class D, class V>
-  HWY_INLINE auto IsUsual(D d, V x) const {
-    return Ge(x, SigmoidUnderflow(d));
-  }
-  template <class D, class V>
-  HWY_INLINE V operator()(D d, V x) const {
-    return SigmoidBounded(d, x);
-  }
-  template <class D, class V>
-  HWY_INLINE V Anything(D d, V x) const {
-    return Sigmoid(d, x);
   }
 };
 

@@ -1,9 +1,10 @@
-// The kernel that runs a chain of cheap float32 operations as one loop.
+// The kernel that runs a chain of float32 operations as one loop.
 //
 // It is a small interpreter. A tile of elements stays in vector registers, the accumulator, from
-// one step to the next, so only values that are needed again later go through memory. All operands
-// are read side by side, as a hand-written loop would read them. The bits are those of the
-// operations' own kernels. Within a chain, a bool is a lane of all ones or all zeros.
+// one step to the next. Values that are needed again later wait in banks of further registers, or
+// else in memory. All operands are read side by side, as a hand-written loop would read them. The
+// bits are those of the operations' own kernels. Within a chain, a bool is a lane of all ones or
+// all zeros.
 #ifndef LANEWISE_KERNELS_ELEMENTWISE_CHAIN_KERNEL_H_
 #define LANEWISE_KERNELS_ELEMENTWISE_CHAIN_KERNEL_H_
 
@@ -16,6 +17,27 @@ namespace lanewise {
 // What a step makes of the accumulator `a`, its operand `b`, and the next step's operand `c`.
 enum class ChainOp : uint8_t {
   kNone,
+  // These ignore `b`.
+  kNeg,
+  kAbs,
+  kRelu,
+  kSqrt,
+  kNot,
+  kBoolToFloat,
+  // These two need ChainKernel::has_banks.
+  kSigmoid,
+  kTanh,
+  // For these two, `b` holds bytes of 0 and 1.
+  kLoadBools,
+  kStoreBools,
+  // Stores past the caches if the chain says so.
+  kStoreResult,
+  // Prefetches `b` a few tiles ahead. These come first, and only a chain that streams runs them.
+  kFetch,
+  // Goes on to the next tile.
+  kEnd,
+
+  // The rest have their `b` in memory. At() gives the same operations for the other places.
   kAdd,
   kSub,
   kMul,
@@ -36,64 +58,40 @@ enum class ChainOp : uint8_t {
   kAnd,
   kOr,
   kXor,
-  // a ? b : c. It skips the next step.
+  // a ? b : c. It skips the next step, which is a kLoad of `c`.
   kWhere,
-  // These ignore `b`.
-  kNeg,
-  kAbs,
-  kRelu,
-  kSqrt,
-  kNot,
-  kBoolToFloat,
-  // For these two, `b` holds bytes of 0 and 1.
-  kLoadBools,
-  kStoreBools,
   kStore,
-  // Stores past the caches if the chain says so.
-  kStoreResult,
-  // Prefetches `b` a few tiles ahead. These come first, and only a chain that streams runs them.
-  kFetch,
-  // Goes on to the next tile.
-  kEnd,
-  // The first of the operations that PairOf gives.
-  kPairs,
+  // These two exist only on banks. One exchanges the bank with `a`, and one copies the step's
+  // operand to it.
+  kExchange,
+  kFill,
 };
 
-// The commonest pairs of steps have code of their own, which halves the jumps. This gives the
-// operation that does both and skips the second, or kNone.
-constexpr ChainOp PairOf(ChainOp first, ChainOp second) {
-  using enum ChainOp;
-  if (first < kAdd || first > kLoad || second < kAdd || second > kMul) return kNone;
-  const auto index = [](ChainOp op) { return static_cast<int>(op) - static_cast<int>(kAdd); };
-  return static_cast<ChainOp>(static_cast<int>(kPairs) + 3 * index(first) + index(second));
+// Where a step finds `b`. kRepeated is in memory too, but only its first element is read.
+enum class ChainPlace : uint8_t { kMemory, kRepeated, kFirstBank, kSecondBank };
+
+constexpr ChainOp At(ChainOp op, ChainPlace place) {
+  constexpr int kCount = static_cast<int>(ChainOp::kFill) - static_cast<int>(ChainOp::kEnd);
+  return static_cast<ChainOp>(static_cast<int>(op) + static_cast<int>(place) * kCount);
 }
+
+struct ChainOperand {
+  void* data;
+  // Masks the tile's position: all ones for an array, or 0 for one tile that serves throughout.
+  size_t moves;
+};
 
 struct ChainStep {
   ChainOp op;
-  // A position in Chain::operands.
-  uint8_t operand = 0;
-};
-
-struct ChainOperand {
-  // The values of `moves`, which masks the position of a tile.
-  static constexpr size_t kArray = SIZE_MAX;
-  // One tile that serves throughout, and one whose elements are also all equal.
-  static constexpr size_t kTile = ~(SIZE_MAX >> 1);
-  static constexpr size_t kRepeated = 0;
-
-  void* data;
-  size_t moves;
+  ChainOperand operand;
 };
 
 // A whole number of tiles on every target.
 inline constexpr size_t kChainTile = 128;
-// The room for an operand that is one tile. AVX-512 takes tiles this long while they fit.
-inline constexpr size_t kLongChainTile = 256;
 
 struct Chain {
   // The last is kEnd.
   const ChainStep* steps;
-  const ChainOperand* operands;
   // At least kChainTile. Unless it is a multiple, the last tile overlaps the one before, so the
   // chain may then not write to an array that it reads.
   size_t count;
@@ -122,6 +120,8 @@ struct AffineRows {
 };
 
 struct ChainKernel {
+  // Whether the target has enough registers for the two banks, kSigmoid and kTanh.
+  bool has_banks;
   void (*run)(const Chain& chain);
   // Fills a tile with one word, for an operand that repeats.
   void (*fill)(uint32_t word, void* tile);

@@ -3,10 +3,10 @@
 #define HWY_TARGET_INCLUDE "kernels/elementwise/exponential.cc"
 #include "kernels/foreach_target_but_sse4.h"
 
+#include "kernels/elementwise/gates-inl.h"
 #include "kernels/elementwise/map-inl.h"
 #include "kernels/math/gaussian-inl.h"
 #include "kernels/math/log-inl.h"
-#include "kernels/math/sigmoid-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lanewise::HWY_NAMESPACE {
@@ -96,16 +96,6 @@ struct ErfOp : ErfInBundles<0> {
   // With AVX2, only the long polynomial of float64 gains from a bundle.
   template <typename T>
   using For = ErfInBundles<HWY_TARGET == HWY_AVX2 && sizeof(T) == 8 ? 5 : LongFunctor::kBundle>;
-};
-
-struct TanhOp : LongFunctor {
-  static constexpr std::string_view kName = "Tanh";
-  static constexpr bool kConvertsFloat16 = true;
-  static constexpr size_t kBundle = kHasAvx512 ? 6 : LeanFunctor::kBundle;
-  template <class D, class V>
-  HWY_INLINE V operator()(D d, V x) const {
-    return Tanh(d, x);
-  }
 };
 
 // Splits e^|x| / 2 into 2^n (1 + q), and returns q. The half is finite for some x where e^|x| is

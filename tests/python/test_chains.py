@@ -44,6 +44,53 @@ def test_random_elementwise_chains(seed):
     assert_same_as_unfused(serialized(nodes, feed, outputs, weights), feed, isa)
 
 
+@pytest.mark.parametrize("seed", range(200))
+def test_chains_with_more_live_values_than_registers(seed):
+    """Operands come from any earlier node, so values move between registers and memory."""
+    random = np.random.default_rng(seed)
+    length = random.choice([128, 256, random.integers(129, 3000)])
+    feed = {name: random.standard_normal((3, length), np.float32) for name in "abc"}
+    feed["a"].flat[random.integers(0, 3 * length, 4)] = [np.nan, -np.inf, -0.0, -95.0]
+    feed |= {"scale": np.array(-1.5, np.float32), "flag": np.array(seed % 2 == 0)}
+    feed["mask"] = random.random((3, length)) < 0.5
+    weights = {"half": np.array(0.5, np.float32)}
+    floats, bools, nodes, unread = ["a", "b", "c"], ["mask"], [], []
+
+    def add(results, op, *inputs):
+        nodes.append(helper.make_node(op, inputs, [f"v{len(nodes)}"]))
+        results.append(nodes[-1].output[0])
+        unread[:] = [name for name in (*unread, results[-1]) if name not in inputs]
+
+    def pick(names):
+        return str(random.choice(names))
+
+    def pair():
+        return random.permutation([pick(floats), pick([*floats, "half", "scale"])]).tolist()
+
+    for _ in range(random.integers(3, 14)):
+        kind = random.random()
+        if kind < 0.5:
+            add(floats, pick(BINARY), *pair())
+        elif kind < 0.7:
+            # A product with a Sigmoid could be taken for Swish, which rounds differently.
+            add([], pick(("Sigmoid", "Tanh", "Abs")), pick(floats))
+            add(floats, "Neg", unread[-1])
+        elif kind < 0.8:
+            add(bools, pick(COMPARISONS), *pair())
+        elif kind < 0.85:
+            add(bools, pick(("And", "Or", "Xor")), pick(bools), pick([*bools, "flag"]))
+        elif kind < 0.9:
+            add(floats, "Clip", pick(floats), "scale", "half")
+        else:
+            add(floats, "Where", pick([*bools, "flag"]), *pair())
+    # Joining the loose ends makes one region of the whole graph.
+    while len(ends := [name for name in unread if name in floats]) > 1:
+        add(floats, "Sub", *ends[-2:])
+    model = serialized(nodes, feed, unread, weights)
+    for isa in lanewise.available_isas():
+        assert_same_as_unfused(model, feed, isa)
+
+
 @pytest.mark.parametrize("length", [7, 500, 1001, 3_000_001])
 def test_chains_that_outgrow_the_caches(length, normal):
     """These take shorter chunks, prefetch the next one, and write past the caches."""
