@@ -10,8 +10,8 @@
 namespace lanewise {
 namespace {
 
-// Threads share out whole rows, so rows must not be long. A kernel call takes at most one matrix,
-// so a matrix must have several rows.
+// Threads share out whole rows, so rows must not be long. A kernel call may get only one matrix, so
+// a matrix must have several rows.
 constexpr int64_t kMostAffineColumns = 16384;
 constexpr int64_t kLeastAffineRows = 8;
 
@@ -30,7 +30,15 @@ struct AffineOperand {
       if (HasAxis(axes, axis)) offset += row % dim * std::exchange(stride, stride * dim);
       row /= dim;
     }
-    return {data + offset, HasAxis(axes, last - 1) ? row_length : 0};
+    return {data + offset, HasAxis(axes, last - 1) ? row_length : 0, MatrixStep(shape)};
+  }
+
+  // The elements between two matrices that are neighbours along the third axis from the end.
+  size_t MatrixStep(const Shape& shape) const {
+    const size_t rank = shape.rank();
+    if (rank < 3 || !HasAxis(axes, rank - 3)) return 0;
+    const auto extent = [&](size_t axis) { return HasAxis(axes, axis) ? shape[axis] : 1; };
+    return static_cast<size_t>(extent(rank - 2) * extent(rank - 1));
   }
 };
 
@@ -84,16 +92,20 @@ bool TryAffineRows(Device& device, const ElementwiseProgram& program, const Shap
   if (!operands) return false;
   const auto rows = static_cast<size_t>(shape[shape.rank() - 2]);
   const auto columns = static_cast<size_t>(shape.back());
+  const auto stack = static_cast<size_t>(shape.rank() > 2 ? shape[shape.rank() - 3] : 1);
   auto* y = static_cast<float*>(output.mutable_data());
   ParallelForWithChecks(
       device, output.size() / columns, columns, columns * program.worst_work,
       [&](size_t row, size_t end) {
         while (row < end) {
+          // Finding a row takes divisions, so one call takes all the whole matrices that it can.
           const size_t count = std::min(end - row, rows - row % rows);
+          const size_t matrices =
+              count < rows ? 1 : std::min((end - row) / rows, stack - row / rows % stack);
           const auto from = [&](size_t i) { return (*operands)[i].From(shape, row); };
           device.kernels().chain.affine_rows(
-              {count, columns, from(0), {from(1), from(2), from(3)}, y + row * columns});
-          row += count;
+              {matrices, count, columns, from(0), {from(1), from(2), from(3)}, y + row * columns});
+          row += matrices * count;
         }
       });
   return true;

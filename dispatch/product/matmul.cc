@@ -107,11 +107,13 @@ void MultiplyOuter(Device& device, const Product& p) {
   ParallelForWithChecks(
       device, p.rows, p.columns, p.columns * kUncachedWork, [&](size_t begin, size_t end) {
         const auto* column = static_cast<const float*>(p.a.From(begin, 0, p.types.a).data);
-        device.kernels().chain.affine_rows({end - begin,
-                                            p.columns,
-                                            {static_cast<const float*>(p.b.data), 0},
-                                            {{{&kZero, 0}, {column, p.a.row_stride}, {&kZero, 0}}},
-                                            static_cast<float*>(p.c) + begin * p.columns});
+        device.kernels().chain.affine_rows(
+            {.matrices = 1,
+             .rows = end - begin,
+             .columns = p.columns,
+             .x = {static_cast<const float*>(p.b.data)},
+             .terms = {{{&kZero}, {column, p.a.row_stride}, {&kZero}}},
+             .y = static_cast<float*>(p.c) + begin * p.columns});
       });
 }
 

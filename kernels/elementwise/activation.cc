@@ -19,6 +19,7 @@ struct ReluOp : Functor {
   // Unlike a bare Max, this keeps NaN and turns -0 into +0.
   template <class D, class V>
   V operator()(D d, V x) const {
+    x = InRegister(x);
     return IfThenZeroElse(Le(x, Zero(d)), x);
   }
 };
@@ -35,6 +36,7 @@ struct PReluOp : Functor {
   static constexpr std::string_view kName = "PRelu";
   template <class D, class V>
   V operator()(D d, V x, V slope) const {
+    x = InRegister(x);
     return IfThenElse(Lt(x, Zero(d)), Mul(x, slope), x);
   }
 };

@@ -120,7 +120,7 @@ struct MaxOp : Functor {
   static constexpr std::string_view kName = "Max";
   template <class D, class V>
   V operator()(D, V a, V b) const {
-    return Maximum(a, b);
+    return Maximum(InRegister(a), InRegister(b));
   }
 };
 
@@ -128,7 +128,7 @@ struct MinOp : Functor {
   static constexpr std::string_view kName = "Min";
   template <class D, class V>
   V operator()(D, V a, V b) const {
-    return Minimum(a, b);
+    return Minimum(InRegister(a), InRegister(b));
   }
 };
 

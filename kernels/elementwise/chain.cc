@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "kernels/elementwise/chain.cc"
 #include "kernels/foreach_target_but_sse4.h"
 
+#include "kernels/elementwise/affine_rows-inl.h"
 #include "kernels/elementwise/chain_kernel.h"
 #include "kernels/elementwise/gates-inl.h"
 
@@ -284,35 +285,6 @@ void FillTile(uint32_t word, void* tile) {
   const RebindToUnsigned<D> d;
   for (size_t i = 0; i < kTileVectors; ++i)
     StoreU(Set(d, word), d, static_cast<uint32_t*>(tile) + i * Lanes(d));
-}
-
-void RunAffineRows(const AffineRows& given) {
-  // A copy cannot alias what is stored.
-  const AffineRows p = given;
-  const CappedTag<float, AffineRows::kLeastColumns> d;
-  const size_t lanes = Lanes(d);
-  const size_t last = p.columns - lanes;
-  for (size_t row = 0; row < p.rows; ++row) {
-    const float* x = p.x.data + row * p.x.step;
-    float* y = p.y + row * p.columns;
-    const auto subtrahend = Set(d, p.terms[0].data[row * p.terms[0].step]);
-    const auto factor = Set(d, p.terms[1].data[row * p.terms[1].step]);
-    const auto addend = Set(d, p.terms[2].data[row * p.terms[2].step]);
-    const auto at = [&](size_t i) LANEWISE_INLINE_LAMBDA {
-      return Add(Mul(Sub(LoadU(d, x + i), subtrahend), factor), addend);
-    };
-    // The last vector may overlap the others, so it is read before they are overwritten.
-    const auto end = at(last);
-    size_t i = 0;
-    for (; i + lanes < last; i += 2 * lanes) {
-      const auto first = at(i);
-      const auto second = at(i + lanes);
-      StoreU(first, d, y + i);
-      StoreU(second, d, y + i + lanes);
-    }
-    if (i < last) StoreU(at(i), d, y + i);
-    StoreU(end, d, y + last);
-  }
 }
 
 }  // namespace

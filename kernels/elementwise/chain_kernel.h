@@ -105,12 +105,18 @@ struct Chain {
 struct AffineRows {
   static constexpr size_t kLeastColumns = 16;
 
-  // `step` leads to the next row's elements, and may be 0.
+  // The steps lead to the next row's elements and to the next matrix's. They may be 0.
   struct Operand {
     const float* data;
-    size_t step;
+    size_t row_step;
+    size_t matrix_step;
+
+    const float* At(size_t matrix, size_t row) const {
+      return data + matrix * matrix_step + row * row_step;
+    }
   };
 
+  size_t matrices;
   size_t rows;
   size_t columns;
   Operand x;

@@ -91,6 +91,27 @@ def test_chains_with_more_live_values_than_registers(seed):
         assert_same_as_unfused(model, feed, isa)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_scaled_rows_of_stacked_matrices(seed):
+    """Each operand repeats along its own axes, and threads start in the middle of a matrix."""
+    random = np.random.default_rng(seed)
+    shape = np.array([3, random.integers(2, 40), random.integers(8, 60), random.integers(16, 70)])
+
+    def operand(columns):
+        dims = np.where(random.random(3) < 0.6, shape[:3], 1)
+        return random.standard_normal((*dims, columns), np.float32)
+
+    feed = {"x": operand(shape[3]), "mean": operand(1), "scale": operand(1)}
+    nodes = [
+        helper.make_node("Sub", ["x", "mean"], ["centred"]),
+        helper.make_node("Mul", ["centred", "scale"], ["y"]),
+    ]
+    model = serialized(nodes, feed, ["y"], {})
+    for threads in (1, 3):
+        (result,) = lanewise.InferenceSession(model, threads=threads).run(None, feed)
+        np.testing.assert_array_equal(result, (feed["x"] - feed["mean"]) * feed["scale"])
+
+
 @pytest.mark.parametrize("length", [7, 500, 1001, 3_000_001])
 def test_chains_that_outgrow_the_caches(length, normal):
     """These take shorter chunks, prefetch the next one, and write past the caches."""
