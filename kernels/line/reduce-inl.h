@@ -167,6 +167,7 @@ HWY_INLINE void ReduceLanes(D d, const Terms& terms, size_t at, size_t groups_en
   // The cache lines after the last whole group, which may be partial, all go to the fourth set of
   // totals, so that the code for a partial one exists only once.
   for (; at < end; at += kPerCacheLine<T>) {
+    if constexpr (requires { terms.FetchAhead(at); }) terms.FetchAhead(at);
     ((totals = kTotal / kWide == 3 ? AbsorbUpTo(d, terms, totals, at + kTotal % kWide * lanes, end)
                                    : totals),
      ...);
