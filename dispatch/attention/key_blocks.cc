@@ -72,15 +72,16 @@ KeyRange KeyBlocks::Covering(const Block& block, KeyRange seen) const {
                             origin + ((seen.end - origin + end_unit - 1) & ~(end_unit - 1))});
 }
 
-void KeyBlocks::Score(const Block& block, KeyRange keys, const void* q, size_t rows, void* scores,
-                      size_t stride, const std::array<RowsAhead, 2>* ahead) {
+void KeyBlocks::Score(const Block& block, KeyRange keys, const void* q, size_t rows,
+                      const void* bias, void* scores, size_t stride,
+                      const std::array<RowsAhead, 2>* ahead) {
   const size_t depth = layout_.depth;
   const size_t skipped = keys.first - block.keys.first;
   const void* packed = AddBytes(block.memory, kAlignment);
   if (HeaderOf(block).scaled_keys) {
     return MultiplyScaled({q, rows, depth, depth},
                           AddBytes(packed, skipped * ScaledColumnBytes(depth)), keys.size(), scores,
-                          stride, false);
+                          stride, false, bias);
   }
   plain_.multiply({.rows = rows,
                    .columns = stride,
@@ -93,6 +94,7 @@ void KeyBlocks::Score(const Block& block, KeyRange keys, const void* q, size_t r
                    .b_panel_stride = depth * panel_width_,
                    .c = scores,
                    .c_stride = stride,
+                   .finishing = {bias},
                    .rows_ahead = ahead});
 }
 
@@ -126,7 +128,7 @@ void KeyBlocks::AddValues(const Block& block, KeyRange keys, KeyRange seen, cons
 }
 
 void KeyBlocks::MultiplyScaled(const MatrixView& a, const void* b, size_t columns, void* c,
-                               size_t c_stride, bool accumulate) {
+                               size_t c_stride, bool accumulate, const void* bias) {
   const ScaledRowLayout rows(a.columns);
   void* converted = scratch_.Reserve(kScaledType, a.rows * rows.row_length());
   (device_.has_dot_products() ? scaled_.multiply_with_dot_products : scaled_.multiply)(
@@ -139,7 +141,8 @@ void KeyBlocks::MultiplyScaled(const MatrixView& a, const void* b, size_t column
        .ahead = b,
        .c = static_cast<float*>(c),
        .c_stride = c_stride,
-       .accumulate = accumulate});
+       .accumulate = accumulate,
+       .finishing = {bias}});
 }
 
 }  // namespace lanewise

@@ -28,9 +28,10 @@ class KeyBlocks {
   void Pack(size_t head, const Block& block);
   // The keys whose scores must be computed in order to get those of `seen`.
   KeyRange Covering(const Block& block, KeyRange seen) const;
-  // scores = q K, for keys that Covering has given. `q` is dense. `ahead` may be null.
-  void Score(const Block& block, KeyRange keys, const void* q, size_t rows, void* scores,
-             size_t stride, const std::array<RowsAhead, 2>* ahead);
+  // scores = q K + bias, for keys that Covering has given. `q` is dense, and `bias` is a row of
+  // `stride`. It and `ahead` may be null.
+  void Score(const Block& block, KeyRange keys, const void* q, size_t rows, const void* bias,
+             void* scores, size_t stride, const std::array<RowsAhead, 2>* ahead);
   // values += weights V. The weights are those of `keys`, and are 0 outside `seen`.
   void AddValues(const Block& block, KeyRange keys, KeyRange seen, const void* weights, size_t rows,
                  size_t stride, void* values);
@@ -47,7 +48,7 @@ class KeyBlocks {
   }
   void PackPlain(UnpackedMatrix b, size_t panel_width, size_t panel_stride, void* packed);
   void MultiplyScaled(const MatrixView& a, const void* b, size_t columns, void* c, size_t c_stride,
-                      bool accumulate);
+                      bool accumulate, const void* bias = nullptr);
 
   Device& device_;
   const AttentionLayout& layout_;

@@ -91,9 +91,12 @@ class QueryTasks {
           const auto ahead =
               task == 0 && index == 0 ? RowsToPrefetch(group, query / cuts_.band) : std::nullopt;
           const RunningTotals own = softmax_.From(running, row);
-          blocks_.Score(block, keys, q_at(row), band.count, scores, stride,
+          const void* bias = softmax_.AddedRow(band, keys, stride);
+          blocks_.Score(block, keys, q_at(row), band.count, bias, scores, stride,
                         ahead ? &*ahead : nullptr);
-          softmax_.kernels().weigh(softmax_.Adjust(band, keys, scores, stride), own);
+          softmax_.kernels().weigh(bias != nullptr ? softmax_.BandOf(band, keys, scores, stride)
+                                                   : softmax_.Adjust(band, keys, scores, stride),
+                                   own);
           blocks_.AddValues(block, keys, seen, scores, band.count, stride, softmax_.ValuesOf(own));
           meter_.Add(band.count * (l.depth + l.width + 64) * (stride + 16) / l.lanes * 4);
         }

@@ -1,7 +1,9 @@
 #include "dispatch/attention/online_softmax.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "core/tensor_internals.h"
 #include "dispatch/elementwise/elementwise.h"
@@ -23,6 +25,13 @@ void CopyPadded(const Matrix& from, size_t rows, size_t count, size_t element_si
         std::memcpy(AddBytes(to, i * size), AddBytes(source, (count - 1) * size), size);
     }
   });
+}
+
+// Whether a program of two inputs is their sum in float32.
+bool OnlyAddsItsInputs(const ElementwiseProgram& program) {
+  const ElementwiseProgram::Instruction& first = program.instructions.front();
+  return program.instructions.size() == 1 && first.chain_op == ChainOp::kAdd &&
+         std::minmax({first.inputs[0], first.inputs[1]}) == std::pair<uint8_t, uint8_t>(0, 1);
 }
 
 }  // namespace
@@ -57,13 +66,29 @@ void OnlineSoftmax::Start(QueryBand band, const RunningTotals& running, bool wit
     static_cast<float*>(running.totals)[row * running.stride] = 1 + sink * 0;
 }
 
-ScoreBand OnlineSoftmax::Adjust(QueryBand band, KeyRange keys, void* scores, size_t stride) {
+ScoreBand OnlineSoftmax::BandOf(QueryBand band, KeyRange keys, void* scores, size_t stride) const {
   const Attention& attention = layout_.attention;
-  if (attention.scoring != nullptr && keys.size() != 0) RunScoring(band, keys, scores, stride);
   const int64_t own = layout_.SequenceOf(band.head).position + static_cast<int64_t>(band.first) -
                       static_cast<int64_t>(keys.first);
   return {
       scores, band.count, keys.size(), stride, own - attention.before, own + attention.after + 1};
+}
+
+ScoreBand OnlineSoftmax::Adjust(QueryBand band, KeyRange keys, void* scores, size_t stride) {
+  if (layout_.attention.scoring != nullptr && keys.size() != 0)
+    RunScoring(band, keys, scores, stride);
+  return BandOf(band, keys, scores, stride);
+}
+
+const void* OnlineSoftmax::AddedRow(QueryBand band, KeyRange keys, size_t stride) {
+  if (layout_.attention.other_count != 1 || !OnlyAddsItsInputs(*layout_.attention.scoring))
+    return nullptr;
+  const Matrix row = layout_.others[0].At(band.head, band.first, keys.first);
+  if (row.row_stride != 0 || row.column_stride == 0) return nullptr;
+  if (keys.size() == stride) return row.data;
+  void* padded = scratch_.Reserve(layout_.wide, stride);
+  CopyPadded(row, 1, keys.size(), layout_.wide_size, padded, stride);
+  return padded;
 }
 
 void OnlineSoftmax::RunScoring(QueryBand band, KeyRange keys, void* scores, size_t stride) {

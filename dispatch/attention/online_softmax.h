@@ -25,9 +25,14 @@ class OnlineSoftmax {
   void LoadQueries(QueryBand band, void* rows);
   // Sets the running totals to what they are before any key.
   void Start(QueryBand band, const RunningTotals& running, bool with_sink = true) const;
-  // Applies f to the scores of these keys, and says which of them each query sees. The rows are
-  // `stride` apart, which is a whole number of vectors.
+  // Says which of the scores of these keys each query sees. The rows are `stride` apart, which is a
+  // whole number of vectors.
+  ScoreBand BandOf(QueryBand band, KeyRange keys, void* scores, size_t stride) const;
+  // The same, after applying f to them.
   ScoreBand Adjust(QueryBand band, KeyRange keys, void* scores, size_t stride);
+  // If f only adds one row to the scores of all queries, as a padding mask does, gives `stride`
+  // elements of that row. They last until the next call. Null otherwise.
+  const void* AddedRow(QueryBand band, KeyRange keys, size_t stride);
   // Divides the rows at `values` by the sums in `running`, and writes them as the result. It may
   // overwrite those rows.
   void Finish(QueryBand band, const RunningTotals& running, void* values, size_t values_stride);

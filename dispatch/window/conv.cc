@@ -69,6 +69,12 @@ void TransposeAndWiden(Device& device, const Tensor& weights, Tensor& by_tap) {
   });
 }
 
+bool TakesWinograd(const Device& device, const Tensor& weights, size_t groups,
+                   ConvFilter::Use use) {
+  return use == ConvFilter::Use::kConstantWithUnitStride && groups == 1 &&
+         device.allows_winograd() && WinogradFilter::Suits(device, weights);
+}
+
 }  // namespace
 
 // The direct method on one thread: writes out patches, and multiplies them by the weights.
@@ -136,9 +142,7 @@ ConvFilter::ConvFilter(Device& device, const Tensor& weights, size_t groups, Use
       device, use == Use::kOnce ? PackedMatrices::Use::kOnce : PackedMatrices::Use::kConstant,
       {weights.type(), {reordered.data(), 1, depth}, depth, group_outputs_}, groups,
       [&](size_t group) { return group * group_outputs_ * depth; });
-  if (use == Use::kConstantWithUnitStride && groups == 1 && device.allows_winograd() &&
-      WinogradFilter::Suits(device, weights))
-    winograd_.emplace(device, reordered);
+  if (TakesWinograd(device, weights, groups, use)) winograd_.emplace(device, reordered);
 }
 
 std::string_view ConvFilter::algorithm() const {
@@ -166,14 +170,13 @@ void ConvFilter::Convolve(Device& device, const Window& window, const Tensor& in
   WithImagesInOrder(device, order, true, input, output, std::cref(convolve));
 }
 
-bool ConvFilter::ReadsParts(const Device& device, const Tensor& weights, size_t groups,
-                            bool has_strides) {
+bool ConvFilter::ReadsParts(const Device& device, const Tensor& weights, size_t groups, Use use) {
   // Only the direct method reads parts. Eight outputs or fewer take lanes along the width instead.
   const Shape& shape = weights.shape();
   const size_t outputs = static_cast<size_t>(shape[0]) / groups;
   const auto depth = static_cast<size_t>(shape.Product(1, shape.rank()));
   return outputs > 8 && shape[1] > 1 && !ScalesProduct(device, weights.type(), depth, outputs) &&
-         (has_strides || !WinogradFilter::Suits(device, weights));
+         !TakesWinograd(device, weights, groups, use);
 }
 
 bool ConvFilter::ConvolveParts(Device& device, const Window& window,

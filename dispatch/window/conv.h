@@ -39,8 +39,7 @@ class ConvFilter {
                 Tensor& output, ImageOrder order = {}) const;
 
   // Whether the filter of these constant weights suits ConvolveParts. `groups` must be positive.
-  static bool ReadsParts(const Device& device, const Tensor& weights, size_t groups,
-                         bool has_strides);
+  static bool ReadsParts(const Device& device, const Tensor& weights, size_t groups, Use use);
   // Convolve for a float32 input whose channels are those of `parts` in turn. All images have their
   // channels last. Returns false, and writes nothing, if this input is better joined first.
   bool ConvolveParts(Device& device, const Window& window, std::span<const Tensor* const> parts,

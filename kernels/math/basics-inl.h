@@ -95,6 +95,9 @@ HWY_INLINE Vec<D> Term(D d, const P& p, size_t i) {
   return Set(d, TermsFor<D>(p)[i]);
 }
 
+// Whether LookUpLowBits is quick enough to replace terms of a polynomial. It is wherever FMA is.
+inline constexpr bool kHasQuickLookup = HWY_NATIVE_FMA;
+
 // table[n], where n is the low three bits of `shifted`, as kRoundingShift leaves them.
 template <class V>
 HWY_INLINE V LookUpLowBits(const std::array<float, 8>& table, V shifted) {
@@ -153,10 +156,6 @@ HWY_INLINE V PiecewisePolynomial(V x, V piece, const PiecewiseCoefficients<kTerm
     return MulAdd(rest, x, LookUpEach(p[kFirst], piece));
   }
 }
-
-// Whether to use PiecewisePolynomial. The targets without FMA also lack a quick lookup.
-template <class D>
-inline constexpr bool kHasPieces = kIsFloat32<D> && HWY_NATIVE_FMA;
 
 // a * b - product, where `product` is a * b rounded. Exact, barring overflow and underflow.
 template <class D, class V = Vec<D>>

@@ -72,11 +72,8 @@ HWY_INLINE V ExpReduced(D d, V r) {
   return MulAdd(MulAdd(Polynomial(d, r, kExpm1), r, one), r, one);
 }
 
-// Whether exponentials reduce by eighths of ln 2. A lookup then replaces half of the polynomial.
-inline constexpr bool kReducesByEighths = HWY_NATIVE_FMA;
-
 // Splits x into k ln 2 + r, with k a multiple of 1/8 and |r| <= ln(2) / 16. Returns r, and leaves
-// 8 (k + lift) in the low bits of `shifted`.
+// 8 (k + lift) in the low bits of `shifted`. A lookup of 2^k then replaces half of the polynomial.
 template <class D, class V = Vec<D>>
 HWY_INLINE V ReduceByEighths(D d, V x, V& shifted, int lift = 0) {
   const V shift = Splat(d, kRoundingShift<D> / 8 + lift);
@@ -104,7 +101,7 @@ HWY_INLINE V TimesExpOfEighth(D d, V scale, V r) {
 template <class D, class V = Vec<D>>
 HWY_INLINE V ExpTimesPow2(D d, V x, int lift) {
   V shifted = x;
-  if constexpr (kReducesByEighths) {
+  if constexpr (kHasQuickLookup) {
     const V r = ReduceByEighths(d, x, shifted, lift);
     return TimesExpOfEighth(d, Pow2FromEighths(d, shifted), r);
   } else {
@@ -123,7 +120,7 @@ HWY_INLINE Vec<D> ExpUnderflow(D d) {
 template <class D, class V = Vec<D>>
 HWY_INLINE V ExpBounded(D d, V x) {
   V shifted = x;
-  if constexpr (kReducesByEighths) {
+  if constexpr (kHasQuickLookup) {
     const V r = ReduceByEighths(d, x, shifted);
     // Rounding k - 7/16 gives the floor of k.
     const V lowered = Sub(Sub(shifted, Splat(d, kRoundingShift<D> / 8)), Splat(d, 7.0 / 16));

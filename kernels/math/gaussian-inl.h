@@ -39,7 +39,7 @@ template <class D, class V = Vec<D>>
 HWY_INLINE V Erf(D d, V x) {
   // Beyond this limit the result rounds to 1.
   const V a = AtMost(Abs(x), Splat(d, 4.0f, 6.0));
-  if constexpr (kHasPieces<D>) {
+  if constexpr (kIsFloat32<D> && kHasQuickLookup) {
     return CopySignToAbs(ErfByPieces(d, a), x);
   } else {
     return CopySignToAbs(ErfByExponential(d, a), x);
@@ -49,7 +49,7 @@ HWY_INLINE V Erf(D d, V x) {
 // The float32 slope for which Phi(-a) = 2^(a slope - 1), with `a` from 0 to 14.5.
 template <class D, class V = Vec<D>>
 HWY_INLINE V GeluTailSlope(D d, V a) {
-  if constexpr (kHasPieces<D>) {
+  if constexpr (kHasQuickLookup) {
     // The pieces are half octaves of a + 1, so the exponent and one more bit number them.
     const V two = Splat(d, 2);
     const auto bits = BitCast(RebindToUnsigned<D>(), MulAdd(a, two, two));

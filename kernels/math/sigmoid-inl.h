@@ -21,7 +21,7 @@ HWY_INLINE V LiftedSigmoid(D d, V x, Vec<RebindToUnsigned<D>> lift) {
     return Div(BitCast(d, Add(BitCast(RebindToUnsigned<D>(), scale), lift)),
                MulAdd(Polynomial(d, r, decay), r, Add(scale, Splat(d, 0x1p64))));
   };
-  if constexpr (kReducesByEighths) {
+  if constexpr (kHasQuickLookup) {
     const V r = ReduceByEighths(d, AtMost(x, ExpSaturation(d)), shifted, 64);
     return divide(Pow2FromEighths(d, shifted), r, kSigmoidDecayOfEighth);
   } else {

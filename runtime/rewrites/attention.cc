@@ -89,13 +89,29 @@ class AttentionMatcher {
     return divisor >= 0x1p-60 && divisor <= 0x1p60 ? std::optional(1 / divisor) : std::nullopt;
   }
 
+  // If the next node shrinks float32 scores by a constant, as by the root of the depth, makes it a
+  // member. Scaling Q instead costs nothing.
+  bool TakeShrinking() {
+    FlatNode& node = *Next();
+    const double factor =
+        Matches(&node, "Mul") && type_ == ElementType::kFloat32
+            ? editor_.Scalar(node.inputs[node.inputs[0] == result() ? 1 : 0]).value_or(0)
+        : Matches(&node, "Div") ? ReciprocalOfDivisor(node).value_or(0)
+                                : 0;
+    if (!(pattern_.scale * factor >= 0x1p-10 && factor <= 1) || !HasRoomForInput()) return false;
+    ++input_count_;
+    pattern_.scale *= factor;
+    AddStep(&node);
+    return true;
+  }
+
   void TakeScoring() {
     ProgramBuilder builder(editor_.device().kernels());
     ProgramBuilder::Value scores = builder.Cast(builder.Input(ComputeType(type_)), type_);
     bool computes = false;
     size_t other_count = 0;
     while (members_.size() < kMostBeforeSoftmax && Next() != nullptr) {
-      if (TakeView()) continue;
+      if (TakeView() || (!computes && TakeShrinking())) continue;
       FlatNode& node = *Next();
       const auto work =
           node.traits().reads.inputs == kAllInputs.inputs ? editor_.WorkOf(node) : nullptr;

@@ -48,7 +48,9 @@ bool ReadsParts(const Editor& editor, const FlatNode& conv, const Tensor& weight
   const List strides = AttributeOr<List>(conv.attributes, "strides", {}).value_or(List());
   const bool has_strides = std::ranges::any_of(strides, [](int64_t step) { return step != 1; });
   return groups > 0 && weights.rank() >= 3 &&
-         ConvFilter::ReadsParts(editor.device(), weights, static_cast<size_t>(groups), has_strides);
+         ConvFilter::ReadsParts(
+             editor.device(), weights, static_cast<size_t>(groups),
+             has_strides ? ConvFilter::Use::kConstant : ConvFilter::Use::kConstantWithUnitStride);
 }
 
 }  // namespace

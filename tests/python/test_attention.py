@@ -123,6 +123,38 @@ def test_the_is_nan_guard_clears_nan_weights_but_not_infinite_values(normal, que
     np.testing.assert_array_equal(y[1, 1] == np.inf, [0, 0, 0, 1, 0])
 
 
+@pytest.mark.parametrize("isa", lanewise.available_isas())
+@pytest.mark.parametrize(("queries", "keys"), [(2, 40), (30, 64), (61, 77), (20, 1100)])
+@pytest.mark.parametrize("mask_shape", ["keys", "queries", "both"])
+@pytest.mark.parametrize("steps", ["Add", "Div Add", "Mul Add", "Add Div", "Div Mul Sub", "Mul"])
+def test_scales_and_masks_of_plain_nodes(normal, isa, queries, keys, mask_shape, steps):
+    """A leading scale moves to Q, and the first product adds a mask that all queries share."""
+    feed = {"q": normal(2, 3, queries, 32), "k": normal(2, 3, 32, keys), "v": normal(2, 3, keys, 9)}
+    shape = (1 if mask_shape == "keys" else queries, 1 if mask_shape == "queries" else keys)
+    feed["mask"] = normal(2, 1, *shape)
+    feed["mask"][1, ..., 5::3] = np.finfo(np.float32).min if "Sub" not in steps else 1e9
+    weights = {"root": np.array(32**0.5, np.float32), "factor": np.array(0.3, np.float32)}
+    q, k, v, mask = wide(*feed.values())
+    nodes, scores = [helper.make_node("MatMul", ["q", "k"], ["s"])], q @ k
+    for op in steps.split():
+        last = nodes[-1].output[0]
+        inputs, scores = {
+            "Add": (["mask", last], scores + mask),
+            "Sub": ([last, "mask"], scores - mask),
+            "Div": ([last, "root"], scores / 32**0.5),
+            "Mul": (["factor", last], scores * 0.3),
+        }[op]
+        nodes.append(helper.make_node(op, inputs, [last + op]))
+    nodes.append(helper.make_node("Softmax", nodes[-1].output, ["weights"]))
+    nodes.append(helper.make_node("MatMul", ["weights", "v"], ["y"]))
+    powers = np.exp(scores - scores.max(-1, keepdims=True))
+    expected = powers / powers.sum(-1, keepdims=True) @ v
+    model = serialized(nodes, feed, ["y"], weights)
+    for precision, margin in {"exact": 2e-5, "fast": 1e-2}.items():
+        (y,) = lanewise.InferenceSession(model, isa=isa, precision=precision).run(None, feed)
+        np.testing.assert_allclose(y, expected, atol=margin)
+
+
 def test_memory_is_linear_in_length(normal):
     x = normal(1, 1, 6000, 8)
     node = Node("Attention", [x, x, x], opset=23, is_causal=1)
