@@ -120,7 +120,7 @@ struct MaxOp : Functor {
   static constexpr std::string_view kName = "Max";
   template <class D, class V>
   V operator()(D, V a, V b) const {
-    return Maximum(InRegister(a), InRegister(b));
+    return Maximum(a, b);
   }
 };
 
@@ -128,7 +128,7 @@ struct MinOp : Functor {
   static constexpr std::string_view kName = "Min";
   template <class D, class V>
   V operator()(D, V a, V b) const {
-    return Minimum(InRegister(a), InRegister(b));
+    return Minimum(a, b);
   }
 };
 
