@@ -122,9 +122,9 @@ HWY_INLINE V Minimum(V a, V b) {
   if constexpr (!FloatVector<V>) {
     return Min(a, b);
   } else if constexpr (HWY_ARCH_X86) {
-    // One of the two orders yields the NaN or the -0, and OR keeps either.
     a = InRegister(a);
     b = InRegister(b);
+    // One of the two orders yields the NaN or the -0, and OR keeps either.
     return Or(Min(a, b), Min(b, a));
   } else {
     return IfThenElse(IsEitherNaN(a, b), Add(a, b), Min(a, b));
@@ -136,9 +136,9 @@ HWY_INLINE V Maximum(V a, V b) {
   if constexpr (!FloatVector<V>) {
     return Max(a, b);
   } else if constexpr (HWY_ARCH_X86) {
-    // As above, and the subtraction turns the -0 of two different zeros into +0.
     a = InRegister(a);
     b = InRegister(b);
+    // As above, and the subtraction turns the -0 of two different zeros into +0.
     const V one = Max(a, b);
     const V other = Max(b, a);
     return Sub(Or(one, other), Xor(one, other));

@@ -79,16 +79,16 @@ constexpr size_t kLeadBytes = 1024;
   }
 
 // The code of all operations on one bank.
-#define LANEWISE_BANK_STEPS(bank)                                 \
-  LANEWISE_READING_STEPS(bank, bank[kVector])                     \
-  store_##bank : ((bank[kVector] = accumulator), ...);            \
-  LANEWISE_SKIP(1);                                               \
-  exchange_##bank : (std::swap(accumulator, bank[kVector]), ...); \
-  LANEWISE_SKIP(1);                                               \
-  fill_##bank : {                                                 \
-    const float* operand = floats(0);                             \
-    ((bank[kVector] = LANEWISE_OPERAND), ...);                    \
-    LANEWISE_SKIP(1);                                             \
+#define LANEWISE_BANK_STEPS(bank)                                   \
+  LANEWISE_READING_STEPS(bank, (bank)[kVector])                     \
+  store_##bank : (((bank)[kVector] = accumulator), ...);            \
+  LANEWISE_SKIP(1);                                                 \
+  exchange_##bank : (std::swap(accumulator, (bank)[kVector]), ...); \
+  LANEWISE_SKIP(1);                                                 \
+  fill_##bank : {                                                   \
+    const float* operand = floats(0);                               \
+    (((bank)[kVector] = LANEWISE_OPERAND), ...);                    \
+    LANEWISE_SKIP(1);                                               \
   }
 
 // The code of a step that applies the functor F. F needs the banks' registers, so they are saved

@@ -89,19 +89,21 @@ class AttentionMatcher {
     return divisor >= 0x1p-60 && divisor <= 0x1p60 ? std::optional(1 / divisor) : std::nullopt;
   }
 
-  // If the next node shrinks float32 scores by a constant, as by the root of the depth, makes it a
-  // member. Scaling Q instead costs nothing.
+  // The constant by which the node multiplies float32 scores, if that is all that it does.
+  std::optional<double> FactorOf(const FlatNode& node) const {
+    if (Matches(&node, "Div")) return ReciprocalOfDivisor(node);
+    if (!Matches(&node, "Mul") || type_ != ElementType::kFloat32) return std::nullopt;
+    return editor_.Scalar(node.inputs[node.inputs[0] == result() ? 1 : 0]);
+  }
+
+  // Takes a next node that shrinks the scores, as the division by the root of the head size does. Q
+  // is scaled in its place, which costs nothing.
   bool TakeShrinking() {
-    FlatNode& node = *Next();
-    const double factor =
-        Matches(&node, "Mul") && type_ == ElementType::kFloat32
-            ? editor_.Scalar(node.inputs[node.inputs[0] == result() ? 1 : 0]).value_or(0)
-        : Matches(&node, "Div") ? ReciprocalOfDivisor(node).value_or(0)
-                                : 0;
+    const double factor = FactorOf(*Next()).value_or(0);
     if (!(pattern_.scale * factor >= 0x1p-10 && factor <= 1) || !HasRoomForInput()) return false;
     ++input_count_;
     pattern_.scale *= factor;
-    AddStep(&node);
+    AddStep(Next());
     return true;
   }
 
