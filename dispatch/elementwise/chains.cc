@@ -165,6 +165,7 @@ class ChainCompiler {
       if (a != held_) Emit(ChainOp::kLoad, first);
     }
     Emit(op, second);
+    chain_.has_gate |= IsGate(op);
     if (instruction.input_count > 2)
       Emit(op == ChainOp::kMax ? ChainOp::kMin : ChainOp::kLoad, third);
 
@@ -216,8 +217,7 @@ ChainOp ChainOpFor(const ChainKernel& kernel, std::string_view name, ElementType
   if (type == ElementType::kBool) entries = kOfBools;
   const auto found = std::ranges::find(entries, name, &Entry::first);
   if (found == entries.end()) return kNone;
-  const ChainOp op = found->second;
-  return kernel.has_banks || (op != kSigmoid && op != kTanh) ? op : kNone;
+  return kernel.has_banks || !IsGate(found->second) ? found->second : kNone;
 }
 
 std::vector<ChainOfInstructions> FindChains(const ChainKernel& kernel,
@@ -225,13 +225,14 @@ std::vector<ChainOfInstructions> FindChains(const ChainKernel& kernel,
   const auto& instructions = program.instructions;
   std::vector<ChainOfInstructions> chains;
   for (size_t first = 0, last = 0; first < instructions.size(); first = std::max(last, first + 1)) {
-    // Bools alone are faster as bytes.
-    size_t on_floats = 0;
+    // A chain pays by joining cheap operations on floats. Bools alone are faster as bytes.
+    size_t cheap = 0;
     for (last = first; last < instructions.size() && instructions[last].chain_op != ChainOp::kNone;
-         ++last)
-      on_floats +=
-          program.sizes[instructions[last].inputs[instructions[last].input_count - 1]] == 4 ? 1 : 0;
-    if (on_floats < 2) continue;
+         ++last) {
+      const ElementwiseProgram::Instruction& next = instructions[last];
+      if (!IsGate(next.chain_op) && program.sizes[next.inputs[next.input_count - 1]] == 4) ++cheap;
+    }
+    if (cheap < 2) continue;
     ChainOfInstructions chain = ChainCompiler(program, first, last, kernel.has_banks).chain();
     if (chain.operands.size() <= kMostChainOperands && chain.steps.size() <= kMostChainSteps)
       chains.push_back(std::move(chain));

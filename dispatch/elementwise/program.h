@@ -59,6 +59,7 @@ struct ElementwiseProgram {
     size_t last;
     std::vector<Step> steps;
     std::vector<Operand> operands;
+    bool has_gate = false;
   };
 
   // Registers are numbered: inputs, outputs, constants, temporaries.

@@ -34,7 +34,10 @@ void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
   }
   repeated &= ~written;
   std::array<ChainStep, kMostChainSteps> steps;
-  std::ranges::transform(chain.steps, steps.begin(), [&](const auto& step) {
+  // Prefetching pays if memory is slow, or if a gate keeps the CPU from looking ahead.
+  auto first = chain.steps.begin();
+  while (!streams && !chain.has_gate && first->op == ChainOp::kFetch) ++first;
+  std::transform(first, chain.steps.end(), steps.begin(), [&](const auto& step) {
     const auto [op, i] = step;
     const bool repeats =
         ((repeating_operands >> i) & 1) != 0 && op >= ChainOp::kAdd && op <= ChainOp::kWhere;

@@ -183,8 +183,7 @@ HWY_NOINLINE void Interpret(const Chain& chain, std::index_sequence<kVector...>,
   const size_t last = chain.count - tile;
   size_t first = 0;
   bool streams = HWY_ARCH_X86 && chain.streams;
-  const ChainStep* start = chain.steps;
-  while (!chain.streams && start->op == ChainOp::kFetch) ++start;
+  const ChainStep* const start = chain.steps;
   const ChainStep* next = start;
   const auto floats = [&](size_t i) LANEWISE_INLINE_LAMBDA {
     return static_cast<float*>(next[i].operand.data) + (first & next[i].operand.moves);

@@ -24,7 +24,7 @@ enum class ChainOp : uint8_t {
   kSqrt,
   kNot,
   kBoolToFloat,
-  // These two need ChainKernel::has_banks.
+  // The gates, which need ChainKernel::has_banks.
   kSigmoid,
   kTanh,
   // For these two, `b` holds bytes of 0 and 1.
@@ -32,7 +32,7 @@ enum class ChainOp : uint8_t {
   kStoreBools,
   // Stores past the caches if the chain says so.
   kStoreResult,
-  // Prefetches `b` a few tiles ahead. These come first, and only a chain that streams runs them.
+  // Prefetches `b` a few tiles ahead. These come first.
   kFetch,
   // Goes on to the next tile.
   kEnd,
@@ -66,6 +66,8 @@ enum class ChainOp : uint8_t {
   kExchange,
   kFill,
 };
+
+constexpr bool IsGate(ChainOp op) { return op == ChainOp::kSigmoid || op == ChainOp::kTanh; }
 
 // Where a step finds `b`. kRepeated is in memory too, but only its first element is read.
 enum class ChainPlace : uint8_t { kMemory, kRepeated, kFirstBank, kSecondBank };
@@ -126,7 +128,7 @@ struct AffineRows {
 };
 
 struct ChainKernel {
-  // Whether the target has enough registers for the two banks, kSigmoid and kTanh.
+  // Whether the target has enough registers for the two banks and the gates.
   bool has_banks;
   void (*run)(const Chain& chain);
   // Fills a tile with one word, for an operand that repeats.
