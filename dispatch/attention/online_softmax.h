@@ -28,10 +28,10 @@ class OnlineSoftmax {
   // Says which of the scores of these keys each query sees. The rows are `stride` apart, which is a
   // whole number of vectors.
   ScoreBand BandOf(QueryBand band, KeyRange keys, void* scores, size_t stride) const;
-  // The same, after applying f to them.
+  // BandOf, after applying Attention::scoring to the scores.
   ScoreBand Adjust(QueryBand band, KeyRange keys, void* scores, size_t stride);
-  // If f only adds one row to the scores of all queries, as a padding mask does, gives `stride`
-  // elements of that row. They last until the next call. Null otherwise.
+  // If Attention::scoring only adds one row to the scores of all queries, as a padding mask does,
+  // gives `stride` elements of that row. They last until the next call. Null otherwise.
   const void* AddedRow(QueryBand band, KeyRange keys, size_t stride);
   // Divides the rows at `values` by the sums in `running`, and writes them as the result. It may
   // overwrite those rows.

@@ -103,7 +103,7 @@ class ChainCompiler {
     chain_.steps.push_back(IsBank(place) ? Step{OnBank(op, place)} : Step{op, place});
   }
 
-  // Whatever value was in that place is forgotten.
+  // Notes where a register's value now is, and forgets the value that was there before.
   void Place(uint8_t r, uint8_t place) {
     std::ranges::replace(places_, place, kNone);
     places_[r] = place;

@@ -59,6 +59,7 @@ struct ElementwiseProgram {
     size_t last;
     std::vector<Step> steps;
     std::vector<Operand> operands;
+    // Whether a step is Sigmoid or Tanh.
     bool has_gate = false;
   };
 

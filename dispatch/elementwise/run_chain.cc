@@ -34,7 +34,8 @@ void RunChain(const KernelTable& kernels, const ElementwiseProgram& program,
   }
   repeated &= ~written;
   std::array<ChainStep, kMostChainSteps> steps;
-  // Prefetching pays if memory is slow, or if a gate keeps the CPU from looking ahead.
+  // Prefetching pays for arrays that outgrow the caches, or if Sigmoid or Tanh keeps the CPU from
+  // looking ahead.
   auto first = chain.steps.begin();
   while (!streams && !chain.has_gate && first->op == ChainOp::kFetch) ++first;
   std::transform(first, chain.steps.end(), steps.begin(), [&](const auto& step) {

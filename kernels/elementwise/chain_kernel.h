@@ -24,7 +24,7 @@ enum class ChainOp : uint8_t {
   kSqrt,
   kNot,
   kBoolToFloat,
-  // The gates, which need ChainKernel::has_banks.
+  // Sigmoid and Tanh are called gates, as in an LSTM. They need ChainKernel::has_banks.
   kSigmoid,
   kTanh,
   // For these two, `b` holds bytes of 0 and 1.
@@ -32,7 +32,7 @@ enum class ChainOp : uint8_t {
   kStoreBools,
   // Stores past the caches if the chain says so.
   kStoreResult,
-  // Prefetches `b` a few tiles ahead. These come first.
+  // Prefetches `b` a few tiles ahead. Such steps come first in a chain.
   kFetch,
   // Goes on to the next tile.
   kEnd,
@@ -61,9 +61,9 @@ enum class ChainOp : uint8_t {
   // a ? b : c. It skips the next step, which is a kLoad of `c`.
   kWhere,
   kStore,
-  // These two exist only on banks. One exchanges the bank with `a`, and one copies the step's
-  // operand to it.
+  // Exchanges a bank with `a`.
   kExchange,
+  // Copies the step's operand from memory to a bank.
   kFill,
 };
 
